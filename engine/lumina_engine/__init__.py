@@ -1,0 +1,1 @@
+"""The LUMINA engine: grids, scenarios, the exact solver, the surrogate and screening."""

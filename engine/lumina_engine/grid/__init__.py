@@ -1,0 +1,1 @@
+"""MATPOWER reading and writing, the typed network, and its physics."""

@@ -1,0 +1,97 @@
+"""The AC network equations in plain NumPy, for batches of operating points.
+
+Each branch is a pi section behind an ideal transformer at its from end:
+
+    [I_from]   [yff  yft] [V_from]
+    [I_to  ] = [ytf  ytt] [V_to  ]
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lumina_engine.arrays import Bools, Complexes, Floats
+from lumina_engine.grid.network import Branches, Network
+from lumina_engine.grid.state import Conditions, Point
+
+
+class Admittances(NamedTuple):
+    yff: Complexes
+    yft: Complexes
+    ytf: Complexes
+    ytt: Complexes
+
+
+class InService(NamedTuple):
+    """Masks that broadcast against [scenario, element]."""
+
+    buses: Bools
+    gens: Bools
+    branches: Bools
+    dc_lines: Bools
+
+
+def turns_ratio(branches: Branches) -> Floats:
+    return np.where(branches.ratio == 0, 1.0, branches.ratio)
+
+
+def admittances(network: Network) -> Admittances:
+    """Per unit; zero for a branch that the case has out of service."""
+    branches, on = network.branches, network.branch_on
+    series = on / np.where(on, branches.r + 1j * branches.x, 1)
+    ratio = turns_ratio(branches)
+    tap = ratio * np.exp(1j * np.radians(branches.shift))
+    ytt = series + 0.5j * branches.b * on
+    return Admittances(ytt / ratio**2, -series / tap.conj(), -series / tap, ytt)
+
+
+def in_service(network: Network, conditions: Conditions) -> InService:
+    """The case's statuses with each scenario's on top."""
+    buses = network.bus_on[None]
+    if conditions.bus_on is not None:
+        buses = buses & conditions.bus_on
+    gens = network.gens.status if conditions.gen_on is None else conditions.gen_on
+    branches, dc_lines = (
+        links.status & buses[:, links.from_bus] & buses[:, links.to_bus]
+        for links in (network.branches, network.dc_lines)
+    )
+    if conditions.branch_on is not None:
+        branches = branches & conditions.branch_on
+    return InService(buses, gens & buses[:, network.gens.bus], branches, dc_lines)
+
+
+def output_limits(network: Network, conditions: Conditions) -> tuple[Floats, Floats]:
+    """Each unit's least and greatest MW in each scenario; both 0 where it is off."""
+    on = in_service(network, conditions).gens
+    pmax = network.gens.pmax if conditions.pmax is None else conditions.pmax
+    return np.where(on, np.minimum(network.gens.pmin, pmax), 0.0), np.where(on, pmax, 0.0)
+
+
+def branch_flows(
+    network: Network, conditions: Conditions, point: Point
+) -> tuple[Complexes, Complexes]:
+    """MW + j MVAr entering each branch at its from end and at its to end."""
+    y, voltage = admittances(network), point.vm * np.exp(1j * np.radians(point.va))
+    v_from, v_to = voltage[:, network.branches.from_bus], voltage[:, network.branches.to_bus]
+    scale = network.base_mva * in_service(network, conditions).branches
+    return (
+        scale * v_from * np.conj(y.yff * v_from + y.yft * v_to),
+        scale * v_to * np.conj(y.ytf * v_from + y.ytt * v_to),
+    )
+
+
+def mismatch(network: Network, conditions: Conditions, point: Point) -> Complexes:
+    """MW + j MVAr that each bus lacks: what leaves it, less what enters."""
+    buses, dc, on = network.buses, network.dc_lines, in_service(network, conditions)
+    lack = conditions.pd + 1j * conditions.qd + point.vm**2 * (buses.gs - 1j * buses.bs)
+    s_from, s_to = branch_flows(network, conditions, point)
+    delivered = point.dc_pf * (1 - dc.loss1) - dc.loss0
+    for bus, leaving in (
+        (network.branches.from_bus, s_from),
+        (network.branches.to_bus, s_to),
+        (network.gens.bus, -(point.pg + 1j * point.qg) * on.gens),
+        (dc.from_bus, (point.dc_pf - 1j * point.dc_qf) * on.dc_lines),
+        (dc.to_bus, -(delivered + 1j * point.dc_qt) * on.dc_lines),
+    ):
+        np.add.at(lack, (slice(None), bus), leaving)
+    return np.asarray(lack * on.buses)

@@ -1,0 +1,1 @@
+"""Sweeps, sampling and outages."""

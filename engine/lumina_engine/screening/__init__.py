@@ -1,0 +1,1 @@
+"""Predict, then prove: verdict tables, rankings and the run folder."""

@@ -1,0 +1,1 @@
+"""The batched exact AC-OPF, and the verdicts that it proves."""

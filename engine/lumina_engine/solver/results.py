@@ -1,0 +1,129 @@
+"""What the solver returns. Importing this loads no compiled code.
+
+Dense arrays are [scenario] or [scenario, element], NaN where a value does not apply. Long tables
+have one entry per finding, with `row` the scenario's place in the batch. Elements are 0-based.
+"""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+from lumina_engine.arrays import Bools, Floats, Ints
+from lumina_engine.grid.state import Point
+
+
+class Verdict(IntEnum):
+    OK = 0
+    TIGHT = 1
+    NEEDS_ACTION = 2
+    INFEASIBLE = 3
+    UNRESOLVED = 4
+
+
+class Cause(IntEnum):
+    NONE = 0
+    CAPACITY = 1
+    SURPLUS = 2
+    THERMAL = 3
+    VOLTAGE = 4
+    ANGLE = 5
+    REACTIVE = 6
+
+
+class Family(IntEnum):
+    """A kind of constraint, with its element and unit."""
+
+    P_BALANCE = 0  # bus, MW lacking
+    Q_BALANCE = 1  # bus, MVAr lacking
+    VOLTAGE = 2  # bus, p.u.
+    THERMAL = 3  # branch, MVA at the heavier end
+    ANGLE = 4  # branch, degrees from its from bus to its to bus
+    GEN_P = 5  # generator, MW
+    GEN_Q = 6  # generator, MVAr
+
+
+class Doubt(IntEnum):
+    """What the solver could not settle."""
+
+    NONE = 0
+    NO_CONVERGENCE = 1  # unresolved: neither a dispatch nor a relief was found
+    NO_OPTIMUM = 2  # unresolved: it needs no relief, yet no least-cost dispatch was found
+    NO_HEADROOM = 3  # unresolved: feasible, but the margin is neither met nor refuted
+    NO_SERVED_POINT = 4  # infeasible, but the view that serves the load did not converge
+
+
+@dataclass(frozen=True, eq=False)
+class Limits:
+    """Limits that bind or break."""
+
+    row: Ints
+    family: Ints
+    element: Ints
+    upper: Bools  # the upper limit rather than the lower
+    value: Floats
+    limit: Floats
+    price: Floats  # what one more unit of limit is worth; see each field of `Proof`
+
+
+@dataclass(frozen=True, eq=False)
+class Relief:
+    """The least relief, by bus. Every limit holds once a bus's load becomes
+
+    pd - shed_mw + spill_mw,   qd - shed_mvar - added_mvar.
+    """
+
+    row: Ints
+    bus: Ints
+    shed_mw: Floats
+    shed_mvar: Floats  # goes with the load, at its power factor
+    spill_mw: Floats  # output below the units' minimum, or negative load curtailed
+    added_mvar: Floats  # negative where it is absorbed
+
+
+@dataclass(frozen=True, eq=False)
+class Optimum:
+    """Least-cost dispatches. Not being solved is no proof of infeasibility."""
+
+    solved: Bools
+    cost: Floats  # $/h; NaN where the case has no costs
+    point: Point
+    price: Floats  # $/MWh at each bus
+    loading_pct: Floats  # of each branch's rating at its heavier end; 0 where it has none
+    binding: Limits  # voltage, thermal and angle limits, priced in $/h per unit
+    iterations: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Flow:
+    """Power flows at given set points."""
+
+    solved: Bools
+    point: Point
+    loading_pct: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Headroom:
+    """How far all loads can rise together."""
+
+    pct: Floats
+    limiting: Limits  # priced by their share in ending it; none where it reaches the ceiling
+
+
+@dataclass(frozen=True, eq=False)
+class Proof:
+    verdict: Ints
+    cause: Ints  # of an infeasible row, or of what ends a tight row's headroom
+    doubt: Ints
+    optimum: Optimum  # unsolved for infeasible and unresolved rows
+    headroom_pct: Floats  # tight rows
+    # Tight rows: the limits that end the headroom. Infeasible rows: those that force the relief.
+    # Each row's come heaviest first, priced by their share.
+    limiting: Limits
+    relief: Relief
+    held: Point  # infeasible rows: every limit held, with the relief applied to the loads
+    # Infeasible rows: all load served, whatever breaks. Other outage rows: the power flow at the
+    # intact dispatch, NaN where there is none.
+    stressed: Point
+    stressed_loading_pct: Floats
+    violated: Limits  # what breaks at `stressed`, each row's worst first; no prices
+    moved_mw: Floats  # outage rows: half the sum of the units' changes from the intact dispatch

@@ -1,0 +1,1 @@
+"""The graph surrogate: backbones, objectives, training and checkpoints."""

@@ -1,0 +1,1 @@
+"""Screen AC-OPF scenarios: predict, then prove."""
