@@ -1,0 +1,74 @@
+"""The limits that a study holds, each as a change to the network."""
+
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+
+from lumina_engine.errors import InputError
+from lumina_engine.grid.network import Network
+from lumina_engine.scenarios.region import Region
+
+Rating = Literal["a", "b", "c"]
+
+# A bus that is not monitored still needs bounds, or an optimiser would drive its voltage anywhere.
+UNMONITORED_VOLTAGE = (0.8, 1.2)
+
+
+def with_rating(network: Network, rating: Rating) -> Network:
+    """Monitors this rating. A branch that lacks it falls back from C to B, and from B to A."""
+    branches = network.branches
+    limit = branches.rate_a
+    for higher in (branches.rate_b, branches.rate_c)[: "abc".index(rating)]:
+        limit = np.where(np.isfinite(higher), higher, limit)
+    return replace(network, branches=replace(branches, rate_a=limit))
+
+
+def with_voltage_limits(network: Network, vmin: float | None, vmax: float | None) -> Network:
+    """Sets every bus's band, in p.u. None keeps the case's limit on that side."""
+    for limit in (vmin, vmax):
+        if limit is not None and not 0 < limit < 2:
+            raise InputError(
+                f"{limit:g} is not a voltage limit.", "Give it in per unit, such as 0.9 or 1.1."
+            )
+    buses = network.buses
+    low = buses.vmin if vmin is None else np.full(len(buses), float(vmin))
+    high = buses.vmax if vmax is None else np.full(len(buses), float(vmax))
+    if (crossed := np.flatnonzero((low > high) & network.bus_on)).size:
+        bus = crossed[0]
+        raise InputError(
+            f"Bus {buses.number[bus]} would have to stay above {low[bus]:g} p.u. "
+            f"and below {high[bus]:g} p.u.",
+            "Widen the voltage limits.",
+        )
+    return replace(network, buses=replace(buses, vmin=low, vmax=high))
+
+
+def monitoring(network: Network, region: Region) -> Network:
+    """Lifts the thermal, angle and load-bus voltage limits outside the region.
+
+    A bus with a unit keeps its band, which is also the range of that unit's set point.
+    """
+    buses, branches = network.buses, network.branches
+    held, watched = region.buses(network), region.branches(network)
+    held[network.gens.bus[network.gen_on & ~network.gens.is_load]] = True
+    low, high = UNMONITORED_VOLTAGE
+    return replace(
+        network,
+        buses=replace(
+            buses,
+            vmin=np.where(held, buses.vmin, np.minimum(buses.vmin, low)),
+            vmax=np.where(held, buses.vmax, np.maximum(buses.vmax, high)),
+        ),
+        branches=replace(
+            branches,
+            rate_a=np.where(watched, branches.rate_a, np.inf),
+            angmin=np.where(watched, branches.angmin, -np.inf),
+            angmax=np.where(watched, branches.angmax, np.inf),
+        ),
+    )
+
+
+def with_relaxed_pmin(network: Network) -> Network:
+    """Lets every unit run down to zero. Units that can absorb power keep that range."""
+    return replace(network, gens=replace(network.gens, pmin=np.minimum(network.gens.pmin, 0.0)))

@@ -1,0 +1,84 @@
+"""Contingencies: which elements go out together, and what that does to a batch of scenarios."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from lumina_engine.arrays import Bools, Floats, Ints
+from lumina_engine.grid.islands import cut_off
+from lumina_engine.grid.network import Network
+from lumina_engine.grid.state import Conditions
+from lumina_engine.scenarios.ragged import Ragged
+from lumina_engine.scenarios.region import Region
+
+
+@dataclass(frozen=True)
+class Contingency:
+    """Elements are 0-based rows here; names count from 1, as users do."""
+
+    name: str
+    branches: tuple[int, ...] = ()
+    gens: tuple[int, ...] = ()
+
+
+def n_minus_one(
+    network: Network, region: Region | None = None, committed: Bools | None = None
+) -> list[Contingency]:
+    """Each in-service branch, then each unit that runs in the case or is `committed` by a sweep."""
+    region = region or Region()
+    running = network.gen_on if committed is None else network.gen_on | committed
+    branches = np.flatnonzero(network.branch_on & region.branches(network))
+    gens = np.flatnonzero(running & ~network.gens.is_load & region.buses(network)[network.gens.bus])
+    return [
+        *(Contingency(f"branch:{row + 1}", branches=(row,)) for row in branches.tolist()),
+        *(Contingency(f"gen:{row + 1}", gens=(row,)) for row in gens.tolist()),
+    ]
+
+
+class Outages:
+    """A list of contingencies on one network, with the buses that each de-energises."""
+
+    def __init__(self, network: Network, contingencies: Sequence[Contingency]) -> None:
+        self.network = network
+        self.contingencies = tuple(contingencies)
+        self._branches = Ragged.of([one.branches for one in contingencies])
+        self._gens = Ragged.of([one.gens for one in contingencies])
+        self._buses = Ragged.of(
+            [
+                cut_off(network, np.array(one.branches)).tolist() if one.branches else []
+                for one in contingencies
+            ]
+        )
+
+    def __len__(self) -> int:
+        return len(self.contingencies)
+
+    def dead_buses(self, which: int) -> Ints:
+        """The positions of the buses that one contingency de-energises."""
+        return self._buses.cells(np.array([which]))[1]
+
+    def apply(self, conditions: Conditions, which: Ints) -> tuple[Conditions, Floats]:
+        """Row `i` under contingency `which[i]`, and the MW of load that each row loses.
+
+        Loads are left as they are: `bus_on` says which of them are no longer served.
+        """
+        network, count = self.network, len(conditions)
+        dead = self._buses.cells(which)
+        outaged = replace(
+            conditions,
+            branch_on=_without(
+                conditions.branch_on, network.branch_on, count, self._branches.cells(which)
+            ),
+            gen_on=_without(conditions.gen_on, network.gen_on, count, self._gens.cells(which)),
+            bus_on=_without(conditions.bus_on, network.bus_on, count, dead),
+        )
+        # A negative load is embedded generation: losing it does not offset customers cut off.
+        lost = np.bincount(dead[0], np.maximum(conditions.pd[dead], 0), minlength=count)
+        return outaged, lost.astype(np.float64)
+
+
+def _without(status: Bools | None, in_case: Bools, count: int, cells: tuple[Ints, Ints]) -> Bools:
+    status = np.tile(in_case, (count, 1)) if status is None else status.copy()
+    status[cells] = False
+    return status

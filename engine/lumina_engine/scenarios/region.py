@@ -1,0 +1,43 @@
+"""The part of a grid that a study covers, by area and voltage level."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from lumina_engine.arrays import Bools
+from lumina_engine.errors import InputError
+from lumina_engine.grid.network import Network
+
+
+@dataclass(frozen=True)
+class Region:
+    """By default, everything. A branch belongs if either end does, so ties and transformers do."""
+
+    areas: tuple[int, ...] = ()
+    min_kv: float = 0.0
+    max_kv: float = math.inf
+
+    def buses(self, network: Network) -> Bools:
+        buses = network.buses
+        if unknown := sorted(set(self.areas) - set(buses.area.tolist())):
+            raise InputError(
+                f"The case has no area {unknown[0]}.", f"Its areas are {_listed(buses.area)}."
+            )
+        inside = (buses.base_kv >= self.min_kv) & (buses.base_kv <= self.max_kv)
+        if self.areas:
+            inside &= np.isin(buses.area, self.areas)
+        if not inside.any():
+            raise InputError(
+                "No bus lies in the chosen areas and voltage range.",
+                f"The case's voltage levels are {_listed(buses.base_kv)} kV.",
+            )
+        return inside
+
+    def branches(self, network: Network) -> Bools:
+        inside = self.buses(network)
+        return inside[network.branches.from_bus] | inside[network.branches.to_bus]
+
+
+def _listed(values: np.ndarray) -> str:
+    return ", ".join(f"{value:g}" for value in np.unique(values))
