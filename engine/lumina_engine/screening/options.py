@@ -1,0 +1,93 @@
+"""What a study is asked to do. Everything here can change results; how it is run cannot."""
+
+import math
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+from lumina_engine.errors import InputError
+
+DEFAULT_MARGIN_PCT = 3.0
+MAX_MARGIN_PCT = 100.0
+
+Confirm = Literal["all", "flagged", "none"]
+Rating = Literal["a", "b", "c"]
+Span = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Options:
+    outages: str | None = None  # "n-1", or a file of contingencies
+    outage_areas: tuple[int, ...] = ()
+    outage_kv: Span | None = None
+    monitor_areas: tuple[int, ...] = ()  # whose limits count after an outage
+    monitor_kv: Span | None = None
+    emergency_voltage: Span | None = None  # p.u., after an outage
+    rating: Rating | None = None  # with outages, the emergency rating (B); else the rating (A)
+    margin: float | None = None  # %; left out, 3 on the intact grid and 0 after an outage
+    relax_pmin: bool = False
+    model: str | None = None  # a name, a path or "none"; left out, the best for the case
+    confirm: Confirm = "all"
+    seed: int = 0  # of the audit under confirm="flagged"
+
+    def __post_init__(self) -> None:
+        if self.margin is not None and not 0 <= self.margin <= MAX_MARGIN_PCT:
+            raise InputError(
+                f"A margin of {self.margin:g} % is out of range.",
+                f"Give --margin from 0 to {MAX_MARGIN_PCT:g}.",
+            )
+        if self.confirm not in ("all", "flagged", "none"):
+            raise InputError(f"--confirm cannot be {self.confirm!r}.", "Use all, flagged or none.")
+        if self.rating not in (None, "a", "b", "c"):
+            raise InputError(f"--rating cannot be {self.rating!r}.", "Use a, b or c.")
+        if self.model == "none" and self.confirm != "all":
+            raise InputError(
+                f"--confirm {self.confirm} needs a model.", "Leave out --model none or --confirm."
+            )
+        for name in _SPANS:
+            span = getattr(self, name)
+            if span is not None and not 0 <= span[0] <= span[1]:
+                raise InputError(f"{_flag(name)} must run from low to high.", "Give it as LO:HI.")
+        if self.emergency_voltage and not self.emergency_voltage[0] < 1 < self.emergency_voltage[1]:
+            raise InputError("--emergency-voltage is in per unit, around 1.", "Try 0.9:1.1.")
+        for name in (*_SPANS, *_AREAS):
+            if getattr(self, name) and not self.outages:
+                raise InputError(f"{_flag(name)} applies only to outages.", "Add --outages n-1.")
+
+    @property
+    def intact_margin(self) -> float:
+        return DEFAULT_MARGIN_PCT if self.margin is None else self.margin
+
+    @property
+    def outage_margin(self) -> float:
+        return self.margin or 0.0
+
+    @property
+    def intact_rating(self) -> Rating:
+        return "a" if self.outages else self.rating or "a"
+
+    @property
+    def outage_rating(self) -> Rating:
+        return self.rating or "b"
+
+    def to_json(self) -> dict[str, Any]:
+        fields = asdict(self) | {name: list(getattr(self, name)) for name in _AREAS}
+        for name in _SPANS:
+            if span := fields[name]:
+                fields[name] = [end if math.isfinite(end) else None for end in span]
+        return fields
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> "Options":
+        fields = fields | {name: tuple(fields[name]) for name in _AREAS}
+        for name in _SPANS:
+            if span := fields[name]:
+                fields[name] = tuple(math.inf if end is None else end for end in span)
+        return cls(**fields)
+
+
+_SPANS = ("outage_kv", "monitor_kv", "emergency_voltage")
+_AREAS = ("outage_areas", "monitor_areas")
+
+
+def _flag(name: str) -> str:
+    return "--" + name.removesuffix("s").replace("_", "-")
