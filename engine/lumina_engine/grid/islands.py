@@ -1,0 +1,62 @@
+"""Which buses hang together, and which an outage cuts off."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from lumina_engine.arrays import Bools, Ints
+from lumina_engine.grid.network import BusKind, Network
+from lumina_engine.grid.physics import in_service
+from lumina_engine.grid.state import Conditions
+
+
+def islands(network: Network, closed: Bools | None = None) -> Ints:
+    """The number of each bus's AC island, with these branches closed (default: the case's)."""
+    closed = network.branch_on if closed is None else closed
+    ends = network.branches.from_bus[closed], network.branches.to_bus[closed]
+    graph = coo_array((np.ones(len(ends[0])), ends), shape=(len(network.buses),) * 2)
+    return np.asarray(connected_components(graph, directed=False)[1], dtype=np.int64)
+
+
+def cut_off(network: Network, opened: Sequence[int] | Ints) -> Ints:
+    """The buses that lose supply when these branches open.
+
+    Of each island that splits, the part with generation and the most buses stays energised.
+    """
+    closed = network.branch_on.copy()
+    closed[np.asarray(opened, dtype=int)] = False
+    before, after = islands(network), islands(network, closed)
+    size = np.bincount(after)
+    supplied = np.isin(np.arange(len(size)), after[network.gens.bus[_can_supply(network)]])
+    main = _best_of_each(before, (size + supplied * len(after))[after][None])[0]
+    return np.flatnonzero(~np.isin(after, after[main]))
+
+
+def slack_buses(network: Network, conditions: Conditions) -> Bools:
+    """[1 or scenario, bus]: the bus of each island that takes up any imbalance in a power flow.
+
+    That is its reference bus if a unit runs there, else its running bus of greatest capacity.
+    """
+    on, gens = in_service(network, conditions), network.gens
+    running = on.gens & ~gens.is_load
+    capacity = np.zeros((len(running), len(network.buses)))
+    np.add.at(capacity, (slice(None), gens.bus), running * (1 + np.clip(gens.pmax, 0, 1e6)))
+    preferred = (capacity > 0) & (network.buses.kind == BusKind.REFERENCE)
+    return (
+        preferred | _best_of_each(islands(network), capacity + 1e12 * preferred + on.buses)
+    ) & on.buses
+
+
+def _can_supply(network: Network) -> Bools:
+    return network.gen_on & (network.gens.pmax > 0)
+
+
+def _best_of_each(group: Ints, merit: np.ndarray) -> Bools:
+    """In each row, marks the first bus of greatest merit in every group."""
+    best = np.zeros(merit.shape, dtype=bool)
+    order = np.argsort(group, kind="stable")
+    for members in np.split(order, np.flatnonzero(np.diff(group[order])) + 1):
+        best[np.arange(len(merit)), members[merit[:, members].argmax(axis=1)]] = True
+    return best
