@@ -1,0 +1,108 @@
+"""The commands, and the exit codes that their errors become."""
+
+import io
+import os
+import sys
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from lumina_app.cli.compare import compare
+from lumina_app.cli.inspect import inspect
+from lumina_app.cli.screen import screen
+from lumina_app.cli.terminal import note
+from lumina_engine.errors import InputError
+
+FAULT, BAD_INPUT, INTERRUPTED = 1, 2, 130
+
+app = typer.Typer(
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(screen)
+app.command()(inspect)
+app.command()(compare)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"lumina-app {version('lumina-app')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _lumina(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Find which load scenarios are trouble for a grid: where, why and by how much.
+
+    \b
+    lumina-app [CASE | RUN] [--loads FILE]           the interactive application
+    lumina-app screen case118 --loads case118_year   screen a sample year
+    """
+
+
+@app.command("open", hidden=True)
+def _open(
+    target: Annotated[str | None, typer.Argument(metavar="[CASE | RUN]")] = None,
+    loads: Annotated[str | None, typer.Option(metavar="FILE", help="A sweep to screen.")] = None,
+) -> None:
+    """Start the interactive application."""
+    from lumina_app.tui import launch
+
+    launch(target, loads)
+
+
+def run(arguments: list[str]) -> int:
+    """Runs one command line and gives its exit code."""
+    try:
+        app(_with_command(arguments), prog_name="lumina-app")
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    except InputError as error:
+        _report(str(error))
+        return BAD_INPUT
+    except OSError as error:
+        _report(str(error), *getattr(error, "__notes__", ()))
+        return FAULT
+    return 0
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8")
+    code = run(sys.argv[1:])
+    if code == INTERRUPTED:
+        # Compiled code cannot be interrupted, and nothing stored depends on waiting for it.
+        sys.stdout.flush()
+        os._exit(code)
+    sys.exit(code)
+
+
+def _with_command(arguments: list[str]) -> list[str]:
+    """Anything that is not a command, or a slip of one, opens the interactive application."""
+    commands = [
+        command.name or getattr(command.callback, "__name__", "")
+        for command in app.registered_commands
+    ]
+    first = arguments[0] if arguments else ""
+    slip = get_close_matches(first, commands, cutoff=0.75) and not Path(first).exists()
+    if first in (*commands, "-h", "--help", "--version") or slip:
+        return arguments
+    return ["open", *arguments]
+
+
+def _report(*lines: str) -> None:
+    from lumina_engine.grid.labels import printable
+
+    for line in "\n".join(("Error: " + lines[0], *lines[1:])).splitlines():
+        note(printable(line), style="red")
