@@ -147,6 +147,7 @@ class Network:
     gens: Generators
     branches: Branches
     dc_lines: DcLines
+    notes: tuple[str, ...] = ()  # what the file holds that is not used, in sentences
 
     @cached_property
     def bus_on(self) -> Bools:

@@ -1,38 +1,89 @@
-"""Reads a MATPOWER case file, without ever executing it."""
+"""Reads a MATPOWER case into the typed network, without ever running the file."""
 
-import re
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from lumina_engine.grid.network import Branches, Buses, DcLines, Generators, Network, Polynomial
+from lumina_engine.grid.casefile import CaseFile, open_case_file
+from lumina_engine.grid.columns import (
+    BRANCH,
+    BUS,
+    BUS_REFERENCES,
+    CAPABILITY_CURVE,
+    DC_LINE,
+    GEN,
+    RATINGS,
+)
+from lumina_engine.grid.costs import read_costs
+from lumina_engine.grid.labels import printable
+from lumina_engine.grid.network import Branches, Buses, DcLines, Generators, Network
 from lumina_engine.grid.samples import find_case
+from lumina_engine.grid.validation import Findings, Table, check_cells, check_network
+
+_UNRATED = 1e10  # MATPOWER takes a rating of this size, like one of 0, as no limit
 
 
 def read_case(path: Path | str) -> Network:
-    file = find_case(path)
-    text = re.sub(r"%.*", "", file.read_text(errors="replace"))
-    t = {
-        name: np.loadtxt(body.replace(";", " ").strip().splitlines(), ndmin=2)
-        for name, body in re.findall(r"mpc\.(bus|gen|branch|gencost)\s*=\s*\[([^\]]*)\]", text)
+    """Reads a `.m` or `.mat` file, or a bundled sample by name. Raises `InputError` if it cannot."""
+    case = open_case_file(find_case(path))
+    base_mva = _base_mva(case)
+    tables = {layout.table: case.table(layout) for layout in (BUS, GEN, BRANCH, DC_LINE)}
+    mbase = tables[GEN.table]["mbase"]
+    mbase[np.isnan(mbase)] = base_mva  # pandapower leaves it so, and no result depends on it
+    findings = Findings(case)
+    with np.errstate(all="ignore"):
+        check_cells(findings, tables)
+        findings.raise_if_any()
+        network = _network(case, base_mva, tables)
+        check_network(findings, network)
+        costs = read_costs(findings, "gencost", GEN.element, network.gen_on, blocks=(1, 2))
+        dc_costs = read_costs(findings, "dclinecost", DC_LINE.element, network.dc_line_on)
+        findings.raise_if_any()
+    gens, count = network.gens, len(network.gens)
+    curves = {
+        name: np.where(gens.pc1 < gens.pc2, getattr(gens, name), 0.0) for name in CAPABILITY_CURVE
     }
-    base = float(re.findall(r"baseMVA\s*=\s*([\d.]+)", text)[0])
-    b, g, br = (list(np.ascontiguousarray(t[k].T)) for k in ("bus", "gen", "branch"))
-    for k in (0, 1, 6, 10):
-        b[k] = b[k].astype(np.int64)
-    order = np.argsort(b[0])
-    g[0], br[0], br[1] = (order[np.searchsorted(b[0][order], n)] for n in (g[0], br[0], br[1]))
-    g[7], br[10] = g[7] > 0, br[10] != 0
-    br[5:8] = [np.where(r == 0, np.inf, r) for r in br[5:8]]
-    br[11] = np.where(br[11] <= -360, -np.inf, br[11])
-    br[12] = np.where(br[12] >= 360, np.inf, br[12])
-    costs = tuple(Polynomial(tuple(r[4 : 4 + int(r[3])][::-1])) for r in t["gencost"].tolist())
-    none = np.zeros(0, np.int64)
+    costed: dict[str, Any] = {"p_cost": costs[:count] or None, "q_cost": costs[count:] or None}
+    return replace(
+        network,
+        gens=replace(gens, **(costed | curves)),
+        dc_lines=replace(network.dc_lines, cost=dc_costs or None),
+        notes=tuple(case.notes),
+    )
+
+
+def _base_mva(case: CaseFile) -> float:
+    data = case.matrix("baseMVA").data
+    if data.size != 1 or not 0 < data.item() < np.inf:
+        raise case.error("baseMVA", "baseMVA is not one positive number.", "It is usually 100.")
+    return float(data.item())
+
+
+def _network(case: CaseFile, base_mva: float, tables: dict[str, Table]) -> Network:
+    numbers = tables[BUS.table]["number"]
+    order = np.argsort(numbers)
+    typed: dict[str, dict[str, Any]] = {name: dict(table) for name, table in tables.items()}
+    for table in typed.values():
+        for name in table.keys() & BUS_REFERENCES:
+            table[name] = order[np.searchsorted(numbers[order], table[name])]
+    bus, gen, branch, dc_line = (typed[layout.table] for layout in (BUS, GEN, BRANCH, DC_LINE))
+    for name in ("number", "kind", "area", "zone"):
+        bus[name] = bus[name].astype(np.int64)
+    gen["status"], dc_line["status"] = gen["status"] > 0, dc_line["status"] > 0
+    branch["status"] = branch["status"] != 0
+    for name in RATINGS:
+        branch[name][(branch[name] == 0) | (branch[name] >= _UNRATED)] = np.inf
+    # Two zeros mean no angle limit, but one zero is a limit.
+    free = (branch["angmin"] == 0) & (branch["angmax"] == 0)
+    branch["angmin"][free | (branch["angmin"] <= -360)] = -np.inf
+    branch["angmax"][free | (branch["angmax"] >= 360)] = np.inf
     return Network(
-        file.stem,
-        base,
-        Buses(*b[:13]),
-        Generators(*g[:10], *np.zeros((6, len(g[0]))), p_cost=costs),
-        Branches(*br[:13]),
-        DcLines(none, none, none > 0, *np.zeros((13, 0))),
+        printable(case.path.stem),
+        base_mva,
+        Buses(**bus, name=case.names("bus_name", len(numbers))),
+        Generators(**gen, name=case.names("gen_name", len(gen["bus"]))),
+        Branches(**branch),
+        DcLines(**dc_line),
     )
