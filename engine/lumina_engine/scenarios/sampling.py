@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from lumina_engine.arrays import Floats, Ints
+from lumina_engine.arrays import Bools, Floats, Ints
 from lumina_engine.errors import InputError
 from lumina_engine.grid.network import Network
 from lumina_engine.grid.state import Conditions
@@ -27,6 +27,9 @@ class _Generated:
     def __len__(self) -> int:
         return self.count
 
+    def committed(self, network: Network) -> Bools:
+        return network.gen_on
+
     def settings(self) -> dict[str, Any]:
         return asdict(self)
 
@@ -41,9 +44,12 @@ class Ramp(_Generated):
     low: float
     high: float
 
+    def factors(self, rows: Ints) -> Floats:
+        along = rows / max(self.count - 1, 1)
+        return np.asarray(self.low * (1 - along) + self.high * along)
+
     def conditions(self, network: Network, rows: Ints) -> Conditions:
-        along = rows[:, None] / max(self.count - 1, 1)
-        return scaled_loads(network, self.low * (1 - along) + self.high * along)
+        return scaled_loads(network, self.factors(rows)[:, None])
 
 
 @dataclass(frozen=True)

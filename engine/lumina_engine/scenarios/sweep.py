@@ -9,7 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from lumina_engine.arrays import Floats, Ints
+from lumina_engine.arrays import Bools, Floats, Ints
 from lumina_engine.grid.network import Network
 from lumina_engine.grid.state import Conditions
 
@@ -22,6 +22,8 @@ class Source(Protocol):
     def __len__(self) -> int: ...
 
     def conditions(self, network: Network, rows: Ints) -> Conditions: ...
+
+    def committed(self, network: Network) -> Bools: ...
 
     def settings(self) -> dict[str, Any]:
         """With `arrays`, everything that defines the rows, as JSON values."""
@@ -55,6 +57,11 @@ class Sweep:
 
     def timestamps(self, rows: Ints) -> Times | None:
         return None if self.times is None else self.times[self._checked(rows)]
+
+    @property
+    def committed(self) -> Bools:
+        """The units that run in the case, or that some scenario switches on."""
+        return self.source.committed(self.network)
 
     def spread_rows(self, count: int) -> Ints:
         """Up to `count` distinct rows, evenly spaced from the first to the last."""

@@ -1,0 +1,105 @@
+"""Reads a sweep from a file: CSV, Excel, Parquet or a MATPOWER change table."""
+
+import re
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from lumina_engine.grid.network import Network
+from lumina_engine.grid.samples import find_sweep
+from lumina_engine.scenarios.formats import read_sheet
+from lumina_engine.scenarios.headers import KEY_ROLES, UNIT, Heading, parse_heading, plain
+from lumina_engine.scenarios.layouts import read_long, read_wide
+from lumina_engine.scenarios.sampling import Grouping
+from lumina_engine.scenarios.sheet import Sheet, Vocabulary, quoted, some
+from lumina_engine.scenarios.sweep import Sweep
+
+SWEEP_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".xlsx", ".xlsm", ".xls", ".ods", ".m")
+
+_COLUMNS_HELP = (
+    "A sweep has a scenario label or time columns, then any of scale, pd_<bus>, qd_<bus>, "
+    "area_<n>, zone_<n>, pmax_<gen> and status_<gen>; or else scenario, bus, pd and qd."
+)
+_UNIT_CELL = re.compile(rf"[(\[]?({UNIT})[)\]]?")
+_SUMMARY_ROW = re.compile(r"(grand )?totals?:?|sum:?")
+
+_heading = lru_cache(maxsize=4096)(parse_heading)
+_VOCABULARY = Vocabulary(
+    knows=lambda text: _heading(text) is not None,
+    numeric=lambda text: (heading := _heading(text)) is not None and heading.holds_values,
+)
+
+
+def read_sweep(path: Path | str, network: Network, columns: Grouping | None = None) -> Sweep:
+    """`path` may name a bundled sample. `columns` says what bare numbers as headings stand for."""
+    path = find_sweep(path)
+    if path.suffix.lower() == ".m":
+        from lumina_engine.scenarios.change_table import read_load_changes
+
+        return read_load_changes(path, network, columns)
+    sheet = _without_total_row(_with_units_row_merged(read_sheet(path, _VOCABULARY)))
+    headings = _understood(sheet)
+    keys = {place: h.role for place, h in headings.items() if h.role in KEY_ROLES}
+    values = {place: h for place, h in headings.items() if h.holds_values}
+    elements = {h.role: place for place, h in headings.items() if h.names_elements}
+    if not values:
+        raise sheet.error("No column gives a load.", _COLUMNS_HELP)
+    if not keys and not elements:
+        keys = {place: "timestamp" for place, h in headings.items() if h.role == "index"}
+    grouping = next((by for by in ("bus", "zone", "area") if by in elements), None)
+    used = {*keys, *values, *([elements[grouping]] if grouping else [])}
+    if unused := [quoted(sheet.headings[p] or f"{p + 1}") for p in headings if p not in used]:
+        sheet = replace(sheet, notes=(*sheet.notes, f"Column {some(unused)} is not used."))
+    if grouping:
+        return read_long(sheet, network, keys, values, elements[grouping], grouping)
+    return read_wide(sheet, network, keys, values, columns)
+
+
+def _understood(sheet: Sheet) -> dict[int, Heading]:
+    """A first column with no heading is an index, as pandas writes one."""
+    found = [_heading(text) for text in sheet.headings]
+    if not sheet.headings[0]:
+        found[0] = Heading("index")
+    unknown = [place for place, heading in enumerate(found) if heading is None]
+    for place in unknown:
+        if not sheet.headings[place]:
+            sheet.refuse(
+                sheet.text(place).is_not_null().to_numpy(),
+                place,
+                "{cell} has no heading above it.",
+                "Name the column, or look for a stray separator or decimal comma in this row.",
+            )
+    if unknown:
+        names = some([quoted(sheet.headings[place]) for place in unknown])
+        problem = f"{names} {'are not columns' if unknown[1:] else 'is not a column'} of a sweep."
+        raise sheet.error(problem, _COLUMNS_HELP, column=unknown[0])
+    return {place: heading for place, heading in enumerate(found) if heading}
+
+
+def _with_units_row_merged(sheet: Sheet) -> Sheet:
+    """Units on a row of their own, below the headings, join the headings."""
+    headings = list(sheet.headings)
+    for place, text in enumerate(headings):
+        if not _VOCABULARY.numeric(text) or (cell := sheet.columns[place][0]) is None:
+            continue
+        if not isinstance(cell, str) or re.search(r"\d", cell):
+            return sheet
+        if unit := _UNIT_CELL.fullmatch(plain(cell)):
+            headings[place] = f"{text} ({unit[1]})"
+        elif plain(cell) not in ("", "-"):
+            return sheet
+    if headings == sheet.headings or len(sheet) == 1:
+        return sheet
+    return replace(sheet.keeping(np.arange(len(sheet)) > 0), headings=headings)
+
+
+def _without_total_row(sheet: Sheet) -> Sheet:
+    last = [column[-1] for column in sheet.columns[:4] if column.dtype == pl.String]
+    if len(sheet) < 3 or not any(cell and _SUMMARY_ROW.fullmatch(plain(cell)) for cell in last):
+        return sheet
+    note = f"Row {sheet.row_numbers[-1]} is a total, not a scenario, and is left out."
+    kept = sheet.keeping(np.arange(len(sheet)) < len(sheet) - 1)
+    return replace(kept, notes=(*sheet.notes, note))
