@@ -76,7 +76,9 @@ def uniform(seed: int, rows: Ints, keys: Ints) -> Floats:
     NumPy's generators take microseconds to jump to a row; SplitMix64 (Steele, Lea and Flood,
     2014) gives any element of its stream directly. Each row seeds a stream of its own.
     """
-    streams = _splitmix(_splitmix(np.array([seed % 2**64], np.uint64), np.zeros(1, np.int64)), rows)
+    streams = _splitmix(
+        _splitmix(np.array([int(seed) % 2**64], np.uint64), np.zeros(1, np.int64)), rows
+    )
     bits = _splitmix(streams[:, None], keys)
     bits >>= np.uint64(11)
     return bits.view(np.int64) * 2.0**-53
