@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import connected_components
 
 from lumina_engine.arrays import Bools, Ints
 from lumina_engine.grid.network import BusKind, Network
-from lumina_engine.grid.physics import in_service
+from lumina_engine.grid.physics import by_bus, in_service
 from lumina_engine.grid.state import Conditions
 
 
@@ -34,6 +34,23 @@ def cut_off(network: Network, opened: Sequence[int] | Ints) -> Ints:
     return np.flatnonzero(~np.isin(after, after[main]))
 
 
+def energised(network: Network, conditions: Conditions, island: Ints) -> Bools:
+    """[1 or scenario, bus]: in service, in an island that a unit, DC line or negative load feeds."""
+    on, dc = in_service(network, conditions), network.dc_lines
+    if not island.any():
+        return on.buses
+    fed = np.zeros((len(conditions), island.max() + 1), dtype=bool)
+    for bus, feeds in (
+        (network.gens.bus, on.gens & ~network.gens.is_load),
+        (dc.from_bus, on.dc_lines),
+        (dc.to_bus, on.dc_lines),
+        (np.arange(len(island)), conditions.pd < 0),
+    ):
+        rows, elements = np.nonzero(np.broadcast_to(feeds, (len(fed), len(bus))))
+        fed[rows, island[bus[elements]]] = True
+    return on.buses & (fed[:1] if (fed == fed[:1]).all() else fed)[:, island]
+
+
 def slack_buses(network: Network, conditions: Conditions) -> Bools:
     """[1 or scenario, bus]: the bus of each island that takes up any imbalance in a power flow.
 
@@ -41,8 +58,7 @@ def slack_buses(network: Network, conditions: Conditions) -> Bools:
     """
     on, gens = in_service(network, conditions), network.gens
     running = on.gens & ~gens.is_load
-    capacity = np.zeros((len(running), len(network.buses)))
-    np.add.at(capacity, (slice(None), gens.bus), running * (1 + np.clip(gens.pmax, 0, 1e6)))
+    capacity = by_bus(network, gens.bus, running * (1 + np.clip(gens.pmax, 0, 1e6)))
     preferred = (capacity > 0) & (network.buses.kind == BusKind.REFERENCE)
     return (
         preferred | _best_of_each(islands(network), capacity + 1e12 * preferred + on.buses)

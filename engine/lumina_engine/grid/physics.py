@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lumina_engine.arrays import Bools, Complexes, Floats
+from lumina_engine.arrays import Bools, Complexes, Floats, Ints
 from lumina_engine.grid.network import Branches, Network
 from lumina_engine.grid.state import Conditions, Point
 
@@ -80,18 +80,32 @@ def branch_flows(
     )
 
 
+def by_bus(network: Network, bus: Ints, values: np.ndarray) -> np.ndarray:
+    """Sums [scenario, element] values at each element's bus."""
+    rows, buses = len(values), len(network.buses)
+    if np.iscomplexobj(values):
+        return by_bus(network, bus, values.real) + 1j * by_bus(network, bus, values.imag)
+    cells = (np.arange(rows)[:, None] * buses + bus).ravel()
+    return np.bincount(cells, values.ravel(), rows * buses).reshape(rows, buses)
+
+
+def scheduled(network: Network, conditions: Conditions, point: Point) -> Complexes:
+    """MW + j MVAr that units and DC lines inject at each bus."""
+    dc, on = network.dc_lines, in_service(network, conditions)
+    delivered = point.dc_pf * (1 - dc.loss1) - dc.loss0
+    injected = [
+        (point.pg + 1j * point.qg) * on.gens,
+        (-point.dc_pf + 1j * point.dc_qf) * on.dc_lines,
+        (delivered + 1j * point.dc_qt) * on.dc_lines,
+    ]
+    return by_bus(network, np.r_[network.gens.bus, dc.from_bus, dc.to_bus], np.hstack(injected))
+
+
 def mismatch(network: Network, conditions: Conditions, point: Point) -> Complexes:
     """MW + j MVAr that each bus lacks: what leaves it, less what enters."""
-    buses, dc, on = network.buses, network.dc_lines, in_service(network, conditions)
-    lack = conditions.pd + 1j * conditions.qd + point.vm**2 * (buses.gs - 1j * buses.bs)
-    s_from, s_to = branch_flows(network, conditions, point)
-    delivered = point.dc_pf * (1 - dc.loss1) - dc.loss0
-    for bus, leaving in (
-        (network.branches.from_bus, s_from),
-        (network.branches.to_bus, s_to),
-        (network.gens.bus, -(point.pg + 1j * point.qg) * on.gens),
-        (dc.from_bus, (point.dc_pf - 1j * point.dc_qf) * on.dc_lines),
-        (dc.to_bus, -(delivered + 1j * point.dc_qt) * on.dc_lines),
-    ):
-        np.add.at(lack, (slice(None), bus), leaving)
-    return np.asarray(lack * on.buses)
+    buses, branches = network.buses, network.branches
+    drawn = conditions.pd + 1j * conditions.qd + point.vm**2 * (buses.gs - 1j * buses.bs)
+    flows = np.hstack(branch_flows(network, conditions, point))
+    drawn += by_bus(network, np.r_[branches.from_bus, branches.to_bus], flows)
+    lack = drawn - scheduled(network, conditions, point)
+    return np.asarray(lack * in_service(network, conditions).buses)

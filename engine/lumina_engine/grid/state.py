@@ -5,6 +5,8 @@ Every row of the case has a column, in service or not.
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from lumina_engine.arrays import Bools, Floats
 from lumina_engine.grid.network import Network
 
@@ -43,3 +45,8 @@ class Point:
 
     def __len__(self) -> int:
         return len(self.va)
+
+    @classmethod
+    def unknown(cls, network: Network, rows: int) -> "Point":
+        sizes = [len(network.buses)] * 2 + [len(network.gens)] * 2 + [len(network.dc_lines)] * 3
+        return cls(*(np.full((rows, size), np.nan) for size in sizes))

@@ -1,0 +1,61 @@
+"""Why a scenario has no dispatch, or no more headroom: read from the multipliers of a solution."""
+
+import numpy as np
+
+from lumina_engine.arrays import Floats, Ints, take
+from lumina_engine.solver.limits import Operation, by_row
+from lumina_engine.solver.results import Cause, Family, Limits
+from lumina_engine.solver.solution import NETWORK_FAMILIES, Solution
+
+LEAST_SHARE = 0.01
+_CAUSES = {
+    Family.THERMAL: Cause.THERMAL,
+    Family.VOLTAGE: Cause.VOLTAGE,
+    Family.ANGLE: Cause.ANGLE,
+    Family.GEN_Q: Cause.REACTIVE,
+}
+
+
+def blame(solution: Solution, operation: Operation, wanting_mw: Floats) -> tuple[Ints, Limits]:
+    """Each row's cause, and the limits behind it with their shares.
+
+    `wanting_mw` is the output that the units would have to add, or if negative to drop, were the
+    grid no obstacle. If they cannot, that is the cause. Otherwise it is the family whose binding
+    limits would help most if each were eased by the same fraction of its range.
+    """
+    rows, network = len(wanting_mw), operation.network
+    limits = by_row(solution.pressed(operation, (*NETWORK_FAMILIES, Family.GEN_Q, Family.GEN_P)))
+    limits.price[:] *= _range(limits, operation)
+    weight = np.zeros((rows, len(Family)))
+    np.add.at(weight, (limits.row, limits.family), limits.price)
+    in_grid = weight[:, list(_CAUSES)]
+    cause = np.array(list(_CAUSES.values()))[in_grid.argmax(axis=1)]
+
+    lower, upper = (
+        b[:, : len(network.gens)] for b in solution.circuit.equipment.bounds(operation.conditions)
+    )
+    wanted = operation.point.pg.sum(axis=1) + wanting_mw
+    slack = 1e-4 * solution.circuit.base
+    short = (wanting_mw >= 0) & (wanted > upper.sum(axis=1) - slack)
+    long = (wanting_mw < 0) & (wanted < lower.sum(axis=1) + slack)
+    # One island can run out of units, or have none, while the system as a whole has plenty.
+    unhindered = in_grid.sum(axis=1) <= 1e-3 * weight[:, Family.GEN_P]
+    units = short | long | unhindered
+    cause[units] = np.where(wanting_mw < 0, Cause.SURPLUS, Cause.CAPACITY)[units]
+
+    limits = take(limits, (limits.family == Family.GEN_P) == units[limits.row])
+    total = np.bincount(limits.row, limits.price, rows)
+    limits.price[:] /= np.maximum(total, 1e-300)[limits.row]
+    heaviest = np.zeros(rows)
+    np.maximum.at(heaviest, limits.row, limits.price)
+    return cause, by_row([take(limits, limits.price >= LEAST_SHARE * heaviest[limits.row])], True)
+
+
+def _range(limits: Limits, operation: Operation) -> Floats:
+    buses, ranges = operation.network.buses, np.abs(limits.limit)
+    voltage = limits.family == Family.VOLTAGE
+    ranges[voltage] = np.clip(buses.vmax - buses.vmin, 0.02, 0.2)[limits.element[voltage]]
+    reactive, gens = limits.family == Family.GEN_Q, operation.network.gens
+    half = (gens.qmax - gens.qmin)[limits.element[reactive]] / 2
+    ranges[reactive] = np.where(np.isfinite(half), half, ranges[reactive])
+    return np.maximum(ranges, 1e-3)

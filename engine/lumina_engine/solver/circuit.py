@@ -1,0 +1,124 @@
+"""A network as the kernels see it: per unit, and in elimination order."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import spsolve
+
+from lumina_engine.arrays import Bools, Floats, Ints
+from lumina_engine.grid.islands import energised, islands
+from lumina_engine.grid.network import BusKind, Network
+from lumina_engine.grid.physics import admittances, in_service, turns_ratio
+from lumina_engine.grid.state import Conditions
+from lumina_engine.solver.elimination import eliminate, indices, matrix_entry
+from lumina_engine.solver.equipment import Equipment
+from lumina_engine.solver.kernels.program import Lines, Nodes
+
+UNLIMITED = 1e12
+PIN = 1e4  # an island's one reference resists no force, so any stiffness holds it exactly
+RIGID_PIN = 1e10  # several references in one island hold each other apart
+LEAST_VOLTAGE_BAND = 2e-7  # a barrier needs some room inside
+
+
+class Circuit:
+    def __init__(self, network: Network) -> None:
+        self.network, buses, branches = network, network.buses, network.branches
+        # Tolerances are per unit, so a feeder that is far below its base power gets a smaller one.
+        self.base = float(np.clip(np.abs(buses.pd).sum() or np.inf, 1e-3, network.base_mva))
+        self.equipment = Equipment(network, self.base)
+        self.island = islands(network)
+
+        ends = np.c_[branches.from_bus, branches.to_bus][network.branch_on]
+        size = len(buses) + self.equipment.spare_nodes
+        self.place, self.plan = eliminate(size, *np.r_[ends, self.equipment.links].T)
+        self.node = self.place[: len(buses)]  # of each bus
+
+        ends = self.node[ends]
+        order = np.lexsort((ends.max(axis=1), ends.min(axis=1)))
+        self.branch = np.flatnonzero(network.branch_on)[order]  # of each line
+        self.is_turned = (ends[:, 0] > ends[:, 1])[order]  # its near end is its to end
+        self.is_reference = self._references()
+        self.nodes, self.lines = self._nodes(), self._lines(np.sort(ends[order]))
+
+    def __len__(self) -> int:
+        return len(self.place)
+
+    def by_node(self, by_bus: np.ndarray, spare: float = 0.0) -> Floats:
+        values = np.full((*by_bus.shape[:-1], len(self)), spare)
+        values[..., self.node] = by_bus
+        return values
+
+    def balance_row(self, balance: Ints) -> Ints:
+        """From 2 * bus (+ 1 for reactive power) to the row of x with that balance's multiplier."""
+        return 4 * self.place[balance // 2] + 2 * (balance % 2) + 1
+
+    def topology(self, conditions: Conditions) -> tuple[Floats, Floats, Floats]:
+        """Which nodes are live, how stiffly each is pinned, and which lines are closed."""
+        live = energised(self.network, conditions, self.island)
+        closed = in_service(self.network, conditions).branches
+        closed = closed & live[:, self.network.branches.from_bus]
+        shared = np.bincount(self.island, self.is_reference)[self.island] > 1
+        pin = np.where(live, self.is_reference * np.where(shared, RIGID_PIN, PIN), PIN)
+        for reference in np.flatnonzero(self.is_reference & ~live.all(axis=0)):
+            rows = np.flatnonzero(~live[:, reference])
+            heirs = live[rows] & (self.island == self.island[reference])
+            pin[rows, heirs.argmax(axis=1)] += PIN * heirs.any(axis=1)
+        return self.by_node(live), self.by_node(pin, PIN), closed[:, self.branch].astype(float)
+
+    @cached_property
+    def quiet_voltages(self) -> tuple[Floats, Floats]:
+        """By bus, the angles and magnitudes that least excite the taps and phase shifters."""
+        branches, count = self.network.branches, len(self.node)
+        picks = sparse.eye_array(count, format="csr")
+        across = picks[branches.from_bus] - picks[branches.to_bus]
+        weighted = across.T * np.minimum(np.abs(admittances(self.network).yft), 1e6)
+        laplacian, pin = weighted @ across, 1e6 * self.is_reference
+        pull = weighted @ np.radians(branches.shift) + pin * self.nodes.reference_angle[self.node]
+        va = spsolve((laplacian + sparse.diags_array(pin)).tocsc(), pull)
+        middle = (np.maximum(self.nodes.vmin, 0.9) + np.minimum(self.nodes.vmax, 1.1)) / 2
+        middle = np.clip(middle, self.nodes.vmin, self.nodes.vmax)[self.node]
+        pull = weighted @ np.log(turns_ratio(branches)) + np.log(np.maximum(middle, 0.1))
+        return np.atleast_1d(va), np.exp(spsolve((laplacian + picks).tocsc(), pull))
+
+    def _references(self) -> Bools:
+        stated = self.network.buses.kind == BusKind.REFERENCE
+        first = np.unique(self.island, return_index=True)[1]
+        stated[first[np.bincount(self.island, stated) == 0]] = True
+        return np.asarray(stated)
+
+    def _nodes(self) -> Nodes:
+        buses, on = self.network.buses, self.network.bus_on
+        vmin = np.where(on, np.maximum(buses.vmin, 0.0), 0.9)
+        vmax = np.where(on, np.minimum(buses.vmax, 10.0), 1.1)
+        widen = np.maximum(LEAST_VOLTAGE_BAND - (vmax - vmin), 0) / 2
+        angle = np.zeros(self.island.max() + 1)
+        angle[self.island[self.is_reference]] = buses.va[self.is_reference]
+        return Nodes(
+            bus=self.by_node(np.arange(len(buses)), -1).astype(np.int64),
+            gs=self.by_node(buses.gs / self.base),
+            bs=self.by_node(buses.bs / self.base),
+            vmin=self.by_node(vmin - widen, 0.9),
+            vmax=self.by_node(vmax + widen, 1.1),
+            reference_angle=self.by_node(
+                np.radians(np.where(self.is_reference, buses.va, angle[self.island]))
+            ),
+        )
+
+    def _lines(self, ends: Ints) -> Lines:
+        branches, turned = self.network.branches, self.is_turned[:, None]
+        y = np.stack(admittances(self.network), axis=1)[self.branch]
+        y = np.where(turned, y[:, [3, 2, 0, 1]], y[:, [0, 1, 3, 2]])
+        angle = np.radians(np.c_[branches.angmax, branches.angmin])[self.branch]
+        block = matrix_entry(self.plan, 4 * ends[:, 0], 4 * ends[:, 1])
+        return Lines(
+            near=indices(ends[:, 0]),
+            far=indices(ends[:, 1]),
+            block=indices(block),
+            is_parallel=np.diff(block, prepend=-1) == 0,
+            y=np.ascontiguousarray(y * (self.network.base_mva / self.base)).view(float),
+            rating=np.minimum(branches.rate_a[self.branch] / self.base, UNLIMITED),
+            angle=np.clip(np.where(turned, -angle[:, ::-1], angle), -4 * np.pi, 4 * np.pi).copy(
+                "C"
+            ),
+        )

@@ -1,0 +1,107 @@
+"""The least-cost dispatch: quick attempts first, patient ones for whatever is left."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from lumina_engine.arrays import Bools, Ints, overwrite, take
+from lumina_engine.grid.state import Conditions, Point
+from lumina_engine.solver.circuit import Circuit
+from lumina_engine.solver.formulation import Formulation, Watch
+from lumina_engine.solver.kernels.program import OVERLOOKED, Settings
+from lumina_engine.solver.limits import NO_LIMITS, by_row, moved_to
+from lumina_engine.solver.results import Optimum
+from lumina_engine.solver.solution import NETWORK_FAMILIES, Solution, solve
+from lumina_engine.solver.starts import fresh_start, solve_somehow
+from lumina_engine.solver.warm_starts import learn
+
+WARM = Settings(iterations=40, patience=5, mean_gap=1e-8, check_inertia=False)
+COLD = Settings(iterations=100, patience=12, mean_gap=1e-8)
+
+
+class Dispatcher:
+    def __init__(self, circuit: Circuit, typical: Conditions | None) -> None:
+        self.circuit = circuit
+        self.full = Formulation(circuit, circuit.equipment.priced, Watch.everything(circuit))
+        self.warm = [] if typical is None else learn(self.full, typical)
+        self.flat = fresh_start(self.full, Conditions.of(circuit.network))
+
+    def attempt(
+        self, conditions: Conditions, margin: float, hopeless: Bools
+    ) -> tuple[Optimum, Bools]:
+        """From a warm start, then from a flat one.
+
+        Also says where a feasible point was met on the way, with all loads `margin` higher.
+        """
+        found, has_margin = _Found(self.circuit, len(conditions)), np.zeros(len(conditions), bool)
+        rows = np.flatnonzero(~hopeless)
+        for starts in self.warm:
+            if len(rows):
+                chosen = conditions if len(rows) == len(conditions) else take(conditions, rows)
+                solution = starts.solve(chosen, WARM._replace(margin=margin))
+                found.add(rows, solution)
+                has_margin[rows] = solution.solved
+                rows = rows[solution.out.status == OVERLOOKED]
+        rows = np.flatnonzero(~(has_margin | hopeless))
+        if len(rows):
+            found.add(rows, solve(self.full, take(conditions, rows), COLD, self.flat))
+        return found.optimum(), has_margin
+
+    def is_feasible(self, conditions: Conditions) -> Bools:
+        """Whether a flat start soon reaches any point that meets every limit."""
+        return solve(self.full, conditions, COLD._replace(good_enough=np.inf), self.flat).solved
+
+    def persist(
+        self, conditions: Conditions, optimum: Optimum, rows: Ints, feasible: Point
+    ) -> Optimum:
+        """Tries harder for rows that have a feasible point, or may have one."""
+        found = _Found(self.circuit, len(conditions), optimum)
+        for tried, solution in solve_somehow(self.full, take(conditions, rows), COLD, feasible):
+            found.add(rows[tried], solution)
+        return found.optimum()
+
+
+@dataclass
+class _Found:
+    """Gathers the attempts at a batch."""
+
+    circuit: Circuit
+    count: int
+    so_far: Optimum | None = None
+
+    def add(self, rows: Ints, solution: Solution) -> None:
+        new = _optimum(solution)
+        if self.so_far is None and len(rows) == self.count:
+            self.so_far = new
+            return
+        old = self.optimum()
+        new.iterations[:] += old.iterations[rows]
+        overwrite(old, rows, new)
+        overwrite(old.point, rows, new.point)
+        self.so_far = replace(old, binding=by_row([old.binding, moved_to(new.binding, rows)]))
+
+    def optimum(self) -> Optimum:
+        if self.so_far is None:
+            network, count = self.circuit.network, self.count
+            self.so_far = Optimum(
+                solved=np.zeros(count, dtype=bool),
+                cost=np.full(count, np.nan),
+                point=Point.unknown(network, count),
+                price=np.full((count, len(network.buses)), np.nan),
+                loading_pct=np.full((count, len(network.branches)), np.nan),
+                binding=NO_LIMITS,
+                iterations=np.zeros(count, dtype=np.int64),
+            )
+        return self.so_far
+
+
+def _optimum(solution: Solution) -> Optimum:
+    operation, equipment = solution.operation(), solution.circuit.equipment
+    cost, price, binding = solution.cost(), solution.prices(), NO_LIMITS
+    if operation.network.gens.p_cost is None:
+        cost[:], price[:] = np.nan, np.nan
+    else:
+        binding = by_row(solution.pressed(operation, NETWORK_FAMILIES))
+        binding.price[:] *= equipment.base * equipment.price
+    point, loading = operation.point, operation.loading_pct
+    return Optimum(solution.solved, cost, point, price, loading, binding, solution.out.iterations)

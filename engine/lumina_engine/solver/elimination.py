@@ -1,0 +1,102 @@
+"""The order in which nodes are eliminated, and the block sparsity that follows from it."""
+
+import heapq
+
+import numpy as np
+
+from lumina_engine.arrays import Ints, ranges
+from lumina_engine.solver.kernels.program import BLOCK, DIAGONAL, Indices, Plan
+
+
+def indices(values: object) -> Indices:
+    return np.ascontiguousarray(values, dtype=np.uint32)
+
+
+def eliminate(nodes: int, a: Ints, b: Ints) -> tuple[Ints, Plan]:
+    """Each node's place in the order, and the plan, for the graph with edges a to b."""
+    order, neighbours = _least_fill(nodes, a, b)
+    order = _subtrees_together(order, neighbours)
+    place = np.argsort(order)
+    counts = np.array([len(neighbours[node]) for node in order])
+    column = np.repeat(np.arange(nodes), counts)
+    row = place[np.array([other for node in order for other in neighbours[node]], dtype=int)]
+    row = row[np.lexsort((row, column))]
+    keys, column_start = column * nodes + row, np.r_[0, np.cumsum(counts)]
+
+    # Block (j, k) updates column j once for each block below it in column k.
+    in_row = np.argsort(row, kind="stable")
+    updates = column_start[column[in_row] + 1] - in_row - 1
+    below = ranges(in_row + 1, updates)
+    target = np.searchsorted(keys, np.repeat(row[in_row], updates) * nodes + row[below])
+
+    given = np.minimum(place[a], place[b]) * nodes + np.maximum(place[a], place[b])
+    return place, Plan(
+        column_start=indices(column_start),
+        row=indices(row),
+        column=indices(column),
+        is_fill=~np.isin(keys, given),
+        row_start=indices(np.searchsorted(row[in_row], np.arange(nodes + 1))),
+        in_row=indices(in_row),
+        target=indices(target),
+    )
+
+
+def matrix_size(plan: Plan) -> int:
+    return DIAGONAL * (len(plan.column_start) - 1) + BLOCK * len(plan.row)
+
+
+def matrix_entry(plan: Plan, first: Ints, second: Ints) -> Ints:
+    """Where the matrix keeps the entry that joins two unknowns, given as rows of x."""
+    nodes = len(plan.column_start) - 1
+    (i, r), (j, c) = divmod(np.maximum(first, second), 4), divmod(np.minimum(first, second), 4)
+    block = np.searchsorted(plan.column.astype(np.int64) * nodes + plan.row, j * nodes + i)
+    on_diagonal = DIAGONAL * i + r * (r + 1) // 2 + c
+    return np.where(i == j, on_diagonal, DIAGONAL * nodes + BLOCK * block + 4 * r + c)
+
+
+def _least_fill(nodes: int, a: Ints, b: Ints) -> tuple[list[int], list[set[int]]]:
+    """Greedily takes the node whose elimination adds the fewest edges.
+
+    Returns the order, and each node's neighbours at the moment that it goes.
+    """
+    neighbours: list[set[int]] = [set() for _ in range(nodes)]
+    for i, j in zip(a.tolist(), b.tolist(), strict=True):
+        neighbours[i].add(j)
+        neighbours[j].add(i)
+
+    def score(node: int) -> int:
+        near = neighbours[node]
+        joined = sum([len(near & neighbours[other]) for other in near])
+        return len(near) * (len(near) - 1) - joined
+
+    scores: list[int | None] = [score(node) for node in range(nodes)]
+    heap = [(value, node) for node, value in enumerate(scores)]
+    heapq.heapify(heap)
+    order = []
+    while heap:
+        value, node = heapq.heappop(heap)
+        if value != scores[node]:
+            continue
+        order.append(node)
+        scores[node], near = None, neighbours[node]
+        for other in near:
+            neighbours[other] |= near
+            neighbours[other] -= {other, node}
+        for other in near:
+            scores[other] = score(other)
+            heapq.heappush(heap, (scores[other], other))
+    return order, neighbours
+
+
+def _subtrees_together(order: list[int], neighbours: list[set[int]]) -> list[int]:
+    """A postorder of the elimination tree: the same fill, but a column finds its sources cached."""
+    place = {node: index for index, node in enumerate(order)}
+    children: dict[int | None, list[int]] = {}
+    for node in order:
+        parent = min(neighbours[node], key=place.__getitem__, default=None)
+        children.setdefault(parent, []).append(node)
+    reverse, stack = [], children[None]
+    while stack:
+        reverse.append(stack.pop())
+        stack.extend(reversed(children.get(reverse[-1], [])))
+    return reverse[::-1]

@@ -1,0 +1,214 @@
+"""Turns a choice of injections and limits into a program, and runs it on scenarios."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from lumina_engine.arrays import Bools, Floats, Ints, ranges, side_by_side
+from lumina_engine.grid.physics import in_service
+from lumina_engine.grid.state import Conditions
+from lumina_engine.solver.circuit import UNLIMITED, Circuit
+from lumina_engine.solver.elimination import indices, matrix_entry, matrix_size
+from lumina_engine.solver.equipment import Pieces, Supply
+from lumina_engine.solver.kernels import stream
+from lumina_engine.solver.kernels.lanes import WIDTH, lane_array
+from lumina_engine.solver.kernels.program import (
+    BLOCK,
+    DIAGONAL,
+    GAUGES,
+    Injections,
+    Inputs,
+    Iterate,
+    Loads,
+    Outputs,
+    Program,
+    Watched,
+    Work,
+)
+
+Supplier = Callable[[Circuit, Conditions], Supply]
+
+
+class Watch(NamedTuple):
+    """By line, the limits that a program treats as constraints."""
+
+    thermal: Bools
+    angle: Bools
+
+    @classmethod
+    def everything(cls, circuit: Circuit) -> "Watch":
+        """Every limit, but for angle limits that a line's rating already keeps it within."""
+        lines, vmin = circuit.lines, circuit.nodes.vmin
+        mutual, own = np.hypot(*lines.y[:, 2:4].T), lines.y[:, 0] + 1j * lines.y[:, 1]
+        # |own v + mutual w| <= rating / v bounds the angle between the two terms.
+        with np.errstate(divide="ignore"):
+            sine = lines.rating / (vmin[lines.near] * vmin[lines.far] * mutual)
+        offset = np.abs(np.angle(-own * (lines.y[:, 2] - 1j * lines.y[:, 3])))
+        widest = np.where(sine < 1, np.arcsin(np.minimum(sine, 1)) + offset, 2 * np.pi)
+        narrowest = np.minimum(lines.angle[:, 0], -lines.angle[:, 1])
+        return cls(lines.rating < UNLIMITED, narrowest < widest)
+
+
+class Softness(NamedTuple):
+    """The price of exceeding a limit, per unit or radian; infinite where it is hard."""
+
+    voltage: Floats  # by node
+    thermal: float
+    angle: float
+
+
+class Formulation:
+    def __init__(
+        self,
+        circuit: Circuit,
+        pieces: Pieces,
+        watch: Watch,
+        extras: tuple[Supplier, ...] = (),
+        softness: Softness | None = None,
+    ) -> None:
+        """`pieces` says how the equipment is priced; `extras` are further injections.
+
+        An extra injection that has no terms is the growth of all loads.
+        """
+        self.circuit, self.pieces, self.extras = circuit, pieces, extras
+        supplies = self._supplies(Conditions.of(circuit.network))
+        ends = np.cumsum([0, *(len(supply.cost) for supply in supplies)])
+        self.columns = [slice(*pair) for pair in zip(ends[:-1], ends[1:], strict=True)]
+
+        thermal, angle = np.flatnonzero(watch.thermal), np.flatnonzero(watch.angle)
+        thermal_start = 2 * (len(circuit) + int(ends[-1]))
+        angle_start = thermal_start + 2 * len(thermal)
+        self.excess_price = np.full(angle_start + 2 * len(angle), np.inf)
+        if softness:
+            self.excess_price[: 2 * len(circuit)] = np.repeat(softness.voltage, 2)
+            self.excess_price[thermal_start:angle_start] = softness.thermal
+            self.excess_price[angle_start:] = softness.angle
+        watched = Watched(
+            thermal_row=np.where(
+                watch.thermal, thermal_start + 2 * np.cumsum(watch.thermal) - 2, -1
+            ),
+            thermal_lines=indices(thermal),
+            angle_lines=indices(angle),
+            thermal_start=thermal_start,
+            angle_start=angle_start,
+            soft_rows=indices(np.flatnonzero(np.isfinite(self.excess_price))),
+        )
+        injections = _injections(circuit, supplies, ends)
+        self.program = Program(circuit.plan, circuit.nodes, circuit.lines, injections, watched)
+
+    def inputs(self, conditions: Conditions) -> Inputs:
+        supplies = self._supplies(conditions)
+        lower = side_by_side([supply.lower for supply in supplies])
+        span = side_by_side([supply.upper for supply in supplies]) - lower
+        coefficient = side_by_side([supply.coefficient for supply in supplies])
+        parts = *self.circuit.topology(conditions), lower, span, coefficient
+        return Inputs(*(np.ascontiguousarray(part, dtype=float) for part in parts))
+
+    def prepare(
+        self,
+        conditions: Conditions,
+        starts: Iterate,
+        start_of: Ints | None = None,
+        keep_iterate: bool = False,
+    ) -> tuple[stream.Batch, stream.Lane, Outputs]:
+        """The arguments of a kernel that streams these scenarios."""
+        rows, inputs = len(conditions), self.inputs(conditions)
+        on = in_service(self.circuit.network, conditions).buses
+        pd, qd = (load if on.all() else load * on for load in (conditions.pd, conditions.qd))
+        loads = Loads(_compact(pd), _compact(qd), 1 / self.circuit.base)
+        start_of = np.arange(rows) % len(starts.x) if start_of is None else start_of
+        pairs = starts.s.shape[1]
+        out = Outputs(
+            status=np.zeros(rows, dtype=np.int64),
+            iterations=np.zeros(rows, dtype=np.int64),
+            objective=np.empty(rows),
+            x=np.empty((rows, starts.x.shape[1])),
+            s=np.empty((rows, pairs * keep_iterate)),
+            z=np.empty((rows, pairs)),
+            flow_squared=np.empty((rows, len(self.circuit.branch))),
+        )
+        batch = stream.Batch(loads, inputs, Iterate(*map(_compact, starts)), start_of)
+        return batch, self._lanes(inputs, starts), out
+
+    def _supplies(self, conditions: Conditions) -> list[Supply]:
+        supplies = [extra(self.circuit, conditions) for extra in self.extras]
+        return [self.circuit.equipment.supply(conditions, self.pieces), *supplies]
+
+    def _lanes(self, inputs: Inputs, starts: Iterate) -> stream.Lane:
+        nodes, program, unknowns = len(self.circuit), self.program, starts.x.shape[1]
+        work = Work(
+            load=lane_array(2 * nodes),
+            phasor=lane_array(3 * nodes),
+            residual=lane_array(unknowns),
+            h=lane_array(len(self.excess_price)),
+            stiffness=lane_array(len(self.excess_price)),
+            thermal_slope=lane_array(6 * len(program.watched.thermal_lines)),
+            compliance=lane_array(unknowns - 4 * nodes),
+            flow_squared=lane_array(len(self.circuit.branch)),
+            matrix=lane_array(matrix_size(program.plan)),
+            growth_response=lane_array(4 * nodes * (program.injections.growth >= 0)),
+            gauges=lane_array(GAUGES),
+        )
+        return stream.Lane(
+            inputs=Inputs(*map(in_every_lane, inputs)),
+            at=Iterate(*map(in_every_lane, starts)),
+            step=Iterate(*(lane_array(part.shape[1]) for part in starts)),
+            work=work,
+            scenario=np.full(WIDTH, stream.IDLE, dtype=np.int64),
+            short_steps=np.zeros(WIDTH, dtype=np.int64),
+        )
+
+
+def at_buses(balance: Ints, coefficient: float, upper: Floats, price: float) -> Supply:
+    """Injections from zero to `upper`, each into one balance, at one price."""
+    count = len(balance)
+    upper = np.atleast_2d(upper) * np.ones(count)
+    cost = np.tile([0.0, price], (count, 1))
+    return Supply(
+        np.zeros((1, count)),
+        upper,
+        cost,
+        np.arange(count),
+        balance,
+        np.full((1, count), coefficient),
+    )
+
+
+def in_every_lane(by_scenario: Floats) -> Floats:
+    """Lanes that all hold the first scenario's values."""
+    lanes = lane_array(by_scenario.shape[1])
+    if len(by_scenario):
+        lanes[:] = by_scenario[0, :, None]
+    return lanes
+
+
+def _compact(values: Floats) -> Floats:
+    """In the one layout that the kernels are compiled for."""
+    return np.require(values, float, ["C_CONTIGUOUS", "WRITEABLE", "ALIGNED"])
+
+
+def _injections(circuit: Circuit, supplies: list[Supply], ends: Ints) -> Injections:
+    cost = np.zeros((ends[-1], max(supply.cost.shape[1] for supply in supplies)))
+    for first, supply in zip(ends, supplies, strict=False):
+        cost[first : first + len(supply.cost), : supply.cost.shape[1]] = supply.cost
+    owner = np.concatenate([s.owner + first for first, s in zip(ends, supplies, strict=False)])
+    row = circuit.balance_row(np.concatenate([supply.balance for supply in supplies]))
+    term_start = np.searchsorted(owner, np.arange(ends[-1] + 1))
+
+    # Every two terms of one injection couple their balances; the matrix keeps one triangle.
+    counts = np.diff(term_start)[owner]
+    first, second = np.repeat(np.arange(len(owner)), counts), ranges(term_start[owner], counts)
+    first, second = (term[row[first] >= row[second]] for term in (first, second))
+    entry = matrix_entry(circuit.plan, row[first], row[second])
+    below = DIAGONAL * len(circuit)
+    linked = below + BLOCK * np.flatnonzero(~circuit.plan.is_fill)
+    termless = np.flatnonzero(np.diff(term_start) == 0)
+    return Injections(
+        cost=np.ascontiguousarray(cost[:, ::-1]),
+        term_start=indices(term_start),
+        term_row=indices(row),
+        pairs=indices(np.c_[owner[first], first, second, entry]),
+        own_blocks=indices(np.setdiff1d(linked, circuit.lines.block)),
+        growth=int(termless[0]) if len(termless) else -1,
+    )

@@ -1,0 +1,51 @@
+"""How far all loads can rise together: one solve that maximises their level. Costs play no part."""
+
+from functools import partial
+
+import numpy as np
+
+from lumina_engine.arrays import Ints
+from lumina_engine.grid.state import Conditions, Point
+from lumina_engine.solver.causes import blame
+from lumina_engine.solver.circuit import Circuit
+from lumina_engine.solver.equipment import Supply
+from lumina_engine.solver.formulation import Formulation, Watch
+from lumina_engine.solver.kernels.program import Settings
+from lumina_engine.solver.limits import by_row, moved_to
+from lumina_engine.solver.results import Cause, Headroom
+from lumina_engine.solver.starts import solve_somehow
+
+MOST = Settings(relative_gap=1e-6, mean_gap=1e-9)
+AT_CEILING = 1e-7
+BELOW_ZERO = 0.02  # room to approach a headroom of zero from inside
+
+
+def find_headroom(
+    circuit: Circuit, conditions: Conditions, feasible: Point, ceiling_pct: float
+) -> tuple[Headroom, Ints]:
+    """The headroom, NaN where none was found, and the cause that ends it below the ceiling."""
+    ceiling, equipment = ceiling_pct / 100, circuit.equipment
+    growing = Formulation(
+        circuit, equipment.unpriced, Watch.everything(circuit), (partial(_growth, ceiling),)
+    )
+    pct, cause = np.full(len(conditions), np.nan), np.zeros(len(conditions), dtype=np.int64)
+    limiting = []
+    for rows, solution in solve_somehow(growing, conditions, MOST, feasible):
+        growth = solution.injected(1)[:, 0]
+        solution.solved &= growth > -1e-5  # less is a poor local optimum: zero is feasible
+        ends = solution.solved & (growth < ceiling - AT_CEILING)
+        why, limits = blame(solution, solution.operation(), np.zeros(len(rows)))
+        pct[rows[solution.solved]] = np.where(ends, 100 * np.maximum(growth, 0), ceiling_pct)[
+            solution.solved
+        ]
+        cause[rows] = np.where(ends, why, Cause.NONE)
+        limiting.append(moved_to(limits, rows, ends))
+    return Headroom(pct, by_row(limiting, heaviest_first=True)), cause
+
+
+def _growth(ceiling: float, circuit: Circuit, _: Conditions) -> Supply:
+    """Worth one per unit of load, which keeps the multipliers near one."""
+    worth = max(np.abs(circuit.network.buses.pd).sum() / circuit.base, 1.0)
+    no_terms = np.empty(0, dtype=np.int64)
+    bounds = np.array([[-BELOW_ZERO]]), np.array([[ceiling]])
+    return Supply(*bounds, np.array([[0.0, -worth]]), no_terms, no_terms, np.empty((1, 0)))

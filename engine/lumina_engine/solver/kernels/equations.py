@@ -1,0 +1,285 @@
+"""The optimality conditions at an iterate: their residuals and their Newton matrix.
+
+Inequalities and injections are eliminated, which leaves four unknowns per node:
+
+    [ H + h_x' stiffness h_x     J'                      ] [d(va, vm)]
+    [ J                          -gain compliance gain'  ] [d(lp, lq)]
+
+H is the Lagrangian's Hessian, J the power-flow Jacobian, and gain = coefficient * span.
+"""
+
+from lumina_engine.arrays import Floats
+from lumina_engine.solver.kernels.branch import End, end_flow, gradient, hessian, rated_end
+from lumina_engine.solver.kernels.lanes import (
+    Lanes,
+    Quad,
+    add,
+    formula,
+    get,
+    get4,
+    kernel,
+    larger,
+    put,
+    put4,
+    sin_cos,
+    spread,
+)
+from lumina_engine.solver.kernels.program import (
+    BLOCK,
+    DAMPING,
+    DIAGONAL,
+    LEVEL,
+    LP,
+    LP_LP,
+    LP_VA,
+    LQ,
+    LQ_LQ,
+    LQ_VA,
+    LQ_VM,
+    OBJECTIVE,
+    UNWATCHED,
+    VA,
+    VA_VA,
+    VM,
+    VM_LP,
+    VM_VA,
+    VM_VM,
+    Injections,
+    Inputs,
+    Iterate,
+    Lines,
+    Nodes,
+    Program,
+    Watched,
+    Work,
+)
+
+# These keep the matrix regular where nothing else does, as at a dead bus. They alter the steps but
+# not the solution.
+LEAST_CURVATURE = 1e-9
+LEAST_COMPLIANCE = 1e-13
+
+
+@kernel
+def linearise(program: Program, inputs: Inputs, at: Iterate, work: Work) -> None:
+    """Fills the residuals, the limits' values h and the matrix."""
+    injections, first_share = program.injections, 4 * len(program.nodes.bus)
+    if injections.growth >= 0:
+        share = get(at.x, first_share + injections.growth)
+        lower, span = get(inputs.lower, injections.growth), get(inputs.span, injections.growth)
+        put(work.gauges, LEVEL, 1.0 + lower + span * share)
+    _stiffen(program.watched, at, work)
+    _nodes(program.nodes, inputs, at, work)
+    _lines(program.lines, program.watched, inputs.closed, at, work)
+    _angle_limits(program.lines, program.watched, inputs.closed, at, work)
+    _injections(injections, len(program.nodes.bus), inputs, at, work)
+
+
+@kernel
+def _stiffen(watched: Watched, at: Iterate, work: Work) -> None:
+    rows = len(work.h)
+    for k in range(rows):
+        put(work.stiffness, k, get(at.z, k) / get(at.s, k))
+    for i in range(len(watched.soft_rows)):  # a limit and its excess yield in series
+        k, excess = watched.soft_rows[i], rows + i
+        give = get(at.s, k) / get(at.z, k) + get(at.s, excess) / get(at.z, excess)
+        put(work.stiffness, k, 1.0 / give)
+
+
+@kernel
+def _nodes(nodes: Nodes, inputs: Inputs, at: Iterate, work: Work) -> None:
+    """Loads, shunts, voltage limits and the reference angle; this starts each diagonal block."""
+    level, damping = get(work.gauges, LEVEL), get(work.gauges, DAMPING) + LEAST_CURVATURE
+    for i in range(len(nodes.bus)):
+        va, lp, vm, lq = get4(at.x, 4 * i)
+        sin, cos = sin_cos(va)
+        put(work.phasor, 3 * i, vm * cos)
+        put(work.phasor, 3 * i + 1, vm * sin)
+        put(work.phasor, 3 * i + 2, 1.0 / vm)
+        put(work.h, 2 * i, vm - nodes.vmax[i])
+        put(work.h, 2 * i + 1, nodes.vmin[i] - vm)
+
+        live, pin = get(inputs.live, i), get(inputs.pin, i)
+        gs, bs = live * nodes.gs[i], live * nodes.bs[i]
+        curvature = 2.0 * (lp * gs - lq * bs)
+        residual = (
+            pin * (va - nodes.reference_angle[i]),
+            level * get(work.load, 2 * i) + gs * vm * vm,
+            curvature * vm + get(at.z, 2 * i) - get(at.z, 2 * i + 1),
+            level * get(work.load, 2 * i + 1) - bs * vm * vm,
+        )
+        put4(work.residual, 4 * i, residual)
+
+        block, barrier = DIAGONAL * i, get(work.stiffness, 2 * i) + get(work.stiffness, 2 * i + 1)
+        for entry in range(DIAGONAL):
+            put(work.matrix, block + entry, 0.0)
+        put(work.matrix, block + VA_VA, pin + damping)
+        put(work.matrix, block + VM_VM, curvature + barrier + damping)
+        put(work.matrix, block + VM_LP, 2.0 * gs * vm)
+        put(work.matrix, block + LQ_VM, -2.0 * bs * vm)
+        put(work.matrix, block + LP_LP, -LEAST_COMPLIANCE)
+        put(work.matrix, block + LQ_LQ, -LEAST_COMPLIANCE)
+
+
+@formula
+def _ends(
+    y: Floats, e: int, i: int, j: int, on: Lanes, x: Floats, phasor: Floats
+) -> tuple[End, End]:
+    re_i, im_i, per_i = get(phasor, 3 * i), get(phasor, 3 * i + 1), get(phasor, 3 * i + 2)
+    re_j, im_j, per_j = get(phasor, 3 * j), get(phasor, 3 * j + 1), get(phasor, 3 * j + 2)
+    cos, sin = on * (re_i * re_j + im_i * im_j), on * (im_i * re_j - re_i * im_j)
+    vm_i, vm_j = get(x, 4 * i + VM), get(x, 4 * j + VM)
+    return (
+        end_flow(on * y[e, 0], on * y[e, 1], y[e, 2], y[e, 3], cos, sin, vm_i, per_i, per_j),
+        end_flow(on * y[e, 4], on * y[e, 5], y[e, 6], y[e, 7], cos, -sin, vm_j, per_j, per_i),
+    )
+
+
+@formula
+def _add_end(
+    residual: Floats,
+    matrix: Floats,
+    i: int,
+    end: End,
+    slope: tuple[Lanes, Lanes],
+    curve: tuple[Lanes, Lanes, Lanes],
+) -> None:
+    """What a line adds at one of its nodes: its flow, and derivatives by that node's va and vm."""
+    add(residual, 4 * i + VA, slope[0])
+    add(residual, 4 * i + LP, end.p)
+    add(residual, 4 * i + VM, slope[1])
+    add(residual, 4 * i + LQ, end.q)
+    block = DIAGONAL * i
+    add(matrix, block + VA_VA, curve[0])
+    add(matrix, block + VM_VA, curve[1])
+    add(matrix, block + VM_VM, curve[2])
+    add(matrix, block + LP_VA, end.dp.d)
+    add(matrix, block + VM_LP, end.dp.v)
+    add(matrix, block + LQ_VA, end.dq.d)
+    add(matrix, block + LQ_VM, end.dq.v)
+
+
+@formula
+def _write_row(matrix: Floats, at: int, is_parallel: bool, row: Quad) -> None:
+    if is_parallel:
+        old = get4(matrix, at)
+        row = old[0] + row[0], old[1] + row[1], old[2] + row[2], old[3] + row[3]
+    put4(matrix, at, row)
+
+
+@kernel
+def _lines(lines: Lines, watched: Watched, closed: Floats, at: Iterate, work: Work) -> None:
+    """Flows and thermal limits. Names ending in _i are the near node's, and _j the far node's."""
+    x, residual, matrix = at.x, work.residual, work.matrix
+    zero = unwatched = spread(0.0)
+    for e in range(len(lines.near)):
+        i, j, on = lines.near[e], lines.far[e], get(closed, e)
+        va_i, lp_i, _, lq_i = get4(x, 4 * i)
+        va_j, lp_j, _, lq_j = get4(x, 4 * j)
+        near, far = _ends(lines.y, e, i, j, on, x, work.phasor)
+        square_i, square_j = near.p * near.p + near.q * near.q, far.p * far.p + far.q * far.q
+        heavier, rating = larger(square_i, square_j), lines.rating[e]
+        put(work.flow_squared, e, heavier)
+
+        k, per_rating = watched.thermal_row[e], 1.0 / rating
+        if k >= 0:
+            put(work.h, k, 0.5 * (square_i * per_rating - rating))
+            put(work.h, k + 1, 0.5 * (square_j * per_rating - rating))
+            z_i, stiff_i = get(at.z, k), get(work.stiffness, k)
+            z_j, stiff_j = get(at.z, k + 1), get(work.stiffness, k + 1)
+            g_i, h_i, slope_i = rated_end(near, lp_i, lq_i, per_rating, z_i, stiff_i)
+            g_j, h_j, slope_j = rated_end(far, lp_j, lq_j, per_rating, z_j, stiff_j)
+            first = 3 * (k - watched.thermal_start)
+            put4(work.thermal_slope, first, (slope_i.d, slope_i.v, slope_i.w, -slope_j.d))
+            put(work.thermal_slope, first + 4, slope_j.w)
+            put(work.thermal_slope, first + 5, slope_j.v)
+        else:
+            g_i, h_i = gradient(near, lp_i, lq_i), hessian(near, lp_i, lq_i)
+            g_j, h_j = gradient(far, lp_j, lq_j), hessian(far, lp_j, lq_j)
+            unwatched = larger(unwatched, 0.5 * (heavier * per_rating - rating))
+        lead = va_i - va_j
+        outside = larger(lead - lines.angle[e, 0], lines.angle[e, 1] - lead)
+        unwatched = larger(on * outside, unwatched)
+
+        # Both ends together, by the near node's lead d and the two voltages.
+        d, dd, vv = g_i.d - g_j.d, h_i.dd + h_j.dd, h_i.vw + h_j.vw
+        dv_i, dv_j = h_i.dv - h_j.dw, h_i.dw - h_j.dv
+        _add_end(residual, matrix, i, near, (d, g_i.v + g_j.w), (dd, dv_i, h_i.vv + h_j.ww))
+        _add_end(residual, matrix, j, far, (-d, g_j.v + g_i.w), (dd, -dv_j, h_j.vv + h_i.ww))
+        block, is_parallel = lines.block[e], lines.is_parallel[e]
+        _write_row(matrix, block + 4 * VA, is_parallel, (-dd, -near.dp.d, -dv_i, -near.dq.d))
+        _write_row(matrix, block + 4 * LP, is_parallel, (-far.dp.d, zero, far.dp.w, zero))
+        _write_row(matrix, block + 4 * VM, is_parallel, (dv_j, near.dp.w, vv, near.dq.w))
+        _write_row(matrix, block + 4 * LQ, is_parallel, (-far.dq.d, zero, far.dq.w, zero))
+    put(work.gauges, UNWATCHED, unwatched)
+
+
+@kernel
+def _angle_limits(lines: Lines, watched: Watched, closed: Floats, at: Iterate, work: Work) -> None:
+    for index in range(len(watched.angle_lines)):
+        e, k = watched.angle_lines[index], watched.angle_start + 2 * index
+        i, j, on = lines.near[e], lines.far[e], get(closed, e)
+        lead = get(at.x, 4 * i) - get(at.x, 4 * j)
+        put(work.h, k, on * (lead - lines.angle[e, 0]) - (1.0 - on))
+        put(work.h, k + 1, on * (lines.angle[e, 1] - lead) - (1.0 - on))
+        force = on * (get(at.z, k) - get(at.z, k + 1))
+        add(work.residual, 4 * i, force)
+        add(work.residual, 4 * j, -force)
+        stiffness = on * (get(work.stiffness, k) + get(work.stiffness, k + 1))
+        add(work.matrix, DIAGONAL * i, stiffness)
+        add(work.matrix, DIAGONAL * j, stiffness)
+        add(work.matrix, lines.block[e], -stiffness)
+
+
+@formula
+def _polynomial(cost: Floats, j: int, u: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+    """Value, slope and curvature, by Horner's rule."""
+    value = slope = curvature = spread(0.0)
+    for power in range(cost.shape[1]):
+        curvature = curvature * u + 2.0 * slope
+        slope = slope * u + value
+        value = value * u + cost[j, power]
+    return value, slope, curvature
+
+
+@kernel
+def _injections(
+    injections: Injections, nodes: int, inputs: Inputs, at: Iterate, work: Work
+) -> None:
+    objective, damping = spread(0.0), get(work.gauges, DAMPING)
+    for j in range(len(injections.cost)):
+        share, span, k = get(at.x, 4 * nodes + j), get(inputs.span, j), 2 * (nodes + j)
+        u = get(inputs.lower, j) + span * share
+        cost, marginal, curvature = _polynomial(injections.cost, j, u)
+        objective += cost
+        for term in range(injections.term_start[j], injections.term_start[j + 1]):
+            row, coefficient = injections.term_row[term], get(inputs.coefficient, term)
+            add(work.residual, row, -coefficient * u)
+            marginal -= coefficient * get(at.x, row)
+        if j == injections.growth:
+            marginal += load_weighted(work.load, at.x)
+        put(work.residual, 4 * nodes + j, span * marginal + get(at.z, k) - get(at.z, k + 1))
+        put(work.h, k, share - 1.0)
+        put(work.h, k + 1, -share)
+        barrier = get(work.stiffness, k) + get(work.stiffness, k + 1)
+        curvature = larger(curvature, 0.0) + LEAST_CURVATURE + 1e-3 * damping
+        put(work.compliance, j, 1.0 / (span * span * curvature + barrier))
+    put(work.gauges, OBJECTIVE, objective)
+
+    for block in injections.own_blocks:
+        for entry in range(BLOCK):
+            put(work.matrix, block + entry, 0.0)
+    pairs = injections.pairs
+    for pair in range(len(pairs)):
+        j, span = pairs[pair, 0], get(inputs.span, pairs[pair, 0])
+        both = get(inputs.coefficient, pairs[pair, 1]) * get(inputs.coefficient, pairs[pair, 2])
+        add(work.matrix, pairs[pair, 3], -both * span * span * get(work.compliance, j))
+
+
+@kernel
+def load_weighted(load: Floats, x: Floats) -> Lanes:
+    """The sum of pd lp + qd lq."""
+    total = spread(0.0)
+    for row in range(len(load)):
+        total += get(load, row) * get(x, 2 * row + 1)
+    return total

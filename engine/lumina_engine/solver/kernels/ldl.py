@@ -1,0 +1,194 @@
+"""Sparse LDL' of a symmetric matrix of 4x4 blocks, in place and in a fixed order.
+
+A diagonal block is taken as two 2x2 pivots, (va, lp) and (vm, lq). Each pairs a voltage with the
+balance that it governs, so it stays well away from singular even where the Hessian vanishes:
+
+    [A  C']   [I   ] [A   ] [I  L']
+    [C  E ] = [L  I] [   B] [   I ],    L = C inv(A),   B = E - L C'
+
+The block then keeps inv(A), L and inv(B), and each block M below it keeps W = M inv([I L'; 0 I]).
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lumina_engine.arrays import Floats
+from lumina_engine.solver.kernels.lanes import (
+    Lanes,
+    Quad,
+    formula,
+    get,
+    get4,
+    if_less,
+    kernel,
+    put,
+    put4,
+    spread,
+)
+from lumina_engine.solver.kernels.program import BLOCK, DIAGONAL, Plan
+
+Symmetric = tuple[Lanes, Lanes, Lanes]
+
+
+class Pivot(NamedTuple):
+    a_inverse: Symmetric
+    lower: Quad
+    b_inverse: Symmetric
+
+
+@formula
+def _pivot(matrix: Floats, node: int) -> Pivot:
+    at = DIAGONAL * node
+    return Pivot(
+        (get(matrix, at), get(matrix, at + 1), get(matrix, at + 2)),
+        get4(matrix, at + 3),
+        (get(matrix, at + 7), get(matrix, at + 8), get(matrix, at + 9)),
+    )
+
+
+@formula
+def _invert(a: Lanes, b: Lanes, c: Lanes) -> tuple[Symmetric, Lanes]:
+    """The inverse of [a b; b c], and how many of its eigenvalues are negative."""
+    determinant = a * c - b * b
+    scale = 1.0 / determinant
+    negative = if_less(determinant, 0.0, 1.0, if_less(a, 0.0, 2.0, 0.0))
+    return (c * scale, -b * scale, a * scale), negative
+
+
+@formula
+def _times(m: Symmetric, x: Lanes, y: Lanes) -> tuple[Lanes, Lanes]:
+    return m[0] * x + m[1] * y, m[1] * x + m[2] * y
+
+
+@formula
+def _forward(pivot: Pivot, b: Quad) -> Quad:
+    low = pivot.lower
+    return b[0], b[1], b[2] - low[0] * b[0] - low[1] * b[1], b[3] - low[2] * b[0] - low[3] * b[1]
+
+
+@formula
+def _backward(pivot: Pivot, y: Quad) -> Quad:
+    low = pivot.lower
+    return y[0] - low[0] * y[2] - low[2] * y[3], y[1] - low[1] * y[2] - low[3] * y[3], y[2], y[3]
+
+
+@formula
+def _divide(pivot: Pivot, y: Quad) -> Quad:
+    return _times(pivot.a_inverse, y[0], y[1]) + _times(pivot.b_inverse, y[2], y[3])
+
+
+@formula
+def _subtract_dot(array: Floats, at: int, a: Quad, b: Quad) -> None:
+    put(array, at, get(array, at) - a[0] * b[0] - a[1] * b[1] - a[2] * b[2] - a[3] * b[3])
+
+
+@formula
+def _factor_diagonal(matrix: Floats, node: int) -> Lanes:
+    at = DIAGONAL * node
+    a_inverse, negative_a = _invert(get(matrix, at), get(matrix, at + 1), get(matrix, at + 2))
+    c00, c01, e00 = get(matrix, at + 3), get(matrix, at + 4), get(matrix, at + 5)
+    c10, c11, e10, e11 = get4(matrix, at + 6)
+    low = _times(a_inverse, c00, c01) + _times(a_inverse, c10, c11)
+    b_inverse, negative_b = _invert(
+        e00 - low[0] * c00 - low[1] * c01,
+        e10 - low[2] * c00 - low[3] * c01,
+        e11 - low[2] * c10 - low[3] * c11,
+    )
+    for k in range(3):
+        put(matrix, at + k, a_inverse[k])
+        put(matrix, at + 7 + k, b_inverse[k])
+    put4(matrix, at + 3, low)
+    return negative_a + negative_b
+
+
+@kernel
+def factor(plan: Plan, matrix: Floats) -> Lanes:
+    """Returns the number of negative eigenvalues.
+
+    Left-looking: a column gathers every update from earlier ones while it is in the cache.
+    """
+    nodes = len(plan.column_start) - 1
+    below, update, negative = DIAGONAL * nodes, 0, spread(0.0)
+    for j in range(nodes):
+        for block in range(plan.column_start[j], plan.column_start[j + 1]):
+            if plan.is_fill[block]:
+                for k in range(BLOCK):
+                    put(matrix, below + BLOCK * block + k, 0.0)
+        for entry in range(plan.row_start[j], plan.row_start[j + 1]):
+            block = plan.in_row[entry]
+            at, earlier = below + BLOCK * block, plan.column[block]
+            pivot = _pivot(matrix, earlier)
+            scaled = (
+                _divide(pivot, get4(matrix, at)),
+                _divide(pivot, get4(matrix, at + 4)),
+                _divide(pivot, get4(matrix, at + 8)),
+                _divide(pivot, get4(matrix, at + 12)),
+            )
+            _update_diagonal(matrix, DIAGONAL * j, at, scaled)
+            for other in range(block + 1, plan.column_start[earlier + 1]):
+                source, target = below + BLOCK * other, below + BLOCK * plan.target[update]
+                for r in range(0, BLOCK, 4):
+                    _subtract_product(matrix, target + r, get4(matrix, source + r), scaled)
+                update += 1
+        negative += _factor_diagonal(matrix, j)
+        pivot = _pivot(matrix, j)
+        for block in range(plan.column_start[j], plan.column_start[j + 1]):
+            for r in range(0, BLOCK, 4):
+                at = below + BLOCK * block + r
+                _, _, third, fourth = _forward(pivot, get4(matrix, at))
+                put(matrix, at + 2, third)
+                put(matrix, at + 3, fourth)
+    return negative
+
+
+@formula
+def _subtract_product(array: Floats, at: int, row: Quad, m: tuple[Quad, Quad, Quad, Quad]) -> None:
+    """Four entries lose row * m'."""
+    _subtract_dot(array, at, row, m[0])
+    _subtract_dot(array, at + 1, row, m[1])
+    _subtract_dot(array, at + 2, row, m[2])
+    _subtract_dot(array, at + 3, row, m[3])
+
+
+@formula
+def _update_diagonal(matrix: Floats, at: int, w: int, m: tuple[Quad, Quad, Quad, Quad]) -> None:
+    """The lower triangle loses W m'."""
+    _subtract_dot(matrix, at, get4(matrix, w), m[0])
+    row = get4(matrix, w + 4)
+    _subtract_dot(matrix, at + 1, row, m[0])
+    _subtract_dot(matrix, at + 2, row, m[1])
+    row = get4(matrix, w + 8)
+    _subtract_dot(matrix, at + 3, row, m[0])
+    _subtract_dot(matrix, at + 4, row, m[1])
+    _subtract_dot(matrix, at + 5, row, m[2])
+    _subtract_product(matrix, at + 6, get4(matrix, w + 12), m)
+
+
+@kernel
+def solve(plan: Plan, matrix: Floats, b: Floats) -> None:
+    """Overwrites the first four rows per node of `b` with the solution."""
+    nodes = len(plan.column_start) - 1
+    below = DIAGONAL * nodes
+    for j in range(nodes):
+        pivot = _pivot(matrix, j)
+        y = _forward(pivot, get4(b, 4 * j))
+        put4(b, 4 * j, y)
+        scaled = _divide(pivot, y)
+        for block in range(plan.column_start[j], plan.column_start[j + 1]):
+            at, i = below + BLOCK * block, 4 * plan.row[block]
+            for r in range(4):
+                _subtract_dot(b, i + r, get4(matrix, at + 4 * r), scaled)
+    for j in range(nodes - 1, -1, -1):
+        y0, y1, y2, y3 = get4(b, 4 * j)
+        first, last = np.int64(plan.column_start[j]), np.int64(plan.column_start[j + 1])
+        for block in range(
+            last - 1, first - 1, -1
+        ):  # downwards throughout, which the prefetcher follows
+            at, i = below + BLOCK * block, 4 * plan.row[block]
+            for r in range(3, -1, -1):
+                w, known = get4(matrix, at + 4 * r), get(b, i + r)
+                y0, y1 = y0 - w[0] * known, y1 - w[1] * known
+                y2, y3 = y2 - w[2] * known, y3 - w[3] * known
+        pivot = _pivot(matrix, j)
+        put4(b, 4 * j, _backward(pivot, _divide(pivot, (y0, y1, y2, y3))))

@@ -1,0 +1,169 @@
+"""The one optimisation problem that the kernels solve, in per unit and radians.
+
+    minimise    sum of cost_j(u_j)
+    subject to  flows(va, vm) + shunts(vm) + level * load - sum of coefficient * u = 0   (lp, lq)
+                h(x) <= 0: voltage, injection, thermal and angle limits                  (z)
+
+An *injection* u is anything adjustable that enters the balances linearly: a unit's MW or MVAr, a DC
+line, shed load. It is held as its share of its range, u = lower + span * share, so a fixed or absent
+one needs no special case. Least cost, least relief and headroom differ only in their injections.
+
+Glossary
+    node   a bus in elimination order, or a spare pair of balance rows for a side constraint
+    x      va, lp, vm, lq of each node, then each injection's share
+    s, z   slack and multiplier of each inequality, h + s = 0; an upper limit precedes its lower
+    soft   an inequality that may be exceeded at a price w. Its excess and w - z are one more pair
+           at the end of s and z.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lumina_engine.arrays import Bools, Floats, Ints
+
+Indices = NDArray[np.uint32]  # unsigned, so that Numba adds no test for negative indices
+
+VA, LP, VM, LQ = range(4)
+# A diagonal block keeps its lower triangle, row by row; other blocks keep all sixteen entries.
+VA_VA, LP_VA, LP_LP, VM_VA, VM_LP, VM_VM, LQ_VA, LQ_LP, LQ_VM, LQ_LQ = range(10)
+DIAGONAL, BLOCK = 10, 16
+
+SOLVED, OVERLOOKED, STALLED, EXHAUSTED = range(4)
+
+
+class Plan(NamedTuple):
+    """The block sparsity of the factor, which every scenario and iteration shares."""
+
+    column_start: Indices  # the blocks below node j's diagonal are column_start[j:j + 2]
+    row: Indices  # of each block
+    column: Indices
+    is_fill: Bools
+    row_start: Indices  # the blocks left of node j's diagonal are in_row[row_start[j:j + 2]]
+    in_row: Indices
+    target: Indices  # the block that each update changes, in the order that `factor` makes them
+
+
+class Nodes(NamedTuple):
+    bus: Ints  # its column in the loads; -1 for a spare node
+    gs: Floats
+    bs: Floats
+    vmin: Floats
+    vmax: Floats
+    reference_angle: Floats
+
+
+class Lines(NamedTuple):
+    """Branches, each turned so that its near node is eliminated before its far node."""
+
+    near: Indices
+    far: Indices
+    block: Indices  # where its entries start in the matrix
+    is_parallel: Bools  # an earlier line has written that block
+    y: Floats  # [line, 8]: own g, b and mutual g, b, at the near end and then the far end
+    rating: Floats
+    angle: Floats  # [line, 2]: the greatest and least va_near - va_far
+
+
+class Injections(NamedTuple):
+    cost: Floats  # [injection, power]: a polynomial in u, highest power first
+    term_start: Indices  # injection j enters the balances through terms term_start[j:j + 2]
+    term_row: Indices  # in x: the multiplier of that balance
+    pairs: Indices  # [pair, 4]: an injection, two of its terms, and the matrix entry they share
+    own_blocks: Indices  # blocks that only injections write
+    growth: int  # the injection that raises the level of all loads, or -1
+
+
+class Watched(NamedTuple):
+    """The branch limits that are constraints. The others are only checked."""
+
+    thermal_row: Ints  # of each line's near end, followed by its far end's; -1 if unwatched
+    thermal_lines: Indices
+    angle_lines: Indices
+    thermal_start: int
+    angle_start: int
+    soft_rows: Indices
+
+
+class Program(NamedTuple):
+    plan: Plan
+    nodes: Nodes
+    lines: Lines
+    injections: Injections
+    watched: Watched
+
+
+class Inputs(NamedTuple):
+    """What varies by scenario: [scenario, item], or one row for all; in a lane, [item, lane]."""
+
+    live: Floats  # 1 for a node that is energised, else 0
+    pin: Floats  # the stiffness that holds a node at its reference angle
+    closed: Floats  # 1 for a line in service, else 0
+    lower: Floats
+    span: Floats
+    coefficient: Floats
+
+
+class Loads(NamedTuple):
+    pd: Floats  # [scenario, bus], MW
+    qd: Floats
+    per_unit: float
+
+
+class Iterate(NamedTuple):
+    x: Floats
+    s: Floats
+    z: Floats
+
+
+class Work(NamedTuple):
+    """The lanes' memory; every array is [item, lane]."""
+
+    load: Floats  # P and Q of each node
+    phasor: Floats  # each node's vm cos va, vm sin va and 1 / vm
+    residual: Floats  # the Lagrangian's gradient, laid out as x: so its lp, lq are the mismatches
+    h: Floats
+    stiffness: Floats  # how fast an inequality's multiplier answers its value: z / s if it is hard
+    thermal_slope: Floats  # of each thermal row's h: by va_near - va_far, vm_near and vm_far
+    compliance: Floats  # how far an injection's share answers a force on it
+    flow_squared: Floats  # of each line's heavier end
+    matrix: Floats  # diagonal blocks, then the blocks below them; its factor once `factor` has run
+    growth_response: Floats  # the step in x that one more unit of growth would cause
+    gauges: Floats
+
+
+# The rows of `Work.gauges`.
+LEVEL, DAMPING, GAP_FLOOR, OBJECTIVE, PRIMAL, DUAL, GAP, UNWATCHED, STEP, GROWTH_PIVOT = range(10)
+GAUGES = 10
+
+
+class Settings(NamedTuple):
+    iterations: int = 200
+    patience: int = 1000  # give up after this many short steps
+    tolerance: float = 5e-7  # on every constraint
+    dual_tolerance: float = 1e-4
+    relative_gap: float = 1e-5  # of the sum of s * z to the objective
+    mean_gap: float = 1e-10  # a mean s * z that is small enough whatever the objective
+    good_enough: float = -np.inf  # an objective at which any feasible point will do
+    pause_gap: float = 0.0  # stop at this mean s * z, to keep the iterate as a warm start
+    margin: float = 0.0  # first reach a feasible point with all loads this much higher
+    probe_gap: float = 1e-3  # the mean s * z that is held until then
+    least_centring: float = 0.0  # the least share of the gap that a step aims to keep
+    reach: float = 0.5  # the most that a step may move a voltage or a branch's angle
+    check_inertia: bool = True
+    a: float = 1e9
+    b: float = 0.33
+    c: float = 1.0
+
+
+class Outputs(NamedTuple):
+    """[scenario, item]. `s` has no columns unless the iterate is wanted as a start."""
+
+    status: Ints
+    iterations: Ints
+    objective: Floats
+    x: Floats
+    s: Floats
+    z: Floats  # zero where a limit is slack, unless `s` is kept
+    flow_squared: Floats
