@@ -10,7 +10,7 @@ from lumina_engine.grid.labels import printable
 from lumina_engine.grid.network import Network
 from lumina_engine.grid.text import read_text
 from lumina_engine.scenarios.formats import is_delimited, read_sheet
-from lumina_engine.scenarios.headers import plain
+from lumina_engine.scenarios.headers import REMARK_HEADINGS, plain, whole_number
 from lumina_engine.scenarios.outages import Contingency
 from lumina_engine.scenarios.sheet import Sheet, Vocabulary, quoted, some
 
@@ -26,11 +26,11 @@ _SPELLINGS = {
     "from": "from frombus fbus",
     "to": "to tobus tbus",
     "circuit": "circuit ckt",
-    "remark": "note notes comment comments description",
+    "remark": REMARK_HEADINGS,
 }
 _ROLES = {spelling: role for role, all_of in _SPELLINGS.items() for spelling in all_of.split()}
 _ELEMENT = re.compile(
-    r"\b(branch|line|transformer|gen|generator|unit)[ :_#=]*([0-9]{1,12})(?:\.0+)?\b", re.IGNORECASE
+    r"\b(branch|line|transformer|gen|generator|unit)[ :_#=]*([0-9]{1,12})\b", re.IGNORECASE
 )
 _LISTED = re.compile(r"\b(branch|gen) ?: ?[0-9]", re.IGNORECASE)
 _BETWEEN = " \t,;+&|:=\"'"
@@ -110,10 +110,12 @@ def _elements(text: str, path: Path, place: str) -> list[Element]:
 
 
 def _tabled_entries(sheet: Sheet, network: Network) -> Iterator[Entry]:
+    if sheet.ends_with_total:
+        raise sheet.error("This row is a total, not a contingency.", "Delete it.", len(sheet) - 1)
     cells: dict[str, list[str]] = {}
     for column, heading in enumerate(sheet.headings):
         role = _role(heading)
-        if role is None or role in cells:
+        if role is None or (role in cells and role != "remark"):
             problem = "This is not a column of a contingency file, or it repeats another."
             raise sheet.error(problem, _FORMAT_HELP, column=column)
         cells[role] = sheet.text(column).fill_null("").to_list()
@@ -128,17 +130,22 @@ def _tabled_entries(sheet: Sheet, network: Network) -> Iterator[Entry]:
         if "name" in cells and not row["name"]:
             remedy = "Give each row its contingency's name, also where it repeats the row above."
             raise InputError("The name is empty.", remedy, sheet.path, place)
-        if row["type"] and _ELEMENT.fullmatch(f"{row['type']} 1") and not row["row"]:
-            row["row"] = row.pop("elements", "") if row["elements"].isdigit() else ""
-        typed = [(kind, row[kind]) for kind in ("branch", "gen")]
-        typed += [(row["type"], row["row"])] * ("type" in cells)
+        rows = [("branch", row["branch"]), ("gen", row["gen"]), (row["type"], row["row"])]
+        if row["type"] and not _ELEMENT.search(row["elements"]):
+            rows.append((row["type"], row.pop("elements")))
         spelled = [
-            f"{kind}:{one}" for kind, rows in typed for one in re.findall(r"[^ ,;+&|]+", rows)
+            f"{kind}:{_number(one)}"
+            for kind, cell in rows
+            for one in re.findall(r"[^ ,;&|]+", cell)
         ]
         elements = _elements(" ".join([row["elements"], *spelled]), sheet.path, place)
         if row["from"] or row["to"]:
             elements.append(("branch", _by_ends(row, circuits, sheet.path, place) + 1))
         yield place, row["name"], elements
+
+
+def _number(cell: str) -> str:
+    return str(whole_number(plain(cell)) or cell)
 
 
 def _circuits(network: Network) -> dict[frozenset[str], list[int]]:
@@ -154,9 +161,7 @@ def _circuits(network: Network) -> dict[frozenset[str], list[int]]:
 def _by_ends(
     row: dict[str, str], circuits: dict[frozenset[str], list[int]], path: Path, place: str
 ) -> int:
-    start, end, circuit = (
-        plain(row[role]).removesuffix(".0") for role in ("from", "to", "circuit")
-    )
+    start, end, circuit = (_number(row[role]) for role in ("from", "to", "circuit"))
     rows = circuits.get(frozenset((start, end)))
     between = f"between buses {quoted(start)} and {quoted(end)}"
     if not rows:

@@ -10,12 +10,13 @@ _FILLER_WORDS = {"at", "of", "in", "no", "nr", "number", "num", "id", "i", "powe
 _GEN_WORDS = {"gen", "generator", "unit", "g"}
 _GROUP_WORDS = {"bus": "bus", "node": "bus", "area": "area", "zone": "zone"}
 
+REMARK_HEADINGS = "note notes comment comments description remark remarks"
 # Whole headings, with spaces and punctuation squeezed out.
 _SPELLINGS = {
     "label": "scenario scenarioid scenarioname scenariono scenarionumber label name id case "
     "casename snapshot snapshots sample season step timestep t week",
     "index": "index unnamed0 indexlevel0 row",
-    "remark": "note notes comment comments description remark remarks",
+    "remark": REMARK_HEADINGS,
     "timestamp": "timestamp datetime time date timeofday starttime start intervalstart "
     "datetimebeginning periodstart",
     "year": "year yr",
@@ -84,8 +85,8 @@ def parse_heading(text: str) -> Heading | None:
     unit = ""
     if found := _UNIT_SUFFIX.search(text):
         unit, text = unit_name(found[1]), text[: found.start()].strip(" _,/")
-    if bare := re.fullmatch(r"([0-9]{1,15})(?:[.,]0+)?", text):
-        return Heading("number", int(bare[1]), unit)
+    if (bare := whole_number(text)) is not None:
+        return Heading("number", bare, unit)
     if _WHOLE.get(re.sub(r"[\W_]", "", text)) == "scale":
         return Heading("scale", unit=unit)
     numbers = re.findall(r"[0-9]{1,15}", text)
@@ -95,6 +96,14 @@ def parse_heading(text: str) -> Heading | None:
     number = int(numbers[0]) if numbers else None
     role = _generator_role(words, number) or _load_role(words, number, unit)
     return Heading(role, number, unit) if role else None
+
+
+def whole_number(text: str) -> int | None:
+    """12, also where a spreadsheet has made it 12.0 or 1.2E+01."""
+    if not re.fullmatch(r"[0-9]{1,15}([.,]0{1,2}|(\.[0-9]+)?e\+?0?[0-9])?", text):
+        return None
+    value = float(text.replace(",", "."))
+    return int(value) if value.is_integer() and value < 1e15 else None
 
 
 def unit_name(spelling: str) -> str:

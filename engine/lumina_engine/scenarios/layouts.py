@@ -8,6 +8,7 @@ import polars as pl
 
 from lumina_engine.arrays import Floats
 from lumina_engine.errors import InputError
+from lumina_engine.grid.labels import counted
 from lumina_engine.grid.network import Network
 from lumina_engine.scenarios import fit
 from lumina_engine.scenarios.headers import Heading
@@ -97,6 +98,11 @@ def read_long(
     units = [headings[place].unit for place in places]
     values, units = _read_values(sheet, network, places, roles, units, in_case[cell_columns], notes)
     identity = identify(sheet, keys, element)
+    if short := int((np.bincount(identity.scenario) < len(numbers)).sum()):
+        notes.append(
+            f"In {counted(short, 'scenario')}, a {grouping} that others name has no row, "
+            "and keeps the case's load."
+        )
     rows = np.repeat(identity.scenario, len(roles))
     cells: Dense | Sparse = Sparse.of(in_case, rows, cell_columns.ravel(), values.ravel())
     if 3 * values.size >= len(cells) * len(columns):  # then the matrix is the smaller form

@@ -9,6 +9,7 @@ from lumina_engine.arrays import Bools, Floats, Ints
 from lumina_engine.grid.islands import cut_off
 from lumina_engine.grid.network import Network
 from lumina_engine.grid.state import Conditions
+from lumina_engine.scenarios.bridges import bridges
 from lumina_engine.scenarios.ragged import Ragged
 from lumina_engine.scenarios.region import Region
 
@@ -44,9 +45,12 @@ class Outages:
         self.contingencies = tuple(contingencies)
         self._branches = Ragged.of([one.branches for one in contingencies])
         self._gens = Ragged.of([one.gens for one in contingencies])
+        is_bridge = bridges(network)
         self._buses = Ragged.of(
             [
-                cut_off(network, np.array(one.branches)).tolist() if one.branches else []
+                cut_off(network, one.branches).tolist()
+                if len(one.branches) > 1 or is_bridge[list(one.branches)].any()
+                else []
                 for one in contingencies
             ]
         )

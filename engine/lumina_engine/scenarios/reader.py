@@ -6,12 +6,18 @@ from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 
 from lumina_engine.grid.network import Network
 from lumina_engine.grid.samples import find_sweep
 from lumina_engine.scenarios.formats import read_sheet
-from lumina_engine.scenarios.headers import KEY_ROLES, UNIT, Heading, parse_heading, plain
+from lumina_engine.scenarios.headers import (
+    KEY_ROLES,
+    UNIT,
+    Heading,
+    parse_heading,
+    plain,
+    unit_name,
+)
 from lumina_engine.scenarios.layouts import read_long, read_wide
 from lumina_engine.scenarios.sampling import Grouping
 from lumina_engine.scenarios.sheet import Sheet, Vocabulary, quoted, some
@@ -23,8 +29,7 @@ _COLUMNS_HELP = (
     "A sweep has a scenario label or time columns, then any of scale, pd_<bus>, qd_<bus>, "
     "area_<n>, zone_<n>, pmax_<gen> and status_<gen>; or else scenario, bus, pd and qd."
 )
-_UNIT_CELL = re.compile(rf"[(\[]?({UNIT})[)\]]?")
-_SUMMARY_ROW = re.compile(r"(grand )?totals?:?|sum:?")
+_UNIT_CELL = re.compile(rf"[(\[]?(?:({UNIT})|-)[)\]]?")
 
 _heading = lru_cache(maxsize=4096)(parse_heading)
 _VOCABULARY = Vocabulary(
@@ -81,24 +86,24 @@ def _understood(sheet: Sheet) -> dict[int, Heading]:
 
 def _with_units_row_merged(sheet: Sheet) -> Sheet:
     """Units on a row of their own, below the headings, join the headings."""
-    headings = list(sheet.headings)
-    for place, text in enumerate(headings):
-        if not _VOCABULARY.numeric(text) or (cell := sheet.columns[place][0]) is None:
+    headings, is_units_row = list(sheet.headings), False
+    for place, text in enumerate(sheet.headings):
+        heading, cell = _heading(text), sheet.columns[place][0]
+        if heading is None or not heading.holds_values or cell is None:
             continue
-        if not isinstance(cell, str) or re.search(r"\d", cell):
+        if not (unit := _UNIT_CELL.fullmatch(plain(str(cell)))):
             return sheet
-        if unit := _UNIT_CELL.fullmatch(plain(cell)):
+        # A row of dashes is data that is missing, unless its label is no label either.
+        is_units_row |= bool(unit[1]) or str(sheet.columns[0][0] or "-").strip() == "-"
+        if unit[1] and unit_name(unit[1]) != heading.unit:
             headings[place] = f"{text} ({unit[1]})"
-        elif plain(cell) not in ("", "-"):
-            return sheet
-    if headings == sheet.headings or len(sheet) == 1:
+    if not is_units_row or len(sheet) == 1:
         return sheet
     return replace(sheet.keeping(np.arange(len(sheet)) > 0), headings=headings)
 
 
 def _without_total_row(sheet: Sheet) -> Sheet:
-    last = [column[-1] for column in sheet.columns[:4] if column.dtype == pl.String]
-    if len(sheet) < 3 or not any(cell and _SUMMARY_ROW.fullmatch(plain(cell)) for cell in last):
+    if not sheet.ends_with_total:
         return sheet
     note = f"Row {sheet.row_numbers[-1]} is a total, not a scenario, and is left out."
     kept = sheet.keeping(np.arange(len(sheet)) < len(sheet) - 1)

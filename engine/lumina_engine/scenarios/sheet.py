@@ -13,12 +13,14 @@ from lumina_engine.arrays import Bools, Ints
 from lumina_engine.errors import InputError
 from lumina_engine.grid.labels import printable
 
-MAX_FILE_BYTES = 2 * 1024**3
+MAX_FILE_MB = 2048
 MAX_ROWS = 20_000_000
 MAX_COLUMNS = 200_000
 MAX_CELLS = 200_000_000
 HEAD_ROWS = 100  # the headings must come within these
 
+_CELLS_TRIED = 50
+_TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 _NUMBER = re.compile(r"[-+]?[\d.,' ]+")
 
 
@@ -42,6 +44,12 @@ class Sheet:
 
     def __len__(self) -> int:
         return len(self.row_numbers)
+
+    @property
+    def ends_with_total(self) -> bool:
+        """Whether the last row is a spreadsheet's sum of the others."""
+        last = (str(column[-1]).strip() for column in self.columns[:4])
+        return len(self) > 2 and any(_TOTAL.fullmatch(cell) for cell in last)
 
     def text(self, column: int) -> pl.Series:
         """A column as single lines of text, with null for an empty cell."""
@@ -113,10 +121,10 @@ def find_headings(
     for index, cells in enumerate(filled):
         if not cells:
             continue
-        known = [cell for cell in cells if vocabulary.knows(cell)]
+        known = [cell for cell in cells[:_CELLS_TRIED] if vocabulary.knows(cell)]
         worded = [cell for cell in known if not _NUMBER.fullmatch(cell)]
         spans_table = len(cells) >= usual_width - (not head[index][0].strip())
-        if not spans_table and len(worded) < len(cells):
+        if not spans_table and len(worded) < min(len(cells), _CELLS_TRIED):
             continue
         score = (len(worded), len(known), len(cells))
         if score[:2] > best_score[:2]:
@@ -135,7 +143,7 @@ def tidied(sheet: Sheet) -> Sheet:
         blank = cells.is_null()
         if cells.dtype == pl.String:
             comment = r"|^\s*#\s" if index == 0 else ""
-            blank |= cells.str.contains(rf"^\s*([-=_]{{3,}}\s*)?${comment}").fill_null(True)
+            blank |= cells.str.contains(rf"^\s*([-=_`]{{3,}}\s*)?${comment}").fill_null(True)
         idle &= blank.to_numpy()
         if not idle.any():
             break
