@@ -9,6 +9,7 @@ from lumina_engine.arrays import Floats
 from lumina_engine.errors import InputError
 from lumina_engine.grid.columns import BRANCH, GEN, Layout
 from lumina_engine.grid.labels import counted, printable
+from lumina_engine.grid.matlab.matfile import read_mat
 from lumina_engine.grid.matlab.script import run_script
 from lumina_engine.grid.matlab.values import Matrix, Struct, Value
 
@@ -121,14 +122,11 @@ def open_case_file(path: Path) -> CaseFile:
             "Loads go after --loads. MATPOWER's psse2mpc converts PSS/E cases.",
             path,
         )
-    if path.suffix.lower() == ".mat":
-        from lumina_engine.grid.matlab.matfile import read_mat
-
-        variables = read_mat(path)
-    else:
-        variables = run_script(path)
+    variables = read_mat(path) if path.suffix.lower() == ".mat" else run_script(path)
     case = CaseFile(path, _case_struct(variables, path))
     _check_fields(case)
+    if "gencost" in variables.lines and "gencost" not in case.struct.fields:
+        case.notes.append("gencost is not used, because the file's function does not return it.")
     return case
 
 

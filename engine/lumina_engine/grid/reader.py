@@ -8,6 +8,7 @@ import numpy as np
 
 from lumina_engine.grid.casefile import CaseFile, open_case_file
 from lumina_engine.grid.columns import (
+    ALMOST_ZERO_MW,
     BRANCH,
     BUS,
     BUS_REFERENCES,
@@ -17,7 +18,7 @@ from lumina_engine.grid.columns import (
     RATINGS,
 )
 from lumina_engine.grid.costs import read_costs
-from lumina_engine.grid.labels import printable
+from lumina_engine.grid.labels import counted, printable
 from lumina_engine.grid.network import Branches, Buses, DcLines, Generators, Network
 from lumina_engine.grid.samples import find_case
 from lumina_engine.grid.validation import Findings, Table, check_cells, check_network
@@ -26,7 +27,7 @@ _UNRATED = 1e10  # MATPOWER takes a rating of this size, like one of 0, as no li
 
 
 def read_case(path: Path | str) -> Network:
-    """Reads a `.m` or `.mat` file, or a bundled sample by name. Raises `InputError` if it cannot."""
+    """Reads a `.m` or `.mat` file, or a bundled sample by name. Bad input is an `InputError`."""
     case = open_case_file(find_case(path))
     base_mva = _base_mva(case)
     tables = {layout.table: case.table(layout) for layout in (BUS, GEN, BRANCH, DC_LINE)}
@@ -42,13 +43,12 @@ def read_case(path: Path | str) -> Network:
         dc_costs = read_costs(findings, "dclinecost", DC_LINE.element, network.dc_line_on)
         findings.raise_if_any()
     gens, count = network.gens, len(network.gens)
-    curves = {
+    curves: dict[str, Any] = {
         name: np.where(gens.pc1 < gens.pc2, getattr(gens, name), 0.0) for name in CAPABILITY_CURVE
     }
-    costed: dict[str, Any] = {"p_cost": costs[:count] or None, "q_cost": costs[count:] or None}
     return replace(
         network,
-        gens=replace(gens, **(costed | curves)),
+        gens=replace(gens, p_cost=costs[:count] or None, q_cost=costs[count:] or None, **curves),
         dc_lines=replace(network.dc_lines, cost=dc_costs or None),
         notes=tuple(case.notes),
     )
@@ -73,6 +73,7 @@ def _network(case: CaseFile, base_mva: float, tables: dict[str, Table]) -> Netwo
         bus[name] = bus[name].astype(np.int64)
     gen["status"], dc_line["status"] = gen["status"] > 0, dc_line["status"] > 0
     branch["status"] = branch["status"] != 0
+    _free_two_sided_loads(case, gen)
     for name in RATINGS:
         branch[name][(branch[name] == 0) | (branch[name] >= _UNRATED)] = np.inf
     # Two zeros mean no angle limit, but one zero is a limit.
@@ -87,3 +88,15 @@ def _network(case: CaseFile, base_mva: float, tables: dict[str, Table]) -> Netwo
         Branches(**branch),
         DcLines(**dc_line),
     )
+
+
+def _free_two_sided_loads(case: CaseFile, gen: Table) -> None:
+    """MATPOWER refuses these. PGLib has them, and means units that are free within their limits."""
+    free = (gen["pmin"] < 0) & (gen["pmax"] == 0) & (gen["qmin"] != 0) & (gen["qmax"] != 0)
+    if len(rows := np.flatnonzero(free)):
+        gen["pmax"][free] = np.maximum(gen["pmin"][free], ALMOST_ZERO_MW)
+        case.notes.append(
+            f"The power factor is left free for {counted(len(rows), 'generator')} with"
+            f" PMIN < 0 = PMAX (first generator {rows[0] + 1}). To fix it, as for a dispatchable"
+            " load, set QMIN or QMAX to 0."
+        )

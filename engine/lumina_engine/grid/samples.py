@@ -1,9 +1,9 @@
 """Finds a user's file, or the bundled sample that goes by that name."""
 
 import difflib
-import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from lumina_engine.bundled import bundled
@@ -21,11 +21,11 @@ def sample_sweeps() -> dict[str, Path]:
 
 
 def find_case(name: Path | str) -> Path:
-    return _find(Path(name), sample_cases(), (".m", ".mat"), "case")
+    return _find(name, sample_cases(), (".m", ".mat"), "case")
 
 
 def find_sweep(name: Path | str) -> Path:
-    return _find(Path(name), sample_sweeps(), (".csv", ".parquet", ".xlsx"), "sweep")
+    return _find(name, sample_sweeps(), (".csv", ".parquet", ".xlsx"), "sweep")
 
 
 def _samples(pattern: str) -> dict[str, Path]:
@@ -41,18 +41,22 @@ def _bus_count(name: str) -> int:
     return int(digits[0]) if digits else 0
 
 
-def _find(path: Path, samples: dict[str, Path], suffixes: Sequence[str], kind: str) -> Path:
+def _find(name: Path | str, samples: dict[str, Path], suffixes: Sequence[str], kind: str) -> Path:
     """A real file always wins, also when its suffix was left off, as MATPOWER allows."""
-    path = Path(os.path.expanduser(path))  # noqa: PTH111 (Path.expanduser raises on `~draft.m`)
-    for candidate in (str(path), *(f"{path}{suffix}" for suffix in suffixes)):
-        if os.path.exists(candidate) and not os.path.isdir(candidate):  # noqa: PTH110, PTH112
-            return Path(candidate)
-    if len(path.parts) == 1:
-        for short, sample in samples.items():
-            stems = (short, sample.stem, sample.stem.removeprefix("pglib_opf_"))
-            if path.name.lower() in {s + end for s in stems for end in ("", sample.suffix)}:
-                return sample
-    if os.path.isdir(path):  # noqa: PTH112
+    path = Path(name)
+    with suppress(RuntimeError):  # `~draft.m` is a file's name, not a user's
+        path = path.expanduser()
+    try:
+        for candidate in (path, *(Path(f"{path}{suffix}") for suffix in suffixes)):
+            if candidate.exists() and not candidate.is_dir():
+                return candidate
+    except OSError as error:
+        raise InputError(f"Cannot open this {kind}: {error.strerror}.", file=path) from error
+    for short, sample in samples.items():
+        stems = (short, sample.stem, sample.stem.removeprefix("pglib_opf_"))
+        if str(name).lower() in {stem + end for stem in stems for end in ("", sample.suffix)}:
+            return sample
+    if path.is_dir():
         raise InputError(f"This is a folder, not a {kind} file.", "Name a file in it.", path)
     neighbours = [near.name for suffix in suffixes for near in path.parent.glob(f"*{suffix}")]
     close = difflib.get_close_matches(path.name, neighbours, n=1, cutoff=0.8)

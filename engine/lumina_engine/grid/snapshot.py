@@ -5,18 +5,17 @@ from dataclasses import replace
 import numpy as np
 
 from lumina_engine.arrays import Floats, take
+from lumina_engine.grid.columns import ALMOST_ZERO_MW
 from lumina_engine.grid.islands import islands, slack_buses
 from lumina_engine.grid.network import BusKind, Network
 from lumina_engine.grid.state import Conditions, Point
 from lumina_engine.grid.validation import load_q_per_p
 
-_NOT_A_LOAD_MW = 1e-9  # PMIN < 0 = PMAX would make a battery a load of fixed power factor
-
 
 def snapshot(
     network: Network, conditions: Conditions, point: Point | None = None, row: int = 0
 ) -> Network:
-    """The network with that row's loads, statuses and available output, and its point if it has one.
+    """The network with that row's loads, statuses and available output, and its point if any.
 
     Buses that are cut off become isolated, and each island has a reference bus, as MATPOWER needs.
     """
@@ -39,7 +38,7 @@ def _with_conditions(network: Network, conditions: Conditions) -> Network:
             gens, pmax=conditions.pmax[0], pmin=np.minimum(gens.pmin, conditions.pmax[0])
         )
         gens = replace(
-            capped, pmax=np.where(capped.is_load & ~gens.is_load, _NOT_A_LOAD_MW, capped.pmax)
+            capped, pmax=np.where(capped.is_load & ~gens.is_load, ALMOST_ZERO_MW, capped.pmax)
         )
     if conditions.branch_on is not None:
         branches = replace(branches, status=branches.status & conditions.branch_on[0])

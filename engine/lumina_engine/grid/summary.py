@@ -107,7 +107,7 @@ def summarise(network: Network) -> CaseSummary:
 def _amount(value: float) -> str:
     if np.isinf(value):
         return "unlimited"
-    return f"{value:,.1f}" if abs(value) >= 100 else f"{value:.4g}"
+    return f"{value:,.1f}".removesuffix(".0") if abs(value) >= 100 else f"{value:.4g}"
 
 
 def _costs(network: Network) -> str:

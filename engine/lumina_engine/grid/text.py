@@ -7,6 +7,14 @@ from lumina_engine.errors import InputError
 
 MAX_FILE_MB = 128  # the 82,000-bus case is 23 MB
 
+# Unicode and what Windows saves. Left to choose among all, a few accents pass for a DOS code page.
+_ENCODINGS = [
+    *(f"utf_{form}" for form in ("8", "16", "16_le", "16_be", "32", "32_le", "32_be")),
+    *(f"cp{page}" for page in (1252, 1251, 932, 949)),
+    "gb18030",
+    "latin_1",
+]
+
 
 def read_bytes(path: Path) -> bytes:
     try:
@@ -34,7 +42,7 @@ def _decode(data: bytes, path: Path) -> str:
             return data.decode("utf-8-sig")
     from charset_normalizer import from_bytes
 
-    decoded = from_bytes(data).best()
+    decoded = from_bytes(data, cp_isolation=_ENCODINGS).best()
     if decoded is None:
         raise InputError("This is not a text file.", "Save it as UTF-8 text.", path)
     return str(decoded)

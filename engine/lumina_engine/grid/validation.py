@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lumina_engine.arrays import Bools, Floats
+from lumina_engine.arrays import Bools, Floats, Ints
 from lumina_engine.errors import InputError
 from lumina_engine.grid.casefile import CaseFile
 from lumina_engine.grid.columns import (
@@ -40,7 +40,9 @@ class Findings:
         self._found: list[_Finding] = []
         self._count = 0
 
-    def add(self, table: str, bad: Bools, problem: str, remedy: str, *values: Floats) -> None:
+    def add(
+        self, table: str, bad: Bools, problem: str, remedy: str, *values: Floats | Ints
+    ) -> None:
         """`problem` is formatted with the 1-based `row`, and each of `values` at that row."""
         rows = np.flatnonzero(bad)
         if not len(rows):
@@ -48,7 +50,7 @@ class Findings:
         lines = self.case.matrix(table).row_lines()
         self._count += len(rows)
         for row in rows[:SHOWN_OF_A_KIND]:
-            shown = [v[row] if isinstance(v[row], str) else _spelt(v[row]) for v in values]
+            shown = [_spelt(column[row]) for column in values]
             text = problem.format(*shown, row=row + 1)
             self._found.append(_Finding(int(lines[row]), text[0].upper() + text[1:], remedy))
 
@@ -92,7 +94,7 @@ def check_cells(findings: Findings, tables: dict[str, Table]) -> None:
         "bus {0} is in both row {1} and row {row}.",
         "Give each bus its own number.",
         numbers,
-        first[which] + 1.0,
+        first[which] + 1,
     )
 
 
@@ -127,7 +129,7 @@ def check_network(findings: Findings, network: Network) -> None:
     _check_ranges(findings, network, GEN, network.gens, network.gen_on)
     _check_ranges(findings, network, BRANCH, branches, network.branch_on)
     _check_ranges(findings, network, DC_LINE, network.dc_lines, network.dc_line_on)
-    number = buses.number.astype(float)
+    number = buses.number
     findings.add(
         BUS.table,
         network.bus_on & (buses.vmax <= 0),
@@ -159,7 +161,7 @@ def _check_ranges(
     findings: Findings, network: Network, layout: Layout, elements: object, on: Bools
 ) -> None:
     who = "bus {2}" if layout is BUS else f"{layout.element} {{row}}"
-    numbers = [network.buses.number.astype(float)] if layout is BUS else []
+    numbers = [network.buses.number] if layout is BUS else []
     for lower in (name for name in layout.columns.values() if name in _LOWER_LIMITS):
         upper = lower.replace("min", "max")
         least, most = getattr(elements, lower), getattr(elements, upper)
@@ -170,18 +172,8 @@ def _check_ranges(
 
 def _check_dispatchable_loads(findings: Findings, network: Network) -> None:
     gens = network.gens
-    loads = network.gen_on & gens.is_load
-    two_sided = loads & (gens.qmin != 0) & (gens.qmax != 0)
-    findings.add(
-        GEN.table,
-        two_sided,
-        "generator {row} is a dispatchable load (PMIN < 0 = PMAX) with QMIN = {0} and QMAX = {1}.",
-        "Set one of them to 0: the other fixes its power factor.",
-        gens.qmin,
-        gens.qmax,
-    )
     qg = gens.pg * load_q_per_p(network)
-    has_q = loads & ~two_sided & ((gens.qmin != 0) | (gens.qmax != 0))
+    has_q = network.gen_on & gens.is_load & ((gens.qmin != 0) | (gens.qmax != 0))
     findings.add(
         GEN.table,
         has_q & ~(np.abs(gens.qg - qg) <= 1e-6 * network.base_mva),

@@ -67,7 +67,7 @@ def assign(
         new, kind = as_cell(value).data, np.dtype(object)
     else:
         new = value.data if isinstance(value, Matrix) and not value.is_cell else numbers(value)
-        kind = np.result_type(matrix.data, new)
+        kind = matrix.data.dtype if matrix.data.size else new.dtype
     # A colon takes its length from the right-hand side while the matrix has none.
     unshaped = matrix.data.shape == (0, 0) and len(subscripts) == 2
     positions = _positions(new if unshaped else matrix.data, subscripts, allowance)

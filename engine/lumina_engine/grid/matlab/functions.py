@@ -43,6 +43,9 @@ _OF_ONE: dict[str, Callable[..., Any]] = {
     **{name: getattr(np, name) for name in ("sin", "cos", "tan", "asin", "acos", "atan")},
     **{name: getattr(np, name) for name in ("abs", "sign", "floor", "ceil")},
     **{name: getattr(np, name) for name in ("isinf", "isnan", "isfinite")},
+    "sind": lambda x: np.sin(np.radians(x)),
+    "cosd": lambda x: np.cos(np.radians(x)),
+    "tand": lambda x: np.tan(np.radians(x)),
     "fix": np.trunc,
     "round": lambda x: np.trunc(x + np.copysign(0.5, x)),  # halves go away from zero
     "double": lambda x: x,
@@ -116,8 +119,10 @@ def call(name: str, arguments: list[Value], allowance: Allowance) -> Value:
             return Matrix(np.full(_shape(arguments, allowance), _FILLED[name]))
         case "repmat", [Matrix() as x, *times] if times:
             return Matrix(np.tile(x.data, _shape(times, allowance, each=max(x.data.size, 1))))
-        case "find", [x]:
+        case "find", [x, *most] if len(most) < 2:
             places = np.flatnonzero(numbers(x).T) + 1
+            if most:
+                places = places[np.arange(len(places)) < scalar(most[0])]
             return Matrix.of(places if len(numbers(x)) == 1 else places[:, None])
         case "ismember", [x, among]:
             return Matrix(np.isin(numbers(x), numbers(among)))

@@ -18,7 +18,7 @@ Evaluate = Callable[[str], Value]
 
 _SIGNED = re.compile(rf"[+-]?(?:{NUMBER}|Inf|inf|NaN|nan)", re.ASCII)
 _STRING = re.compile(STRING)
-_NAME_CELL = re.compile(rf"({STRING}|{_SIGNED.pattern})(?=[\s,;]|$)|([;\n])|[\s,]+|(.)", re.ASCII)
+_NAME_CELL = re.compile(rf"({STRING}|{_SIGNED.pattern})(?=[\s,;]|$)|(;)|[\s,]+|(.)", re.ASCII)
 _EMPTY_CELL = re.compile(r",[ \t]*,")
 _DECIMAL_COMMA = re.compile(r"\d,\d+[ \t]+-?\d")
 
@@ -43,7 +43,8 @@ def literal(text: str, line: int, evaluate: Evaluate, allowance: Allowance) -> V
 
 def _names(body: str) -> Matrix | None:
     rows: list[list[str | float]] = [[]]
-    for cell, row_end, other in _NAME_CELL.findall(body.replace("\n", ";")):
+    for found in _NAME_CELL.finditer(body.replace("\n", ";")):
+        cell, row_end, other = found.groups()
         if other:
             return None
         if cell:
@@ -72,7 +73,7 @@ def _rows(body: str, line: int) -> tuple[list[str], list[int]]:
     rows, lines = [], []
     for text in body.split("\n"):
         for row in text.split(";"):
-            if row.strip(" \t\v,"):
+            if row.strip() not in ("", ","):
                 rows.append(row)
                 lines.append(line)
             line += row.count(CONTINUED)

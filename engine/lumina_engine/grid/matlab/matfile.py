@@ -1,25 +1,23 @@
 """Reads MATLAB's binary files into the values that a script would give."""
 
-import io
+import os
+import pickle
 import struct
-import warnings
+import subprocess
+import sys
 import zlib
 from pathlib import Path
-from typing import Any
-
-import numpy as np
-from scipy.io import loadmat
-from scipy.sparse import issparse
 
 from lumina_engine.errors import InputError
-from lumina_engine.grid.matlab.values import MAX_NESTING, Matrix, Struct, Value
-from lumina_engine.grid.text import read_bytes
+from lumina_engine.grid.matlab.octave import read_octave_text
+from lumina_engine.grid.matlab.values import Struct
+from lumina_engine.grid.text import read_bytes, read_text
 
 MAX_UNPACKED_MB = 512
+MAX_SECONDS = 60
 
 _HEADER_BYTES, _COMPRESSED = 128, 15
 _SAVE_AGAIN = "Save it from MATLAB or Octave with save('case.mat', 'mpc', '-v7')."
-_OPAQUE = "?"  # stands for what no case needs, such as a function handle or a solved model
 
 
 def read_mat(path: Path) -> Struct:
@@ -27,15 +25,28 @@ def read_mat(path: Path) -> Struct:
     if data.startswith(b"MATLAB 7.3"):
         raise InputError("This is a version 7.3 MAT-file, which is HDF5.", _SAVE_AGAIN, path)
     try:
+        if data.startswith(b"# Created by Octave"):
+            return read_octave_text(read_text(path))
         if _unpacked_bytes(data) > MAX_UNPACKED_MB * 2**20:
             raise InputError(f"It unpacks to over {MAX_UNPACKED_MB} MB.", _SAVE_AGAIN, path)
-        with warnings.catch_warnings(action="ignore"):
-            variables = loadmat(io.BytesIO(data))
-    except InputError:
-        raise
-    except Exception as error:  # SciPy raises a dozen kinds for a damaged file
+        return _unpack_apart(data)
+    except (subprocess.SubprocessError, struct.error, zlib.error, ValueError) as error:
         raise InputError("This is not a readable MAT-file.", _SAVE_AGAIN, path) from error
-    return Struct({name: _value(v, 0) for name, v in variables.items() if name[:1] != "_"})
+
+
+def _unpack_apart(data: bytes) -> Struct:
+    """In a process of its own, because a damaged file can crash or hang SciPy's reader."""
+    search_path = os.pathsep.join(filter(None, sys.path))  # "" is the folder of the user's files
+    child = subprocess.run(
+        [sys.executable, "-P", "-m", f"{__package__}.unpack"],
+        input=data,
+        capture_output=True,
+        check=True,
+        timeout=MAX_SECONDS,
+        env=os.environ | {"PYTHONPATH": search_path, "OPENBLAS_NUM_THREADS": "1"},
+    )
+    variables: Struct = pickle.loads(child.stdout)
+    return variables
 
 
 def _unpacked_bytes(data: bytes) -> int:
@@ -52,29 +63,3 @@ def _unpacked_bytes(data: bytes) -> int:
             total += tag.unpack(start)[1]
         at += size
     return total
-
-
-def _value(item: Any, depth: int) -> Value:
-    if issparse(item):
-        return Matrix.of(item.data)  # only user constraints are sparse, and any entry refuses them
-    if type(item) is not np.ndarray or item.ndim > 2 or depth > MAX_NESTING:
-        return _OPAQUE
-    if not item.size:
-        return Matrix(np.zeros((0, 0)))
-    if item.dtype.names:
-        record = item.flat[0]
-        fields = {name: _value(record[name], depth + 1) for name in item.dtype.names}
-        return Struct(fields) if item.size == 1 else _OPAQUE
-    if item.dtype.kind == "U":
-        return str(item.item()) if item.size == 1 else Matrix(item.astype(object).reshape(-1, 1))
-    if item.dtype.kind == "O":
-        return Matrix(np.atleast_2d(np.vectorize(_cell, otypes=[object])(item)))
-    if item.dtype.kind == "c" and item.imag.any():
-        return _OPAQUE
-    return Matrix.of(item.real)
-
-
-def _cell(item: Any) -> str | float:
-    if type(item) is not np.ndarray or item.size != 1 or item.dtype.kind not in "Uiuf":
-        return ""
-    return str(item.item()) if item.dtype.kind == "U" else float(item.item())

@@ -133,7 +133,7 @@ class _Script:
             self._store(target, subscripts, None if subscripts and right == "[]" else value, line)
         else:
             raise InputError(
-                f"{excerpt(text)} is not an assignment, and case files are never run.",
+                f"{excerpt(text)} is not a statement that can be read, and files are never run.",
                 f"Put % before it if it leaves the data alone. Otherwise: {SAVE_PLAIN}",
             )
 

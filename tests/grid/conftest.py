@@ -1,0 +1,39 @@
+from pathlib import Path
+
+import pytest
+
+from lumina_engine.errors import InputError
+from lumina_engine.grid.reader import read_case
+
+PLAIN = (Path(__file__).parent / "cases" / "plain.m").read_text()
+
+
+@pytest.fixture(scope="session")
+def plain_text():
+    return PLAIN
+
+
+@pytest.fixture(scope="session")
+def read(tmp_path_factory):
+    """Reads the plain five-bus case with statements added (from line 29) and text swapped."""
+    path = tmp_path_factory.mktemp("cases") / "edited.m"
+
+    def read(added="", swaps=None, text=PLAIN):
+        for old, new in (swaps or {}).items():
+            assert old in text
+            text = text.replace(old, new)
+        path.write_bytes((text + added).encode())
+        return read_case(path)
+
+    return read
+
+
+@pytest.fixture(scope="session")
+def refusal(read):
+    def refusal(*args, **kwargs):
+        with pytest.raises(InputError) as caught:
+            read(*args, **kwargs)
+        assert "edited.m" in str(caught.value)
+        return str(caught.value)
+
+    return refusal
