@@ -33,6 +33,7 @@ _ELEMENT = re.compile(
     r"\b(branch|line|transformer|gen|generator|unit)[ :_#=]*([0-9]{1,12})\b", re.IGNORECASE
 )
 _LISTED = re.compile(r"\b(branch|gen) ?: ?[0-9]", re.IGNORECASE)
+_ITEM = re.compile(r"[^ ,;&|]+")
 _BETWEEN = " \t,;+&|:=\"'"
 _FORMAT_HELP = (
     "Give a name column, then elements (such as branch:12 gen:3), or branch and gen rows, "
@@ -133,11 +134,7 @@ def _tabled_entries(sheet: Sheet, network: Network) -> Iterator[Entry]:
         rows = [("branch", row["branch"]), ("gen", row["gen"]), (row["type"], row["row"])]
         if row["type"] and not _ELEMENT.search(row["elements"]):
             rows.append((row["type"], row.pop("elements")))
-        spelled = [
-            f"{kind}:{_number(one)}"
-            for kind, cell in rows
-            for one in re.findall(r"[^ ,;&|]+", cell)
-        ]
+        spelled = [f"{kind}:{_number(one)}" for kind, cell in rows for one in _ITEM.findall(cell)]
         elements = _elements(" ".join([row["elements"], *spelled]), sheet.path, place)
         if row["from"] or row["to"]:
             elements.append(("branch", _by_ends(row, circuits, sheet.path, place) + 1))

@@ -110,9 +110,8 @@ def _read_irregular(path: Path, top: int, separator: str) -> Sheet:
     """The slow way, for rows of uneven length and loose quoting."""
     table = io.StringIO(read_text(path).split("\n", top)[-1])
     try:
-        headings, *rows = list(csv.reader(table, delimiter=separator, skipinitialspace=True)) or [
-            []
-        ]
+        records = csv.reader(table, delimiter=separator, skipinitialspace=True)
+        headings, rows = next(records, []), list(records)
     except csv.Error as error:
         remedy = "Look for a quote that is never closed."
         raise InputError(f"The file is not a table: {error}.", remedy, path) from error

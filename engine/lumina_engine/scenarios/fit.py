@@ -141,7 +141,7 @@ def question_sizes(
             index,
         )
 
-    for index in np.flatnonzero(unstated & (roles == "scale") & (peaks > 20)):
+    for index in np.flatnonzero(unstated & (roles == "scale") & (peaks > 20)).tolist():
         raise question(index, "percentages", "%")
     for family, kilo, per_unit in (
         (("pd", *GROUPS), "kW", "pu"),

@@ -28,7 +28,10 @@ _PARQUET, _ZIP, _OLD_EXCEL = b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
 
 def read_sheet(path: Path, vocabulary: Vocabulary) -> Sheet:
-    sheet = tidied(_reader_for(path)(path, vocabulary))
+    reader = _reader_for(path)
+    sheet = reader(path, vocabulary)
+    if reader is not _read_parquet:  # which has no layout: a row of nulls there is missing data
+        sheet = tidied(sheet)
     if not sheet.headings:
         raise sheet.error("The file is empty.")
     if not len(sheet):

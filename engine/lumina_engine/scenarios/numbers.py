@@ -68,8 +68,8 @@ def _cleaned(cells: pl.Series, unit: str) -> pl.Series:
 
 
 def _pattern(mark: str) -> str:
-    grouping = f"[{_OTHER_MARK[mark]}'’ ]"
-    whole = rf"([1-9][0-9]{{0,2}}({grouping}[0-9]{{3}})+|[0-9]*)"
+    groups = "|".join(f"([{separator}][0-9]{{3}})+" for separator in f"{_OTHER_MARK[mark]}'’ ")
+    whole = rf"([1-9][0-9]{{0,2}}({groups})|[0-9]*)"
     return rf"^[-+]?{whole}([{mark}][0-9]*)?([eE][-+]?[0-9]+)?$"
 
 

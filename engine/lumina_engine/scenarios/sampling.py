@@ -81,7 +81,7 @@ def uniform(seed: int, rows: Ints, keys: Ints) -> Floats:
     )
     bits = _splitmix(streams[:, None], keys)
     bits >>= np.uint64(11)
-    return bits.view(np.int64) * 2.0**-53
+    return np.multiply(bits.view(np.int64), 2.0**-53, dtype=np.float64)
 
 
 def _splitmix(state: NDArray[np.uint64], position: Ints) -> NDArray[np.uint64]:

@@ -74,9 +74,9 @@ class Sweep:
         digest = hashlib.sha256(json.dumps([*header, self.names], sort_keys=True).encode())
         for name, column in self.source.arrays().items():
             digest.update(name.encode())
-            digest.update(np.ascontiguousarray(column))
+            digest.update(np.ascontiguousarray(column).data)
         if self.times is not None:
-            digest.update(self.times.astype(np.int64))
+            digest.update(self.times.astype(np.int64).data)
         return digest.hexdigest()
 
     def _checked(self, rows: Ints) -> Ints:
