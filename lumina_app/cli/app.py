@@ -13,6 +13,7 @@ from lumina_app.cli.compare import compare
 from lumina_app.cli.inspect import inspect
 from lumina_app.cli.screen import screen
 from lumina_app.cli.terminal import note
+from lumina_engine import __version__
 from lumina_engine.errors import InputError
 
 FAULT, BAD_INPUT, INTERRUPTED = 1, 2, 130
@@ -30,9 +31,7 @@ app.command()(compare)
 
 def _show_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
-
-        typer.echo(f"lumina-app {version('lumina-app')}")
+        typer.echo(f"lumina-app {__version__}")
         raise typer.Exit
 
 

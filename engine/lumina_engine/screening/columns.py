@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from lumina_engine.screening.findings import Change, Stage
 from lumina_engine.solver.results import Cause, Family, Verdict
 
 
@@ -14,10 +15,11 @@ def _names(kinds: type[IntEnum]) -> pl.Enum:
 
 VERDICT, CAUSE, FAMILY = _names(Verdict), _names(Cause), _names(Family)
 EVIDENCE = pl.Enum(["solved", "predicted"])
-CHANGE = pl.Enum(["new", "worse", "same"])
+CHANGE, STAGE = _names(Change), _names(Stage)
 KIND = pl.Enum(["bus", "branch", "gen"])
 SIDE = pl.Enum(["lower", "upper"])
-STAGE = pl.Enum(["serving_load", "before_redispatch", "ends_headroom", "forces_relief", "binding"])
+BROKEN = ["serving_load", "before_redispatch"]
+LIMITING = ["ends_headroom", "forces_relief"]
 
 FAMILY_KIND = dict(
     zip(FAMILY.categories, ("bus", "bus", "bus", "branch", "branch", "gen", "gen"), strict=True)
@@ -53,11 +55,6 @@ def _real(unit: str, meaning: str) -> Column:
 
 
 _ROW = {"row": _whole("Place in the run, from 0, in input order. It joins the tables.")}
-_ELEMENT = {
-    "family": _text("The kind of constraint.", FAMILY),
-    "element": _whole("Bus number, or 1-based row of the branch or generator."),
-    "side": _text("Which limit: `lower` or `upper`.", SIDE),
-}
 
 SCENARIOS = {
     "scenario": _text("The scenario's label."),
@@ -88,6 +85,7 @@ SCENARIOS = {
     "before_min_vm": _real("p.u.", "Lowest voltage before re-dispatch."),
     "before_max_vm": _real("p.u.", "Highest voltage before re-dispatch."),
     "binding_branches": _whole("How many branch ratings bind at the optimum."),
+    "switched_off_mw": _real("MW", "Beside the cause `capacity`: generation that is switched off."),
     "mean_price": _real("$/MWh", "Load-weighted mean of the bus prices."),
     "max_price": _real("$/MWh", "Highest bus price."),
     "max_price_bus": _whole("The bus that has it."),
@@ -109,12 +107,17 @@ LIMITS = {
     **_ROW,
     "stage": _text("Where the limit shows: see the stages.", STAGE),
     "rank": _whole("Place among the row's limits of that stage, from 0; the worst comes first."),
-    **_ELEMENT,
+    "family": _text("The kind of constraint.", FAMILY),
+    "kind": _text("The kind of element: `bus`, `branch` or `gen`.", KIND),
+    "element": _whole("Bus number, or 1-based row of the branch or generator."),
+    "side": _text("Which limit: `lower` or `upper`.", SIDE),
     "value": _real("", "The quantity, in its family's unit."),
     "limit": _real("", "Its limit."),
     "excess": _real("", "How far a broken limit is passed."),
     "price": _real("", "Binding limits: $/h saved per unit of limit. Limiting ones: their share."),
     "change": _text("Broken in an outage row: `new`, `worse` or `same` as intact.", CHANGE),
+    "verdict": SCENARIOS["verdict"],
+    "cause": SCENARIOS["cause"],
 }
 
 RELIEF = {
@@ -124,11 +127,11 @@ RELIEF = {
     "shed_mvar": _real("MVAr", "Reactive load that goes with it."),
     "spill_mw": _real("MW", "Generation spilled there."),
     "added_mvar": _real("MVAr", "Reactive power added there; negative where it is absorbed."),
+    "cause": SCENARIOS["cause"],
 }
 
 # Rankings and joined views. They also use the columns above, with the same meaning.
 DERIVED = {
-    "kind": _text("`bus`, `branch` or `gen`.", KIND),
     "name": _text("The element in words."),
     "unit": _text("The unit of the value, limit and excess."),
     "branch": _whole("1-based row of the branch."),
@@ -164,3 +167,7 @@ COLUMNS = DERIVED | RELIEF | LIMITS | VERIFICATION | SCENARIOS
 
 def schema(table: dict[str, Column]) -> pl.Schema:
     return pl.Schema({name: column.dtype for name, column in table.items()})
+
+
+def unit_of_family() -> pl.Expr:
+    return pl.col("family").replace_strict(FAMILY_UNIT, return_dtype=pl.String)

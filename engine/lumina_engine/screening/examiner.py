@@ -1,0 +1,127 @@
+"""Puts a study's rows to the solver. One examiner serves all the threads of a process."""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from threading import Lock
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from lumina_engine.arrays import Floats, Ints, take
+from lumina_engine.grid.network import Network
+from lumina_engine.grid.state import Conditions, Point
+from lumina_engine.screening.findings import (
+    Baseline,
+    Columns,
+    Findings,
+    Stage,
+    listed,
+    reduce_proof,
+)
+from lumina_engine.screening.reasons import HEADROOM_CEILING_PCT
+from lumina_engine.screening.study import Study
+from lumina_engine.screening.tables import Tables, element_names, tabulate
+from lumina_engine.solver.results import Proof
+
+if TYPE_CHECKING:
+    from lumina_engine.solver.prover import Prover
+
+TYPICAL_ROWS = 64
+# The solver works on eight rows at once, so fewer take no less time.
+LANES = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Solved:
+    """Rows with their operating points. They are all intact rows, or all outage rows."""
+
+    study: Study
+    rows: Ints
+    network: Network  # with the limits that these rows are judged by
+    conditions: Conditions
+    proof: Proof
+    lost_load_mw: Floats
+    baseline: Baseline | None
+
+    @property
+    def intact(self) -> Point | None:
+        """For outage rows, the dispatch that each one starts from."""
+        return self.baseline and take(self.baseline.point, self.baseline.places(self.rows))
+
+    @cached_property
+    def findings(self) -> Findings:
+        return reduce_proof(
+            self.rows, self.network, self.conditions, self.proof, self.lost_load_mw, self.baseline
+        )
+
+    @cached_property
+    def tables(self) -> Tables:
+        return tabulate(self.study, element_names(self.network), self.findings)
+
+    @property
+    def reason(self) -> str:
+        """The first row's finding in words."""
+        return str(self.tables.scenarios["reason"][0])
+
+
+class Examiner:
+    def __init__(self, study: Study, lender: "Examiner | None" = None) -> None:
+        """A `lender` with the same networks saves preparing the solver again."""
+        self.study, self._lender = study, lender
+        self._provers: dict[bool, Prover] = {}
+        self._lock = Lock()
+
+    def __reduce__(self) -> tuple[type, tuple[Study]]:
+        """Dask may move an examiner between workers; it prepares its solvers again there."""
+        return Examiner, (self.study,)
+
+    def batch_rows(self) -> int:
+        return int(self.prover(outage=False).batch_rows)
+
+    def prover(self, outage: bool) -> "Prover":
+        if self._lender:
+            return self._lender.prover(outage)
+        with self._lock:
+            if outage not in self._provers:
+                from lumina_engine.solver.prover import Prover
+
+                study = self.study
+                typical = study.sweep.conditions(study.sweep.spread_rows(TYPICAL_ROWS))
+                network = study.emergency if outage else study.intact
+                self._provers[outage] = Prover(network, typical if len(study) > LANES else None)
+            return self._provers[outage]
+
+    def solve(self, rows: Ints, baseline: Baseline | None = None) -> Solved:
+        """Intact rows, or outage rows with the baseline of their scenarios."""
+        study, outage = self.study, baseline is not None
+        conditions, lost = study.conditions_and_lost_load(rows)
+        if baseline is None:
+            proof = self.prover(outage).prove(conditions, study.options.intact_margin)
+        else:
+            intact = take(baseline.point, baseline.places(rows))
+            proof = self.prover(outage).prove(conditions, study.options.outage_margin, intact)
+        network = study.emergency if outage else study.intact
+        return Solved(study, rows, network, conditions, proof, lost, baseline)
+
+    def find(self, rows: Ints, baseline: Baseline | None) -> Findings:
+        return self.solve(rows, baseline).findings
+
+    def find_baseline(self, rows: Ints) -> tuple[Findings, Baseline]:
+        solved = self.solve(rows)
+        return solved.findings, Baseline.of(rows, solved.proof)
+
+    def baseline_for(self, rows: Ints) -> Baseline:
+        intact = np.unique(rows - rows % self.study.width)
+        return Baseline.of(intact, self.solve(intact).proof)
+
+    def find_headroom(self, rows: Ints) -> tuple[Floats, Columns]:
+        """The headroom of intact rows, and the limits that end it."""
+        conditions = self.study.conditions(rows)
+        headroom = self.prover(outage=False).headroom(conditions, HEADROOM_CEILING_PCT)
+        return headroom.pct, listed(rows, self.study.intact, headroom.limiting, Stage.ENDS_HEADROOM)
+
+
+@lru_cache(maxsize=2)
+def examiner_of(study: Study) -> Examiner:
+    """Keeps the solver ready for the studies that are being looked at."""
+    return Examiner(study)

@@ -1,0 +1,271 @@
+"""Reduces a batch's proof to a few numbers a row, and lists of limits and relief.
+
+This runs beside the solver for every batch, so it is plain NumPy. Codes stay integers, a missing
+integer is -1 and a missing real is NaN; `tables` turns a chunk of findings into words.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lumina_engine.arrays import Floats, Ints, stack, take
+from lumina_engine.grid.network import Network
+from lumina_engine.grid.physics import in_service
+from lumina_engine.grid.state import Conditions, Point
+from lumina_engine.solver.results import Cause, Family, Limits, Proof, Relief, Verdict
+
+Columns = dict[str, NDArray[Any]]
+
+# An outage worsens a problem if it adds this share to it, and more than solver noise.
+WORSE_BY = 0.05
+_NOISE = 1e-3
+
+
+class Stage(IntEnum):
+    SERVING_LOAD = 0
+    BEFORE_REDISPATCH = 1
+    ENDS_HEADROOM = 2
+    FORCES_RELIEF = 3
+    BINDING = 4
+
+
+class Change(IntEnum):
+    NEW = 0
+    WORSE = 1
+    SAME = 2
+
+
+class Findings(NamedTuple):
+    scenarios: Columns
+    limits: Columns
+    relief: Columns
+
+    @classmethod
+    def joined(cls, parts: Sequence["Findings"]) -> "Findings":
+        return cls(*(stacked(tables) for tables in zip(*parts, strict=True)))
+
+    def from_row(self, first: int) -> "Findings":
+        return Findings(*(kept(table, table["row"] >= first) for table in self))
+
+
+@dataclass(frozen=True, eq=False)
+class Baseline:
+    """Intact scenarios, which their outage rows start from and are compared with."""
+
+    rows: Ints  # ascending
+    point: Point
+    verdict: Ints
+    relief: Floats
+    broken: dict[str, NDArray[Any]]  # `key` and `excess` of each limit that is already broken
+
+    @classmethod
+    def of(cls, rows: Ints, proof: Proof) -> "Baseline":
+        """Where there is no optimum, outages start from the point that serves the load."""
+        solved, violated = proof.optimum.solved[:, None], proof.violated
+        point = {
+            name: np.where(solved, values, getattr(proof.stressed, name))
+            for name, values in vars(proof.optimum.point).items()
+        }
+        broken = {"key": _key(rows[violated.row], violated), "excess": _excess(violated)}
+        return cls(rows, Point(**point), proof.verdict, _relief_total(proof), broken)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Baseline"]) -> "Baseline":
+        own = stacked([{"rows": p.rows, "verdict": p.verdict, "relief": p.relief} for p in parts])
+        order = np.argsort(own["rows"])
+        point = take(stack([part.point for part in parts]), order)
+        return cls(point=point, broken=stacked([p.broken for p in parts]), **kept(own, order))
+
+    def places(self, outage_rows: Ints) -> Ints:
+        return np.searchsorted(self.rows, outage_rows, side="right") - 1
+
+
+def stacked(tables: Sequence[Columns]) -> Columns:
+    return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
+
+
+def total_load(network: Network, conditions: Conditions) -> Floats:
+    return np.asarray(conditions.pd.sum(axis=1, where=network.bus_on))
+
+
+def reduce_proof(
+    rows: Ints,
+    network: Network,
+    conditions: Conditions,
+    proof: Proof,
+    lost_load_mw: Floats,
+    baseline: Baseline | None,
+) -> Findings:
+    """`baseline` is given for outage rows."""
+    infeasible, relief = proof.verdict == Verdict.INFEASIBLE, proof.relief
+    redispatched = ~infeasible & (baseline is not None)
+    optimum = _extremes(proof.optimum.point, proof.optimum.loading_pct)
+    stressed = _extremes(proof.stressed, proof.stressed_loading_pct, infeasible | redispatched)
+    scenarios = {
+        "row": rows,
+        "verdict": proof.verdict,
+        "cause": np.where(proof.cause == Cause.NONE, -1, proof.cause),
+        "doubt": proof.doubt,
+        "load_mw": total_load(network, conditions),
+        "cost": proof.optimum.cost,
+        "shed_mw": np.where(infeasible, _by_row(proof, relief.shed_mw), np.nan),
+        "surplus_mw": np.where(infeasible, _by_row(proof, relief.spill_mw), np.nan),
+        "relief_mvar": np.where(infeasible, _by_row(proof, np.abs(relief.added_mvar)), np.nan),
+        "switched_off_mw": _switched_off(network, conditions, proof.cause == Cause.CAPACITY),
+        "headroom_pct": proof.headroom_pct,
+        "lost_load_mw": lost_load_mw,
+        "moved_mw": proof.moved_mw,
+        "before_loading_pct": np.where(redispatched, stressed["max_loading_pct"], np.nan),
+        "before_min_vm": np.where(redispatched, stressed["min_vm"], np.nan),
+        "before_max_vm": np.where(redispatched, stressed["max_vm"], np.nan),
+        **{name: np.where(infeasible, stressed[name], optimum[name]) for name in optimum},
+        **_prices(network, conditions, proof),
+        **_beside_intact(rows, proof, baseline),
+    }
+    stage = np.where(infeasible, Stage.SERVING_LOAD, Stage.BEFORE_REDISPATCH)
+    violated = listed(rows, network, proof.violated, stage[proof.violated.row])
+    violated["excess"] = _excess(proof.violated)
+    if baseline is not None:
+        violated["change"] = _changed_limits(rows, proof.violated, baseline)
+    stage = np.where(infeasible, Stage.FORCES_RELIEF, Stage.ENDS_HEADROOM)
+    limiting = listed(rows, network, proof.limiting, stage[proof.limiting.row])
+    binding = listed(rows, network, _telling(proof.optimum.binding), Stage.BINDING)
+    return Findings(
+        scenarios, stacked([violated, limiting, binding]), _relief(rows, network, relief)
+    )
+
+
+def listed(rows: Ints, network: Network, limits: Limits, stage: Ints | Stage) -> Columns:
+    """Limits with the run's rows and the user's element numbers, each row's in their order."""
+    count, family = len(limits.row), limits.family
+    at_bus, at_gen = family <= Family.VOLTAGE, family >= Family.GEN_P
+    bus, element = np.full(count, -1), limits.element + 1
+    element[at_bus] = bus[at_bus] = network.buses.number[limits.element[at_bus]]
+    bus[at_gen] = network.buses.number[network.gens.bus[limits.element[at_gen]]]
+    return {
+        "row": rows[limits.row],
+        "stage": np.full(count, stage),
+        "family": family,
+        "element": element,
+        "bus": bus,
+        "side": limits.upper.astype(np.int64),
+        "value": limits.value,
+        "limit": limits.limit,
+        "excess": np.full(count, np.nan),
+        "price": limits.price,
+        "change": np.full(count, -1),
+    }
+
+
+def _telling(binding: Limits) -> Limits:
+    """Ratings first, dearest first. An optimum always presses on some upper voltage limits."""
+    keep = np.flatnonzero((binding.family != Family.VOLTAGE) | ~binding.upper)
+    order = np.lexsort((-np.abs(binding.price[keep]), binding.family[keep] != Family.THERMAL))
+    return take(binding, keep[order])
+
+
+def _relief(rows: Ints, network: Network, relief: Relief) -> Columns:
+    table = vars(relief) | {"row": rows[relief.row], "bus": network.buses.number[relief.bus]}
+    return kept(table, np.argsort(-_amount(relief), kind="stable"))
+
+
+def _extremes(point: Point, loading_pct: Floats, wanted: NDArray[Any] | None = None) -> Columns:
+    count = len(point)
+    rows = slice(None) if wanted is None or wanted.all() else np.flatnonzero(wanted)
+    vm, loading_pct = point.vm[rows], loading_pct[rows]
+    result: Columns = {name: np.full(count, np.nan) for name in ("min_vm", "max_vm")}
+    lowest = vm.min(axis=1)
+    dead = lowest == 0
+    lowest[dead] = np.where(vm[dead] == 0, np.inf, vm[dead]).min(axis=1)
+    result["min_vm"][rows], result["max_vm"][rows] = lowest, vm.max(axis=1)
+    result["max_loading_pct"], result["most_loaded"] = np.full(count, np.nan), np.full(count, -1)
+    if loading_pct.shape[1]:
+        branch = loading_pct.argmax(axis=1)
+        highest = loading_pct[np.arange(len(branch)), branch]
+        result["max_loading_pct"][rows] = np.where(highest > 0, highest, np.nan)
+        result["most_loaded"][rows] = np.where(highest > 0, branch + 1, -1)
+    return result
+
+
+def _prices(network: Network, conditions: Conditions, proof: Proof) -> Columns:
+    price, priced = proof.optimum.price, ~np.isnan(proof.optimum.cost)
+    weight = np.abs(conditions.pd)
+    if conditions.bus_on is not None or not network.bus_on.all():
+        live = in_service(network, conditions).buses
+        price, weight = np.where(live, price, 0.0), weight * live
+    bus, total = price.argmax(axis=1), weight.sum(axis=1)
+    mean = np.einsum("rb,rb->r", price, weight) / np.where(total > 0, total, np.nan)
+    return {
+        "mean_price": np.where(priced, mean, np.nan),
+        "max_price": np.where(priced, price[np.arange(len(bus)), bus], np.nan),
+        "max_price_bus": np.where(priced, network.buses.number[bus], -1),
+    }
+
+
+def _switched_off(network: Network, conditions: Conditions, short: NDArray[Any]) -> Floats:
+    if not short.any():
+        return np.full(len(short), np.nan)
+    pmax = network.gens.pmax if conditions.pmax is None else conditions.pmax
+    off = np.where(in_service(network, conditions).gens, 0.0, np.maximum(pmax, 0)).sum(axis=1)
+    return np.where(short, off, np.nan)
+
+
+def _beside_intact(rows: Ints, proof: Proof, baseline: Baseline | None) -> Columns:
+    if baseline is None:
+        return {"intact_verdict": np.full(len(rows), -1), "change": np.full(len(rows), -1)}
+    places, verdict = baseline.places(rows), proof.verdict
+    intact = baseline.verdict[places]
+    change = np.select(
+        [
+            (verdict == Verdict.OK) | (verdict == Verdict.UNRESOLVED),
+            intact == Verdict.UNRESOLVED,
+            verdict > intact,
+            _worse(_relief_total(proof), baseline.relief[places]),
+        ],
+        [-1, -1, Change.NEW, Change.WORSE],
+        Change.SAME,
+    )
+    return {"intact_verdict": intact, "change": change}
+
+
+def _changed_limits(rows: Ints, violated: Limits, baseline: Baseline) -> Ints:
+    known, excess = baseline.broken["key"], baseline.broken["excess"]
+    if not len(known):
+        return np.full(len(violated.row), Change.NEW)
+    keys = _key(baseline.rows[baseline.places(rows)][violated.row], violated)
+    order = np.argsort(known)
+    match = order[np.searchsorted(known, keys, sorter=order) % len(known)]
+    worse = _worse(_excess(violated), excess[match])
+    return np.select([known[match] != keys, worse], [Change.NEW, Change.WORSE], Change.SAME)
+
+
+def _key(intact_rows: Ints, limits: Limits) -> Ints:
+    return (intact_rows << 26) | (limits.element << 4) | (limits.family << 1) | limits.upper
+
+
+def _worse(after: Floats, before: Floats) -> NDArray[Any]:
+    return after > before * (1 + WORSE_BY) + _NOISE
+
+
+def _excess(limits: Limits) -> Floats:
+    return np.abs(limits.value - limits.limit)
+
+
+def _amount(relief: Relief) -> Floats:
+    return relief.shed_mw + relief.spill_mw + np.abs(relief.added_mvar)
+
+
+def _relief_total(proof: Proof) -> Floats:
+    return _by_row(proof, _amount(proof.relief))
+
+
+def _by_row(proof: Proof, amounts: Floats) -> Floats:
+    return np.bincount(proof.relief.row, amounts, len(proof.verdict)).astype(np.float64)
+
+
+def kept(table: Columns, which: NDArray[Any]) -> Columns:
+    return {name: values[which] for name, values in table.items()}

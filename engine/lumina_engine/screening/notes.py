@@ -1,0 +1,33 @@
+"""What a reader must know of a study before trusting its verdicts."""
+
+from lumina_engine.grid.summary import summarise
+from lumina_engine.screening.options import Span
+from lumina_engine.screening.study import Study
+
+_FALLBACK = {"a": "A", "b": "B (A where there is none)", "c": "C (B or A where there is none)"}
+
+
+def study_notes(study: Study) -> tuple[str, ...]:
+    options = study.options
+    method = [f"Rating {_FALLBACK[options.intact_rating]}", "taps and shunts as in the case"]
+    if options.relax_pmin:
+        method.append("units may run down to 0 MW")
+    notes = [*summarise(study.intact).notes, *study.sweep.notes, "; ".join(method) + "."]
+    if options.outages:
+        after = [f"After an outage: rating {_FALLBACK[options.outage_rating]}"]
+        if band := options.emergency_voltage:
+            after.append(f"voltages {band[0]:g}–{band[1]:g} p.u.")
+        if watched := _region(options.monitor_areas, options.monitor_kv):
+            after.append(f"limits watched only {watched}")
+        if taken := _region(options.outage_areas, options.outage_kv):
+            after.append(f"outages only {taken}")
+        after.append("each is re-dispatched on its own, which is not security-constrained OPF.")
+        notes.append("; ".join(after))
+    return tuple(notes)
+
+
+def _region(areas: tuple[int, ...], kv: Span | None) -> str:
+    parts = ["in area " + ", ".join(map(str, areas))] if areas else []
+    if kv:
+        parts.append(f"from {kv[0]:g} kV" + (f" to {kv[1]:g} kV" if kv[1] < float("inf") else ""))
+    return " ".join(parts)

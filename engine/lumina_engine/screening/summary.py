@@ -1,0 +1,195 @@
+"""A run in brief: what every report starts from."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from lumina_engine.grid.labels import counted, printable
+from lumina_engine.screening import rankings
+from lumina_engine.screening.columns import VERDICT
+from lumina_engine.screening.forecast import FLAGGED_RISK
+from lumina_engine.screening.run import Run
+
+KEPT_ROWS = 20
+
+_verdict, _risk = pl.col("verdict"), pl.col("risk")
+_solved = pl.col("evidence") == "solved"
+
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    run: Run
+    title: str
+    rows: int
+    total_rows: int
+    complete: bool
+    counts: dict[str, int]  # of each verdict, solved or predicted
+    causes: dict[str, int]  # of the infeasible rows, commonest first
+    predicted: int
+    headline: str
+    worst: pl.DataFrame  # flagged rows, worst first
+    closest: pl.DataFrame  # ok rows whose headroom was measured, least first
+    agreement: str | None
+    notes: tuple[str, ...]
+    tally: pl.DataFrame  # the count, `n`, of each outage flag, verdict, evidence, cause and change
+
+    @cached_property
+    def problems(self) -> pl.DataFrame:
+        return rankings.problems(self.run)
+
+    @cached_property
+    def buses(self) -> pl.DataFrame:
+        return rankings.buses(self.run)
+
+    @cached_property
+    def branches(self) -> pl.DataFrame:
+        return rankings.branches(self.run)
+
+    @cached_property
+    def families(self) -> pl.DataFrame:
+        return rankings.families(self.run)
+
+    @cached_property
+    def contingencies(self) -> pl.DataFrame:
+        return rankings.contingencies(self.run)
+
+
+def summarise(run: Run) -> Summary:
+    tallies, worst, closest = [], [], []
+    for span in run.spans("scenarios"):
+        table = span.collect()
+        tallies.append(_tally(table))
+        worst = [worst_first(pl.concat([*worst, table.filter(_verdict != "ok")])).head(KEPT_ROWS)]
+        measured = table.filter(_verdict == "ok", pl.col("headroom_pct").is_not_null())
+        closest = [pl.concat([*closest, measured]).sort("headroom_pct", "row").head(KEPT_ROWS)]
+    tally = pl.concat(tallies)
+    by_cause = tally.filter(_verdict == "infeasible").drop_nulls("cause").group_by("cause")
+    causes = by_cause.agg(pl.sum("n")).sort("n", "cause", descending=[True, False])
+    record = run.record
+    title = f"{record.case} · {record.sweep}"
+    if record.contingencies:
+        title += f" · {counted(record.contingencies, 'outage')}"
+    return Summary(
+        run=run,
+        title=printable(title),
+        rows=len(run),
+        total_rows=record.rows,
+        complete=run.complete,
+        counts={name: count(tally, _verdict == name) for name in VERDICT.categories},
+        causes=dict(causes.iter_rows()),
+        predicted=count(tally, ~_solved),
+        headline=_headline(run, tally),
+        worst=worst[0],
+        closest=closest[0],
+        agreement=_agreement(run, tally),
+        notes=(*_findings_notes(run, tally), *record.notes),
+        tally=tally,
+    )
+
+
+def worst_first(scenarios: pl.DataFrame) -> pl.DataFrame:
+    """Proved before predicted, and what an outage adds before what the intact grid already had."""
+    grade = (
+        pl.when(pl.col("cause") == "surplus")
+        .then(2)
+        .otherwise(
+            _verdict.replace_strict(
+                {"infeasible": 0, "needs_action": 1, "unresolved": 3, "tight": 4, "ok": 5},
+                return_dtype=pl.Int32,
+            )
+        )
+    )
+    no_flow = pl.when(_verdict == "needs_action", pl.col("before_min_vm").is_null())
+    size = pl.coalesce(
+        rankings.relief_total(),
+        -pl.col("headroom_pct"),
+        no_flow.then(float("inf")),
+        "before_loading_pct",
+    )
+    as_intact = pl.col("change").eq_missing("same")
+    order = [_verdict == "ok", ~_solved, as_intact, grade, -size, -_risk, "row"]
+    return scenarios.sort(order, nulls_last=True)
+
+
+def count(tally: pl.DataFrame, *conditions: pl.Expr) -> int:
+    return int(tally.filter(True, *conditions)["n"].sum())
+
+
+def _tally(table: pl.DataFrame) -> pl.DataFrame:
+    gap = 100 * (pl.col("predicted_cost") / pl.col("cost") - 1).abs()
+    gap = pl.when(gap.is_finite()).then(gap)
+    return table.group_by(
+        "verdict",
+        "evidence",
+        "cause",
+        "change",
+        "out_of_range",
+        outage=pl.col("outage").is_not_null(),
+        foreseen=_risk >= FLAGGED_RISK,
+        loses_load=pl.col("lost_load_mw") > 0,
+    ).agg(n=pl.len().cast(pl.Int64), gap_sum=gap.sum(), gap_count=gap.count().cast(pl.Int64))
+
+
+def _headline(run: Run, tally: pl.DataFrame) -> str:
+    flagged, outage = _verdict != "ok", pl.col("outage")
+    word = "flagged" if count(tally, _solved) else "predicted to be flagged"
+
+    def share(which: pl.Expr, noun: str) -> str:
+        some, total = count(tally, which, flagged), count(tally, which)
+        if total == 1:
+            return f"the {noun} is {'' if some else 'not '}{word}"
+        verb = "is" if some <= 1 else "are"
+        return f"{f'{some:,}' if some else 'none'} of {counted(total, noun)} {verb} {word}"
+
+    if not len(run):
+        return "Nothing has been screened yet."
+    if not run.record.contingencies:
+        return share(~outage, "scenario").capitalize() + "."
+    text = f"{share(outage, 'outage case')}; {share(~outage, 'intact scenario')}."
+    return text.capitalize()
+
+
+def _agreement(run: Run, tally: pl.DataFrame) -> str | None:
+    tally = tally.filter(_solved, _verdict != "unresolved", pl.col("foreseen").is_not_null())
+    if run.record.model is None or tally.is_empty():
+        return None
+    flagged, foreseen = _verdict != "ok", pl.col("foreseen")
+    alarms = counted(count(tally, ~flagged, foreseen), "false alarm")
+    text = f"Model {printable(run.record.model)} raised {alarms}"
+    if trouble := count(tally, flagged):
+        text += f" and foresaw {count(tally, flagged, foreseen):,} of {trouble:,} flagged"
+    if costed := tally["gap_count"].sum():
+        gap = float(tally["gap_sum"].sum()) / float(costed)
+        text += f"; its cost was off by {gap:.2g} % on average"
+    return text + "."
+
+
+def _findings_notes(run: Run, tally: pl.DataFrame) -> list[str]:
+    record, notes = run.record, []
+    if not run.complete:
+        notes.append(
+            f"Partial: {len(run):,} of {record.rows:,} rows are screened. "
+            "The same command carries on."
+        )
+    if predicted := count(tally, ~_solved):
+        text = f"Predicted, not solved: {counted(predicted, 'row')}."
+        if audits := run.audits():
+            from lumina_engine.screening.triage import Audit, missed_at_most
+
+            missed = missed_at_most([Audit(**audit) for audit in audits])
+            text += f" With 95 % confidence, at most {missed:,} of them would be flagged."
+        else:
+            text += " Nothing is proved; --confirm all does that."
+        if unseen := count(tally, ~_solved, pl.col("out_of_range")):
+            text += f" The model has seen nothing like {unseen:,} of them."
+        notes.append(text)
+    surplus = count(tally, pl.col("cause") == "surplus", _verdict == "infeasible")
+    if surplus and not record.options.relax_pmin:
+        notes.append(
+            f"Surplus generation in {counted(surplus, 'row')} usually means that the sweep has no "
+            "unit commitment: try --relax-pmin."
+        )
+    if count(tally, pl.col("loses_load")):
+        notes.append("Load that an outage cuts off flags nothing: verdicts are for the rest.")
+    return notes

@@ -1,0 +1,126 @@
+"""Where batches are solved: on this machine's threads, or through them on a Dask cluster."""
+
+import os
+import warnings
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from threading import Event, Semaphore
+from typing import Any, TypeVar
+
+from lumina_engine.errors import InputError
+from lumina_engine.screening.examiner import Examiner
+
+Result = TypeVar("Result")
+
+# Calls one of an examiner's methods, wherever that examiner is.
+Ask = Callable[..., Any]
+
+CONNECT_SECONDS = 10
+# A task on a cluster takes milliseconds to arrange, so it carries several batches.
+_BATCHES_A_TASK = 4
+
+
+class Cancelled(Exception):
+    pass
+
+
+class Workers:
+    """A thread pool with a short queue, so that the order of work can be decided late."""
+
+    def __init__(self, ask: Ask, threads: int, cancel: Event, batches_a_task: int = 1) -> None:
+        self.ask, self.threads, self._cancel = ask, threads, cancel
+        self.batch_rows: int = ask(Examiner.batch_rows) * batches_a_task
+        self._pool = ThreadPoolExecutor(threads, "screening")
+        self._slots = Semaphore(2 * threads)
+        self._failure: BaseException | None = None
+
+    def submit(self, work: Callable[..., Result], *arguments: Any) -> Future[Result]:
+        """Waits for a place in the queue. Raises if the run was cancelled or any work failed."""
+        self._slots.acquire()
+        if self._failure or self._cancel.is_set():
+            self._slots.release()
+            raise self._failure or Cancelled
+        future = self._pool.submit(work, *arguments)
+        future.add_done_callback(self._finished)
+        return future
+
+    def close(self) -> None:
+        self._pool.shutdown()
+
+    def _finished(self, future: Future[Any]) -> None:
+        self._failure = self._failure or future.exception()
+        self._slots.release()
+
+
+def usable_cores() -> int:
+    """Slurm and containers narrow the affinity, not the count of the machine's cores."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+@contextmanager
+def local_workers(
+    examiner: Examiner, jobs: int | None, cancel: Event, on_compile: Callable[[], None]
+) -> Iterator[Workers]:
+    from numba.core import event
+
+    class Compiling(event.Listener):
+        def on_start(self, _: Any) -> None:
+            on_compile()
+
+        def on_end(self, _: Any) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Compiling()):
+        workers = Workers(lambda ask, *args: ask(examiner, *args), jobs or usable_cores(), cancel)
+        try:
+            yield workers
+        finally:
+            workers.close()
+
+
+@contextmanager
+def cluster_workers(
+    examiner: Examiner, address: str, jobs: int | None, cancel: Event
+) -> Iterator[Workers]:
+    """Dask runs a lost worker's batches again elsewhere; results are stored only from here."""
+    with _connect(address) as client:
+
+        def ask(method: Callable[..., Any], *arguments: Any) -> Any:
+            future = client.submit(method, remote, *arguments, pure=False)
+            while not cancel.is_set():
+                try:
+                    return future.result(timeout=0.5)
+                except TimeoutError:
+                    if future.done():
+                        return future.result()
+            raise Cancelled
+
+        # A task rather than scattered data, which would be lost with the worker that holds it.
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            remote = client.submit(Examiner, examiner.study, pure=False)
+        ask(Examiner.batch_rows)  # waits for the first worker
+        threads = jobs or 2 * max(sum(client.nthreads().values()), usable_cores())
+        workers = Workers(ask, threads, cancel, _BATCHES_A_TASK)
+        try:
+            yield workers
+        finally:
+            workers.close()
+
+
+def _connect(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError(
+            "--scheduler needs Dask.", "Install it with: pip install 'lumina-app[cluster]'"
+        ) from None
+    try:
+        return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at {address} ({error}).",
+            "Start one with `dask scheduler`, and give the address that it prints.",
+        ) from None
