@@ -4,22 +4,22 @@ from typing import Annotated
 
 import typer
 
-from lumina_app.cli.terminal import stdout, table
+from lumina_app.cli.terminal import show, table
 
 
 def inspect(
     case: Annotated[str, typer.Argument(metavar="CASE", help="A MATPOWER file, or a sample.")],
 ) -> None:
     """Show what a case holds, and what it lacks."""
+    from rich.text import Text
+
     from lumina_engine.grid.labels import printable
     from lumina_engine.grid.reader import read_case
     from lumina_engine.grid.summary import summarise
 
     network = read_case(case)
-    summary, facts, console = summarise(network), table("", ""), stdout()
+    summary, facts = summarise(network), table("", "")
     for label, text in summary.facts():
         facts.add_row(label, text)
-    console.print(printable(network.name), style="bold")
-    console.print(facts)
-    for note in summary.notes:
-        console.print(note, style="yellow")
+    notes = [Text("\n".join(summary.notes), "yellow")] if summary.notes else []
+    show(Text(printable(network.name), "bold"), facts, *notes)

@@ -1,7 +1,6 @@
 """`lumina-app screen`: judge every scenario of a sweep."""
 
 import os
-from collections.abc import Iterable
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -13,6 +12,8 @@ from lumina_engine.errors import InputError
 
 if TYPE_CHECKING:
     from lumina_engine.screening.progress import Update
+    from lumina_engine.screening.run import Run
+    from lumina_engine.screening.stream import Screening
 
 FLAGGED = 3
 
@@ -66,7 +67,6 @@ def screen(
     from lumina_app.cli.output import write_rows
     from lumina_app.cli.summary import show_summary
     from lumina_engine.screening.options import Options
-    from lumina_engine.screening.run import Run
     from lumina_engine.screening.stream import Screening
     from lumina_engine.screening.study import open_study
 
@@ -87,16 +87,15 @@ def screen(
     study = open_study(case, loads, scale, random, columns and columns.value, options)
     screening = Screening(study, out, overwrite, jobs, device.value, scheduler)
     try:
-        last = _follow(screening)
+        run = _screen_with_progress(screening)
     except KeyboardInterrupt:
         note(f"Interrupted. The same command carries on with {screening.folder}")
         raise
-    run = Run(screening.folder)
     if format == Format.summary:
         show_summary(run)
     else:
         write_rows(run, format.value)
-    if fail_on_flagged and last.counts["ok"] < last.total:
+    if fail_on_flagged and run.count_flagged():
         raise typer.Exit(FLAGGED)
 
 
@@ -107,10 +106,11 @@ def _keep_libraries_within(jobs: int | None) -> None:
         os.environ.setdefault("POLARS_MAX_THREADS", str(min(jobs, os.cpu_count() or 1)))
 
 
-def _follow(updates: "Iterable[Update]") -> "Update":
+def _screen_with_progress(screening: "Screening") -> "Run":
     with progress() as bar:
         task = bar.add_task("", total=0, visible=False)
-        for update in updates:
+
+        def follow(update: "Update") -> None:
             for text in update.notes:
                 bar.console.print(text, soft_wrap=True)
             flagged = update.done - update.counts["ok"]
@@ -118,7 +118,8 @@ def _follow(updates: "Iterable[Update]") -> "Update":
             bar.update(
                 task, description=stage, completed=update.done, total=update.total, visible=True
             )
-    return update
+
+        return screening.run(follow)
 
 
 def _areas(text: str | None) -> tuple[int, ...]:

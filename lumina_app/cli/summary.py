@@ -4,18 +4,18 @@ from collections.abc import Iterator
 from typing import Any
 
 import polars as pl
-from rich.console import RenderableType
+from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from lumina_app.cli.terminal import stdout, table
+from lumina_app.cli.terminal import WIDEST, show, stdout, table
 from lumina_engine.grid.labels import counted, printable
+from lumina_engine.screening.reasons import in_brief
 from lumina_engine.screening.run import Run
-from lumina_engine.screening.summary import Summary, count, summarise
+from lumina_engine.screening.summary import Summary, count, summarise, worst_first
 
 SHOWN = 3
-WIDEST = 110
-BAR = 20
+BAR = 16
 STYLES = {
     "ok": "green",
     "tight": "yellow",
@@ -26,83 +26,73 @@ STYLES = {
 
 
 def show_summary(run: Run) -> None:
-    summary, console = summarise(run), stdout()
-    width = min(console.width, WIDEST)
-    console.print(summary.title, style="bold", width=width)
-    console.print(summary.headline, width=width)
-    for section in _sections(summary):
-        console.print()
-        console.print(section, width=width)
-    console.print()
-    if summary.agreement:
-        console.print(summary.agreement, width=width)
-    for note in summary.notes:
-        console.print(note, style="" if note in run.record.notes[-1:] else "yellow", width=width)
-    took = f"{counted(summary.rows, 'row')} in {run.record.seconds:,.1f} s"
-    console.print(printable(f"Saved {took} to {run.folder}"), style="dim", soft_wrap=True)
+    summary = summarise(run)
+    heading = Group(Text(summary.title, "bold"), summary.headline)
+    notes = [Text(note, "dim" if note in summary.method else "yellow") for note in summary.notes]
+    closing = Group(*filter(None, [summary.agreement]), *notes)
+    show(heading, *(_findings(summary) if summary.rows else ()), closing)
+    saved = f"{counted(summary.rows, 'row')} in {run.record.seconds:,.1f} s, saved to {run.folder}"
+    stdout().print(printable(saved), style="dim", soft_wrap=True)
 
 
 def row_name(row: dict[str, Any]) -> str:
-    return printable("\n".join(filter(None, (row["scenario"], row["outage"]))).replace("\n", " / "))
+    """As `verify --scenario` takes it."""
+    return printable("/".join(filter(None, (row["scenario"], row["outage"]))))
 
 
-def _sections(summary: Summary) -> Iterator[RenderableType]:
-    if not summary.rows:
-        return
+def _findings(summary: Summary) -> Iterator[RenderableType]:
     yield _verdicts(summary)
-    outages = bool(summary.run.record.contingencies)
-    worst = summary.worst
-    if outages and (serious := summary.contingencies.filter(pl.col("new") > 0)).height:
-        yield _outages(summary, serious)
-    elif len(worst):
-        yield _scenarios("Worst", worst.head(SHOWN))
-    if len(summary.closest) and len(worst) < SHOWN:
-        yield _scenarios("Closest to trouble", summary.closest.head(SHOWN - len(worst)))
-    if lines := list(_where(summary)):
-        grid = table("", "")
-        grid.columns[0].style, grid.columns[0].no_wrap = "bold", True
-        for line in lines:
-            grid.add_row(*line)
-        yield grid
+    if count(summary.tally, pl.col("change").is_in(["new", "worse"])):
+        yield _outages(summary, summary.contingencies.filter(pl.col("new") > 0))
+    elif len(worst := _examples(summary)) or len(summary.closest):
+        closest = summary.closest.head(max(SHOWN - len(worst), 0))
+        yield _scenarios("Worst" if len(worst) else "Closest", pl.concat([worst, closest]))
+    yield from _in_pairs(list(_rankings(summary)))
 
 
-def _verdicts(summary: Summary) -> Table:
-    record, tally = summary.run.record, summary.tally
-    grid = table(
-        *(("", ">intact", ">outages", "", "") if record.contingencies else ("", ">", "", ""))
-    )
-    grid.show_header = bool(record.contingencies)
+def _in_pairs(panels: list[Table]) -> Iterator[Table]:
+    """Side by side where they fit."""
+    console = stdout()
+    while panels:
+        left, *right = (console.measure(panel).maximum for panel in panels[:2])
+        left = max(left + 3, min(console.width, WIDEST) // 2 + 1)
+        fit = 2 if right and left + right[0] <= min(console.width, WIDEST) else 1
+        pair = Table.grid()
+        pair.add_column(min_width=min(left, console.width))
+        pair.add_row(*panels[:fit])
+        panels = panels[fit:]
+        yield pair
+
+
+def _verdicts(summary: Summary) -> Group:
+    outage = pl.col("outage")
+    with_outages = summary.run.record.contingencies
+    groups = {">intact": ~outage, ">outages": outage} if with_outages else {">": ~outage}
+    grid = table("", *groups, "", "")
+    grid.show_header = bool(with_outages)
     for verdict, rows in summary.counts.items():
-        if not rows and verdict != "ok":
-            continue
-        this, outage = pl.col("verdict") == verdict, pl.col("outage")
-        counts = (
-            [count(tally, this, ~outage), count(tally, this, outage)]
-            if record.contingencies
-            else [rows]
-        )
-        bar = "█" * round(BAR * rows / summary.rows) or ("▏" if rows else "")
-        grid.add_row(
-            Text(verdict, STYLES[verdict]),
-            *(f"{number:,}" for number in counts),
-            Text(bar, STYLES[verdict]),
-            _gloss(summary, verdict),
-        )
-    return grid
+        if rows or verdict == "ok":
+            this = pl.col("verdict") == verdict
+            bar = "█" * round(BAR * rows / summary.rows) or ("▏" if rows else "")
+            grid.add_row(
+                Text(verdict, STYLES[verdict]),
+                *(f"{count(summary.tally, this, group):,}" for group in groups.values()),
+                Text(bar, STYLES[verdict]),
+                _gloss(summary, verdict),
+            )
+    broken = [f"{name} in {n:,}" for name, n in summary.families[["name", "scenarios"]].iter_rows()]
+    return Group(grid, *([f"Limits broken: {', '.join(broken)}."] if broken else []))
 
 
 def _gloss(summary: Summary, verdict: str) -> str:
-    options, tally = summary.run.record.options, summary.tally
-    guessed = count(tally, pl.col("verdict") == verdict, pl.col("evidence") == "predicted")
+    options = summary.run.record.options
+    guessed = count(summary.tally, pl.col("verdict") == verdict, pl.col("evidence") == "predicted")
     if guessed:
-        return (
-            "predicted, not solved"
-            if guessed == summary.counts[verdict]
-            else f"{guessed:,} only predicted"
-        )
+        return f"{guessed:,} predicted, not solved"
     margin = f"{options.intact_margin:g} % more load"
+    with_margin = options.intact_margin and not options.outages and summary.counts["ok"]
     return {
-        "ok": f"even with {margin}" if options.intact_margin and not options.outages else "",
+        "ok": f"even with {margin}" if with_margin else "",
         "tight": f"cannot take {margin}",
         "needs_action": "re-dispatch cures it",
         "infeasible": ", ".join(f"{rows:,} {cause}" for cause, rows in summary.causes.items()),
@@ -110,80 +100,79 @@ def _gloss(summary: Summary, verdict: str) -> str:
     }[verdict]
 
 
+def _examples(summary: Summary) -> pl.DataFrame:
+    """The worst of each kind of trouble says more than three of the same kind."""
+    candidates = pl.concat([summary.worst_by_cause, summary.worst])
+    return worst_first(candidates.unique("row", keep="first", maintain_order=True).head(SHOWN))
+
+
 def _scenarios(title: str, rows: pl.DataFrame) -> Table:
-    grid = _titled(title)
+    grid = table(title, ">load, MW", "")
+    grid.columns[0].max_width = 24
     for row in rows.to_dicts():
-        grid.add_row(Text(row_name(row), STYLES[row["verdict"]]), row["reason"])
+        name = Text(row_name(row), STYLES[row["verdict"]])
+        grid.add_row(name, f"{row['load_mw']:,.0f}", in_brief(row["reason"]))
     return grid
 
 
 def _outages(summary: Summary, serious: pl.DataFrame) -> Table:
-    grid = _titled(f"Worst of {counted(len(serious), 'outage')} with new or worse problems")
-    study = summary.run.record
-    names = {f"{kind}:{element}": name for kind, element, name in summary.run.names.iter_rows()}
-    for row in serious.head(SHOWN).to_dicts():
-        verdict = next(v for v in ("infeasible", "needs_action", "tight") if row[v])
-        reason = row["reason"]
-        if study.scenarios > 1:
-            worst = printable(row["worst_scenario"])
-            reason = f"In {counted(row['new'], 'scenario')}; worst in {worst}: {reason}"
-        name = names.get(row["outage"], printable(row["outage"]))
-        grid.add_row(Text(name, STYLES[verdict]), reason)
+    several = summary.run.record.scenarios > 1
+    found = f"{counted(len(serious), 'outage')} with new or worse problems"
+    grid = table("Worst outages", *([">in"] if several else []), found)
+    grid.columns[0].max_width, grid.columns[-1].header_style = 24, "not bold dim"
+    for row in _with_names(summary, serious.head(SHOWN)).to_dicts():
+        verdict = next(name for name in ("infeasible", "needs_action", "tight") if row[name])
+        cells = [in_brief(row["reason"])]
+        if several:
+            cells = [f"{row['new']:,}", f"{printable(row['worst_scenario'])}: {cells[0]}"]
+        grid.add_row(Text(printable(row["name"]), STYLES[verdict]), *cells)
     return grid
 
 
-def _titled(title: str) -> Table:
-    grid = table("", "")
-    grid.title, grid.title_justify, grid.title_style = title, "left", "bold"
-    grid.columns[0].max_width, grid.min_width = 24, len(title)
-    return grid
-
-
-def _where(summary: Summary) -> Iterator[tuple[str, str]]:
-    """One line a ranking: each element with the number of rows in which it shows."""
+def _rankings(summary: Summary) -> Iterator[Table]:
+    """Small tables of elements: in how many rows each shows, and how far it goes."""
     buses, branches = summary.buses, summary.branches
-    relief = pl.format("{} MW", pl.col("max_shed_mw").round(1))
-    for label, ranking, measure, extent in (
-        ("Limits broken", summary.families, "scenarios", None),
-        (
-            "Overloads",
-            branches,
-            "violations",
-            pl.format("{} %", pl.col("max_loading_pct").round().cast(pl.Int64)),
-        ),
-        (
-            "Bus violations",
-            buses,
-            "violations",
-            pl.format("{} p.u. out", pl.col("max_excess_pu").round(3)),
-        ),
-        ("Relief helps at", buses, "relieves", pl.when(pl.col("max_shed_mw") > 0).then(relief)),
-        ("Congestion", branches, "binding", None),
-        ("Price spikes", buses, "price_spikes", None),
-    ):
-        top = ranking.filter(pl.col(measure) > 0).sort(
-            measure, descending=True, maintain_order=True
-        )
-        top = top.select("name", measure, extent=pl.lit(None) if extent is None else extent)
-        if len(top):
-            items = [
-                f"{name} ×{rows:,}" + (f" to {most}" if most else "")
-                for name, rows, most in top.head(SHOWN).iter_rows()
-            ]
-            yield (
-                label,
-                ", ".join(items) + (f", {len(top) - SHOWN:,} more" if len(top) > SHOWN else ""),
-            )
+    shed, reactive = pl.col("max_shed_mw") > 0, pl.col("max_relief_mvar") > 0
+    breaks = [
+        ("Overloads", branches, "violations", "max_loading_pct", "{:,.0f} %"),
+        ("Voltage excess", buses, "violations", "max_excess_pu", "{:.2g} p.u."),
+        ("Shed load at", buses.filter(shed), "relieves", "max_shed_mw", "{:,.1f} MW"),
+        ("MVAr relief at", buses.filter(reactive), "relieves", "max_relief_mvar", "{:,.1f} MVAr"),
+    ]
+    panels = [_panel(*ranking) for ranking in breaks]
+    panels.append(_panel("Congestion", branches, "binding", "mean_shadow_price", "{:,.1f}"))
     if summary.run.record.contingencies:
         losing = summary.contingencies.filter(pl.col("lost_load_mw") > 0)
-        top = losing.sort("lost_load_mw", descending=True, maintain_order=True).head(SHOWN)
-        items = [
-            f"{printable(name)} {mw:,.1f} MW"
-            for name, mw in top.select("outage", "lost_load_mw").iter_rows()
-        ]
-        if items:
-            yield (
-                "Load cut off by",
-                ", ".join(items)
-                + (f", {len(losing) - SHOWN:,} more" if len(losing) > SHOWN else ""),
-            )
+        losing = _with_names(summary, losing.sort("lost_load_mw", descending=True))
+        panels.append(_panel("Load cut off by", losing, None, "lost_load_mw", "{:,.1f} MW"))
+    if sum(panel is not None for panel in panels) in (0, 1, 3, 5):  # it fills a gap, no more
+        panels.append(_panel("Price spikes", buses, "price_spikes", "max_price", "{:,.0f} $/MWh"))
+    return (panel for panel in panels if panel is not None)
+
+
+def _panel(
+    title: str, ranking: pl.DataFrame, rows: str | None, extent: str, template: str
+) -> Table | None:
+    priced = extent == "mean_shadow_price"
+    if not priced:
+        ranking = ranking.drop_nulls(extent)
+    if rows:
+        ranking = ranking.filter(pl.col(rows) > 0)
+    if rows and rows != "violations":  # those already come new ones first
+        ranking = ranking.sort(rows, extent, descending=True, maintain_order=True)
+    if ranking.is_empty():
+        return None
+    more = f" ({len(ranking):,})" if len(ranking) > SHOWN else ""
+    grid = table(title + more, *([">in"] if rows else []), ">$/MVAh" if priced else ">up to")
+    for row in ranking.head(SHOWN).to_dicts():
+        counts = [f"{row[rows]:,}"] if rows else []
+        size = "" if row[extent] is None else template.format(row[extent])
+        grid.add_row(printable(row["name"]), *counts, size)
+    return grid
+
+
+def _with_names(summary: Summary, contingencies: pl.DataFrame) -> pl.DataFrame:
+    """`branch:8` reads better as `branch 8 (8–5)`."""
+    names = summary.run.names
+    codes = names.select(pl.format("{}:{}", "kind", "element")).to_series()
+    return contingencies.with_columns(name=pl.col("outage").replace(codes, names["name"]))

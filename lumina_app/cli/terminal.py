@@ -3,9 +3,11 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from rich.console import Console
+    from rich.console import Console, RenderableType
     from rich.progress import Progress
     from rich.table import Table
+
+WIDEST = 110
 
 
 def stdout() -> "Console":
@@ -14,6 +16,22 @@ def stdout() -> "Console":
 
 def stderr() -> "Console":
     return _console(stderr=True)
+
+
+def show(*sections: "RenderableType") -> None:
+    """Prints to stdout, a blank line apart, and no wider than is easy to read."""
+    from rich.segment import Segments
+
+    console = stdout()
+    options = console.options.update_width(min(console.width, WIDEST))
+    for number, section in enumerate(sections):
+        console.line(min(number, 1))
+        for line in console.render_lines(section, options, pad=False):
+            while line and not line[-1].text.strip():
+                line.pop()
+            line[-1:] = [last._replace(text=last.text.rstrip()) for last in line[-1:]]
+            console.print(Segments(line))
+            console.line()
 
 
 def note(text: str, style: str = "") -> None:

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 
 from lumina_engine.arrays import Bools, Ints
-from lumina_engine.screening.examiner import LANES, Examiner
+from lumina_engine.screening.examiner import Examiner
 from lumina_engine.screening.findings import Baseline, Columns, Findings, stacked
 from lumina_engine.screening.forecast import Forecast
 from lumina_engine.screening.progress import Tracker
-from lumina_engine.screening.study import Study
+from lumina_engine.screening.study import LANES, Study
 from lumina_engine.screening.workers import Workers
 from lumina_engine.solver.results import Verdict
 

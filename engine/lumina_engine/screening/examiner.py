@@ -26,10 +26,6 @@ from lumina_engine.solver.results import Proof
 if TYPE_CHECKING:
     from lumina_engine.solver.prover import Prover
 
-TYPICAL_ROWS = 64
-# The solver works on eight rows at once, so fewer take no less time.
-LANES = 8
-
 
 @dataclass(frozen=True, eq=False)
 class Solved:
@@ -86,9 +82,8 @@ class Examiner:
                 from lumina_engine.solver.prover import Prover
 
                 study = self.study
-                typical = study.sweep.conditions(study.sweep.spread_rows(TYPICAL_ROWS))
                 network = study.emergency if outage else study.intact
-                self._provers[outage] = Prover(network, typical if len(study) > LANES else None)
+                self._provers[outage] = Prover(network, study.typical())
             return self._provers[outage]
 
     def solve(self, rows: Ints, baseline: Baseline | None = None) -> Solved:

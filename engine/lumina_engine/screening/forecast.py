@@ -35,7 +35,7 @@ def choose_model(study: Study) -> "ModelRef | None":
         return None
     from lumina_engine.surrogate.registry import resolve_model
 
-    return resolve_model(study.case, study.options.model)
+    return resolve_model(study.intact, study.options.model)
 
 
 def load_forecaster(
@@ -44,18 +44,20 @@ def load_forecaster(
     """Loading is slow; the function that it gives forecasts one chunk on the workers."""
     from lumina_engine.surrogate.predictor import load_predictor
 
-    options = study.options
-    predictors = [load_predictor(model, study.intact, device, options.intact_margin)]
+    options, typical = study.options, study.typical()
+    intact = load_predictor(model, study.intact, device, options.intact_margin, typical)
+    predictors = [intact]
     if study.contingencies:
-        predictors.append(load_predictor(model, study.emergency, device, options.outage_margin))
+        margin = options.outage_margin
+        predictors.append(load_predictor(model, study.emergency, device, margin, typical))
 
     def forecast(rows: Ints, workers: Workers) -> Forecast:
         outage = study.is_outage(rows)
         # Batches are cut from the chunk alone, so that rounding never depends on the timing.
         futures = [
-            workers.submit(_predict, study, predictor, group[start : start + predictor.batch_rows])
-            for predictor, group in zip(predictors, (rows[~outage], rows[outage]), strict=False)
-            for start in range(0, len(group), predictor.batch_rows)
+            workers.submit(_predict, study, intact, one, group[start : start + one.batch_rows])
+            for one, group in zip(predictors, (rows[~outage], rows[outage]), strict=False)
+            for start in range(0, len(group), one.batch_rows)
         ]
         parts = [future.result() for future in futures]
         columns = stacked([part.columns for part in parts])
@@ -66,9 +68,15 @@ def load_forecaster(
     return forecast
 
 
-def _predict(study: Study, predictor: "Predictor", rows: Ints) -> Forecast:
+def _predict(study: Study, intact: "Predictor", predictor: "Predictor", rows: Ints) -> Forecast:
+    from lumina_engine.surrogate.predictor import flow_rows
+
     conditions, lost = study.conditions_and_lost_load(rows)
-    prediction = predictor.predict(conditions)
+    before = None
+    if predictor is not intact:
+        scenarios, index = np.unique(rows // study.width, return_inverse=True)
+        before = flow_rows(intact.operating_point(study.sweep.conditions(scenarios)), index)
+    prediction = predictor.predict(conditions, intact=before)
     bus = prediction.bus
     # Under `--confirm flagged` the solver takes every risky row, so those left count as ok.
     flagged = ~(prediction.risk < FLAGGED_RISK) & (study.options.confirm == "none")

@@ -1,18 +1,21 @@
 """What a reader must know of a study before trusting its verdicts."""
 
 from lumina_engine.grid.summary import summarise
-from lumina_engine.screening.options import Span
+from lumina_engine.screening.options import Options, Span
 from lumina_engine.screening.study import Study
 
 _FALLBACK = {"a": "A", "b": "B (A where there is none)", "c": "C (B or A where there is none)"}
 
 
-def study_notes(study: Study) -> tuple[str, ...]:
-    options = study.options
+def input_notes(study: Study) -> tuple[str, ...]:
+    return (*summarise(study.intact).notes, *study.sweep.notes)
+
+
+def method_notes(options: Options) -> tuple[str, ...]:
     method = [f"Rating {_FALLBACK[options.intact_rating]}", "taps and shunts as in the case"]
     if options.relax_pmin:
         method.append("units may run down to 0 MW")
-    notes = [*summarise(study.intact).notes, *study.sweep.notes, "; ".join(method) + "."]
+    notes = ["; ".join(method) + "."]
     if options.outages:
         after = [f"After an outage: rating {_FALLBACK[options.outage_rating]}"]
         if band := options.emergency_voltage:

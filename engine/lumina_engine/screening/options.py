@@ -71,9 +71,10 @@ class Options:
 
     def to_json(self) -> dict[str, Any]:
         fields = asdict(self) | {name: list(getattr(self, name)) for name in _AREAS}
+        fields["margin"] = None if self.margin is None else float(self.margin)
         for name in _SPANS:
             if span := fields[name]:
-                fields[name] = [end if math.isfinite(end) else None for end in span]
+                fields[name] = [float(end) if math.isfinite(end) else None for end in span]
         return fields
 
     @classmethod

@@ -10,6 +10,7 @@ from lumina_engine.solver.results import Doubt
 
 HEADROOM_CEILING_PCT = 100.0
 
+_SERVED = "With all load served"
 _DOUBTS = {
     Doubt.NO_CONVERGENCE: "The solver found neither a dispatch nor a relief.",
     Doubt.NO_OPTIMUM: "It needs no relief, yet the solver found no least-cost dispatch.",
@@ -62,6 +63,11 @@ def predicted() -> pl.Expr:
         pl.when(flagged).then(pl.format("Likeliest at bus {}.", "predicted_bus")),
         pl.when("out_of_range").then(pl.lit("The model has not seen inputs like these.")),
     )
+
+
+def in_brief(reason: str) -> str:
+    """Without an infeasible row's second view."""
+    return reason.partition(" " + _SERVED)[0]
 
 
 def _ok() -> list[pl.Expr]:
@@ -133,9 +139,7 @@ def _infeasible() -> list[pl.Expr]:
         .then(pl.format("{} MW of surplus: the units cannot run that low.", _amount(spill)))
         .otherwise(pl.format("{} at {}{}{}.", relief, "place", elsewhere, because))
         .fill_null("No dispatch meets every limit."),
-        pl.when(~whole_grid).then(
-            pl.format("With all load served {}{}.", "breaks", _others_broken())
-        ),
+        pl.when(~whole_grid).then(pl.format(_SERVED + " {}{}.", "breaks", _others_broken())),
     ]
 
 

@@ -11,7 +11,7 @@ from lumina_engine import __version__
 from lumina_engine.atomic import replacing
 from lumina_engine.errors import InputError
 from lumina_engine.grid.fingerprint import fingerprint
-from lumina_engine.screening.notes import study_notes
+from lumina_engine.screening.notes import input_notes
 from lumina_engine.screening.options import Options
 from lumina_engine.screening.study import Study
 
@@ -53,7 +53,7 @@ class Record:
             hours_per_row=study.sweep.hours_per_row,
             options=options,
             model=model,
-            notes=study_notes(study),
+            notes=input_notes(study),
             chunk_rows=min(max(_CHUNK_BUS_ROWS // len(study.case.buses), fewest), most),
             identity={
                 "case": fingerprint(study.case),

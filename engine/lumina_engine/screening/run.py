@@ -73,6 +73,11 @@ class Run:
     def flagged(self) -> pl.DataFrame:
         return self.scan().filter(pl.col("verdict") != "ok").collect()
 
+    def count_flagged(self) -> int:
+        return int(
+            self._table("scenarios").select((pl.col("verdict") != "ok").sum()).collect().item()
+        )
+
     def limits(self, rows: Rows = None, stages: Iterable[str] | None = None) -> pl.DataFrame:
         """Limits that break, end the headroom, force relief or bind."""
         table = self._table("limits", rows)

@@ -5,9 +5,9 @@ next, and a writer stores the one before. No more than those three are ever in m
 """
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import AbstractContextManager, ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, suppress
 from dataclasses import replace
 from pathlib import Path
 from threading import Event
@@ -65,7 +65,7 @@ class Screening:
         """Ends the iteration soon, from any thread. Stored chunks are kept."""
         self._cancel.set()
 
-    def __iter__(self) -> Iterator[Update]:
+    def __iter__(self) -> Generator[Update, None, None]:
         driver = ThreadPoolExecutor(1, "driver")
         work = driver.submit(self._drive)
         driver.shutdown(wait=False)
@@ -84,10 +84,12 @@ class Screening:
             self.cancel()
             wait([work], _GRACE_SECONDS)
 
-    def run(self) -> Run:
-        """Screens to the end without reporting."""
-        for _ in self:
-            pass
+    def run(self, on_update: Callable[[Update], object] | None = None) -> Run:
+        """Screens to the end. If `on_update` raises, the work stops with it."""
+        with closing(iter(self)) as updates:
+            for update in updates:
+                if on_update:
+                    on_update(update)
         return Run(self.folder)
 
     def _drive(self) -> None:

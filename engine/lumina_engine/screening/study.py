@@ -23,6 +23,10 @@ from lumina_engine.scenarios.region import Region
 from lumina_engine.scenarios.sweep import Sweep
 from lumina_engine.screening.options import Options, Span
 
+TYPICAL_ROWS = 64
+# The solver works on eight rows at once, so fewer take no less time.
+LANES = 8
+
 Loads = str | Path | Callable[[Network], Sweep]
 
 
@@ -67,6 +71,11 @@ class Study:
 
     def network_for(self, row: int) -> Network:
         return self.emergency if row % self.width else self.intact
+
+    def typical(self) -> Conditions | None:
+        """Scenarios to take warm starts from, if there are enough rows to repay that."""
+        rows = self.sweep.spread_rows(TYPICAL_ROWS)
+        return self.sweep.conditions(rows) if len(self) > LANES else None
 
     def conditions(self, rows: Ints) -> Conditions:
         return self.conditions_and_lost_load(rows)[0]

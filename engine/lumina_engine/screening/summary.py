@@ -7,8 +7,9 @@ import polars as pl
 
 from lumina_engine.grid.labels import counted, printable
 from lumina_engine.screening import rankings
-from lumina_engine.screening.columns import VERDICT
+from lumina_engine.screening.columns import SCENARIOS, VERDICT, schema
 from lumina_engine.screening.forecast import FLAGGED_RISK
+from lumina_engine.screening.notes import method_notes
 from lumina_engine.screening.run import Run
 
 KEPT_ROWS = 20
@@ -29,9 +30,11 @@ class Summary:
     predicted: int
     headline: str
     worst: pl.DataFrame  # flagged rows, worst first
+    worst_by_cause: pl.DataFrame  # the worst of each verdict and cause
     closest: pl.DataFrame  # ok rows whose headroom was measured, least first
     agreement: str | None
-    notes: tuple[str, ...]
+    notes: tuple[str, ...]  # every report shows them all
+    method: tuple[str, ...]  # those of the notes that only say how the study was set up
     tally: pl.DataFrame  # the count, `n`, of each outage flag, verdict, evidence, cause and change
 
     @cached_property
@@ -56,17 +59,22 @@ class Summary:
 
 
 def summarise(run: Run) -> Summary:
-    tallies, worst, closest = [], [], []
+    tallies: list[pl.DataFrame] = []
+    worst = leaders = closest = pl.DataFrame(schema=schema(SCENARIOS))
     for span in run.spans("scenarios"):
         table = span.collect()
         tallies.append(_tally(table))
-        worst = [worst_first(pl.concat([*worst, table.filter(_verdict != "ok")])).head(KEPT_ROWS)]
+        flagged = table.filter(_verdict != "ok")
+        worst = worst_first(pl.concat([worst, flagged])).head(KEPT_ROWS)
+        leaders = worst_first(pl.concat([leaders, flagged]))
+        leaders = leaders.unique(["verdict", "cause"], keep="first", maintain_order=True)
         measured = table.filter(_verdict == "ok", pl.col("headroom_pct").is_not_null())
-        closest = [pl.concat([*closest, measured]).sort("headroom_pct", "row").head(KEPT_ROWS)]
+        closest = pl.concat([closest, measured]).sort("headroom_pct", "row").head(KEPT_ROWS)
     tally = pl.concat(tallies)
     by_cause = tally.filter(_verdict == "infeasible").drop_nulls("cause").group_by("cause")
     causes = by_cause.agg(pl.sum("n")).sort("n", "cause", descending=[True, False])
     record = run.record
+    method = method_notes(record.options)
     title = f"{record.case} · {record.sweep}"
     if record.contingencies:
         title += f" · {counted(record.contingencies, 'outage')}"
@@ -80,10 +88,12 @@ def summarise(run: Run) -> Summary:
         causes=dict(causes.iter_rows()),
         predicted=count(tally, ~_solved),
         headline=_headline(run, tally),
-        worst=worst[0],
-        closest=closest[0],
+        worst=worst,
+        worst_by_cause=leaders,
+        closest=closest,
         agreement=_agreement(run, tally),
-        notes=(*_findings_notes(run, tally), *record.notes),
+        notes=(*_findings_notes(run, tally), *record.notes, *method),
+        method=method,
         tally=tally,
     )
 

@@ -1,0 +1,133 @@
+"""The Python API: the command line's work, with polars frames for results."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import polars as pl
+
+from lumina_engine.errors import InputError
+from lumina_engine.grid.network import Network
+from lumina_engine.scenarios.reader import read_sweep
+from lumina_engine.scenarios.sampling import Grouping
+from lumina_engine.scenarios.sweep import Sweep
+from lumina_engine.screening import rankings
+from lumina_engine.screening.compare import Comparison
+from lumina_engine.screening.compare import compare as compare_runs
+from lumina_engine.screening.examiner import Solved
+from lumina_engine.screening.options import Confirm, Options, Rating, Span
+from lumina_engine.screening.progress import Update
+from lumina_engine.screening.run import Run
+from lumina_engine.screening.stream import Screening
+from lumina_engine.screening.study import open_study
+from lumina_engine.screening.summary import Summary, summarise
+from lumina_engine.screening.whatif import Change, what_if
+
+
+class Results(Run):
+    """A run's tables and rankings. Nothing is read until it is asked for."""
+
+    def summary(self) -> Summary:
+        return summarise(self)
+
+    def problems(self) -> pl.DataFrame:
+        return rankings.problems(self)
+
+    def buses(self) -> pl.DataFrame:
+        return rankings.buses(self)
+
+    def branches(self) -> pl.DataFrame:
+        return rankings.branches(self)
+
+    def families(self) -> pl.DataFrame:
+        return rankings.families(self)
+
+    def contingencies(self) -> pl.DataFrame:
+        return rankings.contingencies(self)
+
+    def solution(self, scenario: str, outage: str | None = None) -> Solved:
+        """One row solved again, with its voltages, dispatch, prices and loadings."""
+        return self.solve_one(self.find(scenario, outage)[0])
+
+    def what_if(
+        self,
+        scenario: str,
+        outage: str | None = None,
+        *,
+        scale: float = 1.0,
+        area_load: Mapping[int, float] | None = None,
+        bus_load: Mapping[int, float] | None = None,
+        rating: Mapping[int, float] | None = None,
+        opened: Sequence[int] = (),
+    ) -> Solved:
+        """One row solved with a change. The run stays as it is."""
+        change = Change(scale, area_load or {}, bus_load or {}, rating or {}, tuple(opened))
+        return what_if(self.study, self.find(scenario, outage)[0], change)
+
+
+def screen(
+    case: str | Path,
+    loads: str | Path | pl.DataFrame | None = None,
+    *,
+    scale: tuple[float, float, int] | None = None,
+    random: int | None = None,
+    columns: Grouping | None = None,
+    seed: int = 0,
+    outages: str | Path | None = None,
+    outage_areas: Sequence[int] = (),
+    outage_kv: Span | None = None,
+    monitor_areas: Sequence[int] = (),
+    monitor_kv: Span | None = None,
+    emergency_voltage: Span | None = None,
+    rating: Rating | None = None,
+    margin: float | None = None,
+    relax_pmin: bool = False,
+    model: str | Path | None = None,
+    confirm: Confirm = "all",
+    jobs: int | None = None,
+    device: str = "auto",
+    scheduler: str | None = None,
+    out: str | Path | None = None,
+    overwrite: bool = False,
+    on_progress: Callable[[Update], object] | None = None,
+) -> Results:
+    """`lumina-app screen`. A frame of loads has the columns of a sweep file."""
+    options = Options(
+        outages=None if outages is None else str(outages),
+        outage_areas=tuple(sorted(outage_areas)),
+        outage_kv=outage_kv,
+        monitor_areas=tuple(sorted(monitor_areas)),
+        monitor_kv=monitor_kv,
+        emergency_voltage=emergency_voltage,
+        rating=rating,
+        margin=margin,
+        relax_pmin=relax_pmin,
+        model=None if model is None else str(model),
+        confirm=confirm,
+        seed=seed,
+    )
+    source = partial(_sweep_of, loads, columns) if isinstance(loads, pl.DataFrame) else loads
+    steps = None if scale is None else ":".join(map(str, scale))
+    study = open_study(case, source, steps, random, columns, options)
+    screening = Screening(study, out, overwrite, jobs, device, scheduler)
+    return Results(screening.run(on_progress).folder)
+
+
+def open_run(folder: str | Path) -> Results:
+    return Results(folder)
+
+
+def compare(before: Run | str | Path, after: Run | str | Path) -> Comparison:
+    return compare_runs(*(run if isinstance(run, Run) else Run(run) for run in (before, after)))
+
+
+def _sweep_of(loads: pl.DataFrame, columns: Grouping | None, network: Network) -> Sweep:
+    """Through a file, so that a frame gets the same reading and the same checks."""
+    with TemporaryDirectory() as folder:
+        path = Path(folder) / "loads.parquet"
+        loads.write_parquet(path)
+        try:
+            return read_sweep(path, network, columns)
+        except InputError as error:
+            raise InputError(error.problem, error.remedy, "loads", error.place) from None

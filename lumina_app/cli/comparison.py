@@ -1,0 +1,68 @@
+"""Two runs side by side."""
+
+import polars as pl
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from lumina_app.cli.summary import SHOWN, row_name
+from lumina_app.cli.terminal import show, table
+from lumina_engine.grid.labels import counted, printable
+from lumina_engine.screening.compare import Comparison
+from lumina_engine.screening.reasons import in_brief
+from lumina_engine.screening.run import Run
+
+_EFFECTS = (
+    ("flagged", "Newly flagged", "after", ""),
+    ("cured", "Cured", "before", "Was: "),
+    ("changed", "Flagged differently", "after", ""),
+)
+
+
+def show_comparison(before: Run, after: Run, comparison: Comparison) -> None:
+    heading = [
+        Text(printable(f"{side} {run.folder.name}: {run.record.case} · {run.record.sweep}"), "bold")
+        for side, run in (("Before", before), ("After ", after))
+    ]
+    headline = (
+        f"Of {counted(comparison.matched, 'row')} in both: "
+        f"{len(comparison.newly_flagged):,} newly flagged, {len(comparison.cured):,} cured."
+    )
+    sections: list[RenderableType] = [Group(*heading, headline), _totals(comparison)]
+    for effect, title, side, prefix in _EFFECTS:
+        if len(rows := comparison.changed.filter(effect=effect)):
+            sections.append(_rows(title, rows, side, prefix))
+    if len(comparison.elements):
+        moved = table("Elements that moved", "", ">before", ">after")
+        for name, finding, was, now in comparison.elements.head(2 * SHOWN).iter_rows():
+            moved.add_row(name, finding, f"{was:,}", f"{now:,}")
+        sections.append(moved)
+    if comparison.notes:
+        sections.append(Text("\n".join(comparison.notes), "yellow"))
+    show(*sections)
+
+
+def _totals(comparison: Comparison) -> Table:
+    totals = table("", ">before", ">after", ">change")
+    lines = [(*line, 0) for line in comparison.verdicts.iter_rows()]
+    if comparison.cost:
+        lines.append(("mean cost where both have one, $/h", *comparison.cost, 2))
+    if any(comparison.shed_mw):
+        lines.append(("load shed over all rows, MW", *comparison.shed_mw, 1))
+    for label, was, now, places in lines:
+        change = f"{now - was:+,.{places}f}" if round(now - was, places) else ""
+        totals.add_row(label, f"{was:,.{places}f}", f"{now:,.{places}f}", change)
+    return totals
+
+
+def _rows(title: str, rows: pl.DataFrame, side: str, prefix: str) -> Group:
+    listing = table("", "", "")
+    order = [f"verdict_{side}", f"shed_mw_{side}"]
+    for row in rows.sort(order, descending=True, maintain_order=True).head(SHOWN).to_dicts():
+        was, now = (
+            ("predicted " if row[f"evidence_{end}"] == "predicted" else "") + row[f"verdict_{end}"]
+            for end in ("before", "after")
+        )
+        listing.add_row(row_name(row), f"{was} → {now}", prefix + in_brief(row[f"reason_{side}"]))
+    more = f"  {SHOWN} of {len(rows):,}; --csv lists them all" if len(rows) > SHOWN else ""
+    return Group(Text.assemble((title, "bold"), (more, "dim")), listing)
