@@ -43,6 +43,9 @@ def demand(seed: int, cooling: float = 0.42, heating: float = 0.2) -> Floats:
     dark = 0.5 + 0.3 * bump(hours, 7.5, 1.8, 24) + 0.5 * bump(hours, 18.5, 2.2, 24)
     winter = bump(day, 18, 40, 365) * (1 - 0.25 * warmth) * dark
     load = 0.52 + routine + cooling * summer + heating * winter
+    # On the worst days most heaters or coolers are already running, so the peaks flatten.
+    knee = np.quantile(load, 0.9)
+    load = np.minimum(load, knee + 0.3 * (load - knee))
     return load / load.max()
 
 
@@ -60,7 +63,7 @@ def case30_day(network: Network) -> pl.DataFrame:
     rows = []
     for bus in np.flatnonzero(buses.pd):
         shape = demand(bus + 1)[hours]
-        for hour, factor in enumerate(1.08 * shape / shape.max()):
+        for hour, factor in enumerate(1.06 * shape / shape.max()):
             loads = round(factor * buses.pd[bus], 2), round(factor * buses.qd[bus], 2)
             rows.append((f"hour_{hour:02}", buses.number[bus], *loads))
     return pl.DataFrame(sorted(rows), ["scenario", "bus", "pd", "qd"], orient="row")
@@ -77,12 +80,12 @@ def case57_buses(network: Network) -> pl.DataFrame:
 def case118_year(network: Network) -> pl.DataFrame:
     """A summer-peaking system, in which a few buses have seasons of their own."""
     hours, buses = np.arange(8760), network.buses
-    system = 1.27 * demand(1)
+    system = 1.21 * demand(1)
     local = {
-        1: 2.0 * demand(2, cooling=0.05, heating=0.7),
-        44: 3.0 * demand(3, cooling=0.1, heating=0.9),
-        76: 1.6 * demand(4, cooling=0.8, heating=0.05),
-        112: 1.6 * demand(5, cooling=0.7, heating=0.0),
+        45: 3.26 * demand(3, cooling=0.05, heating=0.9),
+        76: 2.13 * demand(4, cooling=0.6, heating=0.05),
+        90: 2.03 * demand(2, cooling=0.0, heating=0.15),
+        112: 2.02 * demand(5, cooling=0.5, heating=0.0),
     }
     loads = {f"pd_{bus}": factor * buses.pd[buses.number == bus] for bus, factor in local.items()}
     total = system * buses.pd[~np.isin(buses.number, list(local))].sum() + sum(loads.values())
@@ -95,7 +98,7 @@ def case500_wind(network: Network) -> pl.DataFrame:
     gens, count = network.gens, len(JULY_WEEK)
     *farms, serviced = np.argsort(-gens.pmax * network.gen_on, kind="stable")[:4].tolist()
     shape = demand(500)[JULY_WEEK]
-    columns = {"scale": np.round(1.05 * shape / shape.max(), 4)}
+    columns = {"scale": np.round(1.09 * shape / shape.max(), 4)}
     for farm in sorted(farms):
         wind = weather(501, count, 18) + 0.5 * weather(farm, count, 6)
         columns[f"pmax_{farm + 1}"] = np.round(gens.pmax[farm] / (1 + np.exp(-1.5 * wind)), 1)
@@ -107,7 +110,7 @@ def case2000_week(network: Network) -> pl.DataFrame:
     buses, columns = network.buses, {}
     for area in np.unique(buses.area).tolist():
         shape = demand(2000 + area)[JULY_WEEK]
-        peak = 1.15 * buses.pd[buses.area == area].sum()
+        peak = 1.3 * buses.pd[buses.area == area].sum()
         columns[f"area_{area}"] = np.round(peak * shape / shape.max(), 1)
     return pl.DataFrame({"timestamp": timestamps(JULY_WEEK), **columns})
 

@@ -1,0 +1,25 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from lumina_engine.grid.reader import read_case
+from lumina_engine.scenarios.contingency_file import read_contingencies
+from lumina_engine.scenarios.reader import read_sweep
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+@pytest.mark.parametrize(
+    ("page", "case", "reader", "sizes"),
+    [
+        ("sweeps.md", "case14", read_sweep, [2, 2, 1, 2]),
+        ("contingency-files.md", "case118", read_contingencies, [3, 2]),
+    ],
+)
+def test_the_examples_read(tmp_path, page, case, reader, sizes):
+    found = []
+    for example in re.findall(r"```csv\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL):
+        (tmp_path / "example.csv").write_text(example)
+        found.append(len(reader(tmp_path / "example.csv", read_case(case))))
+    assert found == sizes
