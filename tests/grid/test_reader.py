@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -161,3 +162,10 @@ def test_plain_tables_need_only_numpy():
         "print(*{'lark', 'polars', 'scipy', 'charset_normalizer'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code]).strip() == b""
+
+
+def test_the_manuals_example(read):
+    manual = (Path(__file__).parents[2] / "docs" / "cases.md").read_text(encoding="utf-8")
+    case = read(manual.split("```matlab")[1].split("```")[0])
+    assert case.buses.pd.sum() == pytest.approx(0.305)
+    assert case.branches.rate_a == pytest.approx([130, 105, 120, 90, 77, 105])

@@ -35,6 +35,7 @@ LOAD = "mpc.gen(3, [2:5 9 10]) = "
         ("mpc.gencost(2, 1:8) = [1 0 0 2 5 0 5 100];", 26, "do not rise"),
         ("mpc.gencost(3, :) = [];", 24, "2 rows for 3 generators"),
         ("mpc.bus(:, 13) = [];", 5, "has 12 columns"),
+        ("mpc.bus(:, 2) = 4;", 5, "Every bus is isolated"),
         ("mpc.baseMVA = 0;", 4, "baseMVA"),
         ("mpc.version = '3';", 3, "version"),
         ("mpc.A = sparse(1, 2, 1, 1, 16); mpc.u = 1;", 29, "user-defined constraints"),

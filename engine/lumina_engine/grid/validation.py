@@ -125,6 +125,8 @@ def _rule(name: str, column: Floats, numbers: Floats) -> tuple[Bools, str, str] 
 def check_network(findings: Findings, network: Network) -> None:
     """What MATPOWER asks of the elements in service, and what no solver could do without."""
     buses, branches = network.buses, network.branches
+    if not network.bus_on.any():
+        raise findings.case.error("bus", "Every bus is isolated (type 4).", "Check BUS_TYPE.")
     _check_ranges(findings, network, BUS, buses, network.bus_on)
     _check_ranges(findings, network, GEN, network.gens, network.gen_on)
     _check_ranges(findings, network, BRANCH, branches, network.branch_on)

@@ -25,6 +25,7 @@ from lumina_engine.grid.text import read_text
 if TYPE_CHECKING:
     from lumina_engine.grid.matlab.expressions import Evaluator
 
+MAX_LINES = 5_000_000
 MAX_STATEMENTS = 50_000
 MAX_FORMULA_CHARACTERS = 1_000_000
 
@@ -58,6 +59,10 @@ class _Script:
         self.branches: list[tuple[bool, bool]] = []
 
     def run(self, source: str) -> Struct:
+        if source.count("\n") > MAX_LINES:
+            raise InputError(
+                f"There are over {MAX_LINES:,} lines.", "Check that it is the right file."
+            )
         for count, statement in enumerate(statements(source)):
             try:
                 if count >= MAX_STATEMENTS:
