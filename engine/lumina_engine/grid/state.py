@@ -3,7 +3,7 @@
 Every row of the case has a column, in service or not.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -29,6 +29,10 @@ class Conditions:
     def of(cls, network: Network) -> "Conditions":
         """The case's own loads, as one scenario."""
         return cls(network.buses.pd[None], network.buses.qd[None])
+
+    def at_level(self, factor: float) -> "Conditions":
+        """With every load, active and reactive, multiplied by `factor`."""
+        return replace(self, pd=self.pd * factor, qd=self.qd * factor)
 
 
 @dataclass(frozen=True, eq=False)

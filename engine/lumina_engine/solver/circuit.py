@@ -66,6 +66,13 @@ class Circuit:
             pin[rows, heirs.argmax(axis=1)] += PIN * heirs.any(axis=1)
         return self.by_node(live), self.by_node(pin, PIN), closed[:, self.branch].astype(float)
 
+    def flows(self, va: Floats, vm: Floats) -> Floats:
+        """[scenario, line]: the apparent power at each heavier end, for voltages by node."""
+        voltage, y = vm * np.exp(1j * va), self.lines.y.view(complex)
+        near, far = voltage[:, self.lines.near], voltage[:, self.lines.far]
+        ends = near * (y[:, 0] * near + y[:, 1] * far), far * (y[:, 2] * far + y[:, 3] * near)
+        return np.maximum(np.abs(ends[0]), np.abs(ends[1]))
+
     @cached_property
     def quiet_voltages(self) -> tuple[Floats, Floats]:
         """By bus, the angles and magnitudes that least excite the taps and phase shifters."""

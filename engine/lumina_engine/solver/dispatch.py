@@ -13,42 +13,45 @@ from lumina_engine.solver.limits import NO_LIMITS, by_row, moved_to
 from lumina_engine.solver.results import Optimum
 from lumina_engine.solver.solution import NETWORK_FAMILIES, Solution, solve
 from lumina_engine.solver.starts import fresh_start, solve_somehow
-from lumina_engine.solver.warm_starts import learn
+from lumina_engine.solver.warm_starts import WARM, learn
 
-WARM = Settings(iterations=40, patience=5, mean_gap=1e-8, check_inertia=False)
-COLD = Settings(iterations=100, patience=12, mean_gap=1e-8)
+COLD = Settings(patience=12, worst_gap=1e3)
+ANY_POINT = {"good_enough": np.inf, "least_centring": 0.3}
 
 
 class Dispatcher:
     def __init__(self, circuit: Circuit, typical: Conditions | None) -> None:
         self.circuit = circuit
         self.full = Formulation(circuit, circuit.equipment.priced, Watch.everything(circuit))
-        self.warm = [] if typical is None else learn(self.full, typical)
+        self.lessons = None if typical is None else learn(self.full, typical)
         self.flat = fresh_start(self.full, Conditions.of(circuit.network))
 
-    def attempt(
-        self, conditions: Conditions, margin: float, hopeless: Bools
-    ) -> tuple[Optimum, Bools]:
-        """From a warm start, then from a flat one.
-
-        Also says where a feasible point was met on the way, with all loads `margin` higher.
-        """
-        found, has_margin = _Found(self.circuit, len(conditions)), np.zeros(len(conditions), bool)
-        rows = np.flatnonzero(~hopeless)
-        for starts in self.warm:
+    def attempt(self, conditions: Conditions, hopeless: Bools) -> Optimum:
+        """From a warm start, then from a flat one."""
+        found, rows = _Found(self.circuit, len(conditions)), np.flatnonzero(~hopeless)
+        for starts in (self.lessons.narrow, self.lessons.wide) if self.lessons else ():
             if len(rows):
-                chosen = conditions if len(rows) == len(conditions) else take(conditions, rows)
-                solution = starts.solve(chosen, WARM._replace(margin=margin))
+                solution = starts.solve(
+                    conditions if len(rows) == len(conditions) else take(conditions, rows)
+                )
                 found.add(rows, solution)
-                has_margin[rows] = solution.solved
                 rows = rows[solution.out.status == OVERLOOKED]
-        rows = np.flatnonzero(~(has_margin | hopeless))
+        rows = np.flatnonzero(~(found.optimum().solved | hopeless))
         if len(rows):
             found.add(rows, solve(self.full, take(conditions, rows), COLD, self.flat))
-        return found.optimum(), has_margin
+        return found.optimum()
 
-    def is_feasible(self, conditions: Conditions) -> Bools:
-        """Whether a flat start soon reaches any point that meets every limit."""
+    def is_plainly_feasible(self, conditions: Conditions, level: float) -> Bools:
+        """Whether a warm start soon reaches a feasible point, with the loads at this level."""
+        if self.lessons is None:
+            return np.zeros(len(conditions), dtype=bool)
+        feasible = self.lessons.centre.project(conditions, level)
+        if not feasible.all():
+            rest = take(conditions, ~feasible).at_level(level)
+            feasible[~feasible] = self.lessons.centre.solve(rest, WARM._replace(**ANY_POINT)).solved
+        return feasible
+
+    def is_feasible_from_flat(self, conditions: Conditions) -> Bools:
         return solve(self.full, conditions, COLD._replace(good_enough=np.inf), self.flat).solved
 
     def persist(
@@ -56,7 +59,9 @@ class Dispatcher:
     ) -> Optimum:
         """Tries harder for rows that have a feasible point, or may have one."""
         found = _Found(self.circuit, len(conditions), optimum)
-        for tried, solution in solve_somehow(self.full, take(conditions, rows), COLD, feasible):
+        for tried, solution in solve_somehow(
+            self.full, take(conditions, rows), Settings(), feasible
+        ):
             found.add(rows[tried], solution)
         return found.optimum()
 

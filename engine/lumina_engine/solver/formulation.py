@@ -90,6 +90,7 @@ class Formulation:
             ),
             thermal_lines=indices(thermal),
             angle_lines=indices(angle),
+            is_angle_watched=watch.angle,
             thermal_start=thermal_start,
             angle_start=angle_start,
             soft_rows=indices(np.flatnonzero(np.isfinite(self.excess_price))),

@@ -50,7 +50,7 @@ class Prover:
         self.batch_rows = int(np.clip(BATCH_NODES // len(self.circuit) // WIDTH, 8, 512)) * WIDTH
 
     def optimise(self, conditions: Conditions) -> Optimum:
-        return self._settle(conditions, 0.0)[0]
+        return self._settle(conditions)[0]
 
     def flow(self, conditions: Conditions, set_points: Point) -> Flow:
         return self._power_flow.solve(conditions, set_points)
@@ -70,7 +70,7 @@ class Prover:
     ) -> Proof:
         """With `intact`, the dispatch before each row's outage, the rows are judged as outages."""
         count, network = len(conditions), self.network
-        optimum, has_margin, doubted, held = self._settle(conditions, margin_pct / 100)
+        optimum, doubted, held = self._settle(conditions)
         proof = Proof(
             verdict=np.where(optimum.solved, Verdict.OK, Verdict.UNRESOLVED),
             cause=np.full(count, Cause.NONE),
@@ -85,28 +85,24 @@ class Prover:
             violated=NO_LIMITS,
             moved_mw=np.full(count, np.nan),
         )
-        if margin_pct > 0 and (rows := np.flatnonzero(optimum.solved & ~has_margin)).size:
-            proof = self._test_margin(proof, conditions, rows, margin_pct)
+        if margin_pct > 0 and optimum.solved.any():
+            proof = self._test_margin(proof, conditions, margin_pct)
         if intact is not None:
             proof = self._before_redispatch(proof, conditions, intact)
         return proof if held is None else self._diagnose(proof, conditions, doubted, held)
 
-    def _settle(
-        self, conditions: Conditions, margin: float
-    ) -> tuple[Optimum, Bools, Ints, Held | None]:
-        """The optima, where the margin is met, and the rows that were tried for relief."""
-        optimum, has_margin = self._dispatcher.attempt(
-            conditions, margin, self._short_in_total(conditions)
-        )
+    def _settle(self, conditions: Conditions) -> tuple[Optimum, Ints, Held | None]:
+        """The optima, and the rows that were tried for relief with what that found."""
+        optimum = self._dispatcher.attempt(conditions, self._short_in_total(conditions))
         rows = np.flatnonzero(~optimum.solved)
         if not len(rows):
-            return optimum, has_margin, rows, None
+            return optimum, rows, None
         held = self._reliever.hold(take(conditions, rows))
         if (again := ~held.is_needed).any():
             optimum = self._dispatcher.persist(
                 conditions, optimum, rows[again], take(held.point, again)
             )
-        return optimum, has_margin, rows, held
+        return optimum, rows, held
 
     def _short_in_total(self, conditions: Conditions) -> Bools:
         """Load above all the capacity, on a grid that cannot make power out of losses."""
@@ -118,18 +114,17 @@ class Prover:
         capacity = output_limits(network, conditions)[1].sum(axis=1)
         return np.asarray(load > capacity + 1e-4 * network.base_mva)
 
-    def _test_margin(
-        self, proof: Proof, conditions: Conditions, rows: Ints, margin_pct: float
-    ) -> Proof:
-        chosen = take(conditions, rows)
-        headroom, cause = find_headroom(
-            self.circuit, chosen, take(proof.optimum.point, rows), margin_pct
-        )
-        short = ~(headroom.pct >= margin_pct)
-        level = 1 + margin_pct / 100
-        raised = replace(chosen, pd=chosen.pd * level, qd=chosen.qd * level)
+    def _test_margin(self, proof: Proof, conditions: Conditions, margin_pct: float) -> Proof:
+        rows, level = np.flatnonzero(proof.optimum.solved), 1 + margin_pct / 100
+        solved = conditions if len(rows) == len(conditions) else take(conditions, rows)
+        rows = rows[~self._dispatcher.is_plainly_feasible(solved, level)]
+        if not len(rows):
+            return proof
+        chosen, feasible = take(conditions, rows), take(proof.optimum.point, rows)
+        headroom, cause = find_headroom(self.circuit, chosen, feasible, margin_pct)
+        short, raised = ~(headroom.pct >= margin_pct), chosen.at_level(level)
         if (check := short & ~self._short_in_total(raised)).any():
-            short[check] = ~self._dispatcher.is_feasible(take(raised, check))
+            short[check] = ~self._dispatcher.is_feasible_from_flat(take(raised, check))
         tight, unknown = short & np.isfinite(headroom.pct), short & np.isnan(headroom.pct)
         proof.verdict[rows[tight]], proof.cause[rows[tight]] = Verdict.TIGHT, cause[tight]
         proof.headroom_pct[rows[tight]] = headroom.pct[tight]

@@ -21,7 +21,6 @@ NEGLIGIBLE = 1e-6  # per unit at a bus: the tolerance of a feasible point
 MVAR_PRICE = 100.0  # in MW, so that reactive relief is the last resort
 # The gap is closed so far that the barrier's own residue of relief is negligible.
 LEAST = Settings(relative_gap=0.0, mean_gap=1e-9, good_enough=NEGLIGIBLE / 2)
-QUICK = LEAST._replace(iterations=80, patience=12)
 NO_RELIEF = Relief(*(np.empty(0, kind) for kind in (int, int, float, float, float, float)))
 
 
@@ -64,7 +63,7 @@ class Reliever:
 
         keep(
             np.arange(count),
-            solve(self.in_mw, conditions, QUICK, fresh_start(self.in_mw, conditions)),
+            solve(self.in_mw, conditions, LEAST, fresh_start(self.in_mw, conditions)),
         )
         rows = np.flatnonzero(~found)
         for tried, solution in solve_somehow(self.with_mvar, take(conditions, rows), LEAST):

@@ -33,7 +33,6 @@ PRICE = {
 }
 NEGLIGIBLE = 2e-6  # per unit
 LEAST = Settings(relative_gap=0.0, mean_gap=1e-8, dual_tolerance=1e-3)
-QUICK = LEAST._replace(iterations=80, patience=12)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,8 +75,8 @@ class Server:
             overwrite(point, rows, new)
             violated.extend(moved_to(table, rows) for table in tables)
 
-        start = fresh_start(self.balanced, conditions, held, 0.01, 0.1)
-        keep(np.arange(count), solve(self.balanced, conditions, QUICK, start))
+        start = fresh_start(self.balanced, conditions, held, 0.1, 0.1)
+        keep(np.arange(count), solve(self.balanced, conditions, LEAST, start))
         rows = np.flatnonzero(~found)
         for tried, solution in solve_somehow(
             self.unbalanced, take(conditions, rows), LEAST, take(held, rows)

@@ -8,7 +8,6 @@ import numpy as np
 from lumina_engine.arrays import Floats, Ints, side_by_side, take
 from lumina_engine.grid.state import Conditions, Point
 from lumina_engine.solver.formulation import Formulation
-from lumina_engine.solver.kernels import stream
 from lumina_engine.solver.kernels.program import VA, VM, Iterate, Settings
 from lumina_engine.solver.solution import Solution, solve
 
@@ -20,13 +19,13 @@ class Tactic(NamedTuple):
     settings: dict[str, Any]
 
 
-_BRISK = {"iterations": 80, "patience": 15}
-_GENTLE = {"iterations": 250, "patience": 60, "a": 1.0, "least_centring": 0.2, "reach": 0.2}
-_CREEPING = {"iterations": 600, "patience": 150, "a": 0.0, "least_centring": 0.5, "reach": 0.05}
+_GENTLE = {"iterations": 250, "patience": 60, "trust": 1.0, "least_centring": 0.2, "reach": 0.2}
+_CREEPING = {"iterations": 600, "patience": 150, "trust": 0.0, "least_centring": 0.5, "reach": 0.05}
 TACTICS = (
-    Tactic(True, 0.01, 0.1, _BRISK),
-    Tactic(False, 1.0, 1.0, _BRISK),
-    Tactic(True, 0.1, 0.1, _GENTLE),
+    Tactic(True, 0.1, 0.1, {}),
+    Tactic(False, 1.0, 1.0, {}),
+    Tactic(False, 1.0, 1.0, {"guarded": False}),
+    Tactic(True, 1.0, 0.3, _GENTLE),
     Tactic(False, 1.0, 1.0, _GENTLE),
     Tactic(False, 10.0, 0.1, _CREEPING),
 )
@@ -69,9 +68,8 @@ def fresh_start(
     va, vm = voltages[..., VA], voltages[..., VM]
 
     rating = lines.rating[watched.thermal_lines]
-    overload = 0.5 * (
-        _flows_squared(formulation, conditions, x)[:, watched.thermal_lines] / rating - rating
-    )
+    flow = circuit.flows(va, vm)[:, watched.thermal_lines]
+    overload = 0.5 * (flow**2 / rating - rating)
     lead = (va[:, lines.near] - va[:, lines.far])[:, watched.angle_lines]
     most, least = lines.angle[watched.angle_lines].T
     # An injection that costs more than it can earn rests on its lower limit.
@@ -94,15 +92,6 @@ def fresh_start(
 def _paired(upper: Floats, lower: Floats, least: Floats | float) -> Floats:
     both = np.broadcast_arrays(np.maximum(np.abs(upper), least), np.maximum(np.abs(lower), least))
     return np.stack(both, axis=-1).reshape(len(both[0]), -1)
-
-
-def _flows_squared(formulation: Formulation, conditions: Conditions, x: Floats) -> Floats:
-    ones = np.ones(
-        (len(x), len(formulation.excess_price) + len(formulation.program.watched.soft_rows))
-    )
-    batch, lanes, out = formulation.prepare(conditions, Iterate(x, ones, ones))
-    stream.run(formulation.program, Settings(iterations=0), batch, lanes, out)
-    return out.flow_squared
 
 
 def solve_somehow(

@@ -1,22 +1,26 @@
 """What a few typical scenarios teach: where to start, and which branch limits can matter."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lumina_engine.arrays import Floats, Ints, take
+from lumina_engine.arrays import Bools, Floats, Ints, take
 from lumina_engine.grid.state import Conditions
 from lumina_engine.solver.formulation import Formulation, Watch
 from lumina_engine.solver.kernels.lanes import WIDTH
-from lumina_engine.solver.kernels.program import VA, Iterate, Settings
+from lumina_engine.solver.kernels.program import SOLVED, VA, VM, Iterate, Settings
+from lumina_engine.solver.kernels.projection import run_projections
 from lumina_engine.solver.solution import Solution, solve
 from lumina_engine.solver.starts import fresh_start
 
-# An iterate this far from its optimum is still central enough to lead to a neighbour's.
-PAUSED = Settings(iterations=80, patience=12, pause_gap=1e-3)
-PILOT = Settings(iterations=40, patience=4, pause_gap=1e-4)
+WARM = Settings(iterations=40, patience=6, worst_gap=10.0, guarded=False, trust=5.0)
+# An iterate at one of these gaps is still central enough to lead to a neighbour's optimum. The
+# closer the scenarios are to one another, the smaller the gap that serves best.
+PAUSE_GAPS = 3e-3, 3e-4, 3e-5
+CENTRE_GAP = 0.1
+LEVEL_SPACING = 0.02  # of total load
 WATCH_FROM = 0.8  # of a limit
-PILOT_NODES = 64_000  # scenarios times nodes
+PILOT_NODES = 32_000  # scenarios times nodes
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,45 +28,84 @@ class WarmStarts:
     """Interior iterates at several levels of total load."""
 
     formulation: Formulation
-    total_mw: Floats
+    levels: Conditions
     iterates: Iterate
 
-    def nearest(self, conditions: Conditions) -> Ints:
-        return np.searchsorted(
-            (self.total_mw[1:] + self.total_mw[:-1]) / 2, conditions.pd.sum(axis=1)
+    def nearest(self, total_mw: Floats) -> Ints:
+        totals = self.levels.pd.sum(axis=1)
+        return np.searchsorted((totals[1:] + totals[:-1]) / 2, total_mw)
+
+    def solve(self, conditions: Conditions, settings: Settings = WARM) -> Solution:
+        start_of = self.nearest(conditions.pd.sum(axis=1))
+        return solve(self.formulation, conditions, settings, self.iterates, start_of)
+
+    def project(self, conditions: Conditions, level: float) -> Bools:
+        """Whether a few cheap steps reach a feasible point with the loads at this level."""
+        start_of = self.nearest(level * conditions.pd.sum(axis=1))
+        order = np.argsort(start_of, kind="stable")
+        if len(self.levels) > 1:
+            conditions = take(conditions, order)
+        arguments = self.formulation.prepare(conditions, self.iterates, start_of[order])
+        run_projections(self.formulation.program, level, *arguments)
+        return np.asarray(arguments[2].status == SOLVED)[np.argsort(order)]
+
+    def paused_at(self, gap: float) -> "WarmStarts | None":
+        """Follows the path on to this gap, dropping the levels that do not get there."""
+        settings = Settings(pause_gap=gap, patience=12, worst_gap=1e3)
+        found = solve(self.formulation, self.levels, settings, self.iterates, keep_iterate=True)
+        if not found.solved.any():
+            return None
+        iterates = Iterate(
+            *(part[found.solved] for part in (found.out.x, found.out.s, found.out.z))
         )
+        return WarmStarts(self.formulation, take(self.levels, found.solved), iterates)
 
-    def solve(self, conditions: Conditions, settings: Settings) -> Solution:
-        return solve(
-            self.formulation, conditions, settings, self.iterates, self.nearest(conditions)
-        )
+    def narrowed_to(self, narrow: Formulation, watch: Watch) -> "WarmStarts":
+        wide, (x, s, z) = self.formulation.program.watched, self.iterates
+        kept = np.r_[watch.thermal[wide.thermal_lines], watch.angle[wide.angle_lines]]
+        rows = np.r_[np.ones(wide.thermal_start, dtype=bool), np.repeat(kept, 2)]
+        return WarmStarts(narrow, self.levels, Iterate(x, s[:, rows], z[:, rows]))
 
 
-def learn(full: Formulation, typical: Conditions) -> list[WarmStarts]:
-    """Starts for a program of the limits that come near to binding, then for the full one."""
+@dataclass(frozen=True, eq=False)
+class Lessons:
+    centre: WarmStarts  # far from every limit
+    narrow: WarmStarts  # near the optimum, of a program without the limits that stay far from it
+    wide: WarmStarts  # near the optimum, of the full program
+
+
+def learn(full: Formulation, typical: Conditions) -> Lessons | None:
+    """None where no typical level of load has a dispatch."""
     levels = _levels(typical)
-    found = solve(full, levels, PAUSED, fresh_start(full, levels), keep_iterate=True)
-    if not found.solved.any():
-        return []
-    iterates = Iterate(*(part[found.solved] for part in (found.out.x, found.out.s, found.out.z)))
-    wide = WarmStarts(full, levels.pd.sum(axis=1)[found.solved], iterates)
+    path = [WarmStarts(full, levels, fresh_start(full, levels))]
+    for gap in (CENTRE_GAP, *PAUSE_GAPS):
+        if further := path[-1].paused_at(gap):
+            path.append(further)
+    if len(path) < 3:
+        return None
+    centre, candidates = path[1], path[2:]
 
-    count = min(len(typical), max(WIDTH, PILOT_NODES // len(full.circuit)))
-    spread = np.argsort(typical.pd.sum(axis=1))[np.linspace(0, len(typical) - 1, count).astype(int)]
-    watch = _near_limits([found, wide.solve(take(typical, spread), PILOT)])
+    count = min(len(typical), max(WIDTH, PILOT_NODES // len(full.circuit) // WIDTH * WIDTH))
+    ranks = ((np.arange(count) + 0.5) * len(typical) / count).astype(int)
+    pilot = take(typical, np.argsort(typical.pd.sum(axis=1))[ranks])
+    # Scenarios that are all alike say nothing of how outages of them will differ.
+    if len(typical) == 1:
+        candidates = candidates[:1]
+    trials = [candidate.solve(pilot) for candidate in candidates]
+    effort = [np.where(t.solved, t.out.iterations, WARM.iterations).sum() for t in trials]
+    wide = candidates[int(np.argmin(effort))]
+    watch = _near_limits(np.vstack([t.out.x[t.solved] for t in trials] + [wide.iterates.x]), full)
     narrow = Formulation(full.circuit, full.pieces, watch)
-    all_limits = full.program.watched
-    kept = np.r_[watch.thermal[all_limits.thermal_lines], watch.angle[all_limits.angle_lines]]
-    rows = np.r_[np.ones(all_limits.thermal_start, dtype=bool), np.repeat(kept, 2)]
-    iterates = Iterate(iterates.x, iterates.s[:, rows], iterates.z[:, rows])
-    return [WarmStarts(narrow, wide.total_mw, iterates), wide]
+    return Lessons(_without_prices(centre), wide.narrowed_to(narrow, watch), wide)
 
 
 def _levels(typical: Conditions) -> Conditions:
-    """The loads to expect at evenly spaced totals: a straight line through the typical ones."""
+    """The loads to expect at several totals: a straight line through the typical ones."""
     total = typical.pd.sum(axis=1)
     offset = total - total.mean()
-    steps = np.unique(np.quantile(offset, (np.arange(WIDTH) + 0.5) / WIDTH))
+    steps = np.quantile(offset, (np.arange(WIDTH) + 0.5) / WIDTH)
+    spacing = LEVEL_SPACING * np.abs(total).mean() + 1e-9
+    steps = np.unique(np.round(steps / spacing)) * spacing
 
     def expected(values: Floats) -> Floats:
         slope = (offset[:, None] * values).sum(axis=0) / ((offset**2).sum() + 1e-9)
@@ -76,12 +119,21 @@ def _levels(typical: Conditions) -> Conditions:
     return Conditions(expected(typical.pd), expected(typical.qd), pmax, gen_on)
 
 
-def _near_limits(solutions: list[Solution]) -> Watch:
-    circuit = solutions[0].circuit
-    lines, everything = circuit.lines, Watch.everything(circuit)
-    flow = np.vstack([s.out.flow_squared[s.solved] for s in solutions]) ** 0.5 / lines.rating
-    va = np.vstack([s.out.x[s.solved, VA : 4 * len(circuit) : 4] for s in solutions])
-    lead, (most, least) = va[:, lines.near] - va[:, lines.far], lines.angle.T
+def _without_prices(starts: WarmStarts) -> WarmStarts:
+    """So that only the barrier shapes a projection."""
+    x = starts.iterates.x.copy()
+    x[:, 1 : 4 * len(starts.formulation.circuit) : 2] = 0.0
+    return replace(starts, iterates=starts.iterates._replace(x=x))
+
+
+def _near_limits(x: Floats, full: Formulation) -> Watch:
+    circuit, everything = full.circuit, Watch.everything(full.circuit)
+    va, vm = (x[:, part : 4 * len(circuit) : 4] for part in (VA, VM))
+    lead, (most, least) = (
+        va[:, circuit.lines.near] - va[:, circuit.lines.far],
+        circuit.lines.angle.T,
+    )
     turn = np.abs(2 * lead - most - least) / np.maximum(most - least, 1e-9)
+    flow = circuit.flows(va, vm) / circuit.lines.rating
     thermal, angle = (use.max(axis=0) + use.std(axis=0) > WATCH_FROM for use in (flow, turn))
     return Watch(thermal & everything.thermal, angle & everything.angle)

@@ -36,7 +36,9 @@ from lumina_engine.solver.kernels.program import (
     LQ_LQ,
     LQ_VA,
     LQ_VM,
+    MISMATCH,
     OBJECTIVE,
+    PRIMAL,
     UNWATCHED,
     VA,
     VA_VA,
@@ -63,16 +65,43 @@ LEAST_COMPLIANCE = 1e-13
 @kernel
 def linearise(program: Program, inputs: Inputs, at: Iterate, work: Work) -> None:
     """Fills the residuals, the limits' values h and the matrix."""
-    injections, first_share = program.injections, 4 * len(program.nodes.bus)
+    _stiffen(program.watched, at, work)
+    _assemble(program, inputs, at, work, True)
+
+
+@kernel
+def evaluate(program: Program, inputs: Inputs, at: Iterate, work: Work) -> None:
+    """Fills the mismatches and h, and gauges the objective and violations. The matrix is kept."""
+    _assemble(program, inputs, at, work, False)
+    nodes, soft, rows = len(program.nodes.bus), program.watched.soft_rows, len(work.h)
+    mismatch = violation = total = spread(0.0)
+    for i in range(nodes):
+        p, q = get(work.residual, 4 * i + LP), get(work.residual, 4 * i + LQ)
+        mismatch, total = larger(mismatch, larger(abs(p), abs(q))), total + (p + q)
+    for i in range(len(soft)):
+        add(work.h, soft[i], -get(at.s, rows + i))
+    for k in range(2 * nodes, 2 * (nodes + len(inputs.span))):
+        put(work.h, k, get(work.h, k) * get(inputs.span, k // 2 - nodes))
+    for k in range(0, rows, 2):
+        violation = larger(violation, larger(get(work.h, k), get(work.h, k + 1)))
+    mismatch += 0.0 * total  # a maximum can lose a NaN; a sum cannot
+    put(work.gauges, MISMATCH, mismatch)
+    put(work.gauges, PRIMAL, larger(violation, mismatch))
+
+
+@kernel
+def _assemble(program: Program, inputs: Inputs, at: Iterate, work: Work, derivatives: bool) -> None:
+    injections, nodes = program.injections, len(program.nodes.bus)
     if injections.growth >= 0:
-        share = get(at.x, first_share + injections.growth)
+        share = get(at.x, 4 * nodes + injections.growth)
         lower, span = get(inputs.lower, injections.growth), get(inputs.span, injections.growth)
         put(work.gauges, LEVEL, 1.0 + lower + span * share)
-    _stiffen(program.watched, at, work)
-    _nodes(program.nodes, inputs, at, work)
-    _lines(program.lines, program.watched, inputs.closed, at, work)
-    _angle_limits(program.lines, program.watched, inputs.closed, at, work)
-    _injections(injections, len(program.nodes.bus), inputs, at, work)
+    _nodes(program.nodes, inputs, at, work, derivatives)
+    _lines(program.lines, program.watched, inputs.closed, at, work, derivatives)
+    _angle_limits(program.lines, program.watched, inputs.closed, at, work, derivatives)
+    _injections(injections, nodes, inputs, at, work, derivatives)
+    if derivatives:
+        _eliminate_injections(injections, inputs, work)
 
 
 @kernel
@@ -87,7 +116,7 @@ def _stiffen(watched: Watched, at: Iterate, work: Work) -> None:
 
 
 @kernel
-def _nodes(nodes: Nodes, inputs: Inputs, at: Iterate, work: Work) -> None:
+def _nodes(nodes: Nodes, inputs: Inputs, at: Iterate, work: Work, derivatives: bool) -> None:
     """Loads, shunts, voltage limits and the reference angle; this starts each diagonal block."""
     level, damping = get(work.gauges, LEVEL), get(work.gauges, DAMPING) + LEAST_CURVATURE
     for i in range(len(nodes.bus)):
@@ -109,6 +138,8 @@ def _nodes(nodes: Nodes, inputs: Inputs, at: Iterate, work: Work) -> None:
             level * get(work.load, 2 * i + 1) - bs * vm * vm,
         )
         put4(work.residual, 4 * i, residual)
+        if not derivatives:
+            continue
 
         block, barrier = DIAGONAL * i, get(work.stiffness, 2 * i) + get(work.stiffness, 2 * i + 1)
         for entry in range(DIAGONAL):
@@ -144,11 +175,9 @@ def _add_end(
     slope: tuple[Lanes, Lanes],
     curve: tuple[Lanes, Lanes, Lanes],
 ) -> None:
-    """What a line adds at one of its nodes: its flow, and derivatives by that node's va and vm."""
+    """What a line adds at one of its nodes: derivatives by that node's va and vm."""
     add(residual, 4 * i + VA, slope[0])
-    add(residual, 4 * i + LP, end.p)
     add(residual, 4 * i + VM, slope[1])
-    add(residual, 4 * i + LQ, end.q)
     block = DIAGONAL * i
     add(matrix, block + VA_VA, curve[0])
     add(matrix, block + VM_VA, curve[1])
@@ -168,23 +197,39 @@ def _write_row(matrix: Floats, at: int, is_parallel: bool, row: Quad) -> None:
 
 
 @kernel
-def _lines(lines: Lines, watched: Watched, closed: Floats, at: Iterate, work: Work) -> None:
+def _lines(
+    lines: Lines, watched: Watched, closed: Floats, at: Iterate, work: Work, derivatives: bool
+) -> None:
     """Flows and thermal limits. Names ending in _i are the near node's, and _j the far node's."""
     x, residual, matrix = at.x, work.residual, work.matrix
     zero = unwatched = spread(0.0)
+    damping = get(work.gauges, DAMPING)
     for e in range(len(lines.near)):
         i, j, on = lines.near[e], lines.far[e], get(closed, e)
         va_i, lp_i, _, lq_i = get4(x, 4 * i)
         va_j, lp_j, _, lq_j = get4(x, 4 * j)
         near, far = _ends(lines.y, e, i, j, on, x, work.phasor)
-        square_i, square_j = near.p * near.p + near.q * near.q, far.p * far.p + far.q * far.q
-        heavier, rating = larger(square_i, square_j), lines.rating[e]
-        put(work.flow_squared, e, heavier)
+        add(residual, 4 * i + LP, near.p)
+        add(residual, 4 * i + LQ, near.q)
+        add(residual, 4 * j + LP, far.p)
+        add(residual, 4 * j + LQ, far.q)
 
-        k, per_rating = watched.thermal_row[e], 1.0 / rating
+        square_i, square_j = near.p * near.p + near.q * near.q, far.p * far.p + far.q * far.q
+        k, rating, per_rating = watched.thermal_row[e], lines.rating[e], 1.0 / lines.rating[e]
         if k >= 0:
             put(work.h, k, 0.5 * (square_i * per_rating - rating))
             put(work.h, k + 1, 0.5 * (square_j * per_rating - rating))
+        if not derivatives:
+            heavier, lead = larger(square_i, square_j), va_i - va_j
+            put(work.flow_squared, e, heavier)
+            if k < 0:
+                unwatched = larger(unwatched, 0.5 * (heavier * per_rating - rating))
+            if not watched.is_angle_watched[e]:
+                outside = larger(lead - lines.angle[e, 0], lines.angle[e, 1] - lead)
+                unwatched = larger(unwatched, on * outside)
+            continue
+
+        if k >= 0:
             z_i, stiff_i = get(at.z, k), get(work.stiffness, k)
             z_j, stiff_j = get(at.z, k + 1), get(work.stiffness, k + 1)
             g_i, h_i, slope_i = rated_end(near, lp_i, lq_i, per_rating, z_i, stiff_i)
@@ -196,16 +241,14 @@ def _lines(lines: Lines, watched: Watched, closed: Floats, at: Iterate, work: Wo
         else:
             g_i, h_i = gradient(near, lp_i, lq_i), hessian(near, lp_i, lq_i)
             g_j, h_j = gradient(far, lp_j, lq_j), hessian(far, lp_j, lq_j)
-            unwatched = larger(unwatched, 0.5 * (heavier * per_rating - rating))
-        lead = va_i - va_j
-        outside = larger(lead - lines.angle[e, 0], lines.angle[e, 1] - lead)
-        unwatched = larger(on * outside, unwatched)
 
         # Both ends together, by the near node's lead d and the two voltages.
-        d, dd, vv = g_i.d - g_j.d, h_i.dd + h_j.dd, h_i.vw + h_j.vw
+        # Damping acts across lines, by admittance, because that is how negative curvature arises.
+        drag = on * damping * (abs(lines.y[e, 2]) + 0.2 * abs(lines.y[e, 3]))
+        d, dd, vv = g_i.d - g_j.d, h_i.dd + h_j.dd + drag, h_i.vw + h_j.vw - drag
         dv_i, dv_j = h_i.dv - h_j.dw, h_i.dw - h_j.dv
-        _add_end(residual, matrix, i, near, (d, g_i.v + g_j.w), (dd, dv_i, h_i.vv + h_j.ww))
-        _add_end(residual, matrix, j, far, (-d, g_j.v + g_i.w), (dd, -dv_j, h_j.vv + h_i.ww))
+        _add_end(residual, matrix, i, near, (d, g_i.v + g_j.w), (dd, dv_i, h_i.vv + h_j.ww + drag))
+        _add_end(residual, matrix, j, far, (-d, g_j.v + g_i.w), (dd, -dv_j, h_j.vv + h_i.ww + drag))
         block, is_parallel = lines.block[e], lines.is_parallel[e]
         _write_row(matrix, block + 4 * VA, is_parallel, (-dd, -near.dp.d, -dv_i, -near.dq.d))
         _write_row(matrix, block + 4 * LP, is_parallel, (-far.dp.d, zero, far.dp.w, zero))
@@ -215,13 +258,17 @@ def _lines(lines: Lines, watched: Watched, closed: Floats, at: Iterate, work: Wo
 
 
 @kernel
-def _angle_limits(lines: Lines, watched: Watched, closed: Floats, at: Iterate, work: Work) -> None:
+def _angle_limits(
+    lines: Lines, watched: Watched, closed: Floats, at: Iterate, work: Work, derivatives: bool
+) -> None:
     for index in range(len(watched.angle_lines)):
         e, k = watched.angle_lines[index], watched.angle_start + 2 * index
         i, j, on = lines.near[e], lines.far[e], get(closed, e)
         lead = get(at.x, 4 * i) - get(at.x, 4 * j)
         put(work.h, k, on * (lead - lines.angle[e, 0]) - (1.0 - on))
         put(work.h, k + 1, on * (lines.angle[e, 1] - lead) - (1.0 - on))
+        if not derivatives:
+            continue
         force = on * (get(at.z, k) - get(at.z, k + 1))
         add(work.residual, 4 * i, force)
         add(work.residual, 4 * j, -force)
@@ -244,7 +291,7 @@ def _polynomial(cost: Floats, j: int, u: Lanes) -> tuple[Lanes, Lanes, Lanes]:
 
 @kernel
 def _injections(
-    injections: Injections, nodes: int, inputs: Inputs, at: Iterate, work: Work
+    injections: Injections, nodes: int, inputs: Inputs, at: Iterate, work: Work, derivatives: bool
 ) -> None:
     objective, damping = spread(0.0), get(work.gauges, DAMPING)
     for j in range(len(injections.cost)):
@@ -253,19 +300,22 @@ def _injections(
         cost, marginal, curvature = _polynomial(injections.cost, j, u)
         objective += cost
         for term in range(injections.term_start[j], injections.term_start[j + 1]):
-            row, coefficient = injections.term_row[term], get(inputs.coefficient, term)
-            add(work.residual, row, -coefficient * u)
-            marginal -= coefficient * get(at.x, row)
+            add(work.residual, injections.term_row[term], -get(inputs.coefficient, term) * u)
+        marginal -= price_at(injections, inputs.coefficient, j, at.x)
         if j == injections.growth:
             marginal += load_weighted(work.load, at.x)
         put(work.residual, 4 * nodes + j, span * marginal + get(at.z, k) - get(at.z, k + 1))
         put(work.h, k, share - 1.0)
         put(work.h, k + 1, -share)
-        barrier = get(work.stiffness, k) + get(work.stiffness, k + 1)
-        curvature = larger(curvature, 0.0) + LEAST_CURVATURE + 1e-3 * damping
-        put(work.compliance, j, 1.0 / (span * span * curvature + barrier))
+        if derivatives:
+            barrier = get(work.stiffness, k) + get(work.stiffness, k + 1)
+            curvature = larger(curvature, 0.0) + LEAST_CURVATURE + 1e-3 * damping
+            put(work.compliance, j, 1.0 / (span * span * curvature + barrier))
     put(work.gauges, OBJECTIVE, objective)
 
+
+@kernel
+def _eliminate_injections(injections: Injections, inputs: Inputs, work: Work) -> None:
     for block in injections.own_blocks:
         for entry in range(BLOCK):
             put(work.matrix, block + entry, 0.0)
@@ -274,6 +324,15 @@ def _injections(
         j, span = pairs[pair, 0], get(inputs.span, pairs[pair, 0])
         both = get(inputs.coefficient, pairs[pair, 1]) * get(inputs.coefficient, pairs[pair, 2])
         add(work.matrix, pairs[pair, 3], -both * span * span * get(work.compliance, j))
+
+
+@formula
+def price_at(injections: Injections, coefficient: Floats, j: int, x: Floats) -> Lanes:
+    """What a unit of injection j earns at the multipliers in x."""
+    price = spread(0.0)
+    for term in range(injections.term_start[j], injections.term_start[j + 1]):
+        price += get(coefficient, term) * get(x, injections.term_row[term])
+    return price
 
 
 @kernel

@@ -10,7 +10,7 @@ so the inequalities fold into the right-hand side, and are recovered once dx is 
 from typing import NamedTuple
 
 from lumina_engine.arrays import Floats
-from lumina_engine.solver.kernels.equations import load_weighted
+from lumina_engine.solver.kernels.equations import load_weighted, price_at
 from lumina_engine.solver.kernels.lanes import (
     Lanes,
     add,
@@ -133,9 +133,7 @@ def _recover(program: Program, inputs: Inputs, work: Work, dz: Floats, dx: Float
         rise = get(dx, 4 * i + VM)
         _answer(dz, work.stiffness, 2 * i, rise, -rise)
     for j in range(len(injections.cost)):
-        price = spread(0.0)
-        for term in range(injections.term_start[j], injections.term_start[j + 1]):
-            price += get(inputs.coefficient, term) * get(dx, injections.term_row[term])
+        price = price_at(injections, inputs.coefficient, j, dx)
         rise = (get(dx, 4 * nodes + j) + get(inputs.span, j) * price) * get(work.compliance, j)
         if j == injections.growth:
             rise = grown

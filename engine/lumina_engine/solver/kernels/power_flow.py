@@ -7,7 +7,7 @@ a voltage by making it immovable and letting the balance that it governs give wa
 from typing import NamedTuple
 
 from lumina_engine.arrays import Floats
-from lumina_engine.solver.kernels.equations import linearise
+from lumina_engine.solver.kernels.equations import evaluate, linearise
 from lumina_engine.solver.kernels.lanes import (
     WIDTH,
     add,
@@ -71,7 +71,7 @@ def run_flows(
     """`supplied` gets the P and Q that regulation adds at each node, laid out as x."""
     work, scenario = lanes.work, lanes.scenario
     count, following, finished = len(out.status), 0, 0
-    while True:
+    while finished < count:
         for lane in range(WIDTH):
             if scenario[lane] == IDLE and following < count:
                 enter(program.nodes.bus, batch, following, lanes, lane)
@@ -79,6 +79,8 @@ def run_flows(
                     copy_in(wanted[part], min(following, len(wanted[part]) - 1), held[part], lane)
                 following += 1
         linearise(program, lanes.inputs, lanes.at, work)
+        _step(program, held, lanes.at.x, work, lanes.step.x)
+        evaluate(program, lanes.inputs, lanes.at, work)
         _enforce_reactive_limits(held, work)
         for lane in range(WIDTH):
             row, mismatch = scenario[lane], work.gauges[PRIMAL, lane]
@@ -92,9 +94,6 @@ def run_flows(
                     supplied[row, 4 * i + LQ] += held.q_at_limit[i, lane]
                 leave(lanes, lane, out)
                 finished += 1
-        if finished == count:
-            return
-        _step(program, held, lanes.at.x, work, lanes.step.x)
 
 
 @kernel

@@ -81,6 +81,7 @@ class Watched(NamedTuple):
     thermal_row: Ints  # of each line's near end, followed by its far end's; -1 if unwatched
     thermal_lines: Indices
     angle_lines: Indices
+    is_angle_watched: Bools
     thermal_start: int
     angle_start: int
     soft_rows: Indices
@@ -133,28 +134,32 @@ class Work(NamedTuple):
     gauges: Floats
 
 
-# The rows of `Work.gauges`.
-LEVEL, DAMPING, GAP_FLOOR, OBJECTIVE, PRIMAL, DUAL, GAP, UNWATCHED, STEP, GROWTH_PIVOT = range(10)
-GAUGES = 10
+# The rows of `Work.gauges`: what the lanes are told,
+LEVEL, DAMPING, GAP_FLOOR = range(3)
+# the worst violation of a balance, of any constraint, and of a limit that is not watched,
+MISMATCH, PRIMAL, UNWATCHED = range(3, 6)
+# and the rest of what they report.
+OBJECTIVE, DUAL, GAP, STEP, GROWTH_PIVOT, GAUGES = range(6, 12)
+
+TOLERANCE = 8e-7  # on every constraint
 
 
 class Settings(NamedTuple):
-    iterations: int = 200
-    patience: int = 1000  # give up after this many short steps
-    tolerance: float = 5e-7  # on every constraint
+    # When to stop.
     dual_tolerance: float = 1e-4
     relative_gap: float = 1e-5  # of the sum of s * z to the objective
-    mean_gap: float = 1e-10  # a mean s * z that is small enough whatever the objective
+    mean_gap: float = 1e-8  # a mean s * z that is small enough whatever the objective
     good_enough: float = -np.inf  # an objective at which any feasible point will do
-    pause_gap: float = 0.0  # stop at this mean s * z, to keep the iterate as a warm start
-    margin: float = 0.0  # first reach a feasible point with all loads this much higher
-    probe_gap: float = 1e-3  # the mean s * z that is held until then
-    least_centring: float = 0.0  # the least share of the gap that a step aims to keep
-    reach: float = 0.5  # the most that a step may move a voltage or a branch's angle
-    check_inertia: bool = True
-    a: float = 1e9
-    b: float = 0.33
-    c: float = 1.0
+    pause_gap: float = 0.0  # stay at this mean s * z, to leave an iterate that is a good start
+    # When to give up.
+    iterations: int = 100
+    patience: int = 15  # short steps
+    worst_gap: float = 1e8
+    # How to step.
+    guarded: bool = True  # refuse saddles, and keep the multipliers from running ahead
+    trust: float = 2.0  # in the predictor's second-order term, per unit of its step length
+    least_centring: float = 0.0
+    reach: float = 0.5  # the most that a step may move a branch's angle, or twice a voltage
 
 
 class Outputs(NamedTuple):

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from lumina_engine.arrays import Floats, Ints
-from lumina_engine.solver.kernels.equations import linearise
-from lumina_engine.solver.kernels.interior_point import advance, measure
-from lumina_engine.solver.kernels.lanes import WIDTH, entry, kernel
+from lumina_engine.solver.kernels.equations import evaluate
+from lumina_engine.solver.kernels.interior_point import advance
+from lumina_engine.solver.kernels.lanes import WIDTH, entry, formula, kernel
 from lumina_engine.solver.kernels.program import (
     DAMPING,
     DUAL,
@@ -21,6 +21,7 @@ from lumina_engine.solver.kernels.program import (
     SOLVED,
     STALLED,
     STEP,
+    TOLERANCE,
     UNWATCHED,
     Inputs,
     Iterate,
@@ -33,7 +34,6 @@ from lumina_engine.solver.kernels.program import (
 
 RUNNING, IDLE = -1, -1
 SHORT_STEP = 0.05
-DIVERGED_GAP = 1e10
 
 
 class Batch(NamedTuple):
@@ -58,73 +58,59 @@ class Lane(NamedTuple):
 def run(program: Program, settings: Settings, batch: Batch, lanes: Lane, out: Outputs) -> None:
     inputs, at, step, work, scenario, short_steps = lanes
     count, following, finished = len(out.status), 0, 0
-    while True:
+    while finished < count:
         for lane in range(WIDTH):
             if scenario[lane] == IDLE and following < count:
                 enter(program.nodes.bus, batch, following, lanes, lane)
-                work.gauges[LEVEL, lane] = 1.0 + settings.margin
                 following += 1
-        linearise(program, inputs, at, work)
-        measure(program, inputs, at, work)
+            _steer(settings, work.gauges, lane, len(at.s))
+        advance(program, settings, inputs, at, work, step)
+        evaluate(program, inputs, at, work)
         for lane in range(WIDTH):
             row = scenario[lane]
             if row == IDLE:
                 continue
-            probing = settings.margin > 0 and work.gauges[LEVEL, lane] != 1.0
+            out.iterations[row] += 1
             short_steps[lane] += 0 < work.gauges[STEP, lane] < SHORT_STEP
-            status = _judge(settings, work.gauges, lane, len(at.s), probing)
-            if status == SOLVED and probing:
-                _leave_margin(settings.margin, work, lane)
-                status, probing = RUNNING, False
+            status = _judge(settings, work.gauges, lane, len(at.s))
             if status == RUNNING and short_steps[lane] >= settings.patience:
                 status = STALLED
             if status == RUNNING and out.iterations[row] >= settings.iterations:
                 status = EXHAUSTED
-            if status == RUNNING:
-                out.iterations[row] += 1
-                _set_gap_floor(settings, work.gauges, lane, len(at.s), probing)
-            else:
+            if status != RUNNING:
                 out.status[row], finished = status, finished + 1
                 leave(lanes, lane, out)
-        if finished == count:
-            return
-        advance(program, settings, inputs, at, work, step)
+
+
+@formula
+def _wanted_gap(settings: Settings, objective: float, pairs: int) -> float:
+    return max(settings.relative_gap * abs(objective) / pairs, settings.mean_gap)
 
 
 @kernel
-def _wanted_gap(settings: Settings, gauges: Floats, lane: int, pairs: int) -> float:
-    return max(settings.relative_gap * abs(gauges[OBJECTIVE, lane]) / pairs, settings.mean_gap)
+def _steer(settings: Settings, gauges: Floats, lane: int, pairs: int) -> None:
+    objective = gauges[OBJECTIVE, lane]
+    # A gap far below the one wanted only spoils the matrix.
+    floor = 0.02 * _wanted_gap(settings, objective, pairs)
+    gauges[GAP_FLOOR, lane] = max(floor, 0.5 * settings.pause_gap)
+    if (
+        objective != 0 and objective < settings.good_enough < np.inf
+    ):  # so head for the nearest feasible point
+        gauges[DAMPING, lane] = max(gauges[DAMPING, lane], 1e-5)
 
 
 @kernel
-def _set_gap_floor(
-    settings: Settings, gauges: Floats, lane: int, pairs: int, probing: bool
-) -> None:
-    """A gap far below the one wanted only spoils the matrix, and a probe needs no optimum."""
-    floor = max(0.02 * _wanted_gap(settings, gauges, lane, pairs), 0.5 * settings.pause_gap)
-    gauges[GAP_FLOOR, lane] = max(floor, settings.probe_gap) if probing else floor
-
-
-@kernel
-def _judge(settings: Settings, gauges: Floats, lane: int, pairs: int, probing: bool) -> int:
-    primal, dual, gap = gauges[PRIMAL, lane], gauges[DUAL, lane], gauges[GAP, lane]
-    if not (gap < DIVERGED_GAP and primal < np.inf):
+def _judge(settings: Settings, gauges: Floats, lane: int, pairs: int) -> int:
+    objective, primal, gap = gauges[OBJECTIVE, lane], gauges[PRIMAL, lane], gauges[GAP, lane]
+    if not (gap < settings.worst_gap and primal < np.inf):
         return STALLED
-    if gap < settings.pause_gap and primal < settings.pause_gap:
+    if gap < settings.pause_gap and primal < min(settings.pause_gap, 1e-3):
         return SOLVED
-    optimal = dual < settings.dual_tolerance and gap < _wanted_gap(settings, gauges, lane, pairs)
-    enough = optimal or probing or gauges[OBJECTIVE, lane] < settings.good_enough
-    if not (enough and primal < settings.tolerance):
+    closed = gap < _wanted_gap(settings, objective, pairs)
+    optimal = closed and gauges[DUAL, lane] < settings.dual_tolerance
+    if not (primal < TOLERANCE and (optimal or objective < settings.good_enough)):
         return RUNNING
-    return SOLVED if gauges[UNWATCHED, lane] < settings.tolerance else OVERLOOKED
-
-
-@kernel
-def _leave_margin(margin: float, work: Work, lane: int) -> None:
-    """Goes on to the true loads from the point found at the margin, which is a good start."""
-    work.gauges[LEVEL, lane] = 1.0
-    for row in range(len(work.load)):
-        work.residual[2 * row + 1, lane] -= margin * work.load[row, lane]
+    return SOLVED if gauges[UNWATCHED, lane] < TOLERANCE else OVERLOOKED
 
 
 @kernel
@@ -153,7 +139,8 @@ def enter(bus: Ints, batch: Batch, row: int, lanes: Lane, lane: int) -> None:
         if bus[i] >= 0:
             work.load[2 * i, lane] = loads.per_unit * loads.pd[row, bus[i]]
             work.load[2 * i + 1, lane] = loads.per_unit * loads.qd[row, bus[i]]
-    work.gauges[LEVEL, lane], work.gauges[DAMPING, lane], work.gauges[STEP, lane] = 1.0, 0.0, 1.0
+    gauges = work.gauges
+    gauges[LEVEL, lane], gauges[DAMPING, lane], gauges[OBJECTIVE, lane] = 1.0, 0.0, 0.0
     lanes.scenario[lane], lanes.short_steps[lane] = row, 0
 
 

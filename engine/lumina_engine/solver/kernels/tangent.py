@@ -1,6 +1,6 @@
 """One undamped Newton step from a solved scenario's iterate to other scenarios."""
 
-from lumina_engine.solver.kernels.equations import linearise
+from lumina_engine.solver.kernels.equations import evaluate, linearise
 from lumina_engine.solver.kernels.lanes import WIDTH, add, entry, get, put
 from lumina_engine.solver.kernels.newton import direction, factorise
 from lumina_engine.solver.kernels.program import Outputs, Program
@@ -21,6 +21,6 @@ def run_tangents(program: Program, batch: Batch, lanes: Lane, out: Outputs) -> N
         direction(program, inputs, at, work, step)
         for row in range(len(at.x)):
             add(at.x, row, get(step.x, row))
-        linearise(program, inputs, at, work)  # for the flows and the cost
+        evaluate(program, inputs, at, work)
         for lane in range(count):
             leave(lanes, lane, out)
