@@ -66,6 +66,15 @@ def test_the_long_layout_gives_the_wide_one(read, same_conditions):
     assert "In 1 scenario," in long.notes[0]
 
 
+def test_a_name_beside_the_bus_does_not_split_scenarios(read):
+    sweep = read("scenario,bus,name,pd\na,2,Hill,20\na,3,Dale,90\n")
+    assert sweep.digest == read("scenario,pd_2,pd_3\na,20,90\n").digest
+
+
+def test_one_extreme_scenario_is_not_a_wrong_unit(read):
+    assert len(read("scale,pd_2\n1,20\n50,1e6\n")) == 2
+
+
 def test_the_long_layout_by_area(read):
     long = read("scenario,area,load\na,1,150\na,2,80\n")
     assert long.digest == read("scenario,area_1,area_2\na,150,80\n").digest
@@ -165,6 +174,8 @@ def test_odd_sizes_are_questioned_until_the_unit_is_stated(
         ("pmax_2\n-10\n", ["negative"]),
         ("status_2\n2\n", ["not a status"]),
         ("scale\n1\n-1\n", ["row 3", "negative"]),
+        ("scale (%)\n1.05\n", ["never pass 1.05 %"]),
+        ("Load 1,Load 2\n100,100\n", ["--columns"]),
         ("pd_2 (MVAr)\n20\n", ["Give it in MW"]),
         ("scenario\na\n", ["No column gives a load"]),
         ("scenario,scale\n", ["no rows"]),

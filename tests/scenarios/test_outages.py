@@ -9,7 +9,7 @@ from lumina_engine.grid.reader import read_case
 from lumina_engine.scenarios import limits
 from lumina_engine.scenarios.bridges import bridges
 from lumina_engine.scenarios.contingency_file import read_contingencies
-from lumina_engine.scenarios.outages import Contingency, Outages, n_minus_one
+from lumina_engine.scenarios.outages import Contingency, Outages, n_minus_one, outage_notes
 from lumina_engine.scenarios.region import Region
 from lumina_engine.scenarios.sampling import scaled_sweep
 
@@ -37,6 +37,12 @@ def test_n_minus_one_takes_what_is_in_service(network):
     names = [one.name for one in n_minus_one(case)]
     assert len(names) == 23 and names[:2] == ["branch:1", "branch:3"] and names[-1] == "gen:4"
     assert n_minus_one(case, committed=np.ones(5, bool))[-1] == Contingency("gen:5", gens=(4,))
+
+
+def test_an_outage_of_an_open_branch_is_pointed_out(network):
+    case = replace(network, branches=replace(network.branches, status=np.arange(20) != 1))
+    assert outage_notes(case, n_minus_one(case)) == ()
+    assert "part of spare." in outage_notes(case, [Contingency("spare", (0, 1))])[0]
 
 
 def test_a_region_includes_its_ties(network):

@@ -7,6 +7,7 @@ import numpy as np
 
 from lumina_engine.arrays import Bools, Floats, Ints
 from lumina_engine.errors import InputError
+from lumina_engine.grid.labels import printable
 from lumina_engine.grid.matlab.constants import DEFINE_CONSTANTS as CODE
 from lumina_engine.grid.matlab.script import run_script
 from lumina_engine.grid.matlab.values import Matrix
@@ -82,6 +83,7 @@ def read_load_changes(path: Path, network: Network, grouping: Grouping | None) -
     )
     roles = np.array([one.role for one in columns])[column]
     changes.refuse((roles == "pmax") & (values < 0), "This makes a unit's PMAX negative.")
+    changes.refuse(~np.isfinite(values), "The case sets no limit here to scale or shift.")
     values = np.where(roles == "status", values > 0, values)
     cells = Sparse.of(in_case, scenario, column, values)
     fit.check_groups(network, columns, cells.peaks(), blame)
@@ -92,7 +94,8 @@ def read_load_changes(path: Path, network: Network, grouping: Grouping | None) -
         notes.append(f"The {len(names):,} labels are taken as the hours of a year.")
     notes += fit.remarks(network, columns, cells.peaks())
     table = Table(network, columns, cells)
-    return Sweep(network, table, path.name, tuple(names), None, 1.0 if hourly else None, (*notes,))
+    hours = 1.0 if hourly else None
+    return Sweep(network, table, printable(path.name), tuple(names), None, hours, tuple(notes))
 
 
 def read_outage_changes(path: Path, network: Network) -> list[Contingency]:
@@ -133,7 +136,8 @@ def _read(path: Path) -> _Changes:
         raise InputError("The change table is empty.", file=path)
     data = table.data.astype(float)
     codes = np.nan_to_num(data[:, 2:6]).clip(-1e12, 1e12).astype(np.int64)
-    changes = _Changes(path, table.row_lines(), data[:, 0], *codes.T, data[:, 6])  # type: ignore[call-arg]
+    target, row, column, kind = codes.T
+    changes = _Changes(path, table.row_lines(), data[:, 0], target, row, column, kind, data[:, 6])
     changes.refuse(~(np.abs(data) < 1e12).all(axis=1), "This row holds NaN, Inf or a huge number.")
     changes.refuse(
         (codes != data[:, 2:6]).any(axis=1), "Table, row, col and chgtype must be whole."

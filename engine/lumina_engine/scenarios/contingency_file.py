@@ -12,7 +12,8 @@ from lumina_engine.grid.text import read_text
 from lumina_engine.scenarios.formats import is_delimited, read_sheet
 from lumina_engine.scenarios.headers import REMARK_HEADINGS, plain, whole_number
 from lumina_engine.scenarios.outages import Contingency
-from lumina_engine.scenarios.sheet import Sheet, Vocabulary, quoted, some
+from lumina_engine.scenarios.sheet import Sheet, Vocabulary
+from lumina_engine.scenarios.wording import quoted, some
 
 MAX_ENTRIES = 1_000_000
 

@@ -1,12 +1,14 @@
 """Dates and times of day, in the spellings that spreadsheets and market operators use."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from lumina_engine.arrays import Floats
-from lumina_engine.scenarios.sheet import Sheet, quoted
+from lumina_engine.scenarios.sheet import Sheet
+from lumina_engine.scenarios.wording import quoted
 
 DAY, HOUR = 86_400, 3_600
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -63,13 +65,20 @@ def read_stamps(sheet: Sheet, column: int) -> Stamps | None:
 
 
 def parse_stamps(cells: pl.Series) -> Stamps | None:
-    """Each distinct spelling is parsed once, since the long layout repeats them many times."""
-    distinct = cells.unique(maintain_order=True)
-    stamps = _from_serials(distinct) or _from_text(distinct)
-    if stamps is None or len(distinct) == len(cells):
-        return stamps
-    order = cells.cast(pl.Enum(distinct)).to_physical().to_numpy()
-    return Stamps(stamps.seconds[order], stamps.offset[order], stamps.dated, stamps.doubt)
+    return _from_iso(cells) or _from_serials(cells) or _from_text(cells)
+
+
+def _from_iso(cells: pl.Series) -> Stamps | None:
+    """The commonest spellings, which polars parses much faster than the general pattern."""
+    found = re.fullmatch(r"[0-9]{4}-..-..([T ])..:..(:[0-9.]+)?", cells[0])
+    if not found or not cells.str.contains("^[0-9]{4}-").all():
+        return None
+    spelling = f"%Y-%m-%d{found[1]}%H:%M{':%S%.f' if found[2] else ''}"
+    times = cells.str.to_datetime(spelling, time_unit="ms", strict=False, cache=False)
+    if times.has_nulls():
+        return None
+    seconds = np.round(times.cast(pl.Int64).to_numpy() / 1000)
+    return Stamps(seconds, np.zeros(len(cells)), dated=True)
 
 
 def _from_serials(cells: pl.Series) -> Stamps | None:

@@ -16,13 +16,7 @@ import polars as pl
 from lumina_engine.errors import InputError
 from lumina_engine.grid.text import read_text
 from lumina_engine.scenarios.numbers import shows_decimal_mark
-from lumina_engine.scenarios.sheet import (
-    HEAD_ROWS,
-    Sheet,
-    Vocabulary,
-    check_size,
-    find_headings,
-)
+from lumina_engine.scenarios.sheet import HEAD_ROWS, Sheet, Vocabulary, check_size, find_headings
 
 # Ties go to the first, so that a single column may hold decimal commas.
 _SEPARATORS = ";\t,|"

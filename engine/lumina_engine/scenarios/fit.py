@@ -8,8 +8,8 @@ from lumina_engine.arrays import Floats, Ints
 from lumina_engine.errors import InputError
 from lumina_engine.grid.network import Network
 from lumina_engine.scenarios.sampling import Grouping
-from lumina_engine.scenarios.sheet import some
-from lumina_engine.scenarios.table import GROUPS, Column
+from lumina_engine.scenarios.table import GROUPS, Column, Dense, Sparse
+from lumina_engine.scenarios.wording import some
 
 # Makes the error for a problem and its remedy, placed at one of the columns.
 Blame = Callable[[str, str, int], InputError]
@@ -119,46 +119,51 @@ def divisors(network: Network, roles: list[str], units: list[str], blame: Blame)
 def question_sizes(
     network: Network,
     columns: list[Column],
-    peaks: Floats,
+    cells: Dense | Sparse,
     in_case: Floats,
     units: list[str],
     blame: Blame,
 ) -> None:
-    """Refuses values that look like kW, per unit or percent, unless their unit is stated."""
+    """Refuses values that look like kW, per unit or percent, unless their unit is stated.
+
+    A wrong unit shows in a whole column. One extreme scenario is a question for the solver.
+    """
+    usual, peaks, sizes = cells.usual(), cells.peaks(), np.abs(in_case)
     roles = np.array([column.role for column in columns])
     unstated = np.array([not unit for unit in units]) & np.isfinite(in_case)
-    sizes = np.abs(in_case)
     whole_load = np.abs(network.buses.pd).sum()
 
     def question(index: int, guess: str, unit: str) -> InputError:
-        natural = natural_unit(columns[index].role)
-        name = columns[index].name
-        means = f"'{name} ({unit})' if so, or " if unit else ""
+        name, natural = columns[index].name, natural_unit(columns[index].role)
+        if_so = f"'{name} ({unit})' if so, or " if unit else ""
         return blame(
-            f"The values look like {guess}: {name} reaches {peaks[index]:,.6g}, "
+            f"The values look like {guess}: {name} is about {usual[index]:,.6g}, "
             f"where the case has {in_case[index]:,.6g}.",
-            f"State the unit in each heading: {means}'{name} ({natural})' to keep them.",
+            f"State the unit in each heading: {if_so}'{name} ({natural})' to keep them.",
             index,
         )
 
-    for index in np.flatnonzero(unstated & (roles == "scale") & (peaks > 20)).tolist():
-        raise question(index, "percentages", "%")
+    for index in np.flatnonzero(roles == "scale").tolist():
+        if unstated[index] and usual[index] > 20:
+            raise question(index, "percentages", "%")
+        if units[index] == "%" and peaks[index] < 0.2:  # Excel stores a cell of 105 % as 1.05
+            problem = f"Read as percentages, the loads never pass {100 * peaks[index]:g} %."
+            raise blame(problem, "Write them as factors, under 'scale' without the %.", index)
     for family, kilo, per_unit in (
         (("pd", *GROUPS), "kW", "pu"),
         (("qd",), "kVAr", "pu"),
         (("pmax",), "kW", ""),
     ):
         chosen = np.flatnonzero(unstated & np.isin(roles, family))
-        peak, size = peaks[chosen], sizes[chosen]
-        if not peak.any():
-            continue
-        ratio = peak[size > 0].sum() / size.sum() if size.any() else 1.0
-        # A small bus may really grow a hundredfold, but hardly to a tenth of the whole grid.
-        huge = peak > np.where(size > 0, np.maximum(200 * size, whole_load / 10), 5 * whole_load)
-        if ratio > 200 or (whole_load and huge.any()):
-            raise question(chosen[np.argmax(peak * huge if huge.any() else peak)], kilo, kilo)
-        if 0 < ratio < 0.03 or (0 < ratio < 0.2 and peak.max() <= 1.5):
-            raise question(chosen[np.argmax(size)], "per unit or factors", per_unit)
+        value, peak, size = usual[chosen], peaks[chosen], sizes[chosen]
+        # A small bus may really grow manyfold, but hardly to a tenth of the whole grid.
+        huge = value > np.where(size > 0, np.maximum(200 * size, whole_load / 10), 5 * whole_load)
+        if whole_load and huge.any():
+            raise question(chosen[np.argmax(huge)], kilo, kilo)
+        if value[size > 0].sum() > 200 * size.sum():
+            raise question(chosen[np.argmax(size)], kilo, kilo)
+        if peak.any() and peak.sum() < (0.2 if peak.max() <= 1.5 else 0.03) * size.sum():
+            raise question(chosen[np.argmax(peak)], "per unit or factors", per_unit)
 
 
 def check_groups(network: Network, columns: list[Column], peaks: Floats, blame: Blame) -> None:

@@ -2,6 +2,7 @@
 
 import re
 import zipfile
+import zlib
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -19,11 +20,11 @@ from lumina_engine.scenarios.sheet import (
     Vocabulary,
     check_size,
     find_headings,
-    quoted,
-    some,
     tidied,
 )
+from lumina_engine.scenarios.wording import quoted, some
 
+_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, UnicodeError)
 _PARQUET, _ZIP, _OLD_EXCEL = b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
 
@@ -103,7 +104,7 @@ def _read_workbook(path: Path, vocabulary: Vocabulary) -> Sheet:
         name = max(found, key=lambda tab: tuple(min(count, 2) for count in found[tab][1]))
         # A number read as text is rounded, so the sheet is read once more for its numbers.
         exact = _load(book, name, "float").to_polars()
-    except (fastexcel.FastExcelError, zipfile.BadZipFile, OSError) as error:
+    except (fastexcel.FastExcelError, *_ZIP_ERRORS) as error:
         raise InputError(
             "This is not a workbook that can be read: it is damaged, or has a password.",
             "Save it again as .xlsx or .csv.",

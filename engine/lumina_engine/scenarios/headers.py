@@ -13,8 +13,9 @@ _GROUP_WORDS = {"bus": "bus", "node": "bus", "area": "area", "zone": "zone"}
 REMARK_HEADINGS = "note notes comment comments description remark remarks"
 # Whole headings, with spaces and punctuation squeezed out.
 _SPELLINGS = {
-    "label": "scenario scenarioid scenarioname scenariono scenarionumber label name id case "
+    "label": "scenario scenarioid scenarioname scenariono scenarionumber label case "
     "casename snapshot snapshots sample season step timestep t week",
+    "name": "name id",
     "index": "index unnamed0 indexlevel0 row",
     "remark": REMARK_HEADINGS,
     "timestamp": "timestamp datetime time date timeofday starttime start intervalstart "
@@ -25,7 +26,7 @@ _SPELLINGS = {
     "hour": "hour hours hr h hourbeginning hourofday hourofyear",
     "hour_ending": "hourending hourend he",
     "period": "period interval settlementperiod",
-    "minute": "minute min",
+    "minute": "minute",
     "scale": "scale scaling factor scalefactor scalingfactor loadscale loadscaling loadfactor "
     "multiplier loadmultiplier",
 }
@@ -131,4 +132,6 @@ def _load_role(words: set[str], number: int | None, unit: str) -> str | None:
         return None if reactive else group
     if group == "bus" and number is None and len(words) == 1 and not unit:
         return "bus"
+    if number is not None and not (group or reactive) and words <= {"load", "loads", "demand"}:
+        return "number"  # 'Load 2' does not say what it numbers
     return "qd" if reactive else "pd"

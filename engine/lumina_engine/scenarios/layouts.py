@@ -8,16 +8,17 @@ import polars as pl
 
 from lumina_engine.arrays import Floats
 from lumina_engine.errors import InputError
-from lumina_engine.grid.labels import counted
+from lumina_engine.grid.labels import counted, printable
 from lumina_engine.grid.network import Network
 from lumina_engine.scenarios import fit
 from lumina_engine.scenarios.headers import Heading
 from lumina_engine.scenarios.identity import Identity, identify
 from lumina_engine.scenarios.numbers import read_numbers, read_whole_numbers
 from lumina_engine.scenarios.sampling import Grouping
-from lumina_engine.scenarios.sheet import Sheet, quoted
+from lumina_engine.scenarios.sheet import Sheet
 from lumina_engine.scenarios.sweep import Sweep
 from lumina_engine.scenarios.table import GROUPS, Column, Dense, Sparse, Table
+from lumina_engine.scenarios.wording import quoted
 
 _SWITCHES = {"true": "1", "on": "1", "yes": "1", "false": "0", "off": "0", "no": "0"}
 
@@ -124,11 +125,11 @@ def _sweep(
 ) -> Sweep:
     peaks = cells.peaks()
     fit.check_groups(network, columns, peaks, blame)
-    fit.question_sizes(network, columns, peaks, in_case, units, blame)
+    fit.question_sizes(network, columns, cells, in_case, units, blame)
     return Sweep(
         network,
         Table(network, columns, cells),
-        sheet.path.name,
+        printable(sheet.path.name),
         identity.names,
         identity.times,
         identity.hours_per_row,

@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 
 from lumina_engine.arrays import Floats, Ints
-from lumina_engine.scenarios.sheet import Sheet, also, quoted
+from lumina_engine.scenarios.sheet import Sheet
+from lumina_engine.scenarios.wording import also, quoted
 
 LARGEST = 1e12
 

@@ -12,6 +12,7 @@ from lumina_engine.grid.state import Conditions
 from lumina_engine.scenarios.bridges import bridges
 from lumina_engine.scenarios.ragged import Ragged
 from lumina_engine.scenarios.region import Region
+from lumina_engine.scenarios.wording import some
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,13 @@ def n_minus_one(
         *(Contingency(f"branch:{row + 1}", branches=(row,)) for row in branches.tolist()),
         *(Contingency(f"gen:{row + 1}", gens=(row,)) for row in gens.tolist()),
     ]
+
+
+def outage_notes(network: Network, contingencies: Sequence[Contingency]) -> tuple[str, ...]:
+    """Names the contingencies that take out a branch which is already open."""
+    already_open = set(np.flatnonzero(~network.branch_on).tolist())
+    idle = [one.name for one in contingencies if already_open.intersection(one.branches)]
+    return (f"A branch that the case has out of service is part of {some(idle)}.",) if idle else ()
 
 
 class Outages:

@@ -20,8 +20,9 @@ from lumina_engine.scenarios.headers import (
 )
 from lumina_engine.scenarios.layouts import read_long, read_wide
 from lumina_engine.scenarios.sampling import Grouping
-from lumina_engine.scenarios.sheet import Sheet, Vocabulary, quoted, some
+from lumina_engine.scenarios.sheet import Sheet, Vocabulary
 from lumina_engine.scenarios.sweep import Sweep
+from lumina_engine.scenarios.wording import quoted, some
 
 SWEEP_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".xlsx", ".xlsm", ".xls", ".ods", ".m")
 
@@ -52,6 +53,9 @@ def read_sweep(path: Path | str, network: Network, columns: Grouping | None = No
     elements = {h.role: place for place, h in headings.items() if h.names_elements}
     if not values:
         raise sheet.error("No column gives a load.", _COLUMNS_HELP)
+    if not (keys and elements):  # in a long table, a name or id beside the scenario is the load's
+        keys |= {place: "label" for place, h in headings.items() if h.role == "name"}
+        keys = dict(sorted(keys.items()))
     if not keys and not elements:
         keys = {place: "timestamp" for place, h in headings.items() if h.role == "index"}
     grouping = next((by for by in ("bus", "zone", "area") if by in elements), None)

@@ -8,6 +8,7 @@ import numpy as np
 from lumina_engine.arrays import Bools
 from lumina_engine.errors import InputError
 from lumina_engine.grid.network import Network
+from lumina_engine.scenarios.wording import some
 
 
 @dataclass(frozen=True)
@@ -21,23 +22,18 @@ class Region:
     def buses(self, network: Network) -> Bools:
         buses = network.buses
         if unknown := sorted(set(self.areas) - set(buses.area.tolist())):
-            raise InputError(
-                f"The case has no area {unknown[0]}.", f"Its areas are {_listed(buses.area)}."
-            )
+            remedy = f"Its areas are {some(np.unique(buses.area), 20)}."
+            raise InputError(f"The case has no area {unknown[0]}.", remedy)
         inside = (buses.base_kv >= self.min_kv) & (buses.base_kv <= self.max_kv)
         if self.areas:
             inside &= np.isin(buses.area, self.areas)
         if not inside.any():
             raise InputError(
                 "No bus lies in the chosen areas and voltage range.",
-                f"The case's voltage levels are {_listed(buses.base_kv)} kV.",
+                f"The case's voltage levels are {some(np.unique(buses.base_kv), 20)} kV.",
             )
         return inside
 
     def branches(self, network: Network) -> Bools:
         inside = self.buses(network)
         return inside[network.branches.from_bus] | inside[network.branches.to_bus]
-
-
-def _listed(values: np.ndarray) -> str:
-    return ", ".join(f"{value:g}" for value in np.unique(values))

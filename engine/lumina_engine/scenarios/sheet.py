@@ -11,7 +11,7 @@ import polars as pl
 
 from lumina_engine.arrays import Bools, Ints
 from lumina_engine.errors import InputError
-from lumina_engine.grid.labels import printable
+from lumina_engine.scenarios.wording import also, quoted
 
 MAX_FILE_MB = 2048
 MAX_ROWS = 20_000_000
@@ -20,6 +20,7 @@ MAX_CELLS = 200_000_000
 HEAD_ROWS = 100  # the headings must come within these
 
 _CELLS_TRIED = 50
+_UNPRINTABLE = r"[\s\p{Cc}\p{Bidi_Control}]+"
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 _NUMBER = re.compile(r"[-+]?[\d.,' ]+")
 
@@ -54,7 +55,7 @@ class Sheet:
     def text(self, column: int) -> pl.Series:
         """A column as single lines of text, with null for an empty cell."""
         cells = self.columns[column].cast(pl.String).str.normalize("NFC")
-        cells = cells.str.replace_all(r"[\s\p{Cc}]+", " ").str.strip_chars()
+        cells = cells.str.replace_all(_UNPRINTABLE, " ").str.strip_chars()
         return cells.set(cells == "", None)
 
     def filled_text(self, column: int) -> pl.Series:
@@ -83,21 +84,6 @@ class Sheet:
             cell = str(self.columns[column][first]).removesuffix(".0")
             problem = problem.replace("{cell}", quoted(cell)) + also(self.row_numbers[rows[1:]])
             raise self.error(problem, remedy, first, column)
-
-
-def quoted(text: str) -> str:
-    return f"'{printable(text[:60])}{'…' if len(text) > 60 else ''}'"
-
-
-def some(items: Sequence[object] | Ints, most: int = 8) -> str:
-    more = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(str(item) for item in items[:most]) + more
-
-
-def also(row_numbers: Ints) -> str:
-    if not len(row_numbers):
-        return ""
-    return f" The same goes for row{'s' * (len(row_numbers) > 1)} {some(row_numbers, 5)}."
 
 
 def check_size(path: Path, rows: int, columns: int) -> None:

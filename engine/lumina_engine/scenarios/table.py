@@ -47,6 +47,11 @@ class Dense:
     def peaks(self) -> Floats:
         return np.maximum(self.values.max(axis=0), -self.values.min(axis=0))
 
+    def usual(self) -> Floats:
+        sample = self.values[:: len(self) // 600 * 6 + 1]  # a stride that visits every hour
+        width = sample.shape[1]
+        return _medians(np.tile(np.arange(width), len(sample)), sample.ravel(), width)
+
     def arrays(self) -> dict[str, NDArray[Any]]:
         return {"value": self.values.ravel()}
 
@@ -82,6 +87,9 @@ class Sparse:
         peaks = np.zeros(len(self.defaults))
         np.maximum.at(peaks, self.column, np.abs(self.value))
         return peaks
+
+    def usual(self) -> Floats:
+        return _medians(self.column, self.value, len(self.defaults))
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         return {"row": self.row, "column": self.column, "value": self.value}
@@ -172,6 +180,16 @@ class Table:
 
     def _follow(self, buses: Ints | Bools, column: int | Ints, reference: float | Floats) -> None:
         self._driver[buses], self._reference[buses], self._follows[buses] = column, reference, True
+
+
+def _medians(column: Ints, value: Floats, width: int) -> Floats:
+    """The size of each column's middle value, not counting zeros."""
+    column, size = column[value != 0], np.abs(value[value != 0])
+    counts = np.bincount(column, minlength=width)
+    middle = np.cumsum(counts) - counts + (counts - 1) // 2
+    medians = np.zeros(width)
+    medians[counts > 0] = size[np.lexsort((size, column))][middle[counts > 0]]
+    return medians
 
 
 def _set(in_case: NDArray[Any], targets: _Targets, block: Floats) -> NDArray[Any]:
