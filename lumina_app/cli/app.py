@@ -1,5 +1,6 @@
 """The commands, and the exit codes that their errors become."""
 
+import gc
 import io
 import os
 import sys
@@ -13,6 +14,7 @@ from lumina_app.cli.compare import compare
 from lumina_app.cli.inspect import inspect
 from lumina_app.cli.screen import screen
 from lumina_app.cli.terminal import note
+from lumina_app.cli.verify import verify
 from lumina_engine import __version__
 from lumina_engine.errors import InputError
 
@@ -26,6 +28,7 @@ app = typer.Typer(
 )
 app.command()(screen)
 app.command()(inspect)
+app.command()(verify)
 app.command()(compare)
 
 
@@ -76,6 +79,8 @@ def run(arguments: list[str]) -> int:
 
 
 def main() -> None:
+    # The libraries leave a million long-lived objects, which the collector would scan in vain.
+    gc.set_threshold(100_000)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8")
@@ -84,6 +89,7 @@ def main() -> None:
         # Compiled code cannot be interrupted, and nothing stored depends on waiting for it.
         sys.stdout.flush()
         os._exit(code)
+    gc.freeze()
     sys.exit(code)
 
 

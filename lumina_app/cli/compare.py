@@ -13,7 +13,7 @@ def compare(
         bool, typer.Option("--csv", help="Print every row whose verdict changed.")
     ] = False,
 ) -> None:
-    """Show what became flagged, what was cured and which elements moved."""
+    """Compare two runs: what is newly flagged, and what is cured."""
     from lumina_app.cli.comparison import show_comparison
     from lumina_engine.screening.compare import compare as compare_runs
     from lumina_engine.screening.run import Run

@@ -44,7 +44,7 @@ def show_comparison(before: Run, after: Run, comparison: Comparison) -> None:
 
 def _totals(comparison: Comparison) -> Table:
     totals = table("", ">before", ">after", ">change")
-    lines = [(*line, 0) for line in comparison.verdicts.iter_rows()]
+    lines = [(name, was, now, 0) for name, was, now in comparison.verdicts.iter_rows()]
     if comparison.cost:
         lines.append(("mean cost where both have one, $/h", *comparison.cost, 2))
     if any(comparison.shed_mw):

@@ -1,14 +1,14 @@
 """`lumina-app screen`: judge every scenario of a sweep."""
 
 import os
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from lumina_app.cli.terminal import note, progress
 from lumina_engine.errors import InputError
+from lumina_engine.screening.options import Confirm, Options, Rating
 
 if TYPE_CHECKING:
     from lumina_engine.screening.progress import Update
@@ -17,11 +17,9 @@ if TYPE_CHECKING:
 
 FLAGGED = 3
 
-Columns = StrEnum("Columns", "bus area zone")
-Rating = StrEnum("Rating", "a b c")
-Confirm = StrEnum("Confirm", "all flagged none")
-Device = StrEnum("Device", "auto cpu cuda mps")
-Format = StrEnum("Format", "summary csv json")
+Columns = Literal["bus", "area", "zone"]
+Device = Literal["auto", "cpu", "cuda", "mps"]
+Format = Literal["summary", "csv", "json"]
 
 
 def _option(text: str, metavar: str | None = None, *names: str, **more: Any) -> Any:
@@ -51,13 +49,13 @@ def screen(
     model: Annotated[
         str | None, _option("The model; by default the best for the case.", "NAME|PATH|none")
     ] = None,
-    confirm: Annotated[Confirm, _option("Which predictions the solver proves.")] = Confirm.all,
+    confirm: Annotated[Confirm, _option("Which predictions the solver proves.")] = "all",
     jobs: Annotated[int | None, _option("Cores to use; by default all.", "N", min=1)] = None,
-    device: Annotated[Device, _option("Where the model runs.")] = Device.auto,
+    device: Annotated[Device, _option("Where the model runs.")] = "auto",
     scheduler: Annotated[str | None, _option("Solve on a Dask cluster.", "ADDRESS")] = None,
     out: Annotated[Path | None, _option("The folder to keep the run in.", "RUN")] = None,
     overwrite: Annotated[bool, _option("Replace the run there.", None, "--overwrite")] = False,
-    format: Annotated[Format, _option("What goes to stdout.")] = Format.summary,
+    format: Annotated[Format, _option("What goes to stdout.")] = "summary",
     fail_on_flagged: Annotated[
         bool, _option("Exit with 3 if anything is flagged.", None, "--fail-on-flagged")
     ] = False,
@@ -66,7 +64,6 @@ def screen(
     _keep_libraries_within(jobs)
     from lumina_app.cli.output import write_rows
     from lumina_app.cli.summary import show_summary
-    from lumina_engine.screening.options import Options
     from lumina_engine.screening.stream import Screening
     from lumina_engine.screening.study import open_study
 
@@ -77,24 +74,24 @@ def screen(
         monitor_areas=_areas(monitor_area),
         monitor_kv=_span(monitor_kv),
         emergency_voltage=_span(emergency_voltage),
-        rating=rating and rating.value,
+        rating=rating,
         margin=margin,
         relax_pmin=relax_pmin,
         model=model,
-        confirm=confirm.value,
+        confirm=confirm,
         seed=seed,
     )
-    study = open_study(case, loads, scale, random, columns and columns.value, options)
-    screening = Screening(study, out, overwrite, jobs, device.value, scheduler)
+    study = open_study(case, loads, scale, random, columns, options)
+    screening = Screening(study, out, overwrite, jobs, device, scheduler)
     try:
         run = _screen_with_progress(screening)
     except KeyboardInterrupt:
         note(f"Interrupted. The same command carries on with {screening.folder}")
         raise
-    if format == Format.summary:
+    if format == "summary":
         show_summary(run)
     else:
-        write_rows(run, format.value)
+        write_rows(run, format)
     if fail_on_flagged and run.count_flagged():
         raise typer.Exit(FLAGGED)
 

@@ -58,7 +58,7 @@ class Chunk:
     def finish(self) -> tuple[Findings | None, Columns | None]:
         parts = [*self._intact, *(batch.result() for batch in self._batches)]
         findings = self._with_headroom(Findings.joined(parts)) if parts else None
-        return findings, self._forecast and self._forecast.result().columns
+        return findings, self._forecast.result().columns if self._forecast else None
 
     def _solve_intact(self) -> None:
         """The first scenario may have begun in the chunk before, which then stores its row."""
@@ -105,7 +105,7 @@ class Chunk:
     def _report(self, findings: Findings) -> Findings:
         rows, forecast = findings.scenarios["row"], self._ready_forecast()
         self._flagged[rows - self._rows[0]] = findings.scenarios["verdict"] != Verdict.OK
-        self._tracker.add(findings, forecast and forecast.of(rows))
+        self._tracker.add(findings, forecast.of(rows) if forecast else None)
         return findings
 
     def _ready_forecast(self) -> Forecast | None:

@@ -82,7 +82,12 @@ def _element_keys(run: Run) -> pl.DataFrame:
 
 def _rows(run: Run, keys: pl.DataFrame, side: str) -> pl.LazyFrame:
     names = keys.select(pl.format("{}:{}", "kind", "element")).to_series()
-    taken = pl.col("outage").replace(names, keys["key"]).fill_null("")
+    key_of = dict(zip(names, keys["key"], strict=True))
+    keyed = {
+        one.name: "+".join(key_of.get(part, part) for part in one.name.split("+"))
+        for one in run.study.contingencies
+    }
+    taken = pl.col("outage").replace(keyed).fill_null("")
     measures = (pl.col(name).alias(f"{name}_{side}") for name in _MEASURES)
     return run.scan().select("scenario", taken.alias("taken"), *measures)
 

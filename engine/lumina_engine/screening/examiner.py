@@ -42,7 +42,8 @@ class Solved:
     @property
     def intact(self) -> Point | None:
         """For outage rows, the dispatch that each one starts from."""
-        return self.baseline and take(self.baseline.point, self.baseline.places(self.rows))
+        baseline = self.baseline
+        return take(baseline.point, baseline.places(self.rows)) if baseline else None
 
     @cached_property
     def findings(self) -> Findings:

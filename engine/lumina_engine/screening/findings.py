@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lumina_engine.arrays import Floats, Ints, stack, take
+from lumina_engine.grid.islands import islands
 from lumina_engine.grid.network import Network
 from lumina_engine.grid.physics import in_service
 from lumina_engine.grid.state import Conditions, Point
@@ -116,6 +117,7 @@ def reduce_proof(
         "surplus_mw": np.where(infeasible, _by_row(proof, relief.spill_mw), np.nan),
         "relief_mvar": np.where(infeasible, _by_row(proof, np.abs(relief.added_mvar)), np.nan),
         "switched_off_mw": _switched_off(network, conditions, proof.cause == Cause.CAPACITY),
+        "has_islands": np.full(len(rows), infeasible.any() and _has_islands(network)),
         "headroom_pct": proof.headroom_pct,
         "lost_load_mw": lost_load_mw,
         "moved_mw": proof.moved_mw,
@@ -204,6 +206,10 @@ def _prices(network: Network, conditions: Conditions, proof: Proof) -> Columns:
         "max_price": np.where(priced, price[np.arange(len(bus)), bus], np.nan),
         "max_price_bus": np.where(priced, network.buses.number[bus], -1),
     }
+
+
+def _has_islands(network: Network) -> bool:
+    return len(np.unique(islands(network)[network.bus_on])) > 1
 
 
 def _switched_off(network: Network, conditions: Conditions, short: NDArray[Any]) -> Floats:

@@ -50,7 +50,7 @@ def default_folder(record: Record) -> Path:
     """An unfinished run of the same inputs if there is one, else a new folder."""
     stem = "".join(c if c.isalnum() else "_" for c in record.case[:48]) + "-" + record.digest[:8]
     folders = (user_folder("runs") / (f"{stem}-{n}" if n > 1 else stem) for n in count(1))
-    return next(folder for folder in folders if len(stored_chunks(folder)) < record.chunks)
+    return next(folder for folder in folders if _can_take(folder))
 
 
 @contextmanager
@@ -155,6 +155,12 @@ def _same_as(stored: Record, wanted: Record, folder: Path) -> Record:
             folder,
         )
     return stored
+
+
+def _can_take(folder: Path) -> bool:
+    with suppress(InputError):
+        return len(stored_chunks(folder)) < Record.read(folder).chunks
+    return _is_empty(folder)
 
 
 def _is_empty(folder: Path) -> bool:

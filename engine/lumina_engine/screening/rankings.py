@@ -94,7 +94,8 @@ def buses(run: Run) -> pl.DataFrame:
         table = table.join(more, on="element", how="full", coalesce=True)
     counts = ["violations", "new", "fresh", "relieves", "limiting", "price_spikes", "binding"]
     table = _named(run, table.with_columns(pl.col(counts).fill_null(0)), "bus")
-    order = [pl.col("fresh") + pl.col("relieves"), "total_shed_mw", "limiting", *counts[-2:]]
+    often = pl.col("fresh") + pl.col("relieves")
+    order = (often, "total_shed_mw", "limiting", "price_spikes", "binding")
     return _ranked(table, order, ["element"]).select(
         "name",
         pl.col("element").alias("bus"),
@@ -154,7 +155,7 @@ def contingencies(run: Run) -> pl.DataFrame:
     sums = [*counts, "new_infeasible"]
     table = _tally(run, "scenarios", measure, ["outage"], sums, highs, ["worst_row"])
     flagged = pl.col("scenarios") - pl.col("ok")
-    order = ["new_infeasible", "new", "severity", flagged]
+    order = ("new_infeasible", "new", "severity", flagged)
     table = _ranked(table, order, ["worst_row"]).select("outage", *counts, *highs, "worst_row")
     return _with_worst_labels(run, table, "reason").drop("worst_outage")
 

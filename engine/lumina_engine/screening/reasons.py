@@ -83,18 +83,27 @@ def _ok() -> list[pl.Expr]:
 
 
 def _tight() -> list[pl.Expr]:
-    return [_headroom("Loads can rise only {} %")]
+    sliver = pl.col("headroom_pct") < 0.1
+    return [
+        pl.when(sliver)
+        .then(pl.format("Loads cannot rise by even 0.1 %{}.", _what_ends_it()))
+        .otherwise(_headroom("Loads can rise only {} %"))
+    ]
 
 
 def _headroom(template: str) -> pl.Expr:
-    end = (
-        pl.when(_cause == "capacity")
-        .then(pl.lit(" before generation runs out"))
-        .otherwise(pl.format(", held by {} at its {}", "holder", "held"))
-    )
     # Rounded down, so that 2.97 % never reads as the 3 % that it failed to reach.
     percent = (pl.col("headroom_pct") + 1e-9).truncate(1)
-    return pl.format(template + "{}.", percent, end.fill_null(""))
+    return pl.format(template + "{}.", percent, _what_ends_it())
+
+
+def _what_ends_it() -> pl.Expr:
+    return (
+        pl.when(pl.col("held") == "upper MW limit")
+        .then(pl.lit(" before generation runs out"))
+        .otherwise(pl.format(", held by {} at its {}", "holder", "held"))
+        .fill_null("")
+    )
 
 
 def _needs_action() -> list[pl.Expr]:
@@ -125,18 +134,24 @@ def _infeasible() -> list[pl.Expr]:
     elsewhere = _more(pl.col("places"), " and {} other bus", " and {} other buses")
     because = pl.format(": {} is at its {}", "holder", "held").fill_null("")
     switched_off = pl.when(off > 0).then(pl.format("; {} MW is switched off", _amount(off)))
+    generation = (
+        pl.when("has_islands")
+        .then(pl.format(" at {}{}: generation in that island", "place", elsewhere))
+        .otherwise(pl.lit(": generation"))
+    )
     whole_grid = _cause.is_in(["capacity", "surplus"]).fill_null(False)
     return [
         pl.when(_cause == "capacity")
         .then(
             pl.format(
-                "{} MW short: generation cannot cover load and losses{}.",
+                "{} MW short{} cannot cover load and losses{}.",
                 _amount(shed),
+                generation,
                 switched_off.fill_null(""),
             )
         )
         .when(_cause == "surplus")
-        .then(pl.format("{} MW of surplus: the units cannot run that low.", _amount(spill)))
+        .then(pl.format("{} MW of surplus{} cannot run that low.", _amount(spill), generation))
         .otherwise(pl.format("{} at {}{}{}.", relief, "place", elsewhere, because))
         .fill_null("No dispatch meets every limit."),
         pl.when(~whole_grid).then(pl.format(_SERVED + " {}{}.", "breaks", _others_broken())),

@@ -10,6 +10,7 @@ import numpy as np
 from lumina_engine.arrays import Bools, Ints, take
 from lumina_engine.errors import InputError
 from lumina_engine.grid.network import Network
+from lumina_engine.grid.physics import in_service
 from lumina_engine.grid.state import Conditions
 from lumina_engine.scenarios.outages import Contingency
 from lumina_engine.scenarios.sweep import Sweep
@@ -37,6 +38,9 @@ class _OneScenario:
 
     def conditions(self, network: Network, rows: Ints) -> Conditions:
         return take(self.fixed, rows)
+
+    def committed(self, network: Network) -> Bools:
+        return np.asarray(in_service(network, self.fixed).gens[0])
 
     def settings(self) -> dict[str, Any]:
         return {}

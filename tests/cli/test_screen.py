@@ -1,0 +1,124 @@
+import csv
+import io
+import json
+import subprocess
+import sys
+
+import pytest
+
+from lumina_app.cli.app import run
+
+PROMISED = (
+    "scenario outage verdict evidence cause load_mw cost shed_mw surplus_mw relief_mvar "
+    "headroom_pct families worst_bus worst_branch max_loading_pct min_vm max_vm risk "
+    "predicted_cost reason"
+).split()
+RAMP = "screen case30 --scale 0.8:1.4:13 --model none"
+
+
+@pytest.fixture
+def cli(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("COLUMNS", "80")
+
+    def call(line):
+        code = run(line.split())
+        return (code, *capsys.readouterr())
+
+    return call
+
+
+def test_csv_and_json_have_a_row_a_scenario_in_order(cli):
+    code, out, _ = cli(f"{RAMP} --format csv --out run")
+    rows = list(csv.DictReader(io.StringIO(out)))
+    assert code == 0
+    assert list(rows[0])[: len(PROMISED)] == PROMISED
+    assert [row["scenario"] for row in rows] == [str(n) for n in range(1, 14)]
+    assert (rows[0]["verdict"], rows[0]["shed_mw"], rows[0]["outage"]) == ("ok", "", "")
+    assert (rows[-1]["verdict"], rows[-1]["cost"]) == ("infeasible", "")
+    code, out, err = cli(f"{RAMP} --format json --out run --fail-on-flagged")
+    assert code == 3
+    assert "already complete" in err
+    assert [row["reason"] for row in json.loads(out)] == [row["reason"] for row in rows]
+    assert cli("screen case14 --model none --fail-on-flagged")[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        (RAMP, ["of 13 scenarios are flagged", "MW short", "Overloads", "Rating A", "saved to"]),
+        ("screen case14 --model none", ["The scenario is not flagged", "Loads can rise"]),
+        (
+            "screen case30 --outages n-1 --model none",
+            ["Worst outages", "Load cut off by", "not security-constrained"],
+        ),
+        ("inspect case118", ["186", "4,242 MW"]),
+    ],
+)
+def test_summaries_fit_eighty_columns(cli, line, expected):
+    code, out, _ = cli(line + (" --out run" if line.startswith("screen") else ""))
+    assert code == 0
+    assert all(text in " ".join(out.split()) for text in expected)
+    assert all(len(row) <= 80 and row == row.rstrip() for row in out.splitlines())
+    assert "\x1b" not in out
+    assert "…" not in out
+
+
+def test_labels_stay_text(cli, tmp_path):
+    (tmp_path / "loads.csv").write_text("scenario,scale\n=1+1,1.3\n[red]x[/bold],1.4\n-5%,0.95\n")
+    line = "screen case30 --loads loads.csv --model none"
+    assert "[red]x[/bold]" in cli(line)[1]
+    rows = csv.DictReader(io.StringIO(cli(f"{line} --format csv")[1]))
+    assert [row["scenario"] for row in rows] == ["'=1+1", "[red]x[/bold]", "-5%"]
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("screen nowhere.m", "nowhere.m"),
+        ("screen case14 --loads nowhere.csv", "nowhere.csv"),
+        ("screen case14 --scale 1:2:3 --random 4", "only one"),
+        ("screen case14 --scale high", "LO:HI:STEPS"),
+        ("screen case14 --margin nan", "--margin"),
+        ("screen case14 --jobs 0", "--jobs"),
+        ("screen case14 --model none --confirm flagged", "needs a model"),
+        ("screen case14 --monitor-kv 100", "--outages"),
+        ("screen case14 --outages n-1 --outage-area 9", "no area 9"),
+        ("screen case14 --outages n-1 --emergency-voltage 90:110", "per unit"),
+        ("screen case14 --outages n-2", "n-2"),
+        ("compare here there", "no such run"),
+        ("scren case14", "screen"),
+    ],
+)
+def test_bad_input_exits_with_2_and_a_remedy(cli, line, expected):
+    code, out, err = cli(line)
+    assert (code, out) == (2, "")
+    assert expected in err
+
+
+def test_compare_shows_what_a_wider_margin_flags(cli):
+    cli(f"{RAMP} --out before")
+    cli(f"{RAMP} --out after --margin 20")
+    code, out, _ = cli("compare before after")
+    assert code == 0
+    assert "ok → tight" in out
+    assert "The options differ: margin." in out
+    rows = list(csv.DictReader(io.StringIO(cli("compare after before --csv")[1])))
+    assert f"{len(rows)} newly flagged, 0 cured" in out
+    assert {row["effect"] for row in rows} == {"cured"}
+
+
+@pytest.mark.parametrize(
+    ("line", "unwanted"),
+    [
+        ("--help", "numpy polars numba textual torch"),
+        ("screen case14 --model none", "torch pandapower pandas textual distributed"),
+    ],
+)
+def test_a_command_imports_only_what_it_needs(line, unwanted):
+    script = (
+        f"import sys; from lumina_app.cli.app import run; assert run({line.split()}) == 0;"
+        f"sys.exit(' '.join(set({unwanted.split()}) & set(sys.modules)) or None)"
+    )
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr

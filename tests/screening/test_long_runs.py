@@ -1,0 +1,177 @@
+import errno
+import json
+import random
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import polars as pl
+import pytest
+from filelock import FileLock
+from polars.testing import assert_frame_equal
+
+from lumina_app import InputError, open_run, screen
+from lumina_engine.screening import folder
+from lumina_engine.screening.options import Options
+from lumina_engine.screening.run import recent_runs
+from lumina_engine.screening.stream import Screening
+from lumina_engine.screening.study import open_study
+
+STUDY = {"scale": (0.7, 1.1, 10), "outages": "n-1", "model": "none"}
+COMMAND = [
+    sys.executable,
+    "-c",
+    "from lumina_engine.screening import record; record._CHUNK_ROWS = (40, 40);"
+    "from lumina_app.cli import main; main()",
+    *("screen", "case30", "--scale", "0.7:1.1:10", "--outages", "n-1", "--model", "none"),
+]
+
+pytestmark = pytest.mark.usefixtures("small_chunks")
+
+
+def assert_same(run, other):
+    for table in ("scenarios", "limits", "relief"):
+        assert_frame_equal(getattr(run, table)(), getattr(other, table)(), check_exact=True)
+
+
+@pytest.fixture(scope="module")
+def finished():
+    runs = []
+
+    def once():  # made inside a test, where the chunks are small
+        runs[:] = runs or [screen("case30", jobs=1, **STUDY)]
+        return runs[0]
+
+    return once
+
+
+def test_jobs_and_chunks_change_nothing(finished, monkeypatch):
+    assert len(finished().chunks) == 12
+    assert_same(screen("case30", jobs=3, **STUDY), finished())
+    monkeypatch.undo()
+    whole = screen("case30", **STUDY)
+    assert len(whole.chunks) == 1
+    measured = ["headroom_pct", "reason", "worst_bus", "worst_branch"]  # for each chunk's top rows
+    assert_frame_equal(whole.scenarios().drop(measured), finished().scenarios().drop(measured))
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+def test_a_run_stopped_at_random_moments_ends_the_same(finished, tmp_path, monkeypatch):
+    expected, chance = finished(), random.Random(1)
+    monkeypatch.setenv("LUMINA_HOME", str(tmp_path))
+    for stop, chunks in ((signal.SIGKILL, 1), (signal.SIGINT, 3)):
+        with subprocess.Popen(COMMAND, stderr=subprocess.PIPE, text=True) as process:
+            while len(list(tmp_path.glob("runs/*/scenarios/*.parquet"))) < chunks:
+                assert process.poll() is None
+                time.sleep(0.002)
+            time.sleep(chance.uniform(0, 0.02))
+            process.send_signal(stop)
+            assert "Traceback" not in process.stderr.read()
+        assert process.returncode == (130 if stop == signal.SIGINT else -stop)
+        (partial,) = recent_runs()
+        assert not partial.complete
+        assert open_run(partial.folder).summary().notes[0].startswith("Partial")
+    resumed = screen("case30", **STUDY)
+    assert resumed.folder == partial.folder
+    assert_same(resumed, expected)
+    assert screen("case30", **STUDY).folder != resumed.folder
+
+
+@pytest.mark.parametrize("writes", [0, 2, 4, 11])
+def test_a_full_disk_loses_nothing(writes, finished, tmp_path, monkeypatch):
+    expected, left, write = finished(), iter(range(writes)), Path.write_bytes
+
+    def fill_up(path, content):
+        if next(left, None) is None:
+            write(path, content[: len(content) // 2])
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return write(path, content)
+
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+        patch.setattr(Path, "write_bytes", fill_up)
+        screen("case30", out=tmp_path, **STUDY)
+    partial = open_run(tmp_path)
+    assert partial.summary().rows == len(partial.scenarios()) < len(expected)
+    assert len(partial.problems()) <= len(expected.problems())
+    assert_same(screen("case30", out=tmp_path, **STUDY), expected)
+
+
+def test_the_stream_carries_each_row_once_and_can_be_cancelled(finished, tmp_path):
+    updates = []
+    screen("case30", on_progress=updates.append, **STUDY)
+    streamed = pl.concat(update.scenarios for update in updates).sort("row")
+    assert_frame_equal(streamed["row", "verdict"], finished().scenarios()["row", "verdict"])
+    assert updates[-1].counts == finished().summary().counts
+
+    endless = Screening(open_study("case14", random=10**8, options=Options(model="none")), tmp_path)
+    for update in endless:
+        if update.done > 100:
+            endless.cancel()
+    assert not open_run(tmp_path).complete
+
+
+def test_other_inputs_and_a_second_writer_are_refused(feeder, tmp_path):
+    out = tmp_path / "run [1] é"
+    first = screen(feeder(), out=out, model="none").scenarios()
+    for case, change, word in (
+        ({"rating": 70}, {}, "case"),
+        ({}, {"random": 2}, "sweep"),
+        ({}, {"margin": 5}, "options"),
+        ({}, {"outages": "n-1"}, "outages"),
+    ):
+        with pytest.raises(InputError, match=f"differs in its {word}"):
+            screen(feeder(**case), out=out, model="none", **change)
+    with FileLock(out / folder._LOCK), pytest.raises(InputError, match="Another process"):
+        screen(feeder(), out=out, model="none", overwrite=True)
+    assert_frame_equal(screen(feeder(), out=out, model="none").scenarios(), first)
+    assert out in [run.folder for run in recent_runs()]
+
+
+def test_overwrite_removes_only_a_run(feeder, tmp_path):
+    case, out = feeder(), tmp_path / "run"
+    for target in (tmp_path, case):
+        with pytest.raises(InputError, match="not a run folder"):
+            screen(case, out=target, overwrite=True, model="none")
+    run = screen(case, random=90, out=out, model="none")
+    run.save_verification(
+        pl.DataFrame({"row": 0, "verification": "confirmed", "verification_detail": ""})
+    )
+    assert run.scenarios()["verification"].to_list()[:2] == ["confirmed", None]
+    (out / "notes.txt").write_text("mine")
+    again = screen(out / "inputs/case/feeder.m", out=out, overwrite=True, model="none")
+    assert again.scenarios()["verification"].to_list() == [None]
+    assert (out / "notes.txt").read_text() == "mine"
+
+
+def test_a_run_is_self_contained_and_versioned(feeder, tmp_path):
+    case = feeder()
+    moved = Path(shutil.move(screen(case, model="none").folder, tmp_path / "moved"))
+    case.unlink()
+    assert open_run(moved).solution("base").proof.optimum.cost[0] == pytest.approx(2000)
+    shutil.copy(feeder(rating=1), moved / "inputs/case")
+    with pytest.raises(InputError, match="has changed"):
+        open_run(moved).solution("base")
+    record = moved / "run.json"
+    record.write_text(json.dumps(json.loads(record.read_text()) | {"format": 99}))
+    with pytest.raises(InputError, match="format 99"):
+        open_run(moved)
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_local_results(finished):
+    import psutil
+    from distributed import LocalCluster
+
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster:
+        victims = [psutil.Process(cluster.workers[0].pid)]
+
+        def kill_one(update):
+            if victims and 0 < update.done < update.total:
+                victims.pop().kill()
+
+        run = screen("case30", scheduler=cluster.scheduler_address, on_progress=kill_one, **STUDY)
+    assert not victims
+    assert_same(run, finished())

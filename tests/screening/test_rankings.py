@@ -1,0 +1,81 @@
+from collections import Counter
+from datetime import datetime
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+from lumina_app import InputError, compare, screen
+from lumina_engine.screening import columns, rankings, run as run_module
+
+RANKINGS = ["problems", "buses", "branches", "families", "contingencies"]
+
+
+def test_problems_of_a_time_series_have_hours_and_energy(feeder):
+    times = [datetime(2030, 1, 1, 0, minute) for minute in (0, 15, 30, 45)]
+    loads = pl.DataFrame({"time": times, "scale": [1.0, 1.3, 1.6, 1.0]})
+    problems = screen(feeder(), loads, model="none").problems()
+    assert problems["name"].to_list() == ["branch 1 (1–2)", "branch 2 (1–2)"]
+    assert problems["hours"].to_list() == [0.5, 0.5]
+    assert problems["shed_mwh"].sum() == pytest.approx((10 + 40) / 4, abs=0.01)
+    assert problems["excess"][0] == pytest.approx(20, abs=0.01)
+    assert problems["worst_scenario"][0].endswith("00:30")
+
+
+def test_counts_are_those_of_the_long_tables(outages):
+    overloads = Counter(outages.violations().filter(kind="branch")["element"])
+    assert (
+        dict(outages.branches().filter(pl.col("violations") > 0)["branch", "violations"].rows())
+        == overloads
+    )
+    relief = Counter(outages.relief()["bus"])
+    assert dict(outages.buses().filter(pl.col("relieves") > 0)["bus", "relieves"].rows()) == relief
+    families = Counter(outages.scenarios()["families"].drop_nulls().str.split("+").explode())
+    assert dict(outages.families()["name", "scenarios"].rows()) == families
+
+
+def test_each_line_leads_to_its_rows(ramp):
+    for line in ramp.problems().head(5).to_dicts():
+        rows = rankings.rows_with(ramp, *(line[k] for k in ("kind", "element", "family", "side")))
+        assert len(rows) == line["scenarios"]
+        assert line["worst_row"] in rows
+
+
+def test_new_problems_lead_and_lost_load_is_listed_once(outages):
+    table = outages.contingencies()
+    assert table["outage"].n_unique() == len(table) == outages.record.contingencies
+    assert table["infeasible"][0] == 3
+    assert (table["new"] > 0).is_sorted(descending=True)
+    assert table.filter(pl.col("lost_load_mw") > 0)["outage"].to_list() == ["branch:34"]
+
+
+@pytest.mark.parametrize("name", RANKINGS)
+def test_rankings_do_not_depend_on_the_size_of_a_span(name, outages, monkeypatch):
+    whole = getattr(outages, name)()
+    assert len(whole)
+    assert set(whole.columns) <= set(columns.COLUMNS)
+    monkeypatch.setattr(run_module, "_SPAN_ROWS", 1)
+    assert_frame_equal(getattr(outages, name)(), whole)
+
+
+def test_a_clean_sweep_says_how_close_it_came(feeder):
+    summary = screen(feeder(), scale=(0.5, 1.1, 61), model="none").summary()
+    assert summary.headline == "None of 61 scenarios is flagged."
+    assert summary.closest["headroom_pct"][0] == pytest.approx(100 * (120 / 110 - 1), abs=0.1)
+
+
+def test_compare_follows_elements_past_an_inserted_line(feeder):
+    """The new line is row 1, so that the old branches all have other numbers."""
+    study = {"scale": (0.5, 1.5, 3), "outages": "n-1", "model": "none"}
+    before = screen(feeder(rating=70), **study)
+    after = screen(feeder("more", rating=70, extra="1 7 0 0.001 0 60 0 0 0 0 1 -360 360;"), **study)
+    comparison = compare(before, after)
+    assert comparison.matched == len(before)
+    cured = set(comparison.cured["scenario", "outage"].rows())
+    assert {("3", None), ("2", "branch:2"), ("2", "branch:3")} <= cured
+    assert comparison.shed_mw[1] < comparison.shed_mw[0]
+    assert "branch 2 (1–2)" in comparison.elements["name"]
+    assert set(compare(after, before).newly_flagged["scenario"]) == {row[0] for row in cured}
+    assert compare(before, before.folder).changed.is_empty()
+    with pytest.raises(InputError, match="no scenario in common"):
+        compare(before, screen(feeder(), model="none"))

@@ -1,0 +1,144 @@
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+from lumina_app import InputError, screen
+from lumina_engine.screening import columns
+
+
+def rows_of(case, **options):
+    return screen(case, model="none", **options).scenarios().to_dicts()
+
+
+def test_ok_tight_and_infeasible_match_the_hand_answer(feeder):
+    ok, tight, short = rows_of(feeder(), loads=pl.DataFrame({"scale": [1.0, 1.18, 1.5]}))
+    assert [row["verdict"] for row in (ok, tight, short)] == ["ok", "tight", "infeasible"]
+    assert ok["cost"] == pytest.approx(2000)
+    assert ok["mean_price"] == pytest.approx(20)
+    assert ok["headroom_pct"] == pytest.approx(20, abs=0.1)
+    assert ok["max_loading_pct"] == pytest.approx(100 * 50 / 60, abs=0.01)
+    assert (ok["cause"], ok["shed_mw"], ok["families"], ok["outage"]) == (None,) * 4
+    assert tight["headroom_pct"] == pytest.approx(100 * (120 / 118 - 1), abs=0.1)
+    assert tight["reason"].startswith("Loads can rise only 1.6 %, held by branch")
+    assert short["shed_mw"] == pytest.approx(30, abs=0.01)
+    assert (short["cause"], short["families"], short["cost"]) == ("thermal", "thermal", None)
+    assert short["worst_bus"] in (2, 7)
+    assert short["worst_branch"] in (1, 2)
+    assert short["reason"].startswith("30.0 MW short at bus")
+    assert "carries 125.0 % of its rating, and 1 more limit breaks." in short["reason"]
+
+
+def test_capacity_says_what_is_switched_off(feeder):
+    (row,) = rows_of(feeder(pmax=80))
+    assert (row["cause"], row["switched_off_mw"]) == ("capacity", 55)
+    assert row["reason"] == (
+        "20.0 MW short: generation cannot cover load and losses; 55.0 MW is switched off."
+    )
+
+
+def test_a_short_island_is_named(feeder):
+    case = feeder()
+    case.write_text(case.read_text().replace("0 0 0 0 0 0 1 -360 360]", "0 0 0 0 0 0 0 -360 360]"))
+    (row,) = rows_of(case)
+    assert row["reason"].startswith("10.0 MW short at bus 7: generation in that island")
+
+
+def test_surplus_is_counted_apart_and_cured_by_relaxing_pmin(feeder):
+    run = screen(feeder(pmin=110), model="none")
+    assert run.scenarios()["surplus_mw"][0] == pytest.approx(10, abs=0.01)
+    assert run.summary().causes == {"surplus": 1}
+    assert any("--relax-pmin" in note for note in run.summary().notes)
+    assert run.buses().is_empty()
+    assert run.problems().is_empty()
+    assert rows_of(feeder(pmin=110), relax_pmin=True)[0]["verdict"] == "ok"
+
+
+def test_a_case_without_ratings_or_costs_says_so(feeder):
+    run = screen(feeder(rating=0, costs=False), model="none")
+    (row,) = run.scenarios().to_dicts()
+    assert row["verdict"] == "ok"
+    assert {row[name] for name in ("cost", "max_price", "max_loading_pct", "worst_branch")} == {
+        None
+    }
+    notes = " ".join(run.summary().notes).lower()
+    assert "rating" in notes.replace("rating a", "")
+    assert "cost" in notes
+
+
+def test_outages_use_rating_b_and_lost_load_flags_nothing(feeder):
+    def verdicts(**options):
+        rows = rows_of(feeder(rate_b=101), outages="n-1", **options)
+        return {row["outage"]: row for row in rows}
+
+    rows = verdicts()
+    assert rows["branch:1"]["verdict"] == "ok"  # 1 % from its limit: outages take no margin
+    assert (rows["branch:3"]["verdict"], rows["branch:3"]["lost_load_mw"]) == ("ok", 10)
+    assert rows["branch:3"]["min_vm"] > 0.9
+    assert rows["branch:3"]["reason"].endswith("Cuts off 10.0 MW of load.")
+    assert verdicts(margin=3)["branch:1"]["verdict"] == "tight"
+    strict = verdicts(rating="a")["branch:1"]
+    assert (strict["intact_verdict"], strict["change"]) == ("ok", "new")
+    assert strict["shed_mw"] == pytest.approx(40, abs=0.01)
+    assert verdicts(rating="a", monitor_areas=[2])["branch:1"]["verdict"] == "ok"
+    assert set(verdicts(outage_kv=(0, 100))) == {None, "branch:3"}
+
+
+def test_an_outage_is_compared_with_the_intact_grid(feeder):
+    run = screen(feeder(), pl.DataFrame({"scale": [1.5]}), outages="n-1", model="none")
+    change = dict(run.scenarios().select("outage", "change").iter_rows())
+    assert (change[None], change["branch:1"], change["branch:3"]) == (None, "worse", "same")
+    broken = run.violations().filter(family="thermal")
+    assert broken.filter(outage="branch:1")["change"].to_list() == ["worse"]
+    assert set(broken.filter(outage="branch:3")["change"]) == {"same"}
+
+
+def test_needs_action_has_the_state_before_redispatch(outages):
+    rows = outages.scenarios().filter(verdict="needs_action")
+    overloaded = rows.filter(pl.col("families").str.starts_with("thermal"))
+    assert len(overloaded)
+    assert (overloaded["before_loading_pct"] > 100).all()
+    assert (overloaded["max_loading_pct"] < 100.001).all()
+    assert (overloaded["moved_mw"] > 0).all()
+    assert overloaded["reason"].str.contains("^Before re-dispatch branch .* cures it").all()
+
+
+@pytest.mark.parametrize("name", ["ramp", "outages"])
+def test_tables_have_their_documented_schema_and_no_nan(name, request):
+    run = request.getfixturevalue(name)
+    for table, documented in columns.STORED.items():
+        stored = pl.read_parquet(run.folder / table / "000000.parquet")
+        assert stored.schema == columns.schema(documented)
+        assert not stored.select(pl.any_horizontal(pl.col(pl.Float64).is_nan()).any()).item()
+    scenarios = run.scenarios()
+    assert scenarios["row"].to_list() == list(range(run.record.rows))
+    assert scenarios["reason"].str.ends_with(".").fill_null(False).all()
+
+
+def test_relief_by_bus_adds_up_to_the_row(ramp):
+    by_bus = ramp.relief().group_by("row").agg(pl.sum("shed_mw")).sort("row")
+    assert_frame_equal(by_bus, ramp.scenarios().filter(verdict="infeasible")["row", "shed_mw"])
+
+
+def test_rows_solved_again_are_the_stored_ones(outages):
+    rows = [0, 5, 49, 60, 96, 143]
+    again = pl.concat(batch.tables.scenarios for batch in outages.solve(rows)).sort("row")
+    same = ["row", "outage", "verdict", "cost", "shed_mw", "moved_mw", "change"]
+    assert_frame_equal(again[same], outages.scenarios(rows)[same], check_exact=True)
+
+
+def test_what_if_changes_one_thing_and_not_the_run(feeder):
+    run = screen(feeder(), model="none")
+    stored = run.scenarios()
+
+    def row(**change):
+        return run.what_if("base", **change).tables.scenarios.row(0, named=True)
+
+    assert row(bus_load={2: 130})["shed_mw"] == pytest.approx(20, abs=0.01)
+    assert row(area_load={2: 20})["cost"] == pytest.approx(2200)
+    assert row(scale=1.5, rating={1: 100, 2: 0})["verdict"] == "ok"
+    assert row(opened=[1])["shed_mw"] == pytest.approx(40, abs=0.01)
+    assert row(opened=[3])["lost_load_mw"] == 10
+    assert_frame_equal(run.scenarios(), stored)
+    for mistake in ({"bus_load": {3: 1}}, {"opened": [0]}, {"rating": {1: -5}}, {"scale": -1}):
+        with pytest.raises(InputError):
+            row(**mistake)
