@@ -61,7 +61,7 @@ def case14_ramp(_: Network) -> pl.DataFrame:
 def case30_day(network: Network) -> pl.DataFrame:
     buses, hours = network.buses, JULY_WEEK[48:72]
     rows = []
-    for bus in np.flatnonzero(buses.pd):
+    for bus in np.flatnonzero(buses.pd).tolist():
         shape = demand(bus + 1)[hours]
         for hour, factor in enumerate(1.06 * shape / shape.max()):
             loads = round(factor * buses.pd[bus], 2), round(factor * buses.qd[bus], 2)

@@ -177,6 +177,8 @@ def test_odd_sizes_are_questioned_until_the_unit_is_stated(
         ("scale (%)\n1.05\n", ["never pass 1.05 %"]),
         ("Load 1,Load 2\n100,100\n", ["--columns"]),
         ("pd_2 (MVAr)\n20\n", ["Give it in MW"]),
+        ('scenario,pd_2\na,20\nb,"', ["row 3", "empty"]),
+        ("pd_2,pd_3\n-,-\n20,90\n", ["row 2", "'-'"]),
         ("scenario\na\n", ["No column gives a load"]),
         ("scenario,scale\n", ["no rows"]),
         ("", ["empty"]),

@@ -32,8 +32,12 @@ def read_bytes(path: Path) -> bytes:
 
 
 def read_text(path: Path) -> str:
-    """In any encoding, with every line ending as a newline."""
-    return _decode(read_bytes(path), path).replace("\r\n", "\n").replace("\r", "\n")
+    return as_text(read_bytes(path), path)
+
+
+def as_text(data: bytes, path: Path) -> str:
+    """From any encoding, with every line ending as a newline."""
+    return _decode(data, path).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _decode(data: bytes, path: Path) -> str:

@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 from lumina_engine.errors import InputError
-from lumina_engine.grid.text import read_text
+from lumina_engine.grid.text import as_text
 from lumina_engine.scenarios.numbers import shows_decimal_mark
 from lumina_engine.scenarios.sheet import HEAD_ROWS, Sheet, Vocabulary, check_size, find_headings
 
@@ -31,7 +31,7 @@ class _Survey:
     is_ascii: bool
     lines: int = 0
     has_points: bool = False
-    has_quotes: bool = False
+    quotes: int = 0
 
     @classmethod
     def of(cls, file: BinaryIO) -> "_Survey":
@@ -41,7 +41,7 @@ class _Survey:
             survey.is_ascii &= block.isascii() and b"\0" not in block
             survey.lines += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
             survey.has_points |= b"." in block
-            survey.has_quotes |= b'"' in block
+            survey.quotes += block.count(b'"') if b'"' in block else 0
             block = file.read(_BLOCK_BYTES)
         return survey
 
@@ -52,7 +52,7 @@ def read_delimited(path: Path, vocabulary: Vocabulary) -> Sheet:
     with path.open("rb") as file:
         survey = _Survey.of(file)
     if not survey.is_ascii:
-        source = read_text(path).encode()
+        source = as_text(path.read_bytes(), path).encode()
         survey = _Survey.of(io.BytesIO(source))
 
     lines = [line.decode(errors="ignore") for line in survey.head.split(b"\n", HEAD_ROWS)]
@@ -63,6 +63,8 @@ def read_delimited(path: Path, vocabulary: Vocabulary) -> Sheet:
     headings, sample = heads[separator][top], heads[separator][top + 1 :]
     check_size(path, survey.lines - top - 1, len(headings))
 
+    if survey.quotes % 2:
+        return _read_irregular(path, top, separator)
     numeric = [vocabulary.numeric(heading) for heading in headings]
     numbers = [cell for row in sample for cell, is_one in zip(row, numeric, strict=False) if is_one]
     shown = pl.Series(numbers[:10_000], dtype=pl.String)
@@ -71,7 +73,7 @@ def read_delimited(path: Path, vocabulary: Vocabulary) -> Sheet:
     settled = commas or separator == "," or shows_decimal_mark(shown, ".")
     for as_numbers in [numeric] * settled + [[False] * len(headings)]:
         schema = {str(i): pl.Float64 if one else pl.String for i, one in enumerate(as_numbers)}
-        with suppress(pl.exceptions.PolarsError):
+        with suppress(pl.exceptions.PolarsError, pl.exceptions.PanicException):
             frame = pl.read_csv(
                 source,
                 has_header=False,
@@ -82,7 +84,7 @@ def read_delimited(path: Path, vocabulary: Vocabulary) -> Sheet:
                 truncate_ragged_lines=False,
                 glob=False,
             )
-            if not (survey.has_quotes and _has_loose_quotes(frame)):
+            if not (survey.quotes and _has_loose_quotes(frame)):
                 return Sheet(path, headings, frame.get_columns(), np.arange(len(frame)) + top + 2)
     return _read_irregular(path, top, separator)
 
@@ -102,7 +104,7 @@ def _cells(line: str, separator: str) -> list[str]:
 
 def _read_irregular(path: Path, top: int, separator: str) -> Sheet:
     """The slow way, for rows of uneven length and loose quoting."""
-    table = io.StringIO(read_text(path).split("\n", top)[-1])
+    table = io.StringIO(as_text(path.read_bytes(), path).split("\n", top)[-1])
     try:
         records = csv.reader(table, delimiter=separator, skipinitialspace=True)
         headings, rows = next(records, []), list(records)

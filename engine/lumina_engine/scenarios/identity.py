@@ -32,16 +32,16 @@ def identify(sheet: Sheet, keys: dict[int, str], element: Ints | None = None) ->
     if not keys and element is None:
         return Identity(np.arange(len(sheet)))
     # A long table repeats each scenario's cells many times; they are read once.
-    spelling, first_rows = _distinct([sheet.columns[column] for column in keys], len(sheet))
+    spelling, first_rows = _distinct([_codes(sheet.columns[column]) for column in keys], len(sheet))
     labels, stamps, notes = _labels(sheet.keeping(first_rows), keys)
-    scenario = _distinct([labels], len(labels))[0][spelling]
-    within = [] if element is None else [pl.Series(element)]
+    scenario = _codes(labels)[spelling]
+    within = [] if element is None else [element]
 
-    again = ~_distinct([pl.Series(scenario), *within], len(sheet))[1]
+    again = ~_distinct([scenario, *within], len(sheet))[1]
     already_marked = labels.str.ends_with(" (2)").any()
     if already_marked or not (stamps and could_be_clock_change(stamps.seconds[spelling[again]])):
         again[:] = False
-    scenario, first = _distinct([pl.Series(2 * scenario + again)], len(sheet))
+    scenario, first = _distinct([2 * scenario + again], len(sheet))
     names = labels.gather(spelling[first])
     if again.any():
         names = (names + " (2)").zip_with(pl.Series(again[first]), names)
@@ -95,21 +95,29 @@ def _joined(parts: list[pl.Series]) -> pl.Series:
     return labels
 
 
-def _distinct(columns: list[pl.Series], height: int) -> tuple[Ints, Bools]:
+def _codes(cells: pl.Series) -> Ints:
+    """A number for each cell, the same for equal cells."""
+    cells = cells.fill_null("")
+    return cells.cast(pl.Enum(cells.unique())).to_physical().to_numpy().astype(np.int64)
+
+
+def _distinct(columns: list[Ints], height: int) -> tuple[Ints, Bools]:
     """Numbers the distinct rows in order of appearance, and marks the first of each."""
-    rows = np.arange(height)
-    first_row = np.zeros(height, dtype=np.int64)
-    if columns:
-        frame = pl.DataFrame({"row": rows, **{str(i): one for i, one in enumerate(columns)}})
-        first_row = frame.select(pl.col("row").first().over(frame.columns[1:]))["row"].to_numpy()
-    first = first_row == rows
-    return (np.cumsum(first, dtype=np.int64) - 1)[first_row], first
+    rows, key = np.arange(height), np.zeros(height, dtype=np.int64)
+    for codes in columns:
+        key = key * (codes.max() + 1) + codes
+        if key.max() > 4 * height:
+            key = np.unique(key, return_inverse=True)[1]
+    earliest = np.full(key.max() + 1, height)
+    np.minimum.at(earliest, key, rows)
+    first = earliest[key] == rows
+    return (np.cumsum(first, dtype=np.int64) - 1)[earliest[key]], first
 
 
 def _refuse_repeats(
-    sheet: Sheet, names: pl.Series, scenario: Ints, within: list[pl.Series], column: int | None
+    sheet: Sheet, names: pl.Series, scenario: Ints, within: list[Ints], column: int | None
 ) -> None:
-    entry, first = _distinct([pl.Series(scenario), *within], len(sheet))
+    entry, first = _distinct([scenario, *within], len(sheet))
     if (again := np.flatnonzero(~first)).size:
         row = int(again[0])
         earlier = sheet.row_numbers[np.argmax(entry == entry[row])]

@@ -20,7 +20,7 @@ from lumina_engine.scenarios.headers import (
 )
 from lumina_engine.scenarios.layouts import read_long, read_wide
 from lumina_engine.scenarios.sampling import Grouping
-from lumina_engine.scenarios.sheet import Sheet, Vocabulary
+from lumina_engine.scenarios.sheet import MAX_COLUMNS, Sheet, Vocabulary
 from lumina_engine.scenarios.sweep import Sweep
 from lumina_engine.scenarios.wording import quoted, some
 
@@ -32,7 +32,7 @@ _COLUMNS_HELP = (
 )
 _UNIT_CELL = re.compile(rf"[(\[]?(?:({UNIT})|-)[)\]]?")
 
-_heading = lru_cache(maxsize=4096)(parse_heading)
+_heading = lru_cache(maxsize=MAX_COLUMNS)(parse_heading)
 _VOCABULARY = Vocabulary(
     knows=lambda text: _heading(text) is not None,
     numeric=lambda text: (heading := _heading(text)) is not None and heading.holds_values,
@@ -91,14 +91,14 @@ def _understood(sheet: Sheet) -> dict[int, Heading]:
 def _with_units_row_merged(sheet: Sheet) -> Sheet:
     """Units on a row of their own, below the headings, join the headings."""
     headings, is_units_row = list(sheet.headings), False
+    unlabelled = not _VOCABULARY.numeric(headings[0]) and sheet.columns[0][0] in (None, "", "-")
     for place, text in enumerate(sheet.headings):
         heading, cell = _heading(text), sheet.columns[place][0]
         if heading is None or not heading.holds_values or cell is None:
             continue
         if not (unit := _UNIT_CELL.fullmatch(plain(str(cell)))):
             return sheet
-        # A row of dashes is data that is missing, unless its label is no label either.
-        is_units_row |= bool(unit[1]) or str(sheet.columns[0][0] or "-").strip() == "-"
+        is_units_row |= bool(unit[1]) or unlabelled  # else dashes are data that is missing
         if unit[1] and unit_name(unit[1]) != heading.unit:
             headings[place] = f"{text} ({unit[1]})"
     if not is_units_row or len(sheet) == 1:
