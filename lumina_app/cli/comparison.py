@@ -21,7 +21,7 @@ _EFFECTS = (
 
 def show_comparison(before: Run, after: Run, comparison: Comparison) -> None:
     heading = [
-        Text(printable(f"{side} {run.folder.name}: {run.record.case} · {run.record.sweep}"), "bold")
+        Text(printable(f"{side} {run.folder.name}: {run.record.title}"), "bold")
         for side, run in (("Before", before), ("After ", after))
     ]
     headline = (

@@ -35,7 +35,11 @@ def explain(
     leading = limits.filter(pl.col("rank") == 0).join(names, on=["kind", "element"]).lazy()
     broken = limits.lazy().filter(_stage.is_in(BROKEN)).group_by("row").len("broken_count")
     buses = names.lazy().filter(pl.col("kind") == "bus").select(bus="element", place="name")
-    places = relief.lazy().group_by("row").agg(pl.first("bus", "added_mvar"), places=pl.len())
+    places = (
+        relief.lazy()
+        .group_by("row")
+        .agg(pl.first("bus"), absorbs=pl.sum("added_mvar") < 0, places=pl.len())
+    )
     clauses = (
         leading.filter(_stage.is_in(BROKEN)).select("row", breaks=_breaks()),
         leading.filter(_stage.is_in(LIMITING)).select("row", holder=_name, held=_which_limit()),
@@ -122,14 +126,16 @@ def _infeasible() -> list[pl.Expr]:
     shed, spill, mvar, off = map(
         pl.col, ("shed_mw", "surplus_mw", "relief_mvar", "switched_off_mw")
     )
+    direction = pl.when("absorbs").then(pl.lit("absorbed")).otherwise(pl.lit("added"))
+    remedies = [
+        pl.when(mvar > 0).then(pl.format("{} MVAr {}", _amount(mvar), direction)),
+        pl.when(shed > 0).then(pl.format("{} MW shed", _amount(shed))),
+        pl.when(spill > 0).then(pl.format("{} MW spilled", _amount(spill))),
+    ]
     relief = (
-        pl.when(shed >= spill, shed >= mvar)
+        pl.when(spill == 0, mvar == 0)
         .then(pl.format("{} MW short", _amount(shed)))
-        .when(spill >= mvar)
-        .then(pl.format("{} MW must be spilled", _amount(spill)))
-        .when(pl.col("added_mvar") < 0)
-        .then(pl.format("{} MVAr must be absorbed", _amount(mvar)))
-        .otherwise(pl.format("{} MVAr short", _amount(mvar)))
+        .otherwise("Needs " + pl.concat_str(remedies, separator=" and ", ignore_nulls=True))
     )
     elsewhere = _more(pl.col("places"), " and {} other bus", " and {} other buses")
     because = pl.format(": {} is at its {}", "holder", "held").fill_null("")

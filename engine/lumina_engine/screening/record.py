@@ -11,6 +11,7 @@ from lumina_engine import __version__
 from lumina_engine.atomic import replacing
 from lumina_engine.errors import InputError
 from lumina_engine.grid.fingerprint import fingerprint
+from lumina_engine.grid.labels import counted, printable
 from lumina_engine.screening.notes import input_notes
 from lumina_engine.screening.options import Options
 from lumina_engine.screening.study import Study
@@ -66,6 +67,11 @@ class Record:
             version=__version__,
             created=datetime.now(UTC).isoformat(timespec="seconds"),
         )
+
+    @property
+    def title(self) -> str:
+        outages = [counted(self.contingencies, "outage")] if self.contingencies else []
+        return printable(" · ".join([self.case, self.sweep, *outages]))
 
     @property
     def width(self) -> int:

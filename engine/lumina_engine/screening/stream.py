@@ -54,8 +54,8 @@ class Screening:
         if self.model is None and study.options.confirm != "all":
             raise InputError(f"--confirm {study.options.confirm} needs a model.", "Give --model.")
         name, digest = (self.model.name, self.model.digest) if self.model else (None, None)
-        self._record = Record.of(study, name, digest)
-        self.folder = folder.default_folder(self._record) if out is None else Path(out)
+        self.record = Record.of(study, name, digest)
+        self.folder = folder.default_folder(self.record) if out is None else Path(out)
         self._overwrite, self._jobs, self._device = overwrite, jobs, device
         self._scheduler = scheduler
         self._names = element_names(study.case)
@@ -93,8 +93,8 @@ class Screening:
         return Run(self.folder)
 
     def _drive(self) -> None:
-        with folder.claimed(self.folder, self._record, self._overwrite) as self._record:
-            self._began = time.monotonic() - self._record.seconds
+        with folder.claimed(self.folder, self.record, self._overwrite) as self.record:
+            self._began = time.monotonic() - self.record.seconds
             folder.save_inputs(self.folder, self.study, self._names)
             if chunks := self._chunks_left():
                 self._screen(chunks)
@@ -110,7 +110,7 @@ class Screening:
                 if run.complete
                 else f"Carrying on from {len(run):,} of {run.record.rows:,} rows."
             )
-        return sorted(set(range(self._record.chunks)) - set(run.chunks))
+        return sorted(set(range(self.record.chunks)) - set(run.chunks))
 
     def _screen(self, chunks: list[int]) -> None:
         with ExitStack() as stack:
@@ -152,7 +152,7 @@ class Screening:
     def _store(self, index: int, chunk: Chunk) -> None:
         tables = tabulate(self.study, self._names, *chunk.finish())
         folder.save_chunk(self.folder, index, tables, chunk.audit)
-        replace(self._record, seconds=round(time.monotonic() - self._began, 3)).write(self.folder)
+        replace(self.record, seconds=round(time.monotonic() - self._began, 3)).write(self.folder)
 
     def _workers(self) -> AbstractContextManager[Workers]:
         examiner, tracker = Examiner(self.study), self._tracker
@@ -163,5 +163,5 @@ class Screening:
         return local_workers(examiner, self._jobs, self._cancel, lambda: tracker.note(_COMPILING))
 
     def _rows(self, chunk: int) -> Ints:
-        rows = self._record.rows_of(chunk)
+        rows = self.record.rows_of(chunk)
         return np.arange(rows.start, rows.stop)

@@ -75,12 +75,9 @@ def summarise(run: Run) -> Summary:
     causes = by_cause.agg(pl.sum("n")).sort("n", "cause", descending=[True, False])
     record = run.record
     method = method_notes(record.options)
-    title = f"{record.case} · {record.sweep}"
-    if record.contingencies:
-        title += f" · {counted(record.contingencies, 'outage')}"
     return Summary(
         run=run,
-        title=printable(title),
+        title=record.title,
         rows=len(run),
         total_rows=record.rows,
         complete=run.complete,
