@@ -1,0 +1,138 @@
+"""`runopp` on the problem that the case states, from a flat start.
+
+pandapower's tables cannot hold all of that problem, though the optimiser behind them can. So the
+rest is written into its matrices on their way in: MVA ratings, angle limits, reference angles,
+transformer charging, any mix of costs, and the fleet's ties. The patches are not thread-safe.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+from unittest.mock import patch
+
+import numpy as np
+import pandapower as pp
+from pandapower import optimal_powerflow
+from pandapower.pypower import idx_brch, idx_bus, idx_cost, opf_consfcn
+from pandapower.pypower.add_userfcn import add_userfcn
+from pandapower.pypower.opf import opf
+from pandapower.pypower.totcost import totcost
+from scipy import sparse
+
+from lumina_engine.arrays import Complexes, Floats
+from lumina_engine.grid.network import BusKind, Cost, Network, Piecewise
+from lumina_engine.verify.bridge import Bridge, fed
+from lumina_engine.verify.units import Fleet, Tie, Unit
+
+_APPARENT_POWER, _CURRENT = 0, 2
+_SETTINGS = {"PDIPM_MAX_IT": 100, "PDIPM_FEASTOL": 1e-8}
+
+
+class Optimum(NamedTuple):
+    voltage: Complexes
+    output: Complexes
+    cost: float
+
+
+def cost_of(units: Sequence[Unit], output: Complexes) -> float:
+    return float(totcost(_cost_table(units), np.r_[output.real, output.imag]).sum())
+
+
+def optimise(bridge: Bridge, case: Network, fleet: Fleet) -> Optimum | None:
+    """None if it does not converge, which says nothing about the case."""
+    net, live = bridge.net, fed(case)
+    references = np.flatnonzero(live & (case.buses.kind == BusKind.REFERENCE))
+    # An idle slack generator at each reference marks its island as live.
+    units = fleet.units + [Unit("", bus, (0, 0), (0, 0)) for bus in references.tolist()]
+    bus = np.array([unit.bus for unit in units])
+    # The flat start is the middle of each range, so an open end needs a sensible stand-in.
+    reach = 10 * (np.abs(case.buses.pd).sum() + case.base_mva)
+    limits = np.nan_to_num([(*u.p, *u.q) for u in units], posinf=reach, neginf=-reach)
+    # The optimiser would tie the power factor of any unit that ends at exactly 0 MW from below.
+    limits[(limits[:, 0] < 0) & (limits[:, 1] == 0), 1] = 1e-12
+    names = ("min_p_mw", "max_p_mw", "min_q_mvar", "max_q_mvar")
+    bridge.impose(case, charging_shunts=False)
+    bridge.fill("sgen", bus[:0])
+    is_slack = np.arange(len(units)) >= len(fleet.units)
+    bridge.fill(
+        "gen", bus, controllable=True, slack=is_slack, **dict(zip(names, limits.T, strict=True))
+    )
+    net.bus["min_vm_pu"], net.bus["max_vm_pu"] = case.buses.vmin, case.buses.vmax
+
+    def completed(matrices: dict[str, Any], options: dict[str, Any]) -> Any:
+        kept = np.flatnonzero(net._is_elements["gen"])
+        place = net._pd2ppc_lookups["bus"][references]
+        matrices["bus"][place, idx_bus.BUS_TYPE] = idx_bus.REF
+        matrices["bus"][place, idx_bus.VA] = case.buses.va[references]
+        matrices["gencost"] = _cost_table([units[i] for i in kept])
+        _complete_branches(matrices, bridge, case)
+        # With nothing rated the two are the same, and only the second runs.
+        rated = matrices["branch"][:, idx_brch.RATE_A].any()
+        options["OPF_FLOW_LIM"] = _APPARENT_POWER if rated else _CURRENT
+        if fleet.ties:
+            rows, least, most = _tie_rows(fleet.ties, len(units))
+            rows = rows[:, np.r_[kept, kept + len(units)]]
+            used = rows.getnnz(axis=1) > 0
+            ties = rows[used], least[used] / case.base_mva, most[used] / case.base_mva
+            add_userfcn(matrices, "formulation", _add_ties, ties)
+        return opf(matrices, options)
+
+    with (
+        patch.object(optimal_powerflow, "opf", completed),
+        patch.object(opf_consfcn, "lil_matrix", _Jacobian),
+        # The MVA limits' Hessian needs this, which SciPy has dropped.
+        patch.object(sparse.csr_matrix, "H", property(lambda m: m.conj().T), create=True),
+    ):
+        try:
+            pp.runopp(net, delta=0.0, numba=False, **_SETTINGS)
+        except pp.OPFNotConverged:
+            return None
+    result = net.res_gen.iloc[: len(fleet.units)]
+    output = np.nan_to_num(np.asarray(result.p_mw + 1j * result.q_mvar))
+    return Optimum(bridge.voltage(), output, cost_of(fleet.units, output))
+
+
+class _Jacobian:
+    """Stands in for a `lil_matrix` whose first columns are set at once, which makes them dense."""
+
+    def __init__(self, shape: tuple[int, int]) -> None:
+        self.shape = shape
+
+    def __setitem__(self, _: Any, block: sparse.csr_matrix) -> None:
+        self.T = sparse.csr_matrix((block.data, block.indices, block.indptr), self.shape).T
+
+
+def _complete_branches(matrices: dict[str, Any], bridge: Bridge, case: Network) -> None:
+    rows = np.r_[bridge.lines, bridge.trafos][matrices["internal"]["branch_is"]]
+    table, branches = matrices["branch"], case.branches
+    table[:, idx_brch.BR_B] = branches.b[rows]
+    table[:, idx_brch.RATE_A] = np.nan_to_num(branches.rate_a[rows], posinf=0.0)
+    for column, limit in ((idx_brch.ANGMIN, branches.angmin), (idx_brch.ANGMAX, branches.angmax)):
+        # There, zero means no limit.
+        table[:, column] = np.where(limit[rows] == 0, 1e-12, limit[rows].clip(-360, 360))
+
+
+def _tie_rows(ties: Sequence[Tie], units: int) -> tuple[sparse.csr_matrix, Floats, Floats]:
+    """Over every unit's P, then every unit's Q."""
+    cells = [(row, *term) for row, tie in enumerate(ties) for term in tie.terms.items()]
+    row, place, weight = zip(*cells, strict=True)
+    weights = sparse.csr_matrix((np.array(weight, complex), (row, place)), (len(ties), units))
+    least, most = np.array([tie.span for tie in ties]).T
+    return sparse.hstack([weights.real, weights.imag], "csr"), least, most
+
+
+def _add_ties(model: Any, ties: tuple[sparse.csr_matrix, Floats, Floats]) -> Any:
+    model.add_constraints("ties", *ties, ["Pg", "Qg"])
+    return model
+
+
+def _cost_table(units: Sequence[Unit]) -> Floats:
+    rows = [_cost_row(u.p_cost) for u in units] + [_cost_row(u.q_cost) for u in units]
+    width = max(map(len, rows), default=0)
+    return np.array([row + [0.0] * (width - len(row)) for row in rows]).reshape(len(rows), width)
+
+
+def _cost_row(cost: Cost) -> list[float]:
+    if isinstance(cost, Piecewise):
+        points = np.ravel([cost.output, cost.cost], "F")
+        return [idx_cost.PW_LINEAR, 0, 0, len(cost.output), *points]
+    return [idx_cost.POLYNOMIAL, 0, 0, len(cost.coefficients), *reversed(cost.coefficients)]
