@@ -86,13 +86,13 @@ def read_load_changes(path: Path, network: Network, grouping: Grouping | None) -
     changes.refuse(~np.isfinite(values), "The case sets no limit here to scale or shift.")
     values = np.where(roles == "status", values > 0, values)
     cells = Sparse.of(in_case, scenario, column, values)
-    fit.check_groups(network, columns, cells.peaks(), blame)
+    fit.check_groups(network, columns, cells.peaks, blame)
     if any(one.keeps_q for one in columns):
         notes.append("The table changes MW alone, so MVAr stay as the case has them.")
     hourly = len(names) in _HOURS_IN_A_YEAR and (changes.label == scenario + 1).all()
     if hourly:
         notes.append(f"The {len(names):,} labels are taken as the hours of a year.")
-    notes += fit.remarks(network, columns, cells.peaks())
+    notes += fit.remarks(network, columns, cells.peaks)
     table = Table(network, columns, cells)
     hours = 1.0 if hourly else None
     return Sweep(network, table, printable(path.name), tuple(names), None, hours, tuple(notes))

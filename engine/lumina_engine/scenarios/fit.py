@@ -128,7 +128,7 @@ def question_sizes(
 
     A wrong unit shows in a whole column. One extreme scenario is a question for the solver.
     """
-    usual, peaks, sizes = cells.usual(), cells.peaks(), np.abs(in_case)
+    usual, peaks, sizes = cells.usual(), cells.peaks, np.abs(in_case)
     roles = np.array([column.role for column in columns])
     unstated = np.array([not unit for unit in units]) & np.isfinite(in_case)
     whole_load = np.abs(network.buses.pd).sum()

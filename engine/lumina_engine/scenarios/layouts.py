@@ -123,7 +123,7 @@ def _sweep(
     identity: Identity,
     notes: list[str],
 ) -> Sweep:
-    peaks = cells.peaks()
+    peaks = cells.peaks
     fit.check_groups(network, columns, peaks, blame)
     fit.question_sizes(network, columns, cells, in_case, units, blame)
     return Sweep(

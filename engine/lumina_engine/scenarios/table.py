@@ -44,6 +44,7 @@ class Dense:
     def block(self, rows: Ints) -> Floats:
         return self.values[rows]
 
+    @cached_property
     def peaks(self) -> Floats:
         return np.maximum(self.values.max(axis=0), -self.values.min(axis=0))
 
@@ -83,6 +84,7 @@ class Sparse:
         block[owner, self.column[position]] = self.value[position]
         return block
 
+    @cached_property
     def peaks(self) -> Floats:
         peaks = np.zeros(len(self.defaults))
         np.maximum.at(peaks, self.column, np.abs(self.value))
@@ -160,7 +162,7 @@ class Table:
         """The units that run in at least one scenario, or in the case."""
         running = network.gens.status.copy()
         if self._status.columns.size:
-            running[self._status.elements] |= self.cells.peaks()[self._status.columns] > 0
+            running[self._status.elements] |= self.cells.peaks[self._status.columns] > 0
         return running & network.bus_on[network.gens.bus]
 
     def settings(self) -> dict[str, Any]:
