@@ -37,7 +37,7 @@ def cut_off(network: Network, opened: Sequence[int] | Ints) -> Ints:
 def energised(network: Network, conditions: Conditions, island: Ints) -> Bools:
     """[1 or scenario, bus]: in service, in an island that a unit, DC line or negative load feeds."""
     on, dc = in_service(network, conditions), network.dc_lines
-    if not island.any():
+    if not island.any() and (on.gens & ~network.gens.is_load).any(axis=1).all():
         return on.buses
     fed = np.zeros((len(conditions), island.max() + 1), dtype=bool)
     for bus, feeds in (

@@ -54,3 +54,10 @@ class Point:
     def unknown(cls, network: Network, rows: int) -> "Point":
         sizes = [len(network.buses)] * 2 + [len(network.gens)] * 2 + [len(network.dc_lines)] * 3
         return cls(*(np.full((rows, size), np.nan) for size in sizes))
+
+    @classmethod
+    def stated(cls, network: Network) -> "Point":
+        """The voltages and dispatch that the case holds, as one scenario."""
+        buses, gens, dc = network.buses, network.gens, network.dc_lines
+        parts = buses.va, buses.vm, gens.pg, gens.qg, dc.pf, dc.qf, dc.qt
+        return cls(*(part[None] for part in parts))

@@ -63,13 +63,14 @@ def _least_fill(nodes: int, a: Ints, b: Ints) -> tuple[list[int], list[set[int]]
     for i, j in zip(a.tolist(), b.tolist(), strict=True):
         neighbours[i].add(j)
         neighbours[j].add(i)
+    # How many pairs of each node's neighbours already have an edge.
+    joined = [sum(len(near & neighbours[other]) for other in near) // 2 for near in neighbours]
 
-    def score(node: int) -> int:
-        near = neighbours[node]
-        joined = sum([len(near & neighbours[other]) for other in near])
-        return len(near) * (len(near) - 1) - joined
+    def fill(node: int) -> int:
+        degree = len(neighbours[node])
+        return degree * (degree - 1) // 2 - joined[node]
 
-    scores: list[int | None] = [score(node) for node in range(nodes)]
+    scores: list[int | None] = [fill(node) for node in range(nodes)]
     heap = [(value, node) for node, value in enumerate(scores)]
     heapq.heapify(heap)
     order = []
@@ -78,13 +79,24 @@ def _least_fill(nodes: int, a: Ints, b: Ints) -> tuple[list[int], list[set[int]]
         if value != scores[node]:
             continue
         order.append(node)
-        scores[node], near = None, neighbours[node]
-        for other in near:
-            neighbours[other] |= near
-            neighbours[other] -= {other, node}
-        for other in near:
-            scores[other] = score(other)
-            heapq.heappush(heap, (scores[other], other))
+        near, changed = neighbours[node], set(neighbours[node])
+        for i in near if value else ():
+            for j in near - neighbours[i] - {i}:
+                common = neighbours[i] & neighbours[j]
+                for third in common:
+                    joined[third] += 1
+                joined[i] += len(common)
+                joined[j] += len(common)
+                neighbours[i].add(j)
+                neighbours[j].add(i)
+                changed |= common
+        for i in near:
+            neighbours[i].remove(node)
+            joined[i] -= len(near) - 1
+        for i in changed - {node}:
+            scores[i] = fill(i)
+            heapq.heappush(heap, (scores[i], i))
+        scores[node] = None
     return order, neighbours
 
 

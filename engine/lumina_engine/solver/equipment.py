@@ -12,9 +12,10 @@ import numpy as np
 from numpy.polynomial.polynomial import polyder, polyval
 
 from lumina_engine.arrays import Floats, Ints, ranges, side_by_side
-from lumina_engine.grid.network import Cost, Generators, Network, Piecewise, Polynomial
+from lumina_engine.grid.network import Cost, Network, Piecewise, Polynomial
 from lumina_engine.grid.physics import in_service, output_limits
 from lumina_engine.grid.state import Conditions
+from lumina_engine.grid.validation import load_q_per_p
 
 FREE = Polynomial((0.0,))
 BY_OUTPUT = Polynomial((0.0, 1.0))
@@ -58,7 +59,7 @@ class Equipment:
     def __init__(self, network: Network, base: float) -> None:
         self.network, self.base = network, base
         gens, dc, buses = network.gens, network.dc_lines, len(network.buses)
-        self.side = side = _side_constraints(gens)
+        self.side = side = _side_constraints(network)
         self.spare_nodes = len(side.gen)
         # Stands for an infinite limit: far past any operating point, yet kind to the arithmetic.
         self.reach = 100 * base + 20 * float(np.abs(network.buses.pd).sum())
@@ -159,12 +160,13 @@ class Equipment:
         return float(marginal.mean()) if len(marginal) else 1.0
 
 
-def _side_constraints(gens: Generators) -> SideConstraints:
-    rows = []
-    tied = gens.is_load & (gens.qmin + gens.qmax != 0)
+def _side_constraints(network: Network) -> SideConstraints:
+    gens, rows = network.gens, []
+    q_per_p = load_q_per_p(network)
+    tied = q_per_p != 0
     for g in np.flatnonzero(tied | (gens.pc1 != gens.pc2)):
         if tied[g]:
-            rows.append((g, -(gens.qmin[g] + gens.qmax[g]) / gens.pmin[g], 1.0, 0.0, 0.0))
+            rows.append((g, -q_per_p[g], 1.0, 0.0, 0.0))
             continue
         for sign, q1, q2 in ((1, gens.qc1max, gens.qc2max), (-1, gens.qc1min, gens.qc2min)):
             slope = (q2[g] - q1[g]) / (gens.pc2[g] - gens.pc1[g])

@@ -44,8 +44,8 @@ def find_headroom(
 
 
 def _growth(ceiling: float, circuit: Circuit, _: Conditions) -> Supply:
-    """Worth one per unit of load, which keeps the multipliers near one."""
-    worth = max(np.abs(circuit.network.buses.pd).sum() / circuit.base, 1.0)
+    """Its worth goes with the total load, which keeps the multipliers near one."""
+    worth = max(0.3 * np.abs(circuit.network.buses.pd).sum() / circuit.base, 1.0)
     no_terms = np.empty(0, dtype=np.int64)
     bounds = np.array([[-BELOW_ZERO]]), np.array([[ceiling]])
     return Supply(*bounds, np.array([[0.0, -worth]]), no_terms, no_terms, np.empty((1, 0)))

@@ -123,7 +123,11 @@ class Prover:
         chosen, feasible = take(conditions, rows), take(proof.optimum.point, rows)
         headroom, cause = find_headroom(self.circuit, chosen, feasible, margin_pct)
         short, raised = ~(headroom.pct >= margin_pct), chosen.at_level(level)
-        if (check := short & ~self._short_in_total(raised)).any():
+        # A warm start has failed at the margin already, where there was one.
+        if (
+            self._dispatcher.lessons is None
+            and (check := short & ~self._short_in_total(raised)).any()
+        ):
             short[check] = ~self._dispatcher.is_feasible_from_flat(take(raised, check))
         tight, unknown = short & np.isfinite(headroom.pct), short & np.isnan(headroom.pct)
         proof.verdict[rows[tight]], proof.cause[rows[tight]] = Verdict.TIGHT, cause[tight]

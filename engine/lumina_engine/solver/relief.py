@@ -84,7 +84,7 @@ def _shed(circuit: Circuit, conditions: Conditions) -> Supply:
         at_buses(buses, 1.0, size, 1.0),
         owner=np.repeat(buses, 2),
         balance=np.arange(2 * len(buses)),
-        coefficient=mix.reshape(len(pd), -1),
+        coefficient=mix.reshape(len(pd), 2 * len(buses)),
     )
 
 

@@ -1,7 +1,7 @@
 """Starting iterates. Slacks need not match their limits at first, so any point can be a start."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from lumina_engine.solver.solution import Solution, solve
 
 
 class Tactic(NamedTuple):
-    from_point: bool  # rather than flat
+    start: Literal["given", "flat", "stated"]  # stated: the case's own voltages and dispatch
     gap: float
     room: float
     settings: dict[str, Any]
@@ -22,12 +22,14 @@ class Tactic(NamedTuple):
 _GENTLE = {"iterations": 250, "patience": 60, "trust": 1.0, "least_centring": 0.2, "reach": 0.2}
 _CREEPING = {"iterations": 600, "patience": 150, "trust": 0.0, "least_centring": 0.5, "reach": 0.05}
 TACTICS = (
-    Tactic(True, 0.1, 0.1, {}),
-    Tactic(False, 1.0, 1.0, {}),
-    Tactic(False, 1.0, 1.0, {"guarded": False}),
-    Tactic(True, 1.0, 0.3, _GENTLE),
-    Tactic(False, 1.0, 1.0, _GENTLE),
-    Tactic(False, 10.0, 0.1, _CREEPING),
+    Tactic("given", 0.1, 0.1, {}),
+    Tactic("flat", 1.0, 1.0, {}),
+    Tactic("flat", 1.0, 1.0, {"guarded": False}),
+    Tactic("stated", 1.0, 0.1, {}),
+    Tactic("given", 1.0, 0.3, _GENTLE),
+    Tactic("flat", 1.0, 1.0, _GENTLE),
+    Tactic("flat", 10.0, 0.1, _CREEPING),
+    Tactic("stated", 10.0, 0.1, _CREEPING),
 )
 
 
@@ -64,7 +66,7 @@ def fresh_start(
 
     voltages = np.zeros((len(va), len(circuit), 4))
     voltages[..., VA], voltages[..., VM] = circuit.by_node(va), circuit.by_node(vm, 1.0)
-    x = side_by_side([voltages.reshape(len(va), -1), share])
+    x = side_by_side([voltages.reshape(len(va), 4 * len(circuit)), share])
     va, vm = voltages[..., VA], voltages[..., VM]
 
     rating = lines.rating[watched.thermal_lines]
@@ -91,7 +93,7 @@ def fresh_start(
 
 def _paired(upper: Floats, lower: Floats, least: Floats | float) -> Floats:
     both = np.broadcast_arrays(np.maximum(np.abs(upper), least), np.maximum(np.abs(lower), least))
-    return np.stack(both, axis=-1).reshape(len(both[0]), -1)
+    return np.stack(both, axis=-1).reshape(len(both[0]), 2 * both[0].shape[1])
 
 
 def solve_somehow(
@@ -104,13 +106,15 @@ def solve_somehow(
     """Tries each kind of start and step in turn. Yields the rows of each try, with its solution."""
     rows = np.arange(len(conditions))
     for tactic in TACTICS:
-        usable = np.ones(len(rows), dtype=bool)
-        if tactic.from_point:
-            usable = ~usable if point is None else np.isfinite(point.vm[rows]).all(axis=1)
-        if not usable.any():
+        tried, near = rows, None
+        if tactic.start == "given":
+            tried = rows[:0] if point is None else rows[np.isfinite(point.vm[rows]).all(axis=1)]
+            near = None if point is None else take(point, tried)
+        elif tactic.start == "stated":
+            near = take(Point.stated(formulation.circuit.network), np.zeros_like(rows))
+        if not len(tried):
             continue
-        tried, chosen = rows[usable], take(conditions, rows[usable])
-        near = take(point, tried) if point is not None and tactic.from_point else None
+        chosen = take(conditions, tried)
         start = fresh_start(formulation, chosen, near, tactic.gap, tactic.room)
         solution = solve(
             formulation,

@@ -39,6 +39,7 @@ from lumina_engine.solver.kernels.program import (
     MISMATCH,
     OBJECTIVE,
     PRIMAL,
+    RESTRAINT,
     UNWATCHED,
     VA,
     VA_VA,
@@ -104,6 +105,11 @@ def _assemble(program: Program, inputs: Inputs, at: Iterate, work: Work, derivat
         _eliminate_injections(injections, inputs, work)
 
 
+@formula
+def _damping(gauges: Floats) -> Lanes:
+    return get(gauges, DAMPING) + get(gauges, RESTRAINT)
+
+
 @kernel
 def _stiffen(watched: Watched, at: Iterate, work: Work) -> None:
     rows = len(work.h)
@@ -118,7 +124,7 @@ def _stiffen(watched: Watched, at: Iterate, work: Work) -> None:
 @kernel
 def _nodes(nodes: Nodes, inputs: Inputs, at: Iterate, work: Work, derivatives: bool) -> None:
     """Loads, shunts, voltage limits and the reference angle; this starts each diagonal block."""
-    level, damping = get(work.gauges, LEVEL), get(work.gauges, DAMPING) + LEAST_CURVATURE
+    level, damping = get(work.gauges, LEVEL), _damping(work.gauges) + LEAST_CURVATURE
     for i in range(len(nodes.bus)):
         va, lp, vm, lq = get4(at.x, 4 * i)
         sin, cos = sin_cos(va)
@@ -203,7 +209,7 @@ def _lines(
     """Flows and thermal limits. Names ending in _i are the near node's, and _j the far node's."""
     x, residual, matrix = at.x, work.residual, work.matrix
     zero = unwatched = spread(0.0)
-    damping = get(work.gauges, DAMPING)
+    damping = _damping(work.gauges)
     for e in range(len(lines.near)):
         i, j, on = lines.near[e], lines.far[e], get(closed, e)
         va_i, lp_i, _, lq_i = get4(x, 4 * i)
@@ -293,7 +299,7 @@ def _polynomial(cost: Floats, j: int, u: Lanes) -> tuple[Lanes, Lanes, Lanes]:
 def _injections(
     injections: Injections, nodes: int, inputs: Inputs, at: Iterate, work: Work, derivatives: bool
 ) -> None:
-    objective, damping = spread(0.0), get(work.gauges, DAMPING)
+    objective, damping = spread(0.0), _damping(work.gauges)
     for j in range(len(injections.cost)):
         share, span, k = get(at.x, 4 * nodes + j), get(inputs.span, j), 2 * (nodes + j)
         u = get(inputs.lower, j) + span * share

@@ -135,11 +135,11 @@ class Work(NamedTuple):
 
 
 # The rows of `Work.gauges`: what the lanes are told,
-LEVEL, DAMPING, GAP_FLOOR = range(3)
+LEVEL, DAMPING, RESTRAINT, GAP_FLOOR = range(4)
 # the worst violation of a balance, of any constraint, and of a limit that is not watched,
-MISMATCH, PRIMAL, UNWATCHED = range(3, 6)
+MISMATCH, PRIMAL, UNWATCHED = range(4, 7)
 # and the rest of what they report.
-OBJECTIVE, DUAL, GAP, STEP, GROWTH_PIVOT, GAUGES = range(6, 12)
+OBJECTIVE, DUAL, GAP, STEP, GROWTH_PIVOT, GAUGES = range(7, 13)
 
 TOLERANCE = 8e-7  # on every constraint
 

@@ -18,6 +18,7 @@ from lumina_engine.solver.kernels.program import (
     OBJECTIVE,
     OVERLOOKED,
     PRIMAL,
+    RESTRAINT,
     SOLVED,
     STALLED,
     STEP,
@@ -34,6 +35,7 @@ from lumina_engine.solver.kernels.program import (
 
 RUNNING, IDLE = -1, -1
 SHORT_STEP = 0.05
+SETTLED_RESTRAINT = 1e-5
 
 
 class Batch(NamedTuple):
@@ -90,13 +92,12 @@ def _wanted_gap(settings: Settings, objective: float, pairs: int) -> float:
 @kernel
 def _steer(settings: Settings, gauges: Floats, lane: int, pairs: int) -> None:
     objective = gauges[OBJECTIVE, lane]
+    wanted = _wanted_gap(settings, objective, pairs)
     # A gap far below the one wanted only spoils the matrix.
-    floor = 0.02 * _wanted_gap(settings, objective, pairs)
-    gauges[GAP_FLOOR, lane] = max(floor, 0.5 * settings.pause_gap)
-    if (
-        objective != 0 and objective < settings.good_enough < np.inf
-    ):  # so head for the nearest feasible point
-        gauges[DAMPING, lane] = max(gauges[DAMPING, lane], 1e-5)
+    gauges[GAP_FLOOR, lane] = max(0.02 * wanted, 0.5 * settings.pause_gap)
+    # Among many equally good points, take a near one rather than drift towards their centre.
+    settled = gauges[GAP, lane] < wanted or 0 < objective < settings.good_enough < np.inf
+    gauges[RESTRAINT, lane] = SETTLED_RESTRAINT if settled else 0.0
 
 
 @kernel
@@ -140,7 +141,8 @@ def enter(bus: Ints, batch: Batch, row: int, lanes: Lane, lane: int) -> None:
             work.load[2 * i, lane] = loads.per_unit * loads.pd[row, bus[i]]
             work.load[2 * i + 1, lane] = loads.per_unit * loads.qd[row, bus[i]]
     gauges = work.gauges
-    gauges[LEVEL, lane], gauges[DAMPING, lane], gauges[OBJECTIVE, lane] = 1.0, 0.0, 0.0
+    gauges[LEVEL, lane], gauges[GAP, lane] = 1.0, np.inf
+    gauges[DAMPING, lane] = gauges[OBJECTIVE, lane] = 0.0
     lanes.scenario[lane], lanes.short_steps[lane] = row, 0
 
 
