@@ -1,0 +1,112 @@
+"""All that the model knows of one grid before it learns anything."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.polynomial.polynomial import polyval
+
+from lumina_engine.arrays import Floats, Rows, overwrite, take
+from lumina_engine.grid.network import Network
+from lumina_engine.grid.physics import output_limits
+from lumina_engine.grid.state import Conditions, Point
+from lumina_engine.solver.circuit import Circuit
+from lumina_engine.solver.frontier import Planes, find_planes
+from lumina_engine.solver.power_flow import PowerFlow
+from lumina_engine.solver.results import Flow
+from lumina_engine.solver.sensitivity import Estimate, Sensitivity
+from lumina_engine.surrogate.anchors import anchors_for, directions_for
+from lumina_engine.surrogate.features import Features
+from lumina_engine.surrogate.graph import Graph
+from lumina_engine.surrogate.ops import Arrays, Ops
+from lumina_engine.surrogate.signals import Signs, read_signs
+
+MARGINAL_ROOM = 0.02  # per unit: a unit nearer than this to a limit is resting on it
+
+
+@dataclass(frozen=True, eq=False)
+class Landmarks:
+    anchors: Conditions
+    planes: Planes
+
+    @classmethod
+    def find(cls, circuit: Circuit, typical: Conditions | None) -> "Landmarks":
+        network = circuit.network
+        planes = find_planes(circuit, directions_for(network, typical))
+        return cls(anchors_for(network, typical), planes)
+
+
+class Setting:
+    def __init__(self, circuit: Circuit, landmarks: Landmarks, steps: int) -> None:
+        self.circuit, self.landmarks = circuit, landmarks
+        self.network: Network = circuit.network
+        self.graph = Graph(self.network, Ops())
+        self.features = Features(self.network, self.graph)
+        self.sensitivity = Sensitivity(circuit, landmarks.anchors, steps)
+        self.is_anchored = self.sensitivity.is_anchored
+
+    def read(self, conditions: Conditions) -> tuple[Estimate, Arrays]:
+        estimate = self.sensitivity.estimate(conditions)
+        return estimate, self.features(conditions, estimate)
+
+    def signs(self, conditions: Conditions, margin_pct: float, intact: Flow | None) -> Signs:
+        flows = intact and (intact, self._power_flow.solve(conditions, intact.point))
+        return read_signs(self.network, conditions, self.landmarks.planes, margin_pct, flows)
+
+    def close(self, conditions: Conditions, point: Point) -> Flow:
+        """The power flow at these set points, its imbalance shared among the marginal units."""
+        first = self._power_flow.solve(conditions, point)
+        lacking = np.nan_to_num(first.point.pg.sum(axis=1) - point.pg.sum(axis=1))
+        shared = replace(point, pg=share_out(self.network, conditions, point.pg, lacking))
+        flow = self._power_flow.solve(conditions, shared)
+        rows = ~flow.solved
+        overwrite(flow, rows, take(first, rows))
+        overwrite(flow.point, rows, take(first.point, rows))
+        return flow
+
+    def cost(self, conditions: Conditions, point: Point) -> Floats:
+        """In $/h; NaN where the case has no costs."""
+        equipment = self.circuit.equipment
+        if self.network.gens.p_cost is None:
+            return np.full(len(point), np.nan)
+        totals = np.hstack([point.pg, point.qg, point.dc_pf, point.dc_qf, point.dc_qt])
+        totals = np.pad(totals, ((0, 0), (0, equipment.count - totals.shape[1])))
+        pieces = equipment.priced
+        running = equipment.running(conditions)
+        costs = polyval(equipment.in_pieces(totals, pieces) * equipment.base, pieces.cost.T, False)
+        return np.asarray(costs.sum(axis=1) + (running * pieces.idle_cost).sum(axis=1))
+
+    def balanced_cost(self, conditions: Conditions, point: Point, estimate: Estimate) -> Floats:
+        """Without a power flow: MW by which it departs from the estimate count at their price."""
+        final = estimate.final
+        worth = final.p_price[:, self.network.gens.bus] * (final.point.pg - point.pg)
+        lacking = np.nan_to_num(worth.sum(axis=1), posinf=0, neginf=0)
+        return self.cost(conditions, point) + lacking * self.circuit.equipment.price
+
+    @cached_property
+    def _power_flow(self) -> PowerFlow:
+        return PowerFlow(self.circuit)
+
+
+def share_out(network: Network, conditions: Conditions, pg: Floats, extra: Floats) -> Floats:
+    """Adds `extra` MW to the units that are clear of both limits, and the rest to any with room."""
+    pmin, pmax = output_limits(network, conditions)
+    widest = 1e4 * network.base_mva
+    for among_marginal in (True, False):
+        room = np.clip(np.where(extra[:, None] > 0, pmax - pg, pg - pmin), 0, widest)
+        if among_marginal:
+            room *= np.minimum(pmax - pg, pg - pmin) > MARGINAL_ROOM * network.base_mva
+        taken = np.clip(extra / (room.sum(axis=1) + 1e-12), -1, 1)[:, None] * room
+        pg, extra = pg + taken, extra - taken.sum(axis=1)
+    return pg
+
+
+def departure(conditions: Conditions, estimate: Estimate) -> Floats:
+    """How far each scenario's loads are from its anchor's, as a share of those."""
+    anchor = estimate.anchor
+    moved = np.abs(conditions.pd - anchor.pd) + np.abs(conditions.qd - anchor.qd)
+    return moved.sum(axis=1) / ((np.abs(anchor.pd) + np.abs(anchor.qd)).sum(axis=1) + 1e-9)
+
+
+def flow_rows(flow: Flow, rows: Rows) -> Flow:
+    return replace(take(flow, rows), point=take(flow.point, rows))

@@ -1,0 +1,65 @@
+"""The model's array operations in torch."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import torch
+
+from lumina_engine.arrays import Ints
+from lumina_engine.errors import InputError
+from lumina_engine.surrogate.ops import Array, Arrays, Ops
+
+
+def choose_device(name: str) -> torch.device:
+    present = {
+        "cuda": torch.cuda.is_available(),
+        "mps": torch.backends.mps.is_available(),
+        "cpu": True,
+    }
+    if name == "auto":
+        name = next(kind for kind, there in present.items() if there)
+    if not present.get(name):
+        raise InputError(f"PyTorch finds no {name} device here.", "Use --device cpu or auto.")
+    return torch.device(name)
+
+
+class TorchOps(Ops):
+    def __init__(self, device: torch.device) -> None:
+        self.device = device
+
+    def load(self, arrays: Arrays) -> Arrays:
+        return {
+            name: torch.as_tensor(x).to(self.device, torch.float32) for name, x in arrays.items()
+        }
+
+    def unload(self, x: Array) -> np.ndarray:
+        return np.asarray(x.detach().float().cpu().numpy())
+
+    def linear(self, weight: Array, x: Array) -> Array:
+        return torch.bmm(weight.expand(len(x), -1, -1), x)
+
+    def concat(self, parts: Sequence[Array], axis: int) -> Array:
+        return torch.cat(list(parts), axis)
+
+    def gatherer(self, index: Ints) -> Callable[[Array], Array]:
+        rows = torch.as_tensor(index, device=self.device)
+        return lambda x: x.index_select(0, rows)
+
+    def adder(self, index: Ints, size: int) -> Callable[[Array], Array]:
+        rows = torch.as_tensor(index, device=self.device)
+        return lambda x: x.new_zeros(size, *x.shape[1:]).index_add_(0, rows, x)
+
+    def dot(self, a: Array, b: Array) -> Array:
+        return (a * b).sum(2)
+
+    def clamp(self, x: Array, lower: Array, upper: Array) -> Array:
+        return x + (x.clamp(lower, upper) - x).detach()
+
+    def exp(self, x: Array) -> Array:
+        return x.exp()
+
+    def relu(self, x: Array) -> Array:
+        return x.relu_()
+
+    def gelu(self, x: Array) -> Array:
+        return torch.nn.functional.gelu(x, approximate="tanh")

@@ -1,0 +1,171 @@
+"""Gradient steps on lessons: the loop that pretraining, fine-tuning and the study share."""
+
+import math
+import time
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import distributed
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+from lumina_engine.surrogate.graph import NODE_TYPES, Graph
+from lumina_engine.surrogate.model import solution_error
+from lumina_engine.surrogate.ops import Array, Arrays, Ops, under
+from lumina_engine.surrogate.training.lessons import Lesson
+from lumina_engine.surrogate.training.objectives import OBJECTIVES, Duals, Objective
+from lumina_engine.surrogate.training.physics import FAMILIES, Physics
+from lumina_engine.surrogate.training.trainable import Trainable
+
+PRECISIONS = ("auto", "fp32", "bf16")
+WARM_UP = 0.03  # of the run
+LEAST_ERROR, LEAST_RESIDUAL = 1e-5, 1e-3
+RISK_WEIGHT = 0.5
+
+
+@dataclass(frozen=True)
+class Method:
+    objective: str = "al"
+    penalty: float = 0.02
+    learning_rate: float = 5e-3
+    precision: str = "auto"
+
+    def __post_init__(self) -> None:
+        for name, allowed in (("objective", OBJECTIVES), ("precision", PRECISIONS)):
+            if getattr(self, name) not in allowed:
+                raise ValueError(f"{name} must be one of {', '.join(allowed)}")
+        if not (0 < self.learning_rate <= 1 and 0 < self.penalty <= 1e3):
+            raise ValueError("learning_rate must be above 0 and at most 1, and penalty above 0")
+
+
+class Score(NamedTuple):
+    """Means over the scenarios that have an optimum."""
+
+    mse: float
+    violation: float  # the sum over families of each one's norm, divided by sqrt(buses)
+
+
+class Course:
+    """A lesson on a device, with the sizes that normalise its objective."""
+
+    def __init__(self, lesson: Lesson, ops: Ops) -> None:
+        self.lesson, self.ops = lesson, ops
+        self.graph, self.physics = Graph(lesson.network, ops), Physics(lesson.network, ops)
+        errors, squares = [], []
+        for batch in map(ops.load, lesson.batches[:16]):
+            start, weight = estimate_of(batch), _weight(batch)
+            errors.append(float(solution_error(start, under("label", batch)) @ weight))
+            residuals = self.physics.residuals(batch, start).values()
+            squares.append([float((r.square() @ weight).sum()) / max(len(r), 1) for r in residuals])
+        self.error_scale = float(np.mean(errors)) + LEAST_ERROR
+        sizes = np.sqrt(np.mean(squares, axis=0)) + LEAST_RESIDUAL
+        self.duals = Duals(dict(zip(FAMILIES, sizes.tolist(), strict=True)))
+
+    @torch.no_grad()
+    def score(self, trainable: Trainable | None) -> Score:
+        """Without a model, that of the estimate."""
+        total, count = np.zeros(2), 0.0
+        for batch in map(self.ops.load, self.lesson.batches):
+            values = trainable(self.graph, batch)[0] if trainable else estimate_of(batch)
+            total += self.totals(batch, values)
+            count += float(batch["solved"].sum())
+        return Score(*(total / max(count, 1)).tolist())
+
+    def totals(self, batch: Arrays, values: Arrays) -> list[float]:
+        norms = sum(
+            r.square().sum(0).sqrt() for r in self.physics.residuals(batch, values).values()
+        )
+        parts = solution_error(values, under("label", batch)), norms / len(values["bus"]) ** 0.5
+        return [float(part @ batch["solved"]) for part in parts]
+
+
+class Trainer:
+    def __init__(self, trainable: Trainable, method: Method) -> None:
+        self.trainable, self.method, self.samples = trainable, method, 0
+        self.objective = Objective(method.objective, method.penalty)
+        self.optimiser = torch.optim.AdamW(trainable.parameters(), betas=(0.9, 0.99), fused=True)
+        self.bf16: bool | None = None if method.precision == "auto" else method.precision == "bf16"
+
+    def step(self, batches: list[tuple[Course, int]], done: float) -> tuple[float, float]:
+        """One update, `done` of the way through the run. Gives the relative MSE and risk loss."""
+        if self.bf16 is None:
+            self.bf16 = self._bf16_is_faster(batches[0][0])
+        parameters, seen = list(self.trainable.parameters()), np.zeros(2)
+        self.optimiser.zero_grad()
+        for course, index in batches:
+            loss, parts = self._loss(course, course.ops.load(course.lesson.batches[index]))
+            (loss / len(batches)).backward()
+            seen += parts
+        if distributed.is_available() and distributed.is_initialized():
+            _average_gradients(parameters)
+        if torch.nn.utils.clip_grad_norm_(parameters, 1.0, foreach=True).isfinite():
+            for group in self.optimiser.param_groups:
+                group["lr"] = self.method.learning_rate * schedule(done)
+            self.optimiser.step()
+        return seen[0] / len(batches), seen[1] / len(batches)
+
+    def state(self) -> Arrays:
+        """What a resumed run needs beside the weights."""
+        arrays = {"counts": np.array([self.samples, self.objective.penalty])}
+        for index, moments in self.optimiser.state_dict()["state"].items():
+            arrays |= {f"{index}.{name}": x.cpu().numpy() for name, x in moments.items()}
+        return arrays
+
+    def restore(self, arrays: Arrays) -> None:
+        self.samples, self.objective.penalty = int(arrays["counts"][0]), float(arrays["counts"][1])
+        saved = self.optimiser.state_dict()
+        for index in saved["param_groups"][0]["params"]:
+            if moments := {name: torch.tensor(x) for name, x in under(str(index), arrays).items()}:
+                saved["state"][index] = moments | {"step": moments["step"].reshape(())}
+        self.optimiser.load_state_dict(saved)
+
+    def _loss(self, course: Course, batch: Arrays) -> tuple[Array, list[float]]:
+        values, logit = self.trainable(course.graph, batch, bool(self.bf16))
+        weight, flagged = _weight(batch), batch["flagged"]
+        error = solution_error(values, under("label", batch)) @ weight / course.error_scale
+        risk = binary_cross_entropy_with_logits(logit, flagged.relu(), (flagged >= 0).float())
+        loss = error + RISK_WEIGHT * risk
+        if self.method.objective != "mse":
+            residuals = course.physics.residuals(batch, values)
+            loss = loss + self.objective.constraint_terms(course.duals, residuals, weight)
+        self.samples += len(weight)
+        return loss, [float(error.detach()), float(risk.detach())]
+
+    def _bf16_is_faster(self, course: Course) -> bool:
+        batch, best = course.ops.load(course.lesson.batches[0]), {False: math.inf, True: math.inf}
+        for bf16 in (False, True) * 3:
+            began = time.perf_counter()
+            try:
+                loss = self.trainable(course.graph, batch, bf16)[0]["bus"].sum()
+                loss.backward()
+            except RuntimeError:
+                if not bf16:
+                    raise
+                return False  # this device has no BF16
+            float(loss.detach())  # waits for the device
+            best[bf16] = min(best[bf16], time.perf_counter() - began)
+        return best[True] < 0.85 * best[False]
+
+
+def schedule(done: float) -> float:
+    """A share of the learning rate: it rises briefly, then falls in a straight line."""
+    return max(min((done + 1e-3) / WARM_UP, 1 - done), 0.005)
+
+
+def estimate_of(batch: Arrays) -> Arrays:
+    return {kind: batch[f"{kind}.start"] for kind in NODE_TYPES}
+
+
+def _weight(batch: Arrays) -> Array:
+    return batch["solved"] / batch["solved"].sum().clamp(min=1)
+
+
+def _average_gradients(parameters: list[torch.nn.Parameter]) -> None:
+    """By hand, because a rank whose grid has no transformers leaves those weights unused."""
+    grads = [torch.zeros_like(p) if p.grad is None else p.grad for p in parameters]
+    flat = torch.cat([grad.flatten() for grad in grads])
+    distributed.all_reduce(flat)
+    flat /= distributed.get_world_size()
+    for parameter, grad in zip(parameters, flat.split([g.numel() for g in grads]), strict=True):
+        parameter.grad = grad.view_as(parameter)
