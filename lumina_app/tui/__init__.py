@@ -1,0 +1,23 @@
+"""The interactive application. It presents what the engine finds and decides nothing itself."""
+
+import os
+import sys
+
+# Background threads hand the interpreter back this often, so that keys stay quick under load.
+_SWITCH_SECONDS = 0.001
+_GRACE_SECONDS = 3.0
+
+
+def launch(target: str | None = None, loads: str | None = None) -> None:
+    from lumina_app.tui import background
+    from lumina_app.tui.app import LuminaApp
+
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    app = LuminaApp(target, loads)
+    app.run()
+    if not background.finish(_GRACE_SECONDS):
+        # Compiled code cannot be interrupted, and everything stored is written atomically.
+        sys.stdout.flush()
+        os._exit(app.return_code or 0)
+    if app.return_code:
+        sys.exit(app.return_code)

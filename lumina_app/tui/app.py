@@ -1,0 +1,87 @@
+"""The application: its themes, its settings and the keys that work everywhere."""
+
+from collections.abc import Iterable
+from functools import partial
+from typing import Any, ClassVar
+
+from textual.app import App, SystemCommand
+from textual.binding import Binding, BindingType
+from textual.screen import ModalScreen, Screen
+
+from lumina_app.tui import themes
+from lumina_app.tui.background import Jobs
+from lumina_app.tui.keys import described_keys
+from lumina_app.tui.settings import Settings
+from lumina_app.tui.start.screen import StartScreen
+from lumina_app.tui.widgets.dialog import Confirm
+from lumina_app.tui.words import lines
+
+
+class LuminaApp(App[None]):
+    TITLE = "Lumina"
+    CSS_PATH = "app.tcss"
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (120, "-wide")]  # noqa: RUF012
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (36, "-tall")]  # noqa: RUF012
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding(
+            "question_mark,f1", "help", "Help", show=False, tooltip="Keys, verdicts and terms."
+        ),
+        Binding("t", "toggle_dark", "Light or dark", show=False, tooltip="Switch the theme."),
+        Binding("q,ctrl+q", "quit", "Quit", show=False, tooltip="Runs are saved as they go."),
+        Binding(
+            "ctrl+p",
+            "command_palette",
+            "Commands",
+            show=False,
+            priority=True,
+            tooltip="Search everything that can be done here.",
+        ),
+    ]
+
+    def __init__(self, target: str | None = None, loads: str | None = None) -> None:
+        super().__init__()
+        self.animation_level = "none"
+        self.settings, self.jobs = Settings.load(), Jobs()
+        self._target, self._loads = target, loads
+        self.register_theme(themes.DARK)
+        self.register_theme(themes.LIGHT)
+        known = self.settings.theme in self.available_themes
+        self.theme = self.settings.theme if known else themes.DARK.name
+
+    def get_default_screen(self) -> Screen[Any]:
+        return StartScreen(self._target, self._loads)
+
+    def on_mount(self) -> None:
+        self.watch(self, "theme", self._keep_theme, init=False)
+        if self.settings.problem:
+            self.notify(lines(self.settings.problem), severity="warning", markup=False)
+
+    def on_unmount(self) -> None:
+        self.jobs.cancel()
+
+    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
+        for node, binding in described_keys(screen):
+            if binding.action != "command_palette":
+                title = f"{binding.description}  ({self.get_key_display(binding)})"
+                run = partial(self.run_action, binding.action, node)
+                yield SystemCommand(title, binding.tooltip, run)
+        yield SystemCommand("Theme", "Choose from all the themes.", self.action_change_theme)
+
+    def action_help(self) -> None:
+        from lumina_app.tui.help import HelpScreen
+
+        if not isinstance(self.screen, ModalScreen):
+            self.push_screen(HelpScreen(self.screen))
+
+    def action_toggle_dark(self) -> None:
+        self.theme = (themes.LIGHT if self.current_theme.dark else themes.DARK).name
+
+    async def action_quit(self) -> None:
+        if self.jobs and not isinstance(self.screen, Confirm):
+            self.push_screen(Confirm.stopping(self.jobs, "quit", self.exit))
+        else:
+            self.exit()
+
+    def _keep_theme(self, name: str) -> None:
+        self.settings.theme = name
+        self.settings.save()

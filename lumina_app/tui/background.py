@@ -1,0 +1,167 @@
+"""Work that runs off the interface's thread. When it fails, the user gets a message.
+
+Textual's own thread workers are waited for at exit, and compiled code cannot be interrupted, so
+these are daemon threads.
+"""
+
+import asyncio
+import time
+import traceback
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from threading import Event, Thread
+from typing import Any, TypeVar
+
+from textual.widget import Widget
+
+from lumina_app.tui.words import lines
+from lumina_engine.errors import InputError
+from lumina_engine.folders import user_folder
+
+Result = TypeVar("Result")
+OnFailure = Callable[[str], object]
+
+_threads: set[Thread] = set()
+
+
+async def in_thread(work: Callable[[], Result]) -> Result:
+    future: Future[Result] = Future()
+    future.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except BaseException as error:  # polars' panics are not Exceptions
+            future.set_exception(error if isinstance(error, Exception) else RuntimeError(error))
+        finally:
+            _threads.discard(thread)
+
+    thread = Thread(target=run, daemon=True)
+    _threads.add(thread)
+    thread.start()
+    return await asyncio.wrap_future(future)
+
+
+def finish(seconds: float) -> bool:
+    """Waits for the threads that are still at work, and says whether they all ended."""
+    deadline = time.monotonic() + seconds
+    for thread in list(_threads):
+        thread.join(max(deadline - time.monotonic(), 0))
+    return not _threads
+
+
+def explain(error: Exception) -> str:
+    if isinstance(error, InputError | OSError):
+        return lines(str(error))
+    message, log = f"Something went wrong: {error!r}.", user_folder("settings") / "last-fault.txt"
+    with suppress(OSError):
+        log.parent.mkdir(parents=True, exist_ok=True)
+        log.write_text("".join(traceback.format_exception(error)), encoding="utf-8")
+        message += f" The details are in {log}"
+    return lines(message)
+
+
+def complain(owner: Widget, message: str) -> None:
+    owner.notify(message, severity="error", timeout=15, markup=False)
+
+
+class Lane:
+    """Runs one short task at a time. A newer request replaces one that is still waiting."""
+
+    def __init__(self, owner: Widget, failed: OnFailure | None = None) -> None:
+        self._owner = owner
+        self._failed = failed or (lambda message: complain(owner, message))
+        self._waiting: tuple[Callable[[], Any], Callable[[Any], object]] | None = None
+        self.busy = False
+
+    def submit(self, work: Callable[[], Result], then: Callable[[Result], object]) -> None:
+        """`work` runs on another thread; `then` gets its result on the interface's."""
+        self._waiting = work, then
+        if not self.busy:
+            self.busy = True
+            self._owner.run_worker(self._drain)
+
+    async def _drain(self) -> None:
+        while self._waiting:
+            (work, then), self._waiting = self._waiting, None
+            try:
+                result = await in_thread(work)
+            except Exception as error:
+                if self._owner.is_running:
+                    self._failed(explain(error))
+            else:
+                if self._owner.is_running:
+                    then(result)
+        self.busy = False
+
+
+class Job:
+    """Long work, shown in the top bar until it ends. Its thread sets `status` and `fraction`."""
+
+    def __init__(self, name: str, owner: Widget) -> None:
+        self.name, self._owner = name, owner
+        self.status = ""
+        self.fraction: float | None = None
+        self._cancelled = Event()
+        self._stops: list[Callable[[], object]] = []
+
+    @property
+    def cancelled(self) -> bool:
+        return self._cancelled.is_set()
+
+    def cancel(self) -> None:
+        self._cancelled.set()
+        for stop in self._stops:
+            stop()
+
+    def on_cancel(self, stop: Callable[[], object]) -> None:
+        self._stops.append(stop)
+        if self.cancelled:
+            stop()
+
+    def tell(self, news: str) -> None:
+        self.post(lambda: self._owner.notify(lines(news), timeout=10, markup=False))
+
+    def post(self, callback: Callable[..., object], *arguments: object) -> None:
+        """Calls back on the interface's thread."""
+        with suppress(RuntimeError):  # the application has closed
+            self._owner.call_later(callback, *arguments)
+
+
+class Jobs(dict[str, Job]):
+    """What is running, by name, oldest first."""
+
+    def start(
+        self,
+        name: str,
+        owner: Widget,
+        work: Callable[[Job], Result],
+        then: Callable[[Result], object],
+        failed: OnFailure | None = None,
+    ) -> None:
+        if name in self:
+            owner.notify(f"{name} is under way already. Press x to stop it.", severity="warning")
+            return
+        job = self[name] = Job(name, owner)
+
+        async def supervise() -> None:
+            try:
+                result = await in_thread(lambda: work(job))
+            except asyncio.CancelledError:
+                job.cancel()
+                raise
+            except Exception as error:
+                del self[name]
+                complain(owner, message := explain(error))
+                if failed:
+                    failed(message)
+            else:
+                del self[name]
+                then(result)
+
+        owner.run_worker(supervise)
+
+    def cancel(self) -> None:
+        for job in self.values():
+            job.cancel()

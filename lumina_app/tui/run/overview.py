@@ -1,0 +1,80 @@
+"""The charts above the table. Each verdict has its own sign or shade as well as its colour."""
+
+import numpy as np
+import polars as pl
+from textual.content import Content
+
+from lumina_app.tui.widgets.chart import Canvas
+from lumina_app.tui.words import VERDICTS, number, toned
+from lumina_engine.screening.record import Record
+
+_SHADES = {"infeasible": "█", "needs_action": "▓", "unresolved": "?", "tight": "▒"}
+_ROOM_FOR_WORDS = 60
+_verdict = pl.col("verdict")
+
+
+def flags_along_sweep(rows: pl.DataFrame, record: Record, canvas: Canvas) -> Content | str:
+    """The share of each stretch of the sweep that is flagged, stacked by verdict."""
+    by_outage = record.scenarios == 1 and record.contingencies > 0
+    place, label = ("row", "outage") if by_outage else ("scenario_index", "scenario")
+    length = record.rows if by_outage else record.scenarios
+    flagged = rows.select(place, "verdict").filter(_verdict != "ok")
+    if flagged.is_empty():
+        return "Nothing is flagged" if len(rows) else ""
+    bins = min(canvas.columns, length)
+    bin_of_column = np.arange(canvas.columns) * bins // canvas.columns
+    sizes = np.diff(-(-np.arange(bins + 1) * length // bins)) * (record.rows // length)
+    stacks, total = {}, np.zeros(bins)
+    for verdict in _SHADES:
+        if len(places := flagged.filter(_verdict == verdict)[place].to_numpy()):
+            share = 100 * np.bincount(places * bins // length, minlength=bins) / sizes
+            total = total + share
+            stacks[verdict] = np.where(share > 0, total, np.nan)[bin_of_column]
+    x = (
+        np.linspace(0, length - 1, canvas.columns)
+        if length > 1
+        else np.linspace(-1, 1, canvas.columns)
+    )
+    for verdict, tops in reversed(stacks.items()):
+        canvas.points(x, tops, _SHADES[verdict], VERDICTS[verdict].tone, fill=True)
+
+    def name(position: float) -> str:
+        found = rows.select(pl.col(label).filter(pl.col(place) == round(position)).first()).item()
+        return str(found or "")[:10]
+
+    canvas.x_axis(0, length - 1, name)
+    canvas.y_axis(
+        0, total.max(), lambda share: f"{share:.2g} %" if share < 10 else f"{share:.0f} %"
+    )
+    title = "Flagged"
+    if canvas.columns >= _ROOM_FOR_WORDS:
+        title += ", by outage" if by_outage else " along the sweep"
+    legend = (toned(f"{_SHADES[v]} {VERDICTS[v].word}", VERDICTS[v].tone) for v in stacks)
+    return Content(" ").join([toned(title, bold=True), *legend])
+
+
+def load_against_headroom(rows: pl.DataFrame, canvas: Canvas) -> Content | str:
+    """One scale for both: how far load can rise, or, below zero, how much of it must be shed."""
+    short = pl.when(pl.col("shed_mw") > 0).then(-100 * pl.col("shed_mw") / pl.col("load_mw"))
+    points = rows.select("verdict", x="load_mw", y=pl.coalesce("headroom_pct", short))
+    return _scatter(points, canvas, "Headroom (+), shortfall (−) by MW load")
+
+
+def loading_against_cure(rows: pl.DataFrame, canvas: Canvas) -> Content | str:
+    cure = pl.when(_verdict == "infeasible").then("shed_mw").otherwise("moved_mw")
+    points = rows.select("verdict", x=cure, y="before_loading_pct")
+    return _scatter(points, canvas, "Loading at outage, by MW moved or shed")
+
+
+def _scatter(points: pl.DataFrame, canvas: Canvas, title: str) -> Content | str:
+    points = points.filter(pl.col("x").is_finite(), pl.col("y").is_finite())
+    if points.is_empty():
+        return ""
+    for verdict, mark in reversed(VERDICTS.items()):
+        if len(part := points.filter(_verdict == verdict)):
+            canvas.points(part["x"].to_numpy(), part["y"].to_numpy(), mark.sign, mark.tone)
+    x, y = points["x"].to_numpy(), points["y"].to_numpy()
+    digits = 1 if np.abs(y).max() < 10 else 0
+    canvas.x_axis(x.min(), x.max(), number)
+    canvas.y_axis(y.min(), y.max(), lambda value: f"{number(value, digits)} %")
+    return toned(title, bold=True)

@@ -1,0 +1,227 @@
+"""The scenarios of a run: the verdict counts, two charts, and the table with its filter."""
+
+from dataclasses import replace
+from functools import partial
+from typing import ClassVar
+
+import polars as pl
+from textual import on
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import HorizontalGroup
+from textual.content import Content
+from textual.message import Message
+from textual.style import Style
+from textual.widgets import Input, Static
+
+from lumina_app.tui.background import Lane
+from lumina_app.tui.run import overview
+from lumina_app.tui.run.search import Scope, Search
+from lumina_app.tui.run.session import Results, Session
+from lumina_app.tui.widgets.chart import Chart
+from lumina_app.tui.widgets.fields import Field, amount, marked
+from lumina_app.tui.widgets.frame import Pane, Remark, app_of
+from lumina_app.tui.widgets.table import Table
+from lumina_app.tui.words import CHECKS, VERDICTS, Mark, number, toned
+
+_FLAGGED = Mark("⚑", "flagged", "primary")
+
+
+def _fields(outages: bool) -> list[Field]:
+    before = [
+        amount("before_loading_pct", "Before", "%", 0),
+        amount("moved_mw", "Moved", "MW", optional=True),
+        amount("lost_load_mw", "Cut off", "MW", optional=True),
+        Field("change", "Change", optional=True),
+    ]
+    return [
+        marked("verdict", "Verdict", VERDICTS),
+        Field("scenario", "Scenario", order="scenario_index", widest=20),
+        Field("outage", "Outage", order="row", widest=16),
+        Field(
+            "evidence",
+            "Evidence",
+            tone=lambda r: "muted" if r["evidence"] == "solved" else "warning",
+        ),
+        marked("verification", "pandapower", CHECKS),
+        *(before if outages else []),
+        amount("load_mw", "Load", "MW", 0, optional=outages),
+        amount("shed_mw", "Short", "MW", optional=True),
+        Field(
+            "headroom_pct",
+            "Headroom",
+            lambda pct: number(int(10 * pct + 1e-8) / 10, 1),
+            unit="%",
+            numeric=True,
+            optional=True,
+        ),
+        Field(
+            "risk", "Risk", lambda risk: number(100 * risk), unit="%", numeric=True, optional=True
+        ),
+        amount("max_loading_pct", "Loading", "%", 0, optional=True),
+        amount("min_vm", "Low V", "p.u.", 3, optional=True),
+        amount("cost", "Cost", "$/h", 0, optional=True),
+        Field("reason", "Finding", widest=0),
+    ]
+
+
+class ScenariosPane(Pane):
+    HELP = (
+        "Every scenario, worst first. The finding of the one under the cursor is written out "
+        "below the table.\nThe filter takes verdicts (infeasible tight), families and causes "
+        "(thermal), elements (bus 44, branch 38), an outage (branch:12), and any other text."
+    )
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "screen.open_row", "Open", tooltip="Look into the selected scenario."),
+        Binding("slash", "filter", "Filter", tooltip="By verdict, family, bus, branch or text."),
+        Binding(
+            "space",
+            "next_verdict",
+            "Next verdict",
+            show=False,
+            tooltip="Show one verdict at a time; or click its count.",
+        ),
+        Binding("c", "charts", "Charts", show=False, tooltip="Show or hide the charts."),
+        Binding("escape", "clear", "Clear filter", tooltip="Show all the scenarios again."),
+    ]
+
+    class Widened(Message):
+        """The scope that a ranking gave has been cleared."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__("Scenarios")
+        self.session, self.search = session, Search()
+        self.table = Table(_fields(bool(session.record.contingencies)), key=["row"])
+        self._searching = Lane(self)
+        self._shown: tuple[Search, Results] | None = None
+
+    def compose(self) -> ComposeResult:
+        yield Static(id="counts")
+        with HorizontalGroup(id="charts"):
+            yield Chart("flags")
+            yield Chart("stress")
+        with HorizontalGroup(id="search"):
+            yield Static(id="scope")
+            yield Input(placeholder="infeasible, thermal, bus 44, 2030-07 …", compact=True)
+            yield Static(id="matches")
+        yield self.table
+        yield Remark()
+        yield Static(id="notes")
+
+    def on_mount(self) -> None:
+        self.query_one("#charts").display = app_of(self).settings.charts
+        self.query_one("#search").display = False
+        self.query_one("#counts").auto_links = False  # or they would lose their colours
+
+    def take_focus(self) -> None:
+        self.table.focus()
+
+    def fill(self) -> None:
+        results, record = self.session.results, self.session.record
+        self._count()
+        self._find()
+        self.query_one("#notes", Static).update(
+            Content.assemble(toned("i ", "primary", bold=True), toned(" ".join(results.notes)))
+        )
+        stress = (
+            overview.loading_against_cure
+            if record.contingencies
+            else overview.load_against_headroom
+        )
+        self.query_one("#flags", Chart).draw(
+            partial(overview.flags_along_sweep, results.rows, record)
+        )
+        self.query_one("#stress", Chart).draw(partial(stress, results.rows))
+
+    def narrow_to(self, scope: Scope) -> None:
+        self.query_one(Input).clear()
+        self._narrow(Search(scope=scope))
+
+    def action_filter(self) -> None:
+        self.query_one("#search").display = True
+        self.screen.set_focus(self.query_one(Input))
+
+    def action_verdict(self, verdict: str) -> None:
+        self._narrow(
+            replace(self.search, verdict=None if verdict == self.search.verdict else verdict)
+        )
+
+    def action_next_verdict(self) -> None:
+        choices = [*self._chips(), None]
+        now = choices.index(self.search.verdict) if self.search.verdict in choices else -1
+        self._narrow(replace(self.search, verdict=choices[(now + 1) % len(choices)]))
+
+    def action_clear(self) -> None:
+        self.query_one(Input).clear()
+        self.screen.set_focus(self.table)
+        if self.search.scope:
+            self.post_message(self.Widened())
+        self._narrow(Search())
+
+    def action_charts(self) -> None:
+        settings = app_of(self).settings
+        self.query_one("#charts").display = settings.charts = not settings.charts
+        settings.save()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        return action != "clear" or bool(self.search) or self.query_one(Input).has_focus
+
+    @on(Input.Changed)
+    def _typed(self, event: Input.Changed) -> None:
+        if event.value != self.search.text:
+            self._narrow(replace(self.search, text=event.value))
+
+    @on(Input.Submitted)
+    def _leave_filter(self) -> None:
+        self.screen.set_focus(self.table)
+        self.query_one("#search").display = bool(self.search)
+
+    @on(Table.Highlighted)
+    def _highlighted(self, event: Table.Highlighted) -> None:
+        self.query_one(Remark).text = event.row["reason"] if event.row else ""
+
+    def _narrow(self, search: Search) -> None:
+        self.search = search
+        typing = self.screen.focused is self.query_one(Input)
+        self.query_one("#search").display = bool(search) or typing
+        scope = toned(f"{search.scope.name} ", bold=True) if search.scope else Content()
+        self.query_one("#scope", Static).update(scope + toned("/ ", "primary", bold=True))
+        self._count()
+        self._find()
+        self.refresh_bindings()
+
+    def _find(self) -> None:
+        search, results = self.search, self.session.results
+
+        def show(rows: pl.DataFrame) -> None:
+            changed = self._shown is None or self._shown[0] != search
+            self._shown = search, results
+            waiting = "Preparing the solver…" if app_of(self).jobs else "Nothing has been screened."
+            empty = "No scenario matches. Esc clears the filter." if len(results.rows) else waiting
+            self.table.show(rows, empty, from_top=changed)
+            matches = f" {len(rows):,} of {len(results.rows):,}"
+            self.query_one("#matches", Static).update(toned(matches, "muted"))
+
+        self._searching.submit(lambda: search.apply(self.session, results.rows), show)
+
+    def _chips(self) -> dict[str, tuple[Mark, int]]:
+        counts = self.session.results.counts
+        chips = {
+            name: (mark, counts.get(name, 0))
+            for name, mark in VERDICTS.items()
+            if counts.get(name) or name in ("infeasible", "tight", "ok")
+        }
+        flagged = sum(counts.values()) - counts.get("ok", 0)
+        return {"flagged": (_FLAGGED, flagged)} | chips
+
+    def _count(self) -> None:
+        chips = []
+        for name, (mark, count) in self._chips().items():
+            chip = toned(
+                f" {mark.sign} {count:,} {mark.word} ", mark.tone if count else "muted", True
+            )
+            click = Style.from_meta({"@click": f"verdict({name!r})"})
+            chips.append(chip.stylize(click + Style(reverse=name == self.search.verdict)))
+        if predicted := self.session.results.predicted:
+            chips.append(toned(f" {predicted:,} only predicted", "warning"))
+        self.query_one("#counts", Static).update(Content(" ").join(chips))

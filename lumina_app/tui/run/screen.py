@@ -1,0 +1,148 @@
+"""A run: its scenarios as they stream in, its rankings, and its model."""
+
+from typing import ClassVar
+
+import polars as pl
+from textual import on
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+
+from lumina_app.tui.background import Lane
+from lumina_app.tui.run import rankings
+from lumina_app.tui.run.base import StudyScreen
+from lumina_app.tui.run.model import ModelPane
+from lumina_app.tui.run.rankings import RankingPane
+from lumina_app.tui.run.scenarios import ScenariosPane
+from lumina_app.tui.run.session import Session
+from lumina_app.tui.scenario.screen import ScenarioScreen
+from lumina_app.tui.widgets.dialog import Confirm, Reader, Section
+from lumina_app.tui.widgets.fields import Row
+from lumina_app.tui.widgets.frame import Pane, TopBar, app_of, footer
+from lumina_app.tui.widgets.table import Table
+from lumina_app.tui.words import duration, toned
+from lumina_engine.grid.summary import summarise
+
+SCREENING = "Screening"
+
+
+class RunScreen(StudyScreen):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape", "back", "Back", tooltip="To the first screen. The run is kept."),
+        Binding("f", "fine_tune", "Fine-tune", show=False, tooltip="Train the model on this case."),
+        Binding(
+            "r",
+            "again",
+            "Screen again",
+            show=False,
+            tooltip="Carry a partial run on, or start afresh with the best model.",
+        ),
+        Binding("i", "about", "About this run", show=False, tooltip="Its case, notes and folder."),
+    ]
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.scenarios, self.model = ScenariosPane(session), ModelPane(session)
+        self._came_from: Pane | None = None
+        self._reading = Lane(self)
+
+    def compose(self) -> ComposeResult:
+        kinds = [rankings.PROBLEMS, rankings.BUSES, rankings.BRANCHES, rankings.FAMILY]
+        if self.session.record.contingencies:
+            kinds.insert(0, rankings.OUTAGES)
+        yield TopBar(self.session.title)
+        yield self.tabs(self.scenarios, *(RankingPane(self.session, k) for k in kinds), self.model)
+        yield footer()
+
+    def on_mount(self) -> None:
+        if self.session.screening:
+            app_of(self).jobs.start(
+                SCREENING,
+                self,
+                lambda job: self.session.screen(job, self.broadcast),
+                lambda _: self.broadcast(),
+                lambda _: self.broadcast(),
+            )
+        self._stand()
+
+    def selected(self) -> Row | None:
+        if self.pane is self.scenarios and (row := self.scenarios.table.row):
+            return row
+        self.notify("Select a scenario first, in the first tab.")
+        return None
+
+    def export_choices(self) -> dict[str, pl.Series]:
+        rows = self.scenarios.table.frame
+        filtered = self.scenarios.search and len(rows)
+        return {f"The filtered scenarios ({len(rows):,})": rows["row"]} if filtered else {}
+
+    def results_changed(self) -> None:
+        self._stand()
+        self.refill()
+
+    @on(Table.Chosen)
+    def action_open_row(self) -> None:
+        if self.scenarios.table.row and self.is_active:
+            self.app.push_screen(ScenarioScreen(self.session, self.scenarios.table))
+
+    def action_back(self) -> None:
+        if jobs := app_of(self).jobs:
+            self.app.push_screen(Confirm.stopping(jobs, "go back", self._leave))
+        else:
+            self._leave()
+
+    def action_fine_tune(self) -> None:
+        self.open_tab(self.model)
+        self.model.ask_to_fine_tune()
+
+    def action_again(self) -> None:
+        if jobs := app_of(self).jobs:
+            self.notify(f"Wait for {', '.join(jobs).lower()} to end, or press x to stop it.")
+        elif not self._reading.busy:
+            self._reading.submit(self.session.again, self._replace)
+
+    def action_about(self) -> None:
+        self._reading.submit(
+            self._about, lambda sections: self.app.push_screen(Reader("This run", *sections))
+        )
+
+    @on(RankingPane.Drilled)
+    def _drill(self, event: RankingPane.Drilled) -> None:
+        self._came_from = self.pane
+        self.scenarios.narrow_to(event.scope)
+        self.open_tab(self.scenarios)
+
+    @on(ScenariosPane.Widened)
+    def _return_to_the_ranking(self) -> None:
+        if self._came_from:
+            self.open_tab(self._came_from)
+
+    def _leave(self) -> None:
+        app_of(self).jobs.cancel()
+        self.app.pop_screen()
+
+    def _replace(self, session: Session) -> None:
+        if self.is_active:
+            self.app.switch_screen(RunScreen(session))
+
+    def _stand(self) -> None:
+        session, record = self.session, self.session.record
+        standing = toned(f"screened in {duration(record.seconds)}", "muted")
+        if session.saved_rows < record.rows:
+            saved = f"{session.saved_rows:,} of {record.rows:,} saved"
+            standing = toned(f"Partial: {saved} · r carries on", "warning")
+        self.query_one(TopBar).show(standing=standing)
+
+    def _about(self) -> list[Section]:
+        session, record = self.session, self.session.record
+        facts = [
+            ("Case", record.case_file),
+            ("Loads", record.sweep),
+            ("Margin", f"{record.options.intact_margin:g} %"),
+            ("Model", record.model or "none"),
+            ("Saved in", str(session.folder)),
+        ]
+        return [
+            Section("Worth knowing", text="\n".join(f"• {note}" for note in session.results.notes)),
+            Section("The study", facts),
+            Section("The case", summarise(session.study.case).facts()),
+        ]

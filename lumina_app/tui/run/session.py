@@ -1,0 +1,140 @@
+"""A run as the screens see it, whether it is still streaming in or was saved long ago.
+
+The methods that read or solve are slow: call them from a thread.
+"""
+
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from threading import RLock
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from lumina_app.tui.background import Job
+from lumina_app.tui.words import duration
+from lumina_engine.screening import columns
+from lumina_engine.screening.record import Record
+from lumina_engine.screening.run import Run
+from lumina_engine.screening.stream import Screening
+from lumina_engine.screening.study import Study
+from lumina_engine.screening.summary import summarise, worst_first
+
+if TYPE_CHECKING:
+    from lumina_engine.verify.opinion import Opinion
+
+# Sorting what has streamed in takes at most about this share of one core.
+_SORTING_SHARE, _QUICKEST_SECONDS = 0.1, 0.3
+_UNSEEN = ("time", "before_max_vm", "switched_off_mw", "mean_price", "max_price", "max_price_bus")
+
+
+@dataclass(frozen=True, eq=False)
+class Results:
+    rows: pl.DataFrame  # worst first
+    counts: dict[str, int]
+    predicted: int
+    notes: tuple[str, ...]
+    agreement: str | None = None
+
+
+class Session:
+    def __init__(self, folder: Path, record: Record, screening: Screening | None) -> None:
+        self.folder, self.record = folder, record
+        self.screening = screening  # waiting to be started
+        self.saved_rows = 0
+        self.opinions: dict[int, Opinion] = {}
+        nothing = pl.DataFrame(schema=columns.schema(columns.SCENARIOS | columns.VERIFICATION))
+        self.results = Results(nothing.drop(_UNSEEN), {}, 0, record.notes)
+        self._study = screening and screening.study
+        self._changing, self._opening = RLock(), RLock()
+
+    @classmethod
+    def of_screening(cls, screening: Screening) -> "Session":
+        session = cls(screening.folder, screening.record, screening)
+        if screening.folder.exists():
+            session.reload()
+        return session
+
+    @classmethod
+    def of_run(cls, run: Run) -> "Session":
+        session = cls(run.folder, run.record, None)
+        session.reload()
+        return session
+
+    @property
+    def title(self) -> str:
+        return self.record.title.removeprefix("pglib_opf_")
+
+    @property
+    def study(self) -> Study:
+        with self._opening:
+            self._study = self._study or Run(self.folder).study
+            return self._study
+
+    def run(self, solvable: bool = False) -> Run:
+        """What is saved now. Sharing one study keeps its solver ready."""
+        run = Run(self.folder)
+        if solvable:
+            run.study = self.study
+        return run
+
+    def again(self) -> "Session":
+        """Carries a partial run on; screens a complete one anew, with the best model there now is."""
+        partial = self.saved_rows < self.record.rows
+        return Session.of_screening(Screening(self.study, self.folder if partial else None))
+
+    def screen(self, job: Job, changed: Callable[[], object]) -> None:
+        screening, self.screening = self.screening, None
+        if screening is None:
+            return
+        job.on_cancel(screening.cancel)
+        waiting, due = [], 0.0
+        for update in screening:
+            job.fraction = update.done / update.total if update.done else None
+            left = f", {duration(update.seconds_left)} left" if update.seconds_left else ""
+            job.status = f"{update.done:,}/{update.total:,}{left}" if update.done else ""
+            for note in update.notes:
+                job.tell(note)
+            waiting.append(update)
+            if update.done > len(self.results.rows) and (began := time.monotonic()) > due:
+                self._add(one.scenarios for one in waiting)
+                self.saved_rows = len(self.run())
+                job.post(changed)
+                waiting, cost = [], time.monotonic() - began
+                due = began + max(cost / _SORTING_SHARE, _QUICKEST_SECONDS)
+        run = self.run()
+        if run.complete:
+            self.reload()
+        else:  # what was proved stays in view, though its last chunk is not saved
+            self._add(one.scenarios for one in waiting)
+            self.saved_rows = len(run)
+
+    def reload(self) -> None:
+        with self._changing:
+            run = self.run()
+            summary = summarise(run)
+            self._set(worst_first(run.scan().drop(_UNSEEN).collect()))
+            self.results = replace(self.results, notes=summary.notes, agreement=summary.agreement)
+            self.record, self.saved_rows = run.record, len(run)
+
+    def mark(self, opinions: list["Opinion"]) -> None:
+        """Shows outcomes at once; the verification saves them itself."""
+        self.opinions |= {opinion.row: opinion for opinion in opinions}
+        marks = pl.DataFrame(
+            [(opinion.row, opinion.outcome, opinion.detail) for opinion in opinions],
+            columns.schema(columns.VERIFICATION),
+            orient="row",
+        )
+        with self._changing:
+            self.results = replace(self.results, rows=self.results.rows.update(marks, on="row"))
+
+    def _add(self, frames: Iterable[pl.DataFrame]) -> None:
+        with self._changing:
+            parts = [self.results.rows, *(frame.drop(_UNSEEN) for frame in frames)]
+            self._set(worst_first(pl.concat(parts, how="diagonal")))
+
+    def _set(self, rows: pl.DataFrame) -> None:
+        counts = dict(rows["verdict"].value_counts().iter_rows())
+        predicted = int((rows["evidence"] == "predicted").sum())
+        self.results = replace(self.results, rows=rows, counts=counts, predicted=predicted)

@@ -1,0 +1,1 @@
+"""One scenario, solved again so that it can be looked into and changed."""

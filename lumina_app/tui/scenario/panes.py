@@ -1,0 +1,267 @@
+"""The tabs of one scenario: its limits, and its operating point by bus, branch and generator."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import polars as pl
+from textual import on
+from textual.app import ComposeResult
+from textual.content import Content
+
+from lumina_app.tui.scenario.diagram import Diagram
+from lumina_app.tui.scenario.subject import Subject
+from lumina_app.tui.scenario.views import View, bus_of
+from lumina_app.tui.widgets.chart import Canvas, Chart
+from lumina_app.tui.widgets.fields import STATES, Field, Row, amount, limited, marked, mixed
+from lumina_app.tui.widgets.frame import Pane
+from lumina_app.tui.widgets.table import Table
+from lumina_app.tui.words import Mark, Tone, bar, number, toned
+
+_NO_POINT = "The solver found no operating point to show."
+_STAGES = {
+    "serving_load": Mark("✗", "breaks", "error"),
+    "before_redispatch": Mark("✗", "breaks at first", "accent"),
+    "ends_headroom": Mark("▲", "ends headroom", "warning"),
+    "forces_relief": Mark("▲", "forces relief", "warning"),
+    "binding": Mark("·", "binds", "muted"),
+}
+
+
+class ScenarioPane(Pane):
+    """The screen sets what it shows, and then has it filled."""
+
+    subject: Subject | None = None
+    view: View | None = None
+
+    def element(self) -> tuple[str, int] | None:
+        """The kind and number of what is selected."""
+        tables = sorted(self.query(Table), key=lambda table: not table.has_focus)
+        row = next((table.row for table in tables if table.row), {})
+        if "element" in row:
+            return row["kind"], row["element"]
+        return next(((kind, row[kind]) for kind in ("bus", "branch", "gen") if kind in row), None)
+
+
+class LimitsPane(ScenarioPane):
+    HELP = (
+        "The limits that matter here. One that breaks does so when all load is served, or just "
+        "after the outage. One that forces relief or ends headroom is what holds the load back. "
+        "One that binds only raises the cost.\nBelow them are the high-risk buses: where the least "
+        "relief lets every limit hold."
+    )
+
+    def __init__(self) -> None:
+        super().__init__("Limits")
+        self._limits = Table(
+            [
+                marked("stage", "What", _STAGES, about="How the limit shows."),
+                Field("family", "Family"),
+                Field("name", "Element", order="element"),
+                mixed("value", "Value"),
+                mixed("limit", "Limit"),
+                mixed("excess", "Excess", tone="error"),
+                Field("unit", "Unit", tone="muted"),
+                Field("change", "Change", optional=True),
+                mixed(
+                    "worth", "Worth", optional=True, about="$/h saved by one more unit of limit."
+                ),
+            ],
+            key=["stage", "family", "name"],
+            id="limits-table",
+        )
+        self._relief = Table(
+            [
+                Field("name", "Relief helps at", order="bus"),
+                mixed("shed_mw", "Shed MW", tone="error"),
+                mixed("shed_mvar", "and MVAr"),
+                mixed("spill_mw", "Spill MW", tone="accent"),
+                mixed("added_mvar", "Add MVAr", tone="accent"),
+            ],
+            id="relief",
+        )
+
+    def compose(self) -> ComposeResult:
+        yield self._limits
+        yield self._relief
+        yield Diagram()
+
+    def fill(self) -> None:
+        if subject := self.subject:
+            worth = pl.when(stage="binding").then("price")
+            self._limits.show(subject.limits.with_columns(worth=worth), "No limit is reached.")
+            amounts = pl.col(pl.Float64)
+            self._relief.show(subject.relief.with_columns(pl.when(amounts != 0).then(amounts)))
+            self._relief.display = len(subject.relief) > 0
+            self._relief.styles.height = min(len(subject.relief), 4) + 1
+            self._draw()
+
+    @on(Table.Highlighted)
+    def _draw(self) -> None:
+        if self.subject:
+            element = self.view and self.element()
+            bus = bus_of(self.view.network, *element) if self.view and element else self.subject.bus
+            self.query_one(Diagram).show(self.view, bus)
+
+
+class DiagramPane(ScenarioPane):
+    def __init__(self) -> None:
+        super().__init__("Diagram")
+        self.diagram = Diagram()
+        self.centre: int | None = None  # left out, wherever the trouble is
+
+    def compose(self) -> ComposeResult:
+        yield self.diagram
+
+    def element(self) -> tuple[str, int] | None:
+        return ("bus", self.view.buses["bus"][self.diagram.bus]) if self.view else None
+
+    def fill(self) -> None:
+        if self.subject:
+            self.diagram.show(self.view, self.subject.bus if self.centre is None else self.centre)
+
+
+@dataclass(frozen=True)
+class Listing:
+    name: str
+    about: str
+    rows: Callable[[View], pl.DataFrame]  # in the case's order
+    worst_first: pl.Expr
+    fields: Sequence[Field]
+    chart: Callable[[pl.DataFrame, Canvas], Content | str] | None = None
+    empty: str = ""
+
+
+class ListingPane(ScenarioPane):
+    def __init__(self, listing: Listing) -> None:
+        super().__init__(listing.name)
+        self._listing, self.table = listing, Table(listing.fields)
+        self.HELP = listing.about  # type: ignore[misc]
+
+    def compose(self) -> ComposeResult:
+        if self._listing.chart:
+            yield Chart()
+        yield self.table
+
+    def fill(self) -> None:
+        if self.subject is None:
+            return
+        listing = self._listing
+        rows = listing.rows(self.view) if self.view else pl.DataFrame()
+        if listing.chart:
+            self.query_one(Chart).display = len(rows) > 0
+        if len(rows):
+            if listing.chart:
+                self.query_one(Chart).draw(partial(listing.chart, rows))
+            rows = rows.sort(listing.worst_first, nulls_last=True, maintain_order=True)
+        self.table.show(rows, listing.empty if self.view else _NO_POINT)
+
+
+def _profile(
+    title: str,
+    name: str,
+    along: str,
+    write: Callable[[float], str],
+    rows: pl.DataFrame,
+    canvas: Canvas,
+) -> Content | str:
+    """One value of every element, in the case's order, between its limits if it has any."""
+    x, y = np.arange(len(rows), dtype=float), rows[name].to_numpy()
+    if not np.isfinite(y).any():
+        return "The case has no ratings"
+    heights, state = [y], np.zeros(len(y))
+    if f"{name}_state" in rows.columns:
+        state = rows[f"{name}_state"].to_numpy()
+        across = np.linspace(0, len(rows) - 1, canvas.columns)
+        for side in ("min", "max"):
+            heights.append(limit := rows[f"{name}_{side}"].cast(pl.Float64).to_numpy())
+            canvas.points(across, limit[across.round().astype(int)], "┄", "muted")
+    for code in (0, -1, 1, -2, 2):
+        sign, _, tone = STATES[code]
+        canvas.points(x[state == code], y[state == code], sign or "•", tone or "primary")
+    canvas.y_axis(np.nanmin(np.hstack(heights)), np.nanmax(np.hstack(heights)), write)
+    canvas.x_axis(0, len(rows) - 1, lambda at: f"{along} {rows[along][round(at) % len(rows)]}")
+    legend = "   ┄ limit   ▲▼ on it   ✗ past it" if len(heights) > 1 else ""
+    return toned(title, bold=True) + toned(legend, "muted")
+
+
+def _bar(name: str, full: float, state: str) -> Field:
+    def tone(row: Row) -> Tone:
+        return STATES[max(row[state], 0)].tone or "primary"
+
+    return Field(name, "", lambda value: bar(value / full, 12), tone)
+
+
+_BUS = Field("name", "Bus", order="bus")
+_AT_BUS = [
+    amount("pd", "Load", "MW"),
+    amount("generated", "Generation", "MW"),
+    amount("qd", "Load", "MVAr", optional=True),
+    amount("va", "Angle", "degrees", 2, optional=True),
+    Field("kv", "Level", "{:g}".format, unit="kV", numeric=True, optional=True),
+    Field("area", "Area", numeric=True, optional=True),
+]
+_STATUS = Field("status", "", tone="muted")
+
+VOLTAGES = Listing(
+    "Voltages",
+    "The voltage of every bus against its limits. Those nearest a limit, or past it, come first.",
+    lambda view: view.buses,
+    pl.col("vm_room"),
+    [
+        _BUS,
+        limited("vm", "Voltage", "p.u.", 4),
+        amount("vm_min", "Floor", "p.u.", 3, tone="muted"),
+        amount("vm_max", "Ceiling", "p.u.", 3, tone="muted"),
+        *_AT_BUS,
+    ],
+    partial(_profile, "Voltage, p.u.", "vm", "bus", "{:.3f}".format),
+)
+LOADING = Listing(
+    "Loading",
+    "Every branch, the most heavily loaded first. MW and MVAr are what enters at its first bus.",
+    lambda view: view.branches,
+    -pl.col("loading"),
+    [
+        Field("name", "Branch", order="branch"),
+        limited("loading", "Loading", "%", 1),
+        _bar("loading", 100, "loading_state"),
+        amount("mva", "Flow", "MVA"),
+        amount("rating", "Rating", "MVA", 0, tone="muted"),
+        amount("mw", "Sends", "MW"),
+        amount("mvar", "Sends", "MVAr", optional=True),
+        amount("losses", "Losses", "MW", 2, optional=True),
+        _STATUS,
+    ],
+    partial(_profile, "Loading", "loading", "branch", "{:.0f} %".format),
+    "The case has no branches.",
+)
+DISPATCH = Listing(
+    "Dispatch",
+    "What each generator makes, the largest first.",
+    lambda view: view.gens,
+    -pl.col("pg"),
+    [
+        Field("name", "Generator", order="gen"),
+        limited("pg", "Output", "MW", 1),
+        _bar("used", 1, "pg_state"),
+        amount("pg_min", "Least", "MW", 0, tone="muted", optional=True),
+        amount("pg_max", "Most", "MW", 0, tone="muted"),
+        limited("qg", "Output", "MVAr", 1),
+        amount("qg_min", "Least", "MVAr", 0, tone="muted", optional=True),
+        amount("qg_max", "Most", "MVAr", 0, tone="muted", optional=True),
+        _STATUS,
+    ],
+)
+PRICES = Listing(
+    "Prices",
+    "What one more MW at each bus would cost. Prices differ because of losses and congestion.",
+    lambda view: view.buses.drop_nulls("price"),
+    -pl.col("price"),
+    [_BUS, amount("price", "Price", "$/MWh", 2), *_AT_BUS],
+    partial(
+        _profile, "Price, $/MWh", "price", "bus", lambda price: number(price, abs(price) < 100)
+    ),
+    "Only a least-cost dispatch, of a case with costs, has prices.",
+)

@@ -1,0 +1,200 @@
+"""One scenario: its finding in a sentence, then the evidence, and what a change would do."""
+
+from typing import ClassVar
+
+import polars as pl
+from textual import on
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.content import Content
+from textual.widgets import Static
+
+from lumina_app.tui.background import Lane, complain
+from lumina_app.tui.run.base import StudyScreen
+from lumina_app.tui.run.session import Session
+from lumina_app.tui.scenario import panes
+from lumina_app.tui.scenario.opinions import OpinionsPane
+from lumina_app.tui.scenario.subject import Subject, gather
+from lumina_app.tui.scenario.views import View, bus_of
+from lumina_app.tui.scenario.what_if import WhatIfBar, describe
+from lumina_app.tui.widgets.fields import Row
+from lumina_app.tui.widgets.frame import TopBar, footer
+from lumina_app.tui.widgets.table import Table
+from lumina_app.tui.words import CHECKS, VERDICTS, dotted, number, row_name, toned
+from lumina_engine.screening.whatif import Change
+
+
+class ScenarioScreen(StudyScreen):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape", "app.pop_screen", "Back", tooltip="To the list of scenarios."),
+        Binding("w", "what_if", "What if", tooltip="Change a load or a rating, or open a branch."),
+        Binding("u", "undo", "Undo", tooltip="Take back the last what-if change."),
+        Binding("o", "other_view", "View", tooltip="The scenario's other operating point."),
+        Binding("n", "step(1)", "Next", tooltip="The next scenario in the list."),
+        Binding("p", "step(-1)", "Previous", show=False, tooltip="The one before it."),
+        Binding("enter", "locate", "Diagram", show=False, tooltip="Draw the selected element."),
+    ]
+
+    def __init__(self, session: Session, listing: Table) -> None:
+        """It shows the row under `listing`'s cursor, and steps through the others."""
+        super().__init__(session)
+        self._listing, self.stored = listing, listing.row or {}
+        self.subject: Subject | None = None
+        self._changes: list[Change] = []
+        self._view = 0
+        self._solving = Lane(self, self._refuse)
+        self._bar, self._diagram = WhatIfBar(), panes.DiagramPane()
+        self._opinions = OpinionsPane(session)
+        listings = panes.VOLTAGES, panes.LOADING, panes.DISPATCH, panes.PRICES
+        self._details = [
+            panes.LimitsPane(),
+            self._diagram,
+            *map(panes.ListingPane, listings),
+            self._opinions,
+        ]
+
+    @property
+    def view(self) -> View | None:
+        views = self.subject.views if self.subject else []
+        return views[self._view % len(views)] if views else None
+
+    def compose(self) -> ComposeResult:
+        yield TopBar()
+        yield Static(id="sentence")
+        yield Static(id="facts")
+        yield self.tabs(*self._details)
+        yield self._bar
+        yield footer()
+
+    def on_mount(self) -> None:
+        self._describe()
+        self._solve([])
+
+    def selected(self) -> Row | None:
+        if self._changes:
+            self.notify("That is for the saved scenario: press u to undo the changes first.")
+            return None
+        return self.stored
+
+    def export_choices(self) -> dict[str, pl.Series]:
+        return {"This scenario, as it was screened": pl.Series([self.stored["row"]])}
+
+    def results_changed(self) -> None:
+        if len(found := self.session.results.rows.filter(row=self.stored["row"])):
+            self._opinions.stored = self.stored = found.row(0, named=True)
+            self._describe()
+            self._opinions.fill()
+
+    def action_step(self, rows: int) -> None:
+        self._listing.action_move(rows)
+        if (row := self._listing.row) and row["row"] != self.stored["row"]:
+            self.stored, self.subject, self._changes = row, None, []
+            self._diagram.centre = None
+            self._describe()
+            self._solve([])
+
+    def action_what_if(self) -> None:
+        self._bar.begin(self._element())
+
+    def action_undo(self) -> None:
+        self._solve(self._changes[:-1])
+
+    def action_other_view(self) -> None:
+        self._view += 1
+        self._show()
+
+    @on(Table.Chosen)
+    def action_locate(self) -> None:
+        if self.view and (element := self._element()):
+            self._diagram.centre, self._diagram.stale = bus_of(self.view.network, *element), True
+            self.open_tab(self._diagram)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        if action == "undo":
+            return bool(self._changes)
+        if action == "other_view":
+            return self.subject is not None and len(self.subject.views) > 1
+        return super().check_action(action, parameters)
+
+    @on(WhatIfBar.Asked)
+    def _change(self, event: WhatIfBar.Asked) -> None:
+        self._solve([*self._changes, event.change])
+
+    @on(WhatIfBar.Closed)
+    def _back_to_the_tab(self) -> None:
+        self.pane.take_focus()
+
+    def _element(self) -> tuple[str, int] | None:
+        return self._details[self.panes.index(self.pane)].element()
+
+    def _solve(self, changes: list[Change]) -> None:
+        stored, change = self.stored, changes[-1] if changes else None
+
+        def take(subject: Subject) -> None:
+            if stored["row"] == self.stored["row"]:
+                if not self.subject or self.subject.row["verdict"] != subject.row["verdict"]:
+                    self._view = 0
+                self.subject, self._changes = subject, changes
+                self._bar.change = change or Change()
+                self._bar.say("")
+                self._show()
+
+        self._solving.submit(lambda: gather(self.session, stored, change), take)
+
+    def _refuse(self, problem: str) -> None:
+        if self._bar.display:
+            self._bar.say(problem)
+        else:
+            complain(self, problem)
+
+    def _show(self) -> None:
+        for pane in self._details:
+            pane.subject, pane.view = self.subject, self.view
+        self._opinions.stored = self.stored
+        self._bar.view = self.subject.views[0] if self.subject and self.view else None
+        self._bar.tell_present_value()
+        self._describe()
+        self.refill()
+        self.refresh_bindings()
+
+    def _describe(self) -> None:
+        stored, subject = self.stored, self.subject
+        row = subject.row if subject else stored
+        mark, was = VERDICTS[row["verdict"]], VERDICTS[stored["verdict"]]
+        sentence = Content.assemble(toned(mark, mark.tone, bold=True), "  ", toned(row["reason"]))
+        check = CHECKS.get(stored["verification"])
+        evidence = toned(row["evidence"], "muted" if row["evidence"] == "solved" else "warning")
+        if self._changes:
+            asked = toned(f"What if: {describe(self._changes[-1])}", "primary", bold=True)
+            sentence = Content.assemble(
+                dotted(asked, toned(f"was {was}", was.tone)), "\n", sentence
+            )
+            evidence, check = toned("solved, not saved", "muted"), None
+        elif row["evidence"] != stored["evidence"]:
+            evidence = toned(f"solved just now; the run only predicted {was.word}", "warning")
+        banner = self.query_one("#sentence", Static)
+        banner.update(sentence)
+        banner.set_classes(f"-{mark.tone}")
+        standing = dotted(evidence, check and toned(f"pandapower {check}", check.tone))
+        self.query_one(TopBar).show(row_name(stored["scenario"], stored["outage"]), standing)
+        viewing = self.view and toned("Showing ", "muted") + toned(self.view.name, "primary")
+        facts = _facts(row, stored if self._changes else row)
+        self.query_one("#facts", Static).update(dotted(viewing if subject else "Solving…", *facts))
+
+
+def _facts(row: Row, before: Row) -> list[Content]:
+    """Each with how much a what-if has moved it."""
+    facts = []
+    for name, label, unit, digits in (
+        ("load_mw", "load", "MW", 0),
+        ("cost", "cost", "$/h", 0),
+        ("shed_mw", "short", "MW", 1),
+        ("moved_mw", "moved", "MW", 1),
+        ("lost_load_mw", "cut off", "MW", 1),
+    ):
+        if value := row[name]:
+            fact = toned(f"{label} ", "muted") + f"{number(value, digits)} {unit}"
+            if before[name] is not None and (moved := round(value - before[name], digits)):
+                fact += toned(f" ({moved:+,.{digits}f})", "primary")
+            facts.append(fact)
+    return facts

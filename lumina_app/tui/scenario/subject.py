@@ -1,0 +1,58 @@
+"""Everything that the scenario screen shows, gathered off the interface's thread."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from lumina_app.tui.run.session import Session
+from lumina_app.tui.scenario.views import View, bus_of, views_of
+from lumina_app.tui.widgets.fields import Row
+from lumina_engine.screening.columns import unit_of_family
+from lumina_engine.screening.tables import element_names
+from lumina_engine.screening.whatif import Change, what_if
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    row: Row  # with the run's columns
+    changed: bool
+    limits: pl.DataFrame
+    relief: pl.DataFrame
+    views: list[View]
+    bus: int  # where the trouble is
+
+
+def gather(session: Session, stored: Row, change: Change | None = None) -> Subject:
+    """The scenario is solved again: with a change, or just as it was screened."""
+    place, run = stored["row"], session.run(solvable=True)
+    solved = what_if(session.study, place, change) if change else run.solve_one(place)
+    scenarios, limits, relief = solved.tables
+    row = scenarios.row(0, named=True)
+    if (
+        not change
+        and stored["evidence"] == "solved"
+        and row["verdict"] == stored["verdict"] == "ok"
+    ):
+        # Only screening measures the headroom of an ok row.
+        row |= {name: stored[name] for name in ("reason", "headroom_pct")}
+        ending = run.limits([place], ["ends_headroom"]).select(limits.columns)
+        limits = pl.concat([ending, limits])
+    names = element_names(solved.network)
+    limits = limits.join(names, on=["kind", "element"], maintain_order="left")
+    buses = names.filter(kind="bus").select("name", bus="element")
+    views = views_of(solved)
+    for view in views:
+        view.buses, view.branches, view.gens  # noqa: B018 (they are cached)
+    kind, element = "bus", solved.network.buses.number[0]
+    if len(limits):
+        kind, element = limits["kind"][0], limits["element"][0]
+    elif row["worst_branch"]:
+        kind, element = "branch", row["worst_branch"]
+    return Subject(
+        row,
+        change is not None,
+        limits.with_columns(unit=unit_of_family()),
+        relief.join(buses, on="bus", maintain_order="left"),
+        views,
+        bus_of(solved.network, kind, element),
+    )

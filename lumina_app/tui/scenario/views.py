@@ -1,0 +1,133 @@
+"""The operating points that a solved scenario has, each laid out by bus, branch and generator."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from lumina_engine.arrays import Floats
+from lumina_engine.grid import labels, physics
+from lumina_engine.grid.network import Network
+from lumina_engine.grid.state import Conditions, Point
+from lumina_engine.screening.examiner import Solved
+from lumina_engine.solver.results import Verdict
+
+# How near a limit is marked as on it. This only chooses a sign; verdicts come from the solver.
+_NEAR = {"vm": 5e-5, "loading": 0.01, "pg": 0.01, "qg": 0.01}
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """One point. In its tables, `*_state` is -2 or 2 past a limit, -1 or 1 on it, else 0."""
+
+    name: str
+    network: Network
+    conditions: Conditions
+    point: Point
+    price: Floats | None = None
+
+    @cached_property
+    def on(self) -> physics.InService:
+        return physics.in_service(self.network, self.conditions)
+
+    @cached_property
+    def flows(self) -> tuple[np.ndarray, np.ndarray]:
+        sent, returned = physics.branch_flows(self.network, self.conditions, self.point)
+        return sent[0], returned[0]
+
+    @cached_property
+    def buses(self) -> pl.DataFrame:
+        network, buses = self.network, self.network.buses
+        vm = np.where(self.on.buses[0], self.point.vm[0], np.nan)
+        generated = physics.by_bus(network, network.gens.bus, self.point.pg * self.on.gens)
+        return _frame(
+            name=[labels.bus_label(network, row) for row in range(len(buses))],
+            bus=buses.number,
+            kv=np.where(buses.base_kv > 0, buses.base_kv, np.nan),
+            area=buses.area,
+            **_limited("vm", vm, buses.vmin, buses.vmax),
+            va=np.where(self.on.buses[0], self.point.va[0], np.nan),
+            pd=self.conditions.pd[0],
+            qd=self.conditions.qd[0],
+            generated=generated[0],
+            price=np.where(self.on.buses[0], np.nan if self.price is None else self.price, np.nan),
+        )
+
+    @cached_property
+    def branches(self) -> pl.DataFrame:
+        network, rating = self.network, self.network.branches.rate_a
+        sent, returned = (np.where(self.on.branches[0], flow, np.nan) for flow in self.flows)
+        mva = np.maximum(abs(sent), abs(returned))
+        loading = np.where(np.isfinite(rating), 100 * mva / rating, np.nan)
+        return _frame(
+            name=[labels.branch_label(network, row) for row in range(len(rating))],
+            branch=np.arange(len(rating)) + 1,
+            **_limited(
+                "loading", loading, np.full(len(rating), -np.inf), np.full(len(rating), 100)
+            ),
+            mva=mva,
+            rating=rating,
+            mw=sent.real,
+            mvar=sent.imag,
+            losses=(sent + returned).real,
+            status=[None if closed else "open" for closed in self.on.branches[0]],
+        )
+
+    @cached_property
+    def gens(self) -> pl.DataFrame:
+        network, gens, on = self.network, self.network.gens, self.on.gens[0]
+        pmin, pmax = physics.output_limits(network, self.conditions)
+        pg, qg = (np.where(on, power[0], np.nan) for power in (self.point.pg, self.point.qg))
+        return _frame(
+            name=[labels.gen_label(network, row) for row in range(len(gens))],
+            gen=np.arange(len(gens)) + 1,
+            **_limited("pg", pg, pmin[0], pmax[0]),
+            **_limited("qg", qg, gens.qmin, gens.qmax),
+            used=np.divide(pg, pmax[0], out=np.full(len(pg), np.nan), where=pmax[0] > 0),
+            status=[None if running else "off" for running in on],
+        )
+
+
+def views_of(solved: Solved) -> list[View]:
+    """The most telling first. A row that is unresolved may have none."""
+    proof, given = solved.proof, (solved.network, solved.conditions)
+    optimum = proof.optimum
+    best = View("least-cost dispatch", *given, optimum.point, optimum.price[0])
+    if proof.verdict[0] == Verdict.INFEASIBLE:
+        held = View("limits held, with relief", solved.network, _relieved(solved), proof.held)
+        views = [View("all load served", *given, proof.stressed), held]
+    elif solved.intact is None:
+        views = [best]
+    else:
+        before = View("before re-dispatch", *given, proof.stressed)
+        views = [before, replace(best, name="after re-dispatch")]
+    return [view for view in views if np.isfinite(view.point.vm).all()]
+
+
+def bus_of(network: Network, kind: str, element: int) -> int:
+    """The 0-based bus at which to look for an element as the run's tables number it."""
+    if kind == "bus":
+        return int(np.flatnonzero(network.buses.number == element)[0])
+    return int((network.gens.bus if kind == "gen" else network.branches.to_bus)[element - 1])
+
+
+def _relieved(solved: Solved) -> Conditions:
+    relief, pd, qd = solved.proof.relief, solved.conditions.pd.copy(), solved.conditions.qd.copy()
+    pd[0, relief.bus] -= relief.shed_mw - relief.spill_mw
+    qd[0, relief.bus] -= relief.shed_mvar + relief.added_mvar
+    return replace(solved.conditions, pd=pd, qd=qd)
+
+
+def _limited(name: str, value: Floats, low: Floats, high: Floats) -> dict[str, np.ndarray]:
+    room, near = np.minimum(value - low, high - value), _NEAR[name]
+    side = np.where(high - value < value - low, 1, -1)
+    state = side * np.select([room < -near, (room <= near) & (high > low)], [2, 1], 0)
+    values = {"": value, "_min": low, "_max": high, "_room": room, "_state": state}
+    return {name + suffix: column for suffix, column in values.items()}
+
+
+def _frame(**columns: object) -> pl.DataFrame:
+    """Whatever is not a finite number is left blank."""
+    real = pl.col(pl.Float64)
+    return pl.DataFrame(columns).with_columns(pl.when(real.is_finite()).then(real))

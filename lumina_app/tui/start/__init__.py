@@ -1,0 +1,1 @@
+"""Choosing what to screen. Nothing here imports the engine's heavy parts before first paint."""

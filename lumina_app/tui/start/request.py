@@ -1,0 +1,64 @@
+"""What the user asks to see, and the samples to begin with. Opening one is slow: use a thread."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from lumina_engine.errors import InputError
+from lumina_engine.screening.options import Options
+
+if TYPE_CHECKING:
+    from lumina_app.tui.run.session import Session
+    from lumina_engine.grid.network import Network
+    from lumina_engine.scenarios.sweep import Sweep
+
+
+def warm_up() -> None:
+    """Imports the screens of a run, which the interface's own thread must not wait for."""
+    import_module("lumina_app.tui.run.screen")
+
+
+@dataclass(frozen=True)
+class Request:
+    target: str  # a case, or a saved run
+    loads: "str | Callable[[Network], Sweep] | None" = None
+    columns: Literal["bus", "area", "zone"] | None = None
+    options: Options = field(default_factory=Options)
+
+    def open(self) -> "Session":
+        from lumina_app.tui.run.session import Session
+        from lumina_engine.screening.run import Run, is_run
+        from lumina_engine.screening.stream import Screening
+        from lumina_engine.screening.study import open_study
+
+        warm_up()
+        if not is_run(folder := Path(self.target)):
+            study = open_study(self.target, self.loads, columns=self.columns, options=self.options)
+            return Session.of_screening(Screening(study))
+        if isinstance(self.loads, str):
+            raise InputError("A saved run has its own loads.", "Leave them out.", folder)
+        return Session.of_run(Run(folder))
+
+
+# Sample name: its case, and what it shows.
+_SWEEPS = {
+    "case118_year": "A year of hourly loads",
+    "case14_ramp": "All loads rising until the grid gives out",
+    "case30_day": "A day of loads, in fine steps",
+    "case57_buses": "Loads given bus by bus",
+    "case500_wind": "A week with changing wind",
+    "case2000_week": "A summer week on a large grid",
+}
+
+
+def samples() -> list[tuple[str, str, Request]]:
+    """The case, a description and the request of each sample."""
+    found = []
+    for sweep, description in _SWEEPS.items():
+        case = sweep.split("_")[0]
+        found.append((case, description, Request(case, sweep)))
+    outages = Request("case118", options=Options(outages="n-1"))
+    found.insert(1, ("case118", "N-1: each branch and unit out in turn", outages))
+    return found

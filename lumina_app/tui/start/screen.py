@@ -1,0 +1,168 @@
+"""The first screen: samples, the user's own files, and recent runs."""
+
+import os
+from datetime import datetime
+from typing import TYPE_CHECKING, ClassVar
+
+from textual import events, on
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Vertical
+from textual.content import Content
+from textual.screen import Screen
+from textual.widgets import OptionList, Static
+from textual.widgets.option_list import Option
+
+from lumina_app.tui.background import Lane, complain
+from lumina_app.tui.start.request import Request, samples, warm_up
+from lumina_app.tui.widgets.frame import app_of, footer
+from lumina_app.tui.words import dotted, toned
+from lumina_engine.grid.labels import counted, printable
+
+if TYPE_CHECKING:
+    from lumina_app.tui.run.session import Session
+    from lumina_engine.screening.record import Record
+
+_LOGO = """\
+█    █  █ █▄ ▄█ █ █▄  █ ▄▀▀▄
+█    █  █ █ ▀ █ █ █ ▀▄█ █▄▄█
+▀▀▀▀  ▀▀  ▀   ▀ ▀ ▀   ▀ ▀  ▀"""
+_PROMPT = "↑↓ to choose, enter to begin"
+
+Entry = tuple[Content, Request | None]
+
+
+class StartScreen(Screen[None]):
+    HELP = (
+        "Lumina screens many load scenarios on one grid, and tells you which are trouble, where, "
+        "why and by how much. Try a sample (its loads are synthetic), or open a MATPOWER case."
+    )
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("o", "form", "Open your own", tooltip="Choose a case, its loads and outages."),
+        Binding("q", "app.quit", "Quit"),
+    ]
+
+    def __init__(self, target: str | None, loads: str | None) -> None:
+        super().__init__()
+        self._target, self._loads = target, loads
+        self._requests: list[Request | None] = []
+        self._opening = Lane(self, self._refuse)
+        self._asked: Request | None = None
+
+    def compose(self) -> ComposeResult:
+        with Vertical(id="welcome"):
+            yield Static(_LOGO, id="logo")
+            yield Static("Which scenarios are trouble, where, why and by how much?", id="motto")
+            yield OptionList(compact=True)
+            yield Static(_PROMPT, id="prompt")
+        yield footer()
+
+    def on_mount(self) -> None:
+        self._list([])
+        self.call_after_refresh(self._begin)
+
+    @on(events.ScreenResume)
+    def _look_for_runs(self) -> None:
+        if not self._asked:
+            self.call_after_refresh(self._read_recent)
+
+    def action_form(self, problem: str = "") -> None:
+        from lumina_app.tui.start.form import StudyForm
+
+        if not self._asked and self.is_active:
+            self.app.push_screen(StudyForm(self._target, self._loads, problem), self._show)
+
+    @on(OptionList.OptionSelected)
+    def _choose(self, event: OptionList.OptionSelected) -> None:
+        if request := self._requests[event.option_index]:
+            self._open(request)
+        else:
+            self.action_form()
+
+    def _begin(self) -> None:
+        """Takes up the command line. A case alone still needs its loads chosen."""
+        if self._target and (self._loads or os.path.isdir(self._target)):  # noqa: PTH112
+            self._open(Request(self._target, self._loads))
+        elif self._target or self._loads:
+            self.action_form()
+
+    def _read_recent(self) -> None:
+        if not self._asked:
+            self._opening.submit(_recent, self._list)
+
+    def _open(self, request: Request) -> None:
+        if not self._asked:
+            self._asked = request
+            self._prompt(f"Opening {request.target}…")
+            self._opening.submit(request.open, self._opened)
+
+    def _opened(self, session: "Session") -> None:
+        if self._asked and isinstance(self._asked.loads, str):
+            app_of(self).settings.remember(self._asked.target, self._asked.loads)
+        self._show(session)
+
+    def _show(self, session: "Session | None") -> None:
+        self._asked = None
+        self._prompt(_PROMPT)
+        if session:
+            from lumina_app.tui.run.screen import RunScreen
+
+            self.app.push_screen(RunScreen(session))
+
+    def _refuse(self, problem: str) -> None:
+        asked = self._asked
+        self._show(None)
+        if asked and asked.target == self._target:
+            self.action_form(problem)
+        else:
+            complain(self, problem)
+        if asked:
+            self._read_recent()
+
+    def _prompt(self, text: str) -> None:
+        self.query_one("#prompt", Static).update(toned(text))
+
+    def _list(self, recent: list[Entry]) -> None:
+        groups: dict[str, list[Entry]] = {
+            "Try a sample": [(_line(case, text), request) for case, text, request in samples()],
+            "Your own grid": [
+                (_line("Open…", "A MATPOWER case, with its loads and outages"), None)
+            ],
+            "Recent runs": recent,
+        }
+        options, self._requests = [], []
+        for title, entries in groups.items():
+            if entries:
+                heading = ("\n" if options else "") + title
+                options.append(Option(toned(heading, "primary", bold=True), disabled=True))
+                options += [Option(label) for label, _ in entries]
+                self._requests += [None, *(request for _, request in entries)]
+        menu = self.query_one(OptionList)
+        place = menu.highlighted or 1
+        menu.set_options(options).highlighted = min(place, len(options) - 1)
+
+
+def _line(name: str, text: Content | str) -> Content:
+    shown = toned(printable(name), bold=True).truncate(14, ellipsis=True, pad=True)
+    return Content.assemble("  ", shown, " ", text)
+
+
+def _recent() -> list[Entry]:
+    from lumina_engine.screening.run import recent_runs
+
+    runs = recent_runs()
+    warm_up()  # while the user is still choosing
+    return [(_describe(run.record, run.complete), Request(str(run.folder))) for run in runs]
+
+
+def _describe(record: "Record", complete: bool) -> Content:
+    when = datetime.fromisoformat(record.created).astimezone()
+    return _line(
+        record.case.removeprefix("pglib_opf_"),
+        dotted(
+            toned(f"{when:%d %b %H:%M}", "muted"),
+            None if complete else toned("partial", "warning"),
+            record.sweep,
+            counted(record.contingencies, "outage") if record.contingencies else None,
+        ),
+    )

@@ -1,0 +1,117 @@
+"""A plotext chart. Plotext is slow, so it draws on another thread and the widget shows the text."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from rich.text import Text
+from textual.color import Color
+from textual.content import Content
+from textual.widget import Widget
+from textual_plotext import Plot
+
+from lumina_app.tui.background import Lane
+from lumina_app.tui.widgets.tones import palette
+from lumina_app.tui.words import Tone, toned
+from lumina_engine.arrays import Floats
+from lumina_engine.grid.labels import printable
+
+_AXIS_CELLS = 6
+
+
+@dataclass(frozen=True)
+class Canvas:
+    """`columns` and `lines` are the cells inside the axes."""
+
+    plot: Plot
+    columns: int
+    lines: int
+    colours: dict[Tone, Color]
+
+    def points(self, x: Floats, y: Floats, sign: str, tone: Tone, fill: bool = False) -> None:
+        """Any number of points: of those that would share a cell, only one is drawn."""
+        known = np.isfinite(x) & np.isfinite(y)
+        x, y = x[known], y[known]
+        if len(x):
+            cells = _cell(x, 2 * self.columns) * (4 * self.lines + 1) + _cell(y, 4 * self.lines)
+            kept = np.unique(cells, return_index=True)[1]
+            colour = self.colours[tone].rgb
+            self.plot.scatter(
+                x[kept].tolist(), y[kept].tolist(), marker=sign, color=colour, fillx=fill
+            )
+
+    def line(
+        self, x: Sequence[float], y: Sequence[float], tone: Tone, sign: str = "braille"
+    ) -> None:
+        self.plot.plot(list(x), list(y), marker=sign, color=self.colours[tone].rgb)
+
+    def y_axis(self, low: float, high: float, write: Callable[[float], str]) -> None:
+        """Ticks fall on whole lines, so that each label is true of its line."""
+        high = high if high > low else low + max(abs(low) * 0.01, 0.01)
+        last = self.lines - 1
+        places = sorted({0, last // 2, last} if last > 3 else {0, last})
+        ticks = [low + (high - low) * place / max(last, 1) for place in places]
+        self.plot.ylim(low, high)
+        self.plot.yticks(ticks, [write(tick).rjust(_AXIS_CELLS) for tick in ticks])
+
+    def x_axis(self, low: float, high: float, write: Callable[[float], str]) -> None:
+        low, high = (low, high) if high > low else (low - 1, high + 1)
+        count = min(max(self.columns // (2 * len(write(high)) + 6), 2), 6)
+        labels = {
+            printable(write(tick))[:16]: tick for tick in np.linspace(low, high, count).tolist()
+        }
+        self.plot.xlim(low, high)
+        self.plot.xticks(list(labels.values()), list(labels))
+
+
+# It draws, and gives the chart's title; or draws nothing, and says why.
+Painter = Callable[[Canvas], Content | str]
+
+
+class Chart(Widget):
+    def __init__(self, id: str | None = None) -> None:
+        super().__init__(id=id)
+        self._painter: Painter | None = None
+        self._picture = Content()
+        self._drawing = Lane(self)
+
+    def on_mount(self) -> None:
+        self.app.theme_changed_signal.subscribe(self, lambda _: self._redraw())
+
+    def on_resize(self) -> None:
+        self._redraw()
+
+    def draw(self, painter: Painter) -> None:
+        self._painter = painter
+        self._redraw()
+
+    def render(self) -> Content:
+        return self._picture
+
+    def _redraw(self) -> None:
+        (width, height), painter = self.size, self._painter
+        if painter and width > 2 * _AXIS_CELLS and height > 3:
+            colours = palette(self)
+            self._drawing.submit(lambda: _paint(painter, width, height, colours), self._show)
+
+    def _show(self, picture: Content) -> None:
+        self._picture = picture
+        self.refresh()
+
+
+def _paint(painter: Painter, width: int, height: int, colours: dict[Tone, Color]) -> Content:
+    plot = Plot()
+    plot._limit_size(False, False)  # else it shrinks to what it takes the terminal to be
+    plot.plotsize(width, height - 1)
+    plot.theme("clear")
+    plot.ticks_color(colours["muted"].rgb)
+    plot.xaxes(True, False)
+    plot.yaxes(True, False)
+    title = painter(Canvas(plot, width - _AXIS_CELLS - 1, height - 3, colours))
+    if isinstance(title, str):
+        return toned("\n" * (height // 2) + title.center(width), "muted")
+    return title + "\n" + Content.from_rich_text(Text.from_ansi(plot.build()))
+
+
+def _cell(values: Floats, cells: int) -> np.ndarray:
+    return np.rint((values - values.min()) / (np.ptp(values) or 1) * cells).astype(np.int64)

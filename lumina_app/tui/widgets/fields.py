@@ -1,0 +1,96 @@
+"""A table's columns: which value each shows, and how."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from lumina_app.tui.words import Mark, Tone, number
+from lumina_engine.grid.labels import printable
+from lumina_engine.screening.columns import COLUMNS
+
+Row = dict[str, Any]
+Cell = tuple[str, Tone]
+
+STATES = {
+    -2: Mark("✗", "below its limit", "error"),
+    -1: Mark("▼", "at its lower limit", "warning"),
+    0: Mark("", "within its limits", ""),
+    1: Mark("▲", "at its upper limit", "warning"),
+    2: Mark("✗", "above its limit", "error"),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    """A column whose values are all null is not shown."""
+
+    name: str  # of the frame's column
+    title: str
+    write: Callable[[Any], str] = str
+    tone: Tone | Callable[[Row], Tone] = ""
+    unit: str = ""
+    numeric: bool = False
+    optional: bool = False  # left out where there is no room
+    widest: int = 28  # longer text is cut; 0 gives it whatever room is left
+    about: str = ""
+    order: str = ""  # the column that sorts it, where its own text would put 10 before 9
+
+    @property
+    def sorted_by(self) -> str:
+        return self.order or self.name
+
+    @property
+    def meaning(self) -> str:
+        return self.about or (COLUMNS[self.name].meaning if self.name in COLUMNS else "")
+
+    def cell(self, row: Row) -> Cell:
+        if row[self.name] is None:
+            return "", ""
+        return printable(self.text(row)), self.tone(row) if callable(self.tone) else self.tone
+
+    def text(self, row: Row) -> str:
+        return self.write(row[self.name])
+
+
+def amount(name: str, title: str, unit: str, digits: int = 1, **more: Any) -> Field:
+    return Field(name, title, lambda value: number(value, digits), unit=unit, numeric=True, **more)
+
+
+def count(name: str, title: str, unit: str = "", **more: Any) -> Field:
+    """Zeros are left faint, so that the counts that matter stand out."""
+    tone = more.pop("tone", "")
+    return Field(
+        name,
+        title,
+        lambda value: number(value) if value else "·",
+        lambda row: tone if row[name] else "muted",
+        unit,
+        numeric=True,
+        **more,
+    )
+
+
+def marked(name: str, title: str, marks: Mapping[str, Mark], **more: Any) -> Field:
+    return Field(name, title, lambda v: str(marks[v]), lambda row: marks[row[name]].tone, **more)
+
+
+def mixed(name: str, title: str, **more: Any) -> Field:
+    """For numbers whose unit differs from row to row, and which may be tiny."""
+    return _Mixed(name, title, numeric=True, **more)
+
+
+class _Mixed(Field):
+    def text(self, row: Row) -> str:
+        value, digits = row[self.name], 4 if row.get("unit") == "p.u." else 2
+        return f"{value:.0e}" if 0 < abs(value) < 10**-digits / 2 else number(value, digits)
+
+
+def limited(name: str, title: str, unit: str, digits: int, about: str = "") -> Field:
+    """A value with a sign where it is on or past a limit; the row's `<name>_state` says which."""
+    return _Limited(name, title, lambda v: number(v, digits), unit=unit, numeric=True, about=about)
+
+
+class _Limited(Field):
+    def cell(self, row: Row) -> Cell:
+        sign, _, tone = STATES[row[f"{self.name}_state"]]
+        return f"{sign} {super().cell(row)[0]}", tone

@@ -1,0 +1,158 @@
+"""What every full screen has: a top bar with the work in progress, numbered tabs and a footer."""
+
+from textwrap import wrap
+from typing import TYPE_CHECKING, ClassVar, cast
+
+from textual import events, on
+from textual.binding import Binding, BindingType
+from textual.containers import HorizontalGroup
+from textual.content import Content
+from textual.reactive import reactive
+from textual.screen import Screen
+from textual.widget import Widget
+from textual.widgets import Footer, Static, TabbedContent, TabPane
+
+from lumina_app.tui.background import Job
+from lumina_app.tui.words import dotted, toned
+
+if TYPE_CHECKING:
+    from lumina_app.tui.app import LuminaApp
+
+_BAR_CELLS = 12
+
+
+def app_of(widget: Widget) -> "LuminaApp":
+    return cast("LuminaApp", widget.app)
+
+
+def footer() -> Widget:
+    """Help stands apart, so that a narrow screen never cuts it off."""
+    ask = Static("[@click=app.help][b $footer-key-foreground]?[/] Help[/]", id="help-key")
+    ask.auto_links = False
+    return HorizontalGroup(Footer(show_command_palette=False, compact=True), ask, id="keys")
+
+
+class Remark(Widget):
+    """Two lines about the selected row."""
+
+    text = reactive("")
+
+    def render(self) -> Content:
+        return toned(
+            "\n".join(wrap(self.text, max(self.size.width, 20), max_lines=2, placeholder=" …"))
+        )
+
+
+class TopBar(Widget):
+    """The place on the left; on the right the jobs, or how things stand when there are none."""
+
+    def __init__(self, place: str = "") -> None:
+        super().__init__()
+        self._place, self._standing, self._right = place, Content(), Content()
+
+    def on_mount(self) -> None:
+        self.set_interval(0.2, self._look)
+
+    def show(self, place: str | None = None, standing: Content | None = None) -> None:
+        self._place = self._place if place is None else place
+        self._standing = self._standing if standing is None else standing
+        self._look()
+        self.refresh()
+
+    def render(self) -> Content:
+        left = Content.assemble((" LUMINA ", "bold $background on $primary"), " ")
+        room = max(self.size.width - left.cell_length - self._right.cell_length - 2, 0)
+        place = toned(self._place, bold=True).truncate(room, ellipsis=True, pad=True)
+        return Content.assemble(left, place, " ", self._right)
+
+    def _look(self) -> None:
+        jobs = list(app_of(self).jobs.values())
+        right = dotted(*(_progress(job, len(jobs) == 1) for job in jobs)) or self._standing
+        if right.plain != self._right.plain:
+            self._right = right
+            self.refresh()
+
+
+def _progress(job: Job, in_full: bool) -> Content:
+    name = toned(job.name, "primary", bold=True)
+    if job.cancelled:
+        return name + " is stopping…"
+    if job.fraction is None:
+        return name + "…"
+    if not in_full:
+        return name + f" {100 * job.fraction:.0f} %"
+    done = round(job.fraction * _BAR_CELLS)
+    track = toned("━" * done, "primary") + toned("─" * (_BAR_CELLS - done), "muted")
+    return Content(" ").join([name, track, toned(job.status)])
+
+
+class Pane(TabPane):
+    """A tab that is filled only when it is in view."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name, id=name.lower().replace(" ", "-"))
+        self.label, self.stale = name, True
+
+    def fill(self) -> None:
+        raise NotImplementedError
+
+    def take_focus(self) -> None:
+        for widget in self.query("*"):
+            if widget.focusable and widget.display:
+                widget.focus(scroll_visible=False)
+                return
+        self.screen.set_focus(None)
+
+
+class TabbedScreen(Screen[None]):
+    AUTO_FOCUS = ""
+    BINDINGS: ClassVar[list[BindingType]] = [
+        *(Binding(str(n), f"tab({n})", f"Tab {n}", show=False) for n in range(1, 9)),
+        Binding("x", "stop", "Stop", tooltip="Cancel the latest job in the top bar."),
+    ]
+
+    def tabs(self, *panes: Pane) -> TabbedContent:
+        self.panes = panes
+        self._tabs = TabbedContent()
+        for number, pane in enumerate(panes, 1):
+            pane._title = Content.assemble((f"{number} ", "dim"), pane.label)
+            self._tabs.compose_add_child(pane)
+        return self._tabs
+
+    @property
+    def pane(self) -> Pane:
+        return next((one for one in self.panes if one.id == self._tabs.active), self.panes[0])
+
+    def refill(self) -> None:
+        """The data has changed: fills the tab in view now, and the others when they are opened."""
+        for pane in self.panes:
+            pane.stale = True
+        self._fill()
+
+    def open_tab(self, pane: Pane) -> None:
+        self.set_focus(None)
+        self._tabs.active = pane.id or ""
+
+    def action_tab(self, number: int) -> None:
+        if number <= len(self.panes) and self.panes[number - 1] is not self.pane:
+            self.open_tab(self.panes[number - 1])
+
+    def action_stop(self) -> None:
+        [*app_of(self).jobs.values()][-1].cancel()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        return bool(app_of(self).jobs) if action == "stop" else True
+
+    @on(events.Mount)
+    def _keep_focus_off_the_tabs(self) -> None:
+        self._tabs.query_one("Tabs").can_focus = False
+
+    @on(TabbedContent.TabActivated)
+    def _opened(self) -> None:
+        self._fill()
+        self.pane.take_focus()
+
+    def _fill(self) -> None:
+        if self.pane.stale:
+            self.pane.stale = False
+            self.pane.fill()

@@ -1,0 +1,78 @@
+"""How verdicts and numbers are written. Each colour comes with a sign and a word."""
+
+from typing import Literal, NamedTuple
+
+from textual.content import Content
+
+from lumina_engine.grid.labels import printable
+
+Tone = Literal["", "muted", "primary", "success", "warning", "accent", "error", "secondary"]
+
+
+class Mark(NamedTuple):
+    sign: str
+    word: str
+    tone: Tone
+
+    def __str__(self) -> str:
+        return f"{self.sign} {self.word}"
+
+
+# Worst first.
+VERDICTS = {
+    "infeasible": Mark("✗", "infeasible", "error"),
+    "needs_action": Mark("◆", "needs action", "accent"),
+    "unresolved": Mark("?", "unresolved", "secondary"),
+    "tight": Mark("▲", "tight", "warning"),
+    "ok": Mark("✓", "ok", "success"),
+}
+CHECKS = {
+    "confirmed": Mark("✓", "confirmed", "success"),
+    "disagrees": Mark("✗", "disagrees", "error"),
+    "inconclusive": Mark("?", "inconclusive", "muted"),
+}
+FAMILIES = {
+    "thermal": "The apparent power at either end of a branch, against its rating.",
+    "voltage": "A bus voltage, against its floor and its ceiling.",
+    "angle": "The angle across a branch, against its limits.",
+    "gen_p": "A generator's MW, against its minimum and maximum.",
+    "gen_q": "A generator's MVAr, against its limits.",
+    "p_balance": "MW that a bus lacks. It shows only where no power flow exists.",
+    "q_balance": "MVAr that a bus lacks. It shows only where no power flow exists.",
+}
+_EIGHTHS = " ▏▎▍▌▋▊▉"
+
+
+def toned(text: object, tone: Tone = "", bold: bool = False) -> Content:
+    """Text in a theme's colour. It is never read as markup or as terminal codes."""
+    colour = {"": "", "muted": "$foreground 62%"}.get(tone, f"$text-{tone}")
+    return Content.styled(lines(str(text)), f"{'bold' if bold else ''} {colour}".strip())
+
+
+def lines(text: str) -> str:
+    return "\n".join(map(printable, text.split("\n")))
+
+
+def dotted(*parts: Content | str | None) -> Content:
+    """The parts that are there, on one line."""
+    given = [toned(part) if isinstance(part, str) else part for part in parts if part]
+    return toned(" · ", "muted").join(given)
+
+
+def number(value: float, digits: int = 0) -> str:
+    return f"{value:z,.{digits}f}"
+
+
+def bar(share: float, width: int) -> str:
+    whole, part = divmod(round(min(max(share, 0), 1) * width * 8), 8)
+    return ("█" * whole + _EIGHTHS[part].strip()).ljust(width)
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(seconds, 1):.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+def row_name(scenario: str, outage: str | None) -> str:
+    return f"{scenario} without {outage}" if outage else scenario
