@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from lumina_app.cli.compare import compare
+from lumina_app.cli.export import export
 from lumina_app.cli.inspect import inspect
 from lumina_app.cli.screen import screen
 from lumina_app.cli.terminal import note
@@ -29,6 +30,7 @@ app = typer.Typer(
 app.command()(screen)
 app.command()(inspect)
 app.command()(verify)
+app.command()(export)
 app.command()(compare)
 
 

@@ -4,13 +4,16 @@ import json
 from collections import Counter
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from lumina_app.cli.terminal import note, progress, stdout, table
 from lumina_engine.errors import InputError
 from lumina_engine.verify.opinion import OPTIMISED_ROWS, OUTCOMES, TIME_LIMIT_SECONDS, Opinion
+
+if TYPE_CHECKING:
+    from lumina_engine.screening.run import Run
 
 DISAGREES = 3
 _SHOWN = 10
@@ -48,7 +51,7 @@ def verify(
     from lumina_engine.verify.verification import Verification
 
     opened = Run(run)
-    rows = [row for label in scenario for row in opened.find(label)] if scenario else None
+    rows = chosen_rows(opened, scenario)
     if rows is None and everything:
         rows = opened.scan().select("row").collect()["row"].to_list()
     verification = Verification(opened, rows, jobs, time_limit, _count(optimise))
@@ -69,6 +72,10 @@ def verify(
         note(f"The run is partial: {len(opened):,} of {opened.record.rows:,} rows are screened.")
     if any(opinion.outcome == "disagrees" for opinion in opinions):
         raise typer.Exit(DISAGREES)
+
+
+def chosen_rows(run: "Run", labels: list[str] | None) -> list[int] | None:
+    return [row for label in labels for row in run.find(label)] if labels else None
 
 
 def _count(text: str) -> int | None:

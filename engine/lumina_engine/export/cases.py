@@ -1,0 +1,88 @@
+"""One runnable MATPOWER case a row, with its loads, outage, limits and solution."""
+
+import textwrap
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from lumina_engine.export.selection import Selection
+from lumina_engine.grid.snapshot import snapshot
+from lumina_engine.grid.writer import case_text, function_name
+from lumina_engine.screening.examiner import Solved
+from lumina_engine.screening.spreadsheet import csv_text
+
+INDEX = "index.csv"
+_INDEXED = ("file", "scenario", "outage", "verdict", "evidence", "verification", "cost", "reason")
+
+
+def write_cases(selection: Selection, folder: Path) -> None:
+    index = []
+    for line, solved, place in _solved_rows(selection):
+        name = _file_stem(line, len(str(selection.run.record.rows)))
+        (folder / f"{name}.m").write_bytes(_text(selection, name, line, solved, place).encode())
+        index.append(line | {"file": f"{name}.m"})
+        selection.report(len(index))
+    table = pl.DataFrame(sorted(index, key=lambda line: line["row"]), infer_schema_length=None)
+    (folder / INDEX).write_bytes(csv_text(table.select(_INDEXED)).encode())
+
+
+def one_case(selection: Selection, name: str) -> str:
+    return _text(selection, name, *next(_solved_rows(selection)))
+
+
+def earlier_cases(folder: Path) -> list[Path]:
+    """The files that an earlier export to this folder lists as its own."""
+    try:
+        listed = set(pl.read_csv((folder / INDEX).read_bytes(), infer_schema=False)["file"])
+    except (OSError, pl.exceptions.PolarsError):
+        return []
+    return [file for file in folder.glob("*.m") if file.name in listed]
+
+
+def _solved_rows(selection: Selection) -> Iterator[tuple[dict[str, Any], Solved, int]]:
+    """Each row as it is solved now, so that even a predicted one holds a real solution."""
+    run = selection.run
+    for solved in run.solve(selection.rows):
+        saved = run.scan(solved.rows).select("verification", "verification_detail").collect()
+        for place, line in enumerate(solved.tables.scenarios.hstack(saved).to_dicts()):
+            yield line, solved, place
+
+
+def _file_stem(line: dict[str, Any], digits: int) -> str:
+    """The row's number keeps names apart, whatever becomes of the labels and their case."""
+    number = f"s{line['row'] + 1:0{digits}}"
+    stem = function_name(f"{number} {line['scenario']}")[:40]
+    return function_name(f"{stem} {line['outage'] or ''}")
+
+
+def _text(selection: Selection, name: str, line: dict[str, Any], solved: Solved, place: int) -> str:
+    proof = solved.proof
+    if proof.optimum.solved[place]:
+        point, holds = proof.optimum.point, "the least-cost dispatch"
+        if line["cost"] is not None:
+            holds += f", at {line['cost']:.4f} $/h"
+    elif np.isfinite(proof.stressed.vm[place]).all():
+        point, holds = proof.stressed, "the point that serves all the load, and breaks limits"
+    else:
+        point, holds = None, "the case's own values: there is no solution"
+    verification = " ".join(filter(None, (line["verification"], line["verification_detail"])))
+    paragraphs = [
+        selection.summary.title,
+        f"Scenario: {line['scenario']}" + (f", outage: {line['outage']}" if line["outage"] else ""),
+        f"Verdict: {line['verdict']} ({line['evidence']}). {line['reason']}",
+        f"Verification: {verification.replace(' ', '. ', 1) or 'none'}",
+        f"Voltages and outputs are {holds}. RATE_A is the rating that the row is judged by.",
+        *_relief(solved, line["row"]),
+        *selection.summary.notes,
+    ]
+    comments = [part for text in paragraphs for part in textwrap.wrap(text, 96)]
+    return case_text(snapshot(solved.network, solved.conditions, point, place), name, comments)
+
+
+def _relief(solved: Solved, row: int) -> Iterator[str]:
+    for at in solved.tables.relief.filter(row=row).iter_rows(named=True):
+        pd, qd = at["spill_mw"] - at["shed_mw"], -at["shed_mvar"] - at["added_mvar"]
+        yield f"Relief, not applied: at bus {at['bus']}, PD {pd:+z.6f} MW and QD {qd:+z.6f} MVAr."

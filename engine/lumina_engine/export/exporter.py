@@ -1,0 +1,163 @@
+"""Writes a run out for others. An export appears whole or not at all."""
+
+import shutil
+import uuid
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from lumina_engine.atomic import replacing
+from lumina_engine.errors import InputError
+from lumina_engine.export import cases, tables
+from lumina_engine.export.formats import FOLDER, FORMATS, LOAD_FORMATS, AlreadyExists
+from lumina_engine.export.selection import Progress, Selection
+from lumina_engine.grid.labels import counted
+from lumina_engine.grid.writer import function_name
+from lumina_engine.screening.run import Run
+from lumina_engine.screening.spreadsheet import csv_text
+
+MAX_CASE_FILES = 100_000
+_ONE_CASE = ".m"
+
+Writer = Callable[[BinaryIO], object]
+
+
+@dataclass(frozen=True)
+class Exported:
+    path: Path
+    rows: int
+    message: str
+    notes: tuple[str, ...]  # for whoever reads it; a CSV file has no place for them
+
+
+def export(
+    run: Run,
+    path: str | Path,
+    rows: Iterable[int] | None = None,
+    everything: bool = False,
+    loads: bool = False,
+    overwrite: bool = False,
+    progress: Progress | None = None,
+) -> Exported:
+    """The format is the path's suffix; a path with none is a folder of cases.
+
+    The flagged rows go, unless `rows` or `everything` is given. With `loads`, it is their loads
+    that go, as a sweep. To cancel, raise from `progress`.
+    """
+    path = Path(path).expanduser()
+    suffix = _format(path, loads)
+    _refuse_existing(path, suffix, overwrite)
+    selection = Selection(run, rows, everything, progress)
+    if not len(selection) and (loads or suffix in (FOLDER, _ONE_CASE)):
+        raise InputError("Nothing is flagged, so there is nothing to export.", "Add --all.")
+    what, count = selection.scope, len(selection)
+    if loads:
+        count = len(tables.scenario_indices(selection))
+        what = f"the loads of {counted(count, 'scenario')}"
+    try:
+        if suffix == FOLDER:
+            _write_folder(selection, path, overwrite)
+        else:
+            write = _loads_writer(selection, suffix) if loads else _writer(selection, path, suffix)
+            with replacing(path) as draft:
+                with draft.open("wb") as file:
+                    write(file)
+                selection.report(len(selection))
+                _refuse_existing(path, suffix, overwrite)
+    except (PermissionError, NotADirectoryError, FileExistsError, FileNotFoundError) as error:
+        remedy = "Close it if it is open, or choose another place."
+        raise InputError(f"This cannot be written ({error.strerror}).", remedy, path) from None
+    return Exported(path, count, f"Exported {what} to {path}", selection.notes)
+
+
+def _format(path: Path, loads: bool) -> str:
+    suffix = path.suffix.lower()
+    known = LOAD_FORMATS if loads else (*FORMATS, _ONE_CASE)
+    if path.is_dir():
+        if loads or (suffix and suffix in known):
+            raise InputError("This is a folder.", "Give a file name.", path)
+        return FOLDER
+    if suffix not in known:
+        remedy = "End the name in " + ", ".join(
+            name for name in known if name not in (FOLDER, _ONE_CASE)
+        )
+        remedy += "." if loads else "; or give it no ending, for a folder of cases."
+        what = "Loads" if loads else "A run"
+        raise InputError(f"{what} cannot be exported as {suffix or 'a folder'}.", remedy, path)
+    return suffix
+
+
+def _refuse_existing(path: Path, suffix: str, overwrite: bool, draft: Path | None = None) -> None:
+    if suffix == FOLDER and path.exists() and not path.is_dir():
+        raise InputError("This is a file, not a folder.", "Choose another name.", path)
+    taken = any(entry != draft for entry in path.iterdir()) if path.is_dir() else path.exists()
+    if taken and not overwrite:
+        problem = "This folder is not empty." if suffix == FOLDER else "This file exists."
+        raise AlreadyExists(problem, "Choose another name, or add --overwrite.", path)
+
+
+def _writer(selection: Selection, path: Path, suffix: str) -> Writer:
+    if suffix == _ONE_CASE:
+        if len(selection) > 1:
+            problem = f"A .m file holds one case, not {len(selection):,}."
+            raise InputError(problem, "Give a folder, or choose one with --scenario.", path)
+        if (name := function_name(path.stem)) != path.stem:
+            raise InputError("MATLAB cannot run a file of this name.", f"Try {name}.m.", path)
+        return lambda file: file.write(cases.one_case(selection, name).encode())
+    if suffix == ".html":
+        from lumina_engine.export.report import report_html
+
+        return lambda file: file.write(report_html(selection).encode())
+    if suffix == ".xlsx":
+        from lumina_engine.export.workbook import write_workbook
+
+        _check_fits_a_sheet(len(selection), 1)
+        return lambda file: write_workbook(selection, file)
+    write = {".csv": tables.write_csv, ".parquet": tables.write_parquet, ".json": tables.write_json}
+    return lambda file: write[suffix](selection, file)
+
+
+def _loads_writer(selection: Selection, suffix: str) -> Writer:
+    table = tables.loads(selection)
+    if suffix == ".xlsx":
+        from lumina_engine.export.workbook import write_loads
+
+        _check_fits_a_sheet(*table.shape)
+        return lambda file: write_loads(table, file)
+    if suffix == ".csv":
+        return lambda file: file.write(csv_text(table).encode())
+    return table.write_parquet
+
+
+def _check_fits_a_sheet(lines: int, columns: int) -> None:
+    from lumina_engine.export import sheets
+
+    for count, most, noun in (
+        (lines, sheets.MAX_LINES, "rows"),
+        (columns, sheets.MAX_COLUMNS, "columns"),
+    ):
+        if count > most:
+            problem = f"An Excel sheet holds {most:,} {noun}, and this needs {count:,}."
+            raise InputError(problem, "Export to .csv or .parquet.")
+
+
+def _write_folder(selection: Selection, folder: Path, overwrite: bool) -> None:
+    """An earlier export's cases give way to the new ones; any other file there stays."""
+    if len(selection) > MAX_CASE_FILES:
+        problem = f"That is {len(selection):,} case files; the limit is {MAX_CASE_FILES:,}."
+        raise InputError(problem, "Choose some with --scenario, or export their --loads.")
+    draft = (folder if folder.is_dir() else folder.parent) / f".{uuid.uuid4().hex}.draft"
+    draft.mkdir(parents=True)
+    try:
+        cases.write_cases(selection, draft)
+        _refuse_existing(folder, FOLDER, overwrite, draft)
+        if not folder.exists():
+            draft.rename(folder)
+            return
+        for file in cases.earlier_cases(folder):
+            file.unlink()
+        for file in sorted(draft.iterdir(), key=lambda file: file.name != cases.INDEX):
+            file.replace(folder / file.name)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)

@@ -1,0 +1,194 @@
+"""The report's tables: the head of each ranking, in words that need no manual."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from lumina_engine.export.charts import SEVERITY
+from lumina_engine.export.selection import Selection
+from lumina_engine.export.words import problem_text, row_label, verdict_label
+from lumina_engine.grid.labels import printable
+from lumina_engine.screening.summary import Summary, worst_first
+
+SHOWN, _SHOWN_NARROW, MOST_SCENARIOS = 10, 6, 2_000
+
+# Title and caption; the ranking; its columns for how often and how far; the latter's form.
+_PANELS = (
+    (
+        "Overloaded branches",
+        "Past their rating.",
+        *("branches", "violations", "max_loading_pct", "Up to, %", 1),
+    ),
+    (
+        "Voltages out of limits",
+        "Above or below their band.",
+        *("buses", "violations", "max_excess_pu", "By up to, p.u.", 4),
+    ),
+    (
+        "Where shedding load helps",
+        "The least that keeps every limit.",
+        *("buses", "relieves", "max_shed_mw", "Up to, MW", 1),
+    ),
+    (
+        "Where reactive support helps",
+        "Shedding load cannot do it.",
+        *("buses", "relieves", "max_relief_mvar", "Up to, MVAr", 1),
+    ),
+    (
+        "Congestion",
+        "Full, which alone flags nothing.",
+        *("branches", "binding", "mean_shadow_price", "Worth, $/MVAh", 2),
+    ),
+)
+
+Line = dict[str, Any]
+
+
+class Cell(NamedTuple):
+    text: str
+    badge: str = ""  # a verdict or an outcome, to colour it by
+    bar: tuple[tuple[str, float], ...] = ()  # verdicts, each with its percent of the full width
+
+
+class Listing(NamedTuple):
+    title: str
+    caption: str
+    headings: list[str]  # one that starts with ">" heads numbers
+    lines: list[list[Cell]]
+    total: int
+    narrow: bool  # half the page
+
+    @property
+    def verdicts(self) -> list[str]:
+        """Those that colour its bars."""
+        used = {verdict for line in self.lines for cell in line for verdict, _ in cell.bar}
+        return [verdict for verdict in SEVERITY if verdict in used]
+
+
+Column = Callable[[Line], Cell | str]
+
+
+def rankings(summary: Summary) -> Iterator[Listing]:
+    record = summary.run.record
+    found = [_outages(summary)] if record.contingencies else []
+    found += [_problems(summary), *_elements(summary), _closest(summary)]
+    return (listing for listing in found if listing.total)
+
+
+def scenarios(selection: Selection) -> Listing:
+    kept = selection.scenarios(selection.rows.clear())
+    for rows in selection.pieces():
+        kept = worst_first(pl.concat([kept, selection.scenarios(rows)])).head(MOST_SCENARIOS)
+    columns: dict[str, Column] = {
+        "Scenario": row_label,
+        "Verdict": lambda line: Cell(verdict_label(line["verdict"]), line["verdict"]),
+        "Evidence": lambda line: line["evidence"],
+        "pandapower": lambda line: Cell(line["verification"] or "–", line["verification"] or ""),
+        ">Load, MW": _number("load_mw", 0),
+        "Finding": _finding,
+    }
+    if kept["verification"].is_null().all():
+        del columns["pandapower"]
+    title = f"The {selection.scope}, worst first" if len(selection) > 1 else "The scenario"
+    listing = _listing(title, "", kept, columns, MOST_SCENARIOS)
+    return listing._replace(total=len(selection))
+
+
+def _finding(line: Line) -> str:
+    doubted = line["verification"] in ("disagrees", "inconclusive")
+    return " ".join(filter(None, [line["reason"], doubted and line["verification_detail"]]))
+
+
+def _problems(summary: Summary) -> Listing:
+    problems, record = summary.problems, summary.run.record
+    columns: dict[str, Column] = {
+        "Where": lambda line: line["name"],
+        _rows_noun(summary): _verdict_bar(problems, ("infeasible", "needs_action", "tight")),
+        "At its worst": problem_text,
+        "Worst in": lambda line: row_label(line, "worst_"),
+    }
+    if record.hours_per_row and not record.contingencies:
+        columns[">Hours"] = _number("hours", 0)
+    caption = "Each limit that breaks, or that is the first to stop loads from rising."
+    return _listing("What goes wrong", caption, problems, columns)
+
+
+def _outages(summary: Summary) -> Listing:
+    table = _named_outages(summary).filter(pl.col("ok") < pl.col("scenarios"))
+    verdicts = ("infeasible", "needs_action", "unresolved", "tight")
+    columns: dict[str, Column] = {"Loss of": lambda line: line["name"]}
+    if summary.run.record.scenarios > 1:
+        columns["Flagged in"] = _verdict_bar(table, verdicts)
+        columns["At its worst"] = lambda line: f"{line['worst_scenario']}: {line['reason']}"
+    else:
+        columns["Verdict"] = lambda line: next(
+            Cell(verdict_label(v), v) for v in verdicts if line[v]
+        )
+        columns["Finding"] = lambda line: line["reason"]
+    caption = "Those that bring a new or worse problem come first."
+    return _listing("Which outages matter", caption, table, columns)
+
+
+def _named_outages(summary: Summary) -> pl.DataFrame:
+    names = summary.run.names
+    codes = names.select(pl.format("{}:{}", "kind", "element")).to_series()
+    return summary.contingencies.with_columns(name=pl.col("outage").replace(codes, names["name"]))
+
+
+def _elements(summary: Summary) -> Iterator[Listing]:
+    for title, caption, ranking, often, extent, heading, decimals in _PANELS:
+        table: pl.DataFrame = getattr(summary, ranking).filter(pl.col(often) > 0)
+        if often != "binding":  # a case with no costs has congestion, but no worth for it
+            table = table.filter(pl.col(extent) > 0)
+        table = table.sort(often, descending=True, maintain_order=True)
+        columns: dict[str, Column] = {
+            "Where": lambda line: line["name"],
+            _rows_noun(summary): _verdict_bar(table, (often,)),
+            f">{heading}": _number(extent, decimals),
+        }
+        yield _listing(title, caption, table, columns, _SHOWN_NARROW)
+    if summary.run.record.contingencies:
+        table = _named_outages(summary).filter(pl.col("lost_load_mw") > 0)
+        table = table.sort("lost_load_mw", descending=True, maintain_order=True)
+        columns = {"Loss of": lambda line: line["name"], ">Up to, MW": _number("lost_load_mw", 1)}
+        yield _listing("Load cut off", "Left with no supply.", table, columns, _SHOWN_NARROW)
+
+
+def _closest(summary: Summary) -> Listing:
+    columns: dict[str, Column] = {
+        "Scenario": row_label,
+        ">Load, MW": _number("load_mw", 0),
+        ">Loads can rise, %": _number("headroom_pct", 1),
+    }
+    table = summary.closest.head(_SHOWN_NARROW)
+    caption = "The most stressed of the scenarios that are OK."
+    return _listing("Closest calls", caption, table, columns, _SHOWN_NARROW)
+
+
+def _listing(
+    title: str, caption: str, table: pl.DataFrame, columns: dict[str, Column], shown: int = SHOWN
+) -> Listing:
+    def cell(content: Cell | str) -> Cell:
+        return content if isinstance(content, Cell) else Cell(printable(content))
+
+    lines = [[cell(of(line)) for of in columns.values()] for line in table.head(shown).to_dicts()]
+    return Listing(title, caption, list(columns), lines, len(table), shown == _SHOWN_NARROW)
+
+
+def _number(column: str, decimals: int) -> Column:
+    return lambda line: "" if line[column] is None else f"{line[column]:,.{decimals}f}"
+
+
+def _verdict_bar(table: pl.DataFrame, parts: tuple[str, ...]) -> Column:
+    longest = table.select(pl.sum_horizontal(parts).max()).item() or 1
+
+    def column(line: Line) -> Cell:
+        bar = tuple((part, round(100 * line[part] / longest, 1)) for part in parts if line[part])
+        return Cell(f"{sum(line[part] for part in parts):,}", bar=bar)
+
+    return column
+
+
+def _rows_noun(summary: Summary) -> str:
+    return "Cases" if summary.run.record.contingencies else "Scenarios"

@@ -1,0 +1,70 @@
+"""Exports that other programs read: CSV, Parquet, JSON, and loads as a sweep."""
+
+import json
+from typing import Any, BinaryIO
+
+import numpy as np
+import polars as pl
+
+from lumina_engine.export.selection import Selection
+from lumina_engine.scenarios.storage import sweep_table
+from lumina_engine.screening.columns import COLUMNS
+from lumina_engine.screening.spreadsheet import csv_text
+
+JSON_FORMAT = 1
+_SHARED = ("scenario", "outage", "verdict", "evidence", "verification", "row")
+
+
+def write_csv(selection: Selection, file: BinaryIO) -> None:
+    # Excel reads a CSV file in the local code page, so our own words keep to ASCII.
+    reason = pl.col("reason").str.replace_all("–", "-", literal=True)
+    for number, rows in enumerate(selection.pieces()):
+        table = selection.scenarios(rows).with_columns(reason)
+        file.write(csv_text(table, header=number == 0).encode())
+
+
+def write_parquet(selection: Selection, file: BinaryIO) -> None:
+    selection.table.sink_parquet(file, metadata={"lumina-app": json.dumps(_about(selection))})
+
+
+def write_json(selection: Selection, file: BinaryIO) -> None:
+    """Written a piece at a time, with a scenario a line."""
+    file.write(json.dumps(_about(selection), indent=1).removesuffix("\n}").encode())
+    file.write(b',\n "scenarios": [')
+    for number, rows in enumerate(selection.pieces()):
+        table = selection.scenarios(rows).with_columns(pl.col("time").dt.to_string("%FT%T"))
+        for name, lines in (("violations", selection.violations), ("relief", selection.relief)):
+            table = _with_nested(table, name, lines(rows))
+        text = table.write_ndjson().rstrip().replace("\n", ",\n")
+        file.write((",\n" if number else "\n").encode() + text.encode())
+    file.write(b"\n]}\n")
+
+
+def scenario_indices(selection: Selection) -> np.ndarray:
+    """A scenario counts once, however many of its outages are chosen."""
+    return np.unique(selection.rows.to_numpy() // selection.run.record.width)
+
+
+def loads(selection: Selection) -> pl.DataFrame:
+    return sweep_table(selection.run.study.sweep, scenario_indices(selection))
+
+
+def _with_nested(table: pl.DataFrame, name: str, lines: pl.DataFrame) -> pl.DataFrame:
+    own = [column for column in lines.columns if column not in _SHARED]
+    nested = lines.group_by("row").agg(pl.struct(own).alias(name))
+    table = table.join(nested, on="row", how="left", maintain_order="left")
+    return table.with_columns(pl.col(name).fill_null([]))
+
+
+def _about(selection: Selection) -> dict[str, Any]:
+    summary, columns = selection.summary, selection.table.collect_schema()
+    return {
+        "format": JSON_FORMAT,
+        "title": summary.title,
+        "headline": summary.headline,
+        "complete": summary.complete,
+        "verdicts": summary.counts,
+        "notes": selection.notes,
+        "provenance": selection.provenance(),
+        "units": {name: COLUMNS[name].unit for name in columns if COLUMNS[name].unit},
+    }

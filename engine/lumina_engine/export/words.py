@@ -1,0 +1,69 @@
+"""The wording and colours that the workbook and the report share."""
+
+import re
+from typing import Any
+
+from lumina_engine.grid.labels import printable
+from lumina_engine.screening.columns import COLUMNS
+
+TINTS = {
+    "ok": "#dcefe3",
+    "tight": "#fcf0c8",
+    "needs_action": "#fde0c5",
+    "infeasible": "#f9d5d5",
+    "unresolved": "#e8def5",
+    "confirmed": "#dcefe3",
+    "disagrees": "#f9d5d5",
+    "inconclusive": "#e8eaed",
+}
+
+_UNIT_SUFFIX = re.compile(r"_(mwh?|mvar|pct|pu)$")
+_PLAINER = {
+    "shed_mvar": "Reactive shed",
+    "shed_mwh": "Energy shed",
+    "min_vm": "Lowest voltage",
+    "max_vm": "Highest voltage",
+    "before_min_vm": "Lowest voltage before",
+    "before_max_vm": "Highest voltage before",
+    "before_loading_pct": "Loading before",
+}
+_QUANTITY = {
+    "p_balance": "active balance",
+    "q_balance": "reactive balance",
+    "voltage": "voltage",
+    "thermal": "rating",
+    "angle": "angle",
+    "gen_p": "output",
+    "gen_q": "reactive output",
+}
+
+
+def heading(column: str) -> str:
+    """`load_mw` is `Load (MW)`."""
+    words = _PLAINER.get(column) or _UNIT_SUFFIX.sub("", column).replace("_", " ").capitalize()
+    unit = COLUMNS[column].unit
+    return f"{words} ({unit})" if unit else words
+
+
+def verdict_label(verdict: str) -> str:
+    return "OK" if verdict == "ok" else verdict.replace("_", " ").capitalize()
+
+
+def row_label(line: dict[str, Any], prefix: str = "") -> str:
+    scenario, outage = line[f"{prefix}scenario"], line.get(f"{prefix}outage")
+    return printable(f"{scenario} without {outage}" if outage else scenario)
+
+
+def problem_text(problem: dict[str, Any]) -> str:
+    """A line of the problems ranking at its worst: `Loaded to 112 % of its 150 MVA rating`."""
+    family, value, limit, unit = (problem[name] for name in ("family", "value", "limit", "unit"))
+    quantity = _QUANTITY[family]
+    if problem["excess"] is None:
+        bound = "" if family == "thermal" else " limit"
+        return f"At its {quantity}{bound}, {limit:,.4g} {unit}, which stops loads rising"
+    if family == "thermal":
+        return f"Loaded to {100 * value / limit:,.1f} % of its {limit:,.5g} MVA rating"
+    if family.endswith("balance"):
+        return f"{'Lacks' if value > 0 else 'Cannot place'} {abs(value):,.1f} {unit}"
+    digits = 3 if family == "voltage" else 1
+    return f"{quantity.capitalize()} {value:,.{digits}f} {unit}, against {limit:,.{digits}f}"

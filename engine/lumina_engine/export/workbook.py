@@ -1,0 +1,167 @@
+"""The Excel workbook: a summary, the tables behind it, and where it all came from."""
+
+from collections.abc import Iterable
+from typing import Any, BinaryIO
+
+import polars as pl
+
+from lumina_engine.export.selection import Selection
+from lumina_engine.export.sheets import MAX_LINES, Book, Layout
+from lumina_engine.export.words import TINTS, heading, problem_text, row_label, verdict_label
+from lumina_engine.screening.columns import COLUMNS, VERDICT_MEANING
+
+_NUMBER_FORMATS = {"p.u.": "0.0000", "%": "0.0", "h": "#,##0.0", "": "#,##0.000"}
+_COLOURED = ("verdict", "verification")
+_WIDEST, _NARROWEST, _SAMPLE = 90, 11, 2_000
+_PROBLEMS_SHOWN = 8
+
+
+def write_workbook(selection: Selection, file: BinaryIO) -> None:
+    summary, book = selection.summary, Book()
+    pieces = [
+        (selection.scenarios(rows), selection.violations(rows), selection.relief(rows))
+        for rows in selection.pieces()
+    ]
+    scenarios, violations, relief = (pl.concat(parts) for parts in zip(*pieces, strict=True))
+    tables = {
+        "Problems": summary.problems,
+        "Outages": summary.contingencies,
+        "Scenarios": _reason_early(scenarios),
+        "Violations": violations,
+        "Relief": relief,
+        "Buses": summary.buses,
+        "Branches": summary.branches,
+    }
+    if not selection.run.record.contingencies:
+        del tables["Outages"]
+    tables = {name: _without_idle_columns(table) for name, table in tables.items()}
+    continued = [
+        f"{name} has {len(table):,} lines, more than a sheet holds: it carries on in “{name} 2”."
+        for name, table in tables.items()
+        if len(table) > MAX_LINES
+    ]
+    _add_summary(book, selection, continued)
+    for name, table in tables.items():
+        for sheet in book.add_table(name, table, [_layout(column) for column in table]):
+            _colour(book, sheet, table)
+    used = dict.fromkeys(name for table in tables.values() for name in table.columns)
+    _add_provenance(book, selection, used)
+    book.save(file)
+
+
+def write_loads(loads: pl.DataFrame, file: BinaryIO) -> None:
+    book = Book()
+    book.add_table("Loads", loads, [Layout(name, 18) for name in loads.columns])
+    book.save(file)
+
+
+def _reason_early(scenarios: pl.DataFrame) -> pl.DataFrame:
+    early = (*scenarios.columns[: scenarios.get_column_index("load_mw")], "reason")
+    return scenarios.select(*early, pl.exclude(early))
+
+
+def _without_idle_columns(table: pl.DataFrame) -> pl.DataFrame:
+    """A column that applies to no line only gets in the way."""
+    kept = (c for c in table if c.null_count() < len(c) or not len(c) or c.name in _COLOURED)
+    return pl.DataFrame(list(kept))
+
+
+def _layout(column: pl.Series) -> Layout:
+    title = heading(column.name)
+    width = max(_NARROWEST, *(len(word) + 2 for word in title.split()), len(title) // 2 + 3)
+    if column.dtype.is_float():
+        unit = COLUMNS[column.name].unit
+        return Layout(title, width + 1, _NUMBER_FORMATS.get(unit, "#,##0.00"))
+    if column.dtype.is_numeric():
+        return Layout(title, width, "0")
+    if column.dtype.is_temporal():
+        return Layout(title, 17, "yyyy-mm-dd hh:mm")
+    lengths = column.gather_every(len(column) // _SAMPLE + 1).cast(pl.String).str.len_chars()
+    return Layout(title, min(max([width, *(lengths.drop_nulls() + 2)]), _WIDEST), "@")
+
+
+def _colour(book: Book, sheet: Any, table: pl.DataFrame) -> None:
+    for name in set(_COLOURED).intersection(table.columns):
+        column = table.get_column_index(name)
+        for word in TINTS.keys() & set(table[name].unique()):
+            style = book.workbook.add_format({"bg_color": TINTS[word]})
+            rule = {"type": "cell", "criteria": "==", "value": f'"{word}"', "format": style}
+            sheet.conditional_format(1, column, min(len(table), MAX_LINES), column, rule)
+
+
+class _Page:
+    """A sheet of prose and small tables, written from the top down."""
+
+    def __init__(self, book: Book, name: str, widths: Iterable[int]) -> None:
+        self.workbook, self.widths, self.line = book.workbook, list(widths), 0
+        self.sheet = self.workbook.add_worksheet(name)
+        self.sheet.hide_gridlines(2)
+        self.sheet.set_landscape()
+        self.sheet.fit_to_pages(1, 0)
+        for column, width in enumerate(self.widths):
+            self.sheet.set_column(column, column, width)
+
+    def text(self, text: str, size: int = 11, **style: Any) -> None:
+        wrapped = self.workbook.add_format(
+            {"text_wrap": True, "valign": "top", "font_size": size, **style}
+        )
+        self.sheet.merge_range(self.line, 0, self.line, len(self.widths) - 1, "", wrapped)
+        self.sheet.write_string(self.line, 0, text, wrapped)
+        lines = 1 + len(text) * size // (11 * sum(self.widths))
+        self.sheet.set_row(self.line, 1.4 * size * lines + 2)
+        self.line += 1
+
+    def section(self, title: str, *headings: str) -> None:
+        self.line += 1
+        style = {"bold": True, "bottom": 1, "font_color": "#24405c"}
+        cells = [title, *headings, *[""] * (len(self.widths) - 1 - len(headings))]
+        self.cells(*((text.lstrip(">"), style | _aligned(text)) for text in cells))
+
+    def cells(self, *cells: tuple[str | float, dict[str, Any]]) -> None:
+        for column, (value, style) in enumerate(cells):
+            write = self.sheet.write_string if isinstance(value, str) else self.sheet.write_number
+            write(self.line, column, value, self.workbook.add_format(style))
+        self.line += 1
+
+
+def _aligned(heading: str) -> dict[str, Any]:
+    return {"align": "right"} if heading.startswith(">") else {}
+
+
+def _add_summary(book: Book, selection: Selection, more_notes: list[str]) -> None:
+    summary, page = selection.summary, _Page(book, "Summary", (34, 11, 9, 2, 80))
+    page.text(summary.title, 16, bold=True, font_color="#24405c")
+    page.text(summary.headline, 13)
+    count = {"num_format": "#,##0"}
+    page.section("Verdict", ">Count", ">Share", "", "Meaning")
+    for verdict, rows in summary.counts.items():
+        if rows:
+            label = verdict_label(verdict), {"bg_color": TINTS[verdict]}
+            share = rows / summary.rows, {"num_format": "0.0%"}
+            page.cells(label, (rows, count), share, ("", {}), (VERDICT_MEANING[verdict], {}))
+    if len(problems := summary.problems.head(_PROBLEMS_SHOWN)):
+        page.section("Main problems", ">Count", "", "", "At its worst")
+        for problem in problems.to_dicts():
+            worst = f"{problem_text(problem)}, in {row_label(problem, 'worst_')}"
+            blank: tuple[str, dict[str, Any]] = "", {}
+            page.cells(
+                (problem["name"], {}), (problem["scenarios"], count), blank, blank, (worst, {})
+            )
+    page.section("Notes")
+    scope = (
+        f"The sheets Scenarios, Violations and Relief hold {selection.scope}; "
+        "the others cover the whole run."
+    )
+    for note in (*selection.notes, summary.agreement, scope, *more_notes):
+        if note:
+            page.text(note)
+
+
+def _add_provenance(book: Book, selection: Selection, columns: Iterable[str]) -> None:
+    page = _Page(book, "Provenance", (30, 110))
+    page.text("Where this came from", 16, bold=True, font_color="#24405c")
+    for label, text in selection.provenance().items():
+        page.cells((label, {"bold": True}), (text, {}))
+    page.section("Column", "Meaning")
+    for name in columns:
+        page.cells((heading(name), {}), (COLUMNS[name].meaning.replace("`", ""), {}))
