@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from lumina_app.cli.compare import compare
+from lumina_app.cli.desktop import desktop
 from lumina_app.cli.export import export
 from lumina_app.cli.inspect import inspect
 from lumina_app.cli.screen import screen
@@ -32,6 +33,7 @@ app.command()(inspect)
 app.command()(verify)
 app.command()(export)
 app.command()(compare)
+app.command()(desktop)
 
 
 def _show_version(asked: bool) -> None:

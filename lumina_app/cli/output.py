@@ -2,14 +2,21 @@
 
 import sys
 
+import polars as pl
+
+from lumina_app.cli.terminal import note
+from lumina_engine.grid.labels import printable
 from lumina_engine.screening.run import Run
 from lumina_engine.screening.spreadsheet import csv_text
+from lumina_engine.screening.summary import summarise
+
+DECIMALS = 6  # the solver's tolerance; the run's own tables keep every digit
 
 
 def write_rows(run: Run, format: str) -> None:
     opening = "["
     for number, span in enumerate(run.spans("scenarios")):
-        table = span.collect()
+        table = span.with_columns(pl.col(pl.Float64).round(DECIMALS)).collect()
         if format == "csv":
             sys.stdout.write(csv_text(table, header=number == 0))
         elif len(table):
@@ -18,3 +25,6 @@ def write_rows(run: Run, format: str) -> None:
     if format == "json":
         sys.stdout.write("\n]\n")
     sys.stdout.flush()
+    summary = summarise(run)
+    for text in (summary.headline, *summary.notes, printable(f"Saved to {run.folder}")):
+        note(text)

@@ -120,7 +120,7 @@ def _outages(summary: Summary, serious: pl.DataFrame) -> Table:
     found = f"{counted(len(serious), 'outage')} with new or worse problems"
     grid = table("Worst outages", *([">in"] if several else []), found)
     grid.columns[0].max_width, grid.columns[-1].header_style = 24, "not bold dim"
-    for row in _with_names(summary, serious.head(SHOWN)).to_dicts():
+    for row in serious.head(SHOWN).to_dicts():
         verdict = next(name for name in ("infeasible", "needs_action", "tight") if row[name])
         cells = [in_brief(row["reason"])]
         if several:
@@ -143,7 +143,7 @@ def _rankings(summary: Summary) -> Iterator[Table]:
     panels.append(_panel("Congestion", branches, "binding", "mean_shadow_price", "{:,.1f}"))
     if summary.run.record.contingencies:
         losing = summary.contingencies.filter(pl.col("lost_load_mw") > 0)
-        losing = _with_names(summary, losing.sort("lost_load_mw", descending=True))
+        losing = losing.sort("lost_load_mw", descending=True, maintain_order=True)
         panels.append(_panel("Load cut off by", losing, None, "lost_load_mw", "{:,.1f} MW"))
     if sum(panel is not None for panel in panels) in (0, 1, 3, 5):  # it fills a gap, no more
         panels.append(_panel("Price spikes", buses, "price_spikes", "max_price", "{:,.0f} $/MWh"))
@@ -169,10 +169,3 @@ def _panel(
         size = "" if row[extent] is None else template.format(row[extent])
         grid.add_row(printable(row["name"]), *counts, size)
     return grid
-
-
-def _with_names(summary: Summary, contingencies: pl.DataFrame) -> pl.DataFrame:
-    """`branch:8` reads better as `branch 8 (8–5)`."""
-    names = summary.run.names
-    codes = names.select(pl.format("{}:{}", "kind", "element")).to_series()
-    return contingencies.with_columns(name=pl.col("outage").replace(codes, names["name"]))

@@ -9,10 +9,10 @@ import pytest
 from lumina_app.cli.app import run
 
 PROMISED = (
-    "scenario outage verdict evidence cause load_mw cost shed_mw surplus_mw relief_mvar "
-    "headroom_pct families worst_bus worst_branch max_loading_pct min_vm max_vm risk "
-    "predicted_cost reason"
-).split()
+    "scenario,outage,verdict,evidence,cause,load_mw,cost,shed_mw,surplus_mw,relief_mvar,"
+    "headroom_pct,families,worst_bus,worst_branch,max_loading_pct,min_vm,max_vm,risk,"
+    "predicted_cost,reason,"
+)
 RAMP = "screen case30 --scale 0.8:1.4:13 --model none"
 
 
@@ -32,7 +32,7 @@ def test_csv_and_json_have_a_row_a_scenario_in_order(cli):
     code, out, _ = cli(f"{RAMP} --format csv --out run")
     rows = list(csv.DictReader(io.StringIO(out)))
     assert code == 0
-    assert list(rows[0])[: len(PROMISED)] == PROMISED
+    assert out.startswith(PROMISED)
     assert [row["scenario"] for row in rows] == [str(n) for n in range(1, 14)]
     assert (rows[0]["verdict"], rows[0]["shed_mw"], rows[0]["outage"]) == ("ok", "", "")
     assert (rows[-1]["verdict"], rows[-1]["cost"]) == ("infeasible", "")

@@ -3,6 +3,7 @@ import json
 import random
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -14,7 +15,7 @@ from filelock import FileLock
 from polars.testing import assert_frame_equal
 
 from lumina_app import InputError, open_run, screen
-from lumina_engine.screening import folder
+from lumina_engine.screening import folder, workers
 from lumina_engine.screening.options import Options
 from lumina_engine.screening.run import recent_runs
 from lumina_engine.screening.stream import Screening
@@ -158,6 +159,23 @@ def test_a_run_is_self_contained_and_versioned(feeder, tmp_path):
     record.write_text(json.dumps(json.loads(record.read_text()) | {"format": 99}))
     with pytest.raises(InputError, match="format 99"):
         open_run(moved)
+
+
+def test_a_damaged_table_is_named(feeder):
+    run = screen(feeder(), model="none")
+    (run.folder / "limits/000000.parquet").write_bytes(b"PAR1 and no more")
+    with pytest.raises(InputError, match=r"000000\.parquet: .* damaged"):
+        run.violations()
+
+
+def test_an_absent_cluster_does_not_cost_the_old_run(feeder, tmp_path, monkeypatch):
+    monkeypatch.setattr(workers, "CONNECT_SECONDS", 0.2)
+    study = {"case": feeder(), "out": tmp_path / "run", "model": "none", "overwrite": True}
+    screen(**study)
+    with socket.socket() as deaf, pytest.raises(InputError, match="No Dask scheduler"):
+        deaf.bind(("127.0.0.1", 0))
+        screen(scheduler=f"tcp://127.0.0.1:{deaf.getsockname()[1]}", **study)
+    assert open_run(tmp_path / "run").complete
 
 
 def test_a_cluster_that_loses_a_worker_gives_the_local_results(finished):

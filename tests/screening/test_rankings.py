@@ -6,7 +6,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from lumina_app import InputError, compare, screen
-from lumina_engine.screening import columns, rankings, run as run_module
+from lumina_engine.screening import columns, rankings
+from lumina_engine.screening import run as run_module
 
 RANKINGS = ["problems", "buses", "branches", "families", "contingencies"]
 

@@ -58,6 +58,8 @@ class Chunk:
     def finish(self) -> tuple[Findings | None, Columns | None]:
         parts = [*self._intact, *(batch.result() for batch in self._batches)]
         findings = self._with_headroom(Findings.joined(parts)) if parts else None
+        if self._forecast and not self._forecast.done():
+            self._tracker.stage = "Waiting for the model"
         return findings, self._forecast.result().columns if self._forecast else None
 
     def _solve_intact(self) -> None:

@@ -1,6 +1,7 @@
 """Every column of every table: its type, unit and meaning. A value that does not apply is null."""
 
 from enum import IntEnum
+from functools import cache
 from typing import NamedTuple
 
 import polars as pl
@@ -167,6 +168,11 @@ COLUMNS = DERIVED | RELIEF | LIMITS | VERIFICATION | SCENARIOS
 
 def schema(table: dict[str, Column]) -> pl.Schema:
     return pl.Schema({name: column.dtype for name, column in table.items()})
+
+
+@cache
+def empty(table: str) -> pl.DataFrame:
+    return pl.DataFrame(schema=schema(STORED[table]))
 
 
 def unit_of_family() -> pl.Expr:

@@ -90,7 +90,8 @@ def stacked(tables: Sequence[Columns]) -> Columns:
 
 
 def total_load(network: Network, conditions: Conditions) -> Floats:
-    return np.asarray(conditions.pd.sum(axis=1, where=network.bus_on))
+    pd = conditions.pd if network.bus_on.all() else conditions.pd * network.bus_on
+    return np.asarray(pd.sum(axis=1))
 
 
 def reduce_proof(

@@ -9,6 +9,7 @@ verification.parquet
 
 import io
 import json
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -181,3 +182,5 @@ def _clear(folder: Path) -> None:
 def _write(path: Path, content: bytes) -> None:
     with replacing(path) as draft:
         draft.write_bytes(content)
+        with draft.open("r+b") as file:  # or a power cut could leave the name without the content
+            os.fsync(file.fileno())

@@ -30,6 +30,9 @@ class Forecast:
         return kept(self.columns, rows - self.columns["row"][0])
 
 
+Forecaster = Callable[[Ints, Workers], Forecast]
+
+
 def choose_model(study: Study) -> "ModelRef | None":
     if study.options.model == "none":
         return None
@@ -38,9 +41,7 @@ def choose_model(study: Study) -> "ModelRef | None":
     return resolve_model(study.intact, study.options.model)
 
 
-def load_forecaster(
-    study: Study, model: "ModelRef", device: str
-) -> Callable[[Ints, Workers], Forecast]:
+def load_forecaster(study: Study, model: "ModelRef", device: str) -> Forecaster:
     """Loading is slow; the function that it gives forecasts one chunk on the workers."""
     from lumina_engine.surrogate.predictor import load_predictor
 

@@ -1,6 +1,7 @@
 """What a reader must know of a study before trusting its verdicts."""
 
 from lumina_engine.grid.summary import summarise
+from lumina_engine.scenarios.outages import outage_notes
 from lumina_engine.screening.options import Options, Span
 from lumina_engine.screening.study import Study
 
@@ -8,7 +9,8 @@ _FALLBACK = {"a": "A", "b": "B (A where there is none)", "c": "C (B or A where t
 
 
 def input_notes(study: Study) -> tuple[str, ...]:
-    return (*summarise(study.intact).notes, *study.sweep.notes)
+    outages = outage_notes(study.case, study.contingencies)
+    return (*summarise(study.intact).notes, *study.sweep.notes, *outages)
 
 
 def method_notes(options: Options) -> tuple[str, ...]:

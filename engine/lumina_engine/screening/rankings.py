@@ -157,7 +157,9 @@ def contingencies(run: Run) -> pl.DataFrame:
     flagged = pl.col("scenarios") - pl.col("ok")
     order = ("new_infeasible", "new", "severity", flagged)
     table = _ranked(table, order, ["worst_row"]).select("outage", *counts, *highs, "worst_row")
-    return _with_worst_labels(run, table, "reason").drop("worst_outage")
+    codes = run.names.select(pl.format("{}:{}", "kind", "element")).to_series()
+    name = pl.col("outage").replace(codes, run.names["name"]).alias("name")
+    return _with_worst_labels(run, table, "reason").select(name, pl.exclude("worst_outage"))
 
 
 def rows_with(

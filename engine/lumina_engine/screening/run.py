@@ -33,6 +33,7 @@ class Run:
         self.folder = Path(path)
         self.record = Record.read(self.folder)
         self.chunks = folder.stored_chunks(self.folder)
+        self._readable: set[Path] = set()
 
     def __repr__(self) -> str:
         return f"Run({str(self.folder)!r})"
@@ -172,12 +173,20 @@ class Run:
     def _chunks(self, table: str, chunks: Iterable[int]) -> pl.LazyFrame:
         if stored := sorted(set(chunks).intersection(self.chunks)):
             return self._scan_files([folder.chunk_file(self.folder, table, c) for c in stored])
-        return pl.LazyFrame(schema=columns.schema(columns.STORED[table]))
+        return columns.empty(table).lazy()
 
     def _scan_files(self, files: list[Path]) -> pl.LazyFrame:
-        for file in files:
-            if not file.exists():
-                raise InputError("The run lacks this file.", "Screen again with --overwrite.", file)
+        for file in set(files) - self._readable:
+            try:
+                with file.open("rb") as content:
+                    pl.read_parquet_schema(content)
+            except (OSError, pl.exceptions.PolarsError):
+                raise InputError(
+                    "This part of the run is missing or damaged.",
+                    "Screen again with --overwrite.",
+                    file,
+                ) from None
+            self._readable.add(file)
         return pl.scan_parquet([file.absolute() for file in files], glob=False)
 
 

@@ -4,13 +4,16 @@ import polars as pl
 
 # A spreadsheet runs a cell that starts so as a formula, unless the cell is just a number.
 _FORMULA, _NUMBER = r"^\s*[=+\-@]", r"^[+\-]\d+(\.\d+)?\s?%?$"
+_CONTROL = r"\p{Cc}"
 
 
 def csv_text(table: pl.DataFrame, header: bool = True) -> str:
-    """Text that looks like a formula gets a leading apostrophe; control characters are replaced."""
-    text = pl.col(pl.String).str.replace_all(r"\p{Cc}", " ")
-    risky = text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)
-    inert = pl.when(risky).then(text.str.replace("^", "'")).otherwise(text)
+    """What looks like a formula gets a leading apostrophe; control characters become spaces."""
+    texts = table.select(pl.col(pl.String))
+    risky = [c.name for c in texts if c.unique().str.contains(f"{_FORMULA}|{_CONTROL}").any()]
+    text = pl.col(risky).str.replace_all(_CONTROL, " ")
+    formula = text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)
+    inert = pl.when(formula).then(text.str.replace("^", "'")).otherwise(text)
     return table.with_columns(inert).write_csv(
         include_header=header, datetime_format="%Y-%m-%dT%H:%M:%S"
     )

@@ -9,8 +9,10 @@ from collections.abc import Callable, Generator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, ExitStack, closing, suppress
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from threading import Event
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -20,7 +22,7 @@ from lumina_engine.errors import InputError
 from lumina_engine.screening import folder
 from lumina_engine.screening.chunk import Chunk
 from lumina_engine.screening.examiner import Examiner
-from lumina_engine.screening.forecast import Forecast, choose_model, load_forecaster
+from lumina_engine.screening.forecast import Forecast, Forecaster, choose_model, load_forecaster
 from lumina_engine.screening.progress import Tracker, Update
 from lumina_engine.screening.record import Record
 from lumina_engine.screening.run import Run
@@ -34,6 +36,17 @@ MAX_JOBS = 1024
 _MAX_BACKLOG_ROWS = 200_000
 _GRACE_SECONDS = 2.0
 _COMPILING = "Compiling the solver for this machine. This happens once, and can take a minute."
+
+
+class _Crew(NamedTuple):
+    workers: Workers
+    model_thread: ThreadPoolExecutor
+    loading: Future[Forecaster] | None
+
+    def forecast(self, rows: Ints) -> Future[Forecast] | None:
+        if (loading := self.loading) is None:
+            return None
+        return self.model_thread.submit(lambda: loading.result()(rows, self.workers))
 
 
 class Screening:
@@ -93,11 +106,16 @@ class Screening:
         return Run(self.folder)
 
     def _drive(self) -> None:
-        with folder.claimed(self.folder, self.record, self._overwrite) as self.record:
-            self._began = time.monotonic() - self.record.seconds
-            folder.save_inputs(self.folder, self.study, self._names)
-            if chunks := self._chunks_left():
-                self._screen(chunks)
+        began = time.monotonic()
+        with ExitStack() as stack:
+            crew = cache(lambda: self._assemble(stack))
+            if self._overwrite and (loading := crew().loading):
+                loading.result()  # a bad model, device or cluster must not cost the old run
+            with folder.claimed(self.folder, self.record, self._overwrite) as self.record:
+                self._began = began - self.record.seconds
+                folder.save_inputs(self.folder, self.study, self._names)
+                if chunks := self._chunks_left():
+                    self._screen(chunks, crew())
 
     def _chunks_left(self) -> list[int]:
         run = Run(self.folder)
@@ -112,42 +130,30 @@ class Screening:
             )
         return sorted(set(range(self.record.chunks)) - set(run.chunks))
 
-    def _screen(self, chunks: list[int]) -> None:
-        with ExitStack() as stack:
-            model_thread = ThreadPoolExecutor(1, "model")
-            loading = self.model and model_thread.submit(
-                load_forecaster, self.study, self.model, self._device
-            )
-            stack.callback(model_thread.shutdown, wait=False, cancel_futures=True)
-            workers = stack.enter_context(self._workers())
-            writer = stack.enter_context(ThreadPoolExecutor(1, "writer"))
+    def _assemble(self, stack: ExitStack) -> _Crew:
+        """The model loads while the solver is prepared."""
+        model_thread = ThreadPoolExecutor(1, "model")
+        stack.callback(model_thread.shutdown, wait=False, cancel_futures=True)
+        loading = None
+        if self.model:
+            loading = model_thread.submit(load_forecaster, self.study, self.model, self._device)
+        return _Crew(stack.enter_context(self._workers()), model_thread, loading)
+
+    def _screen(self, chunks: list[int], crew: _Crew) -> None:
+        with ThreadPoolExecutor(1, "writer") as writer, ExitStack() as stack:
             stack.callback(self.cancel)  # after a failure, so that nothing more is begun
-
-            def forecast(chunk: int) -> Future[Forecast] | None:
-                rows = self._rows(chunk)
-                return loading and model_thread.submit(lambda: loading.result()(rows, workers))
-
-            self._pipeline(chunks, workers, writer, forecast)
-
-    def _pipeline(
-        self,
-        chunks: list[int],
-        workers: Workers,
-        writer: ThreadPoolExecutor,
-        forecast: Callable[[int], Future[Forecast] | None],
-    ) -> None:
-        coming, storing = forecast(chunks[0]), None
-        for index, following in zip(chunks, [*chunks[1:], None], strict=True):
-            chunk = Chunk(self.study, self._rows(index), workers, self._tracker, coming)
-            coming = None if following is None else forecast(following)
-            chunk.start()
+            coming, storing = crew.forecast(self._rows(chunks[0])), None
+            for index, following in zip(chunks, [*chunks[1:], None], strict=True):
+                chunk = Chunk(self.study, self._rows(index), crew.workers, self._tracker, coming)
+                coming = None if following is None else crew.forecast(self._rows(following))
+                chunk.start()
+                if storing:
+                    storing.result()
+                storing = writer.submit(self._store, index, chunk)
+                while self._tracker.backlog > _MAX_BACKLOG_ROWS and not self._cancel.is_set():
+                    self._cancel.wait(UPDATE_SECONDS)
             if storing:
                 storing.result()
-            storing = writer.submit(self._store, index, chunk)
-            while self._tracker.backlog > _MAX_BACKLOG_ROWS and not self._cancel.is_set():
-                self._cancel.wait(UPDATE_SECONDS)
-        if storing:
-            storing.result()
 
     def _store(self, index: int, chunk: Chunk) -> None:
         tables = tabulate(self.study, self._names, *chunk.finish())

@@ -1,5 +1,6 @@
 """A run in brief: what every report starts from."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,7 +8,7 @@ import polars as pl
 
 from lumina_engine.grid.labels import counted, printable
 from lumina_engine.screening import rankings
-from lumina_engine.screening.columns import SCENARIOS, VERDICT, schema
+from lumina_engine.screening.columns import VERDICT, empty
 from lumina_engine.screening.forecast import FLAGGED_RISK
 from lumina_engine.screening.notes import method_notes
 from lumina_engine.screening.run import Run
@@ -15,6 +16,7 @@ from lumina_engine.screening.run import Run
 KEPT_ROWS = 20
 
 _verdict, _risk = pl.col("verdict"), pl.col("risk")
+_place_in_kind = pl.int_range(pl.len()).over("verdict", "cause")
 _solved = pl.col("evidence") == "solved"
 
 
@@ -29,13 +31,39 @@ class Summary:
     causes: dict[str, int]  # of the infeasible rows, commonest first
     predicted: int
     headline: str
-    worst: pl.DataFrame  # flagged rows, worst first
-    worst_by_cause: pl.DataFrame  # the worst of each verdict and cause
-    closest: pl.DataFrame  # ok rows whose headroom was measured, least first
     agreement: str | None
     notes: tuple[str, ...]  # every report shows them all
     method: tuple[str, ...]  # those of the notes that only say how the study was set up
     tally: pl.DataFrame  # the count, `n`, of each outage flag, verdict, evidence, cause and change
+
+    @cached_property
+    def worst(self) -> pl.DataFrame:
+        """The worst of the flagged rows, in order."""
+        return self._leading.head(KEPT_ROWS)
+
+    @cached_property
+    def worst_by_cause(self) -> pl.DataFrame:
+        return self._leading.filter(_place_in_kind == 0)
+
+    @cached_property
+    def closest(self) -> pl.DataFrame:
+        """Of the ok rows whose headroom was measured, those with the least."""
+        return self._first(
+            (_verdict == "ok") & pl.col("headroom_pct").is_not_null(),
+            lambda rows: rows.sort("headroom_pct", "row").head(KEPT_ROWS),
+        )
+
+    @cached_property
+    def _leading(self) -> pl.DataFrame:
+        return self._first(
+            _verdict != "ok", lambda rows: worst_first(rows).filter(_place_in_kind < KEPT_ROWS)
+        )
+
+    def _first(self, which: pl.Expr, keep: Callable[[pl.DataFrame], pl.DataFrame]) -> pl.DataFrame:
+        kept = empty("scenarios")
+        for span in self.run.spans("scenarios"):
+            kept = keep(pl.concat([kept, span.filter(which).collect()]))
+        return kept
 
     @cached_property
     def problems(self) -> pl.DataFrame:
@@ -59,18 +87,7 @@ class Summary:
 
 
 def summarise(run: Run) -> Summary:
-    tallies: list[pl.DataFrame] = []
-    worst = leaders = closest = pl.DataFrame(schema=schema(SCENARIOS))
-    for span in run.spans("scenarios"):
-        table = span.collect()
-        tallies.append(_tally(table))
-        flagged = table.filter(_verdict != "ok")
-        worst = worst_first(pl.concat([worst, flagged])).head(KEPT_ROWS)
-        leaders = worst_first(pl.concat([leaders, flagged]))
-        leaders = leaders.unique(["verdict", "cause"], keep="first", maintain_order=True)
-        measured = table.filter(_verdict == "ok", pl.col("headroom_pct").is_not_null())
-        closest = pl.concat([closest, measured]).sort("headroom_pct", "row").head(KEPT_ROWS)
-    tally = pl.concat(tallies)
+    tally = pl.concat(_tally(span) for span in run.spans("scenarios"))
     by_cause = tally.filter(_verdict == "infeasible").drop_nulls("cause").group_by("cause")
     causes = by_cause.agg(pl.sum("n")).sort("n", "cause", descending=[True, False])
     record = run.record
@@ -85,9 +102,6 @@ def summarise(run: Run) -> Summary:
         causes=dict(causes.iter_rows()),
         predicted=count(tally, ~_solved),
         headline=_headline(run, tally),
-        worst=worst,
-        worst_by_cause=leaders,
-        closest=closest,
         agreement=_agreement(run, tally),
         notes=(*_findings_notes(run, tally), *record.notes, *method),
         method=method,
@@ -123,19 +137,23 @@ def count(tally: pl.DataFrame, *conditions: pl.Expr) -> int:
     return int(tally.filter(True, *conditions)["n"].sum())
 
 
-def _tally(table: pl.DataFrame) -> pl.DataFrame:
+def _tally(table: pl.LazyFrame) -> pl.DataFrame:
     gap = 100 * (pl.col("predicted_cost") / pl.col("cost") - 1).abs()
     gap = pl.when(gap.is_finite()).then(gap)
-    return table.group_by(
-        "verdict",
-        "evidence",
-        "cause",
-        "change",
-        "out_of_range",
-        outage=pl.col("outage").is_not_null(),
-        foreseen=_risk >= FLAGGED_RISK,
-        loses_load=pl.col("lost_load_mw") > 0,
-    ).agg(n=pl.len().cast(pl.Int64), gap_sum=gap.sum(), gap_count=gap.count().cast(pl.Int64))
+    return (
+        table.group_by(
+            "verdict",
+            "evidence",
+            "cause",
+            "change",
+            "out_of_range",
+            outage=pl.col("outage").is_not_null(),
+            foreseen=_risk >= FLAGGED_RISK,
+            loses_load=pl.col("lost_load_mw") > 0,
+        )
+        .agg(n=pl.len().cast(pl.Int64), gap_sum=gap.sum(), gap_count=gap.count().cast(pl.Int64))
+        .collect()
+    )
 
 
 def _headline(run: Run, tally: pl.DataFrame) -> str:
@@ -180,7 +198,7 @@ def _findings_notes(run: Run, tally: pl.DataFrame) -> list[str]:
             "The same command carries on."
         )
     if predicted := count(tally, ~_solved):
-        text = f"Predicted, not solved: {counted(predicted, 'row')}."
+        text = f"Predicted, not solved, and left out of the element rankings: {counted(predicted, 'row')}."
         if audits := run.audits():
             from lumina_engine.screening.triage import Audit, missed_at_most
 

@@ -46,7 +46,7 @@ def tabulate(
     study: Study, names: pl.DataFrame, findings: Findings | None, forecast: Columns | None = None
 ) -> Tables:
     """Rows that the forecast covers and the findings do not are marked as predicted."""
-    parts = {name: [pl.DataFrame(schema=columns.schema(t))] for name, t in columns.STORED.items()}
+    parts = {name: [columns.empty(name)] for name in columns.STORED}
     solved = np.empty(0, np.int64) if findings is None else findings.scenarios["row"]
     if findings is not None:
         for name, table in _solved(findings, names)._asdict().items():
@@ -143,17 +143,15 @@ def _identity(study: Study, rows: np.ndarray) -> list[pl.Series]:
 
 
 def _frame(table: Columns) -> pl.DataFrame:
-    return pl.DataFrame([_series(name, values) for name, values in table.items()])
+    """Codes become their names, and NaN and -1 become null."""
+    whole = pl.col(pl.Int64)
+    frame = pl.DataFrame([_series(name, values) for name, values in table.items()])
+    return frame.with_columns(pl.when(whole >= 0).then(whole))
 
 
 def _series(name: str, values: np.ndarray) -> pl.Series:
-    """Codes become their names, and NaN and -1 become null."""
     dtype = COLUMNS[name].dtype if name in COLUMNS else None
     if isinstance(dtype, pl.Enum):
-        return pl.Series(name, [*dtype.categories, None], dtype).gather(values)
-    if values.dtype.kind == "i":
-        series = pl.Series(name, values, pl.Int64)
-        return (
-            series.scatter(missing, None) if len(missing := np.flatnonzero(values < 0)) else series
-        )
+        names = pl.Series(name, [None, *dtype.categories], dtype)
+        return names.gather(pl.Series((values + 1).astype(np.uint32)))
     return pl.Series(name, values, dtype, nan_to_null=True)

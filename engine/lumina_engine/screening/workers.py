@@ -90,13 +90,13 @@ def cluster_workers(
 
         def ask(method: Callable[..., Any], *arguments: Any) -> Any:
             future = client.submit(method, remote, *arguments, pure=False)
-            while not cancel.is_set():
-                try:
-                    return future.result(timeout=0.5)
-                except TimeoutError:
-                    if future.done():
-                        return future.result()
-            raise Cancelled
+            # Not `result(timeout)`: running out there cancels a fetch that other threads share.
+            done = Event()
+            future.add_done_callback(lambda _: done.set())
+            while not done.wait(0.2):
+                if cancel.is_set():
+                    raise Cancelled
+            return future.result()
 
         # A task rather than scattered data, which would be lost with the worker that holds it.
         with warnings.catch_warnings(action="ignore", category=UserWarning):
