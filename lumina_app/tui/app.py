@@ -27,7 +27,8 @@ class LuminaApp(App[None]):
             "question_mark,f1", "help", "Help", show=False, tooltip="Keys, verdicts and terms."
         ),
         Binding("t", "toggle_dark", "Light or dark", show=False, tooltip="Switch the theme."),
-        Binding("q,ctrl+q", "quit", "Quit", show=False, tooltip="Runs are saved as they go."),
+        Binding("q", "quit", "Quit", show=False, tooltip="Runs are saved as they go."),
+        Binding("ctrl+q", "quit", show=False, priority=True),
         Binding(
             "ctrl+p",
             "command_palette",

@@ -24,7 +24,7 @@ _TERMS = {
     "headroom": "How far all loads can rise together before no dispatch meets every limit.",
     "short, relief": "The least load to shed, by bus, so that every limit holds. The remedy is "
     "often far from the fault.",
-    "all load served": "The other view of an infeasible scenario: nothing is shed, so limits break.",
+    "all load served": "An infeasible scenario's other view: nothing is shed, so limits break.",
     "binding": "A limit that the least-cost dispatch sits on. Its worth is the saving from one "
     "more unit of it.",
     "loading": "A branch's MVA at its heavier end, as a share of its rating.",

@@ -21,7 +21,6 @@ DARK = Theme(
         "text-warning": "#F2D06B",
         "text-success": "#5CCFA0",
         "text-primary": "#74B3F2",
-        "footer-key-foreground": "#74B3F2",
     },
 )
 LIGHT = Theme(
@@ -43,6 +42,5 @@ LIGHT = Theme(
         "text-warning": "#856200",
         "text-success": "#0E7044",
         "text-primary": "#175AA8",
-        "footer-key-foreground": "#175AA8",
     },
 )

@@ -40,7 +40,6 @@ FAMILIES = {
     "p_balance": "MW that a bus lacks. It shows only where no power flow exists.",
     "q_balance": "MVAr that a bus lacks. It shows only where no power flow exists.",
 }
-_EIGHTHS = " ▏▎▍▌▋▊▉"
 
 
 def toned(text: object, tone: Tone = "", bold: bool = False) -> Content:
@@ -64,8 +63,8 @@ def number(value: float, digits: int = 0) -> str:
 
 
 def bar(share: float, width: int) -> str:
-    whole, part = divmod(round(min(max(share, 0), 1) * width * 8), 8)
-    return ("█" * whole + _EIGHTHS[part].strip()).ljust(width)
+    whole, half = divmod(round(min(max(share, 0), 1) * width * 2), 2)
+    return ("━" * whole + "╸" * half).ljust(width)
 
 
 def duration(seconds: float) -> str:

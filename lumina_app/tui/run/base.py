@@ -12,7 +12,7 @@ from lumina_app.tui.run.export import ExportDialog
 from lumina_app.tui.run.session import Session
 from lumina_app.tui.widgets.fields import Row
 from lumina_app.tui.widgets.frame import TabbedScreen, app_of
-from lumina_app.tui.words import CHECKS, lines
+from lumina_app.tui.words import CHECKS, lines, row_name
 from lumina_engine.errors import InputError
 
 if TYPE_CHECKING:
@@ -106,6 +106,6 @@ def _verify(home: StudyScreen, rows: list[int] | None, job: Job) -> str:
             unmarked, marked_at = [], time.monotonic()
     session.mark(unmarked)
     if len(verification) == outcomes.total() == 1:
-        return f"{opinion.scenario}: {CHECKS[opinion.outcome]}"
+        return f"{row_name(opinion.scenario, opinion.outage)}: {CHECKS[opinion.outcome]}"
     told = ", ".join(f"{count:,} {CHECKS[outcome]}" for outcome, count in outcomes.items())
     return f"Stopped. {told}" if job.cancelled else told

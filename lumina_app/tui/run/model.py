@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from lumina_engine.surrogate.events import Finished, Progress
 
 FINE_TUNING = "Fine-tuning"
+FINE_TUNE_HELP = "Train the model on this case, in the background."
 
 
 class ModelPane(Pane):
@@ -33,7 +34,9 @@ class ModelPane(Pane):
         "verdicts never depend on it. Fine-tuning teaches it this case; the result is tried on "
         "scenarios that it has not seen, and kept only if it is better."
     )
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("f", "screen.fine_tune", "Fine-tune")]
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("f", "screen.fine_tune", "Fine-tune", tooltip=FINE_TUNE_HELP)
+    ]
 
     def __init__(self, session: Session) -> None:
         super().__init__("Model")
@@ -70,8 +73,9 @@ class ModelPane(Pane):
         self.query_one(Sections).show([*self._tuning, *(self._trust or ()), agreement])
 
     def _measure(self) -> list[Section]:
-        from lumina_engine.surrogate.registry import resolve_model
         from lumina_engine.surrogate.trust import trust_report
+
+        from lumina_engine.surrogate.registry import resolve_model
 
         study, used = self._session.study, self._session.record.model
         choice = study.options.model

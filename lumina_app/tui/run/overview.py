@@ -40,7 +40,7 @@ def flags_along_sweep(rows: pl.DataFrame, record: Record, canvas: Canvas) -> Con
 
     def name(position: float) -> str:
         found = rows.select(pl.col(label).filter(pl.col(place) == round(position)).first()).item()
-        return str(found or "")[:10]
+        return str(found or ("intact" if by_outage else ""))[:10]
 
     canvas.x_axis(0, length - 1, name)
     canvas.y_axis(
@@ -61,9 +61,8 @@ def load_against_headroom(rows: pl.DataFrame, canvas: Canvas) -> Content | str:
 
 
 def loading_against_cure(rows: pl.DataFrame, canvas: Canvas) -> Content | str:
-    cure = pl.when(_verdict == "infeasible").then("shed_mw").otherwise("moved_mw")
-    points = rows.select("verdict", x=cure, y="before_loading_pct")
-    return _scatter(points, canvas, "Loading at outage, by MW moved or shed")
+    points = rows.select("verdict", x="moved_mw", y="before_loading_pct")
+    return _scatter(points, canvas, "Loading before re-dispatch by MW moved")
 
 
 def _scatter(points: pl.DataFrame, canvas: Canvas, title: str) -> Content | str:
@@ -75,6 +74,6 @@ def _scatter(points: pl.DataFrame, canvas: Canvas, title: str) -> Content | str:
             canvas.points(part["x"].to_numpy(), part["y"].to_numpy(), mark.sign, mark.tone)
     x, y = points["x"].to_numpy(), points["y"].to_numpy()
     digits = 1 if np.abs(y).max() < 10 else 0
-    canvas.x_axis(x.min(), x.max(), number)
+    canvas.x_axis(x.min(), x.max(), "{:z,.10g}".format, round_ticks=True)
     canvas.y_axis(y.min(), y.max(), lambda value: f"{number(value, digits)} %")
     return toned(title, bold=True)

@@ -35,6 +35,13 @@ class Ranking:
     remark: Callable[[Row], str] | None = None  # written under the table, in place of a diagram
 
 
+def _outages(run: Run) -> pl.DataFrame:
+    """`branch:8` is also given its buses."""
+    names = run.names.select("name", outage=pl.format("{}:{}", "kind", "element"))
+    ranked = rankings.contingencies(run).join(names, "outage", "left", maintain_order="left")
+    return ranked.with_columns(name=pl.coalesce("name", "outage"))
+
+
 _NEW = count("new", "New or", "worse", tone="error")
 _BREAKS = count("violations", "Breaks", "times", tone="error")
 _LIMITS = count("limiting", "Limits load", "times", tone="warning")
@@ -119,18 +126,18 @@ FAMILY = Ranking(
 )
 OUTAGES = Ranking(
     "Outages",
-    rankings.contingencies,
+    _outages,
     [
-        Field("outage", "Outage", order="worst_row", widest=20),
+        Field("name", "Outage", order="worst_row", widest=24),
         _NEW,
         count("infeasible", "Infeasible", tone="error"),
         count("needs_action", "Needs", "action", tone="accent"),
         count("unresolved", "Unresolved", tone="secondary"),
         count("predicted", "Only", "predicted", tone="warning"),
-        amount("before_loading_pct", "Before", "%", 0),
-        amount("moved_mw", "Moved", "MW"),
+        amount("before_loading_pct", "Loading", "before, %", 0),
+        amount("moved_mw", "Moved", "MW", optional=True),
         amount("shed_mw", "Short", "MW"),
-        amount("lost_load_mw", "Cut off", "MW"),
+        count("lost_load_mw", "Cut off", "MW", 1),
         Field("worst_scenario", "Worst in", optional=True),
     ],
     ["outage"],

@@ -19,24 +19,27 @@ from lumina_app.tui.run import overview
 from lumina_app.tui.run.search import Scope, Search
 from lumina_app.tui.run.session import Results, Session
 from lumina_app.tui.widgets.chart import Chart
-from lumina_app.tui.widgets.fields import Field, amount, marked
+from lumina_app.tui.widgets.fields import Field, amount, count, marked
 from lumina_app.tui.widgets.frame import Pane, Remark, app_of
 from lumina_app.tui.widgets.table import Table
 from lumina_app.tui.words import CHECKS, VERDICTS, Mark, number, toned
+from lumina_engine.screening.record import Record
 
 _FLAGGED = Mark("⚑", "flagged", "primary")
 
 
-def _fields(outages: bool) -> list[Field]:
+def _fields(record: Record) -> list[Field]:
+    outages = record.contingencies > 0
+    label = Field("scenario", "Scenario", order="scenario_index", widest=20)
     before = [
-        amount("before_loading_pct", "Before", "%", 0),
+        amount("before_loading_pct", "Loading", "before, %", 0),
         amount("moved_mw", "Moved", "MW", optional=True),
-        amount("lost_load_mw", "Cut off", "MW", optional=True),
+        count("lost_load_mw", "Cut off", "MW", 1, optional=True),
         Field("change", "Change", optional=True),
     ]
     return [
         marked("verdict", "Verdict", VERDICTS),
-        Field("scenario", "Scenario", order="scenario_index", widest=20),
+        *([] if outages and record.scenarios == 1 else [label]),
         Field("outage", "Outage", order="row", widest=16),
         Field(
             "evidence",
@@ -91,7 +94,7 @@ class ScenariosPane(Pane):
     def __init__(self, session: Session) -> None:
         super().__init__("Scenarios")
         self.session, self.search = session, Search()
-        self.table = Table(_fields(bool(session.record.contingencies)), key=["row"])
+        self.table = Table(_fields(session.record), key=["row"])
         self._searching = Lane(self)
         self._shown: tuple[Search, Results] | None = None
 
@@ -216,9 +219,9 @@ class ScenariosPane(Pane):
 
     def _count(self) -> None:
         chips = []
-        for name, (mark, count) in self._chips().items():
+        for name, (mark, total) in self._chips().items():
             chip = toned(
-                f" {mark.sign} {count:,} {mark.word} ", mark.tone if count else "muted", True
+                f" {mark.sign} {total:,} {mark.word} ", mark.tone if total else "muted", True
             )
             click = Style.from_meta({"@click": f"verdict({name!r})"})
             chips.append(chip.stylize(click + Style(reverse=name == self.search.verdict)))

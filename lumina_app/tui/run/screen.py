@@ -8,16 +8,17 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
 from lumina_app.tui.background import Lane
+from lumina_app.tui.keys import KeyBar
 from lumina_app.tui.run import rankings
 from lumina_app.tui.run.base import StudyScreen
-from lumina_app.tui.run.model import ModelPane
+from lumina_app.tui.run.model import FINE_TUNE_HELP, ModelPane
 from lumina_app.tui.run.rankings import RankingPane
 from lumina_app.tui.run.scenarios import ScenariosPane
 from lumina_app.tui.run.session import Session
 from lumina_app.tui.scenario.screen import ScenarioScreen
 from lumina_app.tui.widgets.dialog import Confirm, Reader, Section
 from lumina_app.tui.widgets.fields import Row
-from lumina_app.tui.widgets.frame import Pane, TopBar, app_of, footer
+from lumina_app.tui.widgets.frame import Pane, TopBar, app_of
 from lumina_app.tui.widgets.table import Table
 from lumina_app.tui.words import duration, toned
 from lumina_engine.grid.summary import summarise
@@ -28,7 +29,7 @@ SCREENING = "Screening"
 class RunScreen(StudyScreen):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "back", "Back", tooltip="To the first screen. The run is kept."),
-        Binding("f", "fine_tune", "Fine-tune", show=False, tooltip="Train the model on this case."),
+        Binding("f", "fine_tune", "Fine-tune", show=False, tooltip=FINE_TUNE_HELP),
         Binding(
             "r",
             "again",
@@ -51,7 +52,7 @@ class RunScreen(StudyScreen):
             kinds.insert(0, rankings.OUTAGES)
         yield TopBar(self.session.title)
         yield self.tabs(self.scenarios, *(RankingPane(self.session, k) for k in kinds), self.model)
-        yield footer()
+        yield KeyBar()
 
     def on_mount(self) -> None:
         if self.session.screening:

@@ -80,7 +80,7 @@ class Session:
         return run
 
     def again(self) -> "Session":
-        """Carries a partial run on; screens a complete one anew, with the best model there now is."""
+        """Carries a partial run on; screens a complete one anew, with today's best model."""
         partial = self.saved_rows < self.record.rows
         return Session.of_screening(Screening(self.study, self.folder if partial else None))
 

@@ -19,8 +19,8 @@ _WIDEST_SIDE, _END_CELLS, _TITLE_LINES = 62, 12, 2
 class Diagram(Widget, can_focus=True):
     HELP = (
         "One bus (the thick bar) and what joins it. Power comes in from the left and leaves to the "
-        "right. Each branch shows its loading, and each bus its voltage in per unit: ▲ or ▼ is on a "
-        "limit, and ✗ is past it."
+        "right. Each branch shows its loading, and each bus its voltage in per unit: ▲ or ▼ is on "
+        "a limit, and ✗ is past it."
     )
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("up", "move(0, -1)", show=False),
@@ -100,7 +100,7 @@ class Diagram(Widget, can_focus=True):
 
     @property
     def _pitch(self) -> int:
-        """Lines for each link: the third, with what lies beyond, only if all the links still fit."""
+        """Lines for each link: a third, with what lies beyond, if all the links still fit."""
         return 3 if _TITLE_LINES + 3 * max(map(len, self._sides)) <= self.size.height else 2
 
     @property

@@ -105,5 +105,5 @@ def _to_bus(view: View, here: int, far: int, name: str, mw: float) -> Link:
         voltage(there),
         label,
         bus=far,
-        beyond=beyond and f"on to {beyond}",
+        beyond=beyond and f"joins {beyond}",
     )

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from textual import on
 from textual.app import ComposeResult
+from textual.containers import Container
 from textual.content import Content
 
 from lumina_app.tui.scenario.diagram import Diagram
@@ -69,7 +70,6 @@ class LimitsPane(ScenarioPane):
                 ),
             ],
             key=["stage", "family", "name"],
-            id="limits-table",
         )
         self._relief = Table(
             [
@@ -83,8 +83,7 @@ class LimitsPane(ScenarioPane):
         )
 
     def compose(self) -> ComposeResult:
-        yield self._limits
-        yield self._relief
+        yield Container(self._limits, self._relief, id="findings")
         yield Diagram()
 
     def fill(self) -> None:
@@ -94,7 +93,6 @@ class LimitsPane(ScenarioPane):
             amounts = pl.col(pl.Float64)
             self._relief.show(subject.relief.with_columns(pl.when(amounts != 0).then(amounts)))
             self._relief.display = len(subject.relief) > 0
-            self._relief.styles.height = min(len(subject.relief), 4) + 1
             self._draw()
 
     @on(Table.Highlighted)

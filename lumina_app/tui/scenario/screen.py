@@ -6,10 +6,12 @@ import polars as pl
 from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
+from textual.containers import VerticalGroup
 from textual.content import Content
 from textual.widgets import Static
 
 from lumina_app.tui.background import Lane, complain
+from lumina_app.tui.keys import KeyBar
 from lumina_app.tui.run.base import StudyScreen
 from lumina_app.tui.run.session import Session
 from lumina_app.tui.scenario import panes
@@ -18,7 +20,7 @@ from lumina_app.tui.scenario.subject import Subject, gather
 from lumina_app.tui.scenario.views import View, bus_of
 from lumina_app.tui.scenario.what_if import WhatIfBar, describe
 from lumina_app.tui.widgets.fields import Row
-from lumina_app.tui.widgets.frame import TopBar, footer
+from lumina_app.tui.widgets.frame import TopBar
 from lumina_app.tui.widgets.table import Table
 from lumina_app.tui.words import CHECKS, VERDICTS, dotted, number, row_name, toned
 from lumina_engine.screening.whatif import Change
@@ -60,11 +62,10 @@ class ScenarioScreen(StudyScreen):
 
     def compose(self) -> ComposeResult:
         yield TopBar()
-        yield Static(id="sentence")
-        yield Static(id="facts")
+        yield VerticalGroup(Static(id="sentence"), Static(id="facts"), id="banner")
         yield self.tabs(*self._details)
         yield self._bar
-        yield footer()
+        yield KeyBar()
 
     def on_mount(self) -> None:
         self._describe()
@@ -172,11 +173,11 @@ class ScenarioScreen(StudyScreen):
             evidence, check = toned("solved, not saved", "muted"), None
         elif row["evidence"] != stored["evidence"]:
             evidence = toned(f"solved just now; the run only predicted {was.word}", "warning")
-        banner = self.query_one("#sentence", Static)
-        banner.update(sentence)
-        banner.set_classes(f"-{mark.tone}")
+        self.query_one("#sentence", Static).update(sentence)
+        self.query_one("#banner").set_classes(f"-{mark.tone}")
         standing = dotted(evidence, check and toned(f"pandapower {check}", check.tone))
-        self.query_one(TopBar).show(row_name(stored["scenario"], stored["outage"]), standing)
+        name = subject.name if subject else row_name(stored["scenario"], stored["outage"])
+        self.query_one(TopBar).show(name, standing)
         viewing = self.view and toned("Showing ", "muted") + toned(self.view.name, "primary")
         facts = _facts(row, stored if self._changes else row)
         self.query_one("#facts", Static).update(dotted(viewing if subject else "Solving…", *facts))

@@ -7,6 +7,7 @@ import polars as pl
 from lumina_app.tui.run.session import Session
 from lumina_app.tui.scenario.views import View, bus_of, views_of
 from lumina_app.tui.widgets.fields import Row
+from lumina_app.tui.words import row_name
 from lumina_engine.screening.columns import unit_of_family
 from lumina_engine.screening.tables import element_names
 from lumina_engine.screening.whatif import Change, what_if
@@ -15,6 +16,7 @@ from lumina_engine.screening.whatif import Change, what_if
 @dataclass(frozen=True, eq=False)
 class Subject:
     row: Row  # with the run's columns
+    name: str
     changed: bool
     limits: pl.DataFrame
     relief: pl.DataFrame
@@ -40,6 +42,7 @@ def gather(session: Session, stored: Row, change: Change | None = None) -> Subje
     names = element_names(solved.network)
     limits = limits.join(names, on=["kind", "element"], maintain_order="left")
     buses = names.filter(kind="bus").select("name", bus="element")
+    out = names.filter(pl.format("{}:{}", "kind", "element") == (stored["outage"] or ""))
     views = views_of(solved)
     for view in views:
         view.buses, view.branches, view.gens  # noqa: B018 (they are cached)
@@ -50,6 +53,7 @@ def gather(session: Session, stored: Row, change: Change | None = None) -> Subje
         kind, element = "branch", row["worst_branch"]
     return Subject(
         row,
+        row_name(stored["scenario"], out["name"][0] if len(out) else stored["outage"]),
         change is not None,
         limits.with_columns(unit=unit_of_family()),
         relief.join(buses, on="bus", maintain_order="left"),

@@ -40,13 +40,15 @@ def describe(change: Change) -> str:
 
 class WhatIfBar(VerticalGroup):
     HELP = (
-        "Change a load or a rating, or open a branch, and press enter: the scenario is solved again "
-        "and every tab shows the result. Changes add up. A rating of 0 means no limit. The saved "
-        "run is never changed."
+        "Change a load or a rating, or open a branch, and press enter: the scenario is solved "
+        "again and every tab shows the result. Changes add up. A rating of 0 means no limit. The "
+        "saved run is never changed."
     )
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("escape", "close", "Close"),
-        Binding("up", "kind(-1)", "Other change", key_display="↑↓"),
+        Binding("escape", "close", "Close", tooltip="Keep the changes, and look at the tabs."),
+        Binding(
+            "up", "kind(-1)", "Other change", key_display="↑↓", tooltip="Choose what to change."
+        ),
         Binding("down", "kind(1)", show=False),
     ]
 
@@ -85,7 +87,7 @@ class WhatIfBar(VerticalGroup):
         self.say("")
 
     def say(self, problem: str) -> None:
-        hint = toned("enter solves · ↑↓ other kinds of change · esc closes", "muted")
+        hint = toned("Enter solves it again. Changes add up, and are never saved.", "muted")
         self.query_one("#message", Static).update(toned(problem, "error") if problem else hint)
 
     def action_close(self) -> None:
@@ -122,6 +124,8 @@ class WhatIfBar(VerticalGroup):
             self.post_message(self.Asked(self._changed()))
         except InputError as error:
             self.say(str(error))
+        else:
+            event.input.select_all()
 
     def _changed(self) -> Change:
         kind, change = str(self._kind.value), self.change

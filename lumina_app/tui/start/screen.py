@@ -14,8 +14,9 @@ from textual.widgets import OptionList, Static
 from textual.widgets.option_list import Option
 
 from lumina_app.tui.background import Lane, complain
+from lumina_app.tui.keys import KeyBar
 from lumina_app.tui.start.request import Request, samples, warm_up
-from lumina_app.tui.widgets.frame import app_of, footer
+from lumina_app.tui.widgets.frame import app_of
 from lumina_app.tui.words import dotted, toned
 from lumina_engine.grid.labels import counted, printable
 
@@ -39,7 +40,6 @@ class StartScreen(Screen[None]):
     )
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("o", "form", "Open your own", tooltip="Choose a case, its loads and outages."),
-        Binding("q", "app.quit", "Quit"),
     ]
 
     def __init__(self, target: str | None, loads: str | None) -> None:
@@ -55,7 +55,7 @@ class StartScreen(Screen[None]):
             yield Static("Which scenarios are trouble, where, why and by how much?", id="motto")
             yield OptionList(compact=True)
             yield Static(_PROMPT, id="prompt")
-        yield footer()
+        yield KeyBar()
 
     def on_mount(self) -> None:
         self._list([])

@@ -54,12 +54,18 @@ class Canvas:
         self.plot.ylim(low, high)
         self.plot.yticks(ticks, [write(tick).rjust(_AXIS_CELLS) for tick in ticks])
 
-    def x_axis(self, low: float, high: float, write: Callable[[float], str]) -> None:
+    def x_axis(
+        self, low: float, high: float, write: Callable[[float], str], round_ticks: bool = False
+    ) -> None:
         low, high = (low, high) if high > low else (low - 1, high + 1)
-        count = min(max(self.columns // (2 * len(write(high)) + 6), 2), 6)
-        labels = {
-            printable(write(tick))[:16]: tick for tick in np.linspace(low, high, count).tolist()
-        }
+        count = min(max(self.columns // (len(write(round(high))) + 9), 2), 6)
+        ticks = np.linspace(low, high, count)
+        if round_ticks:
+            rough = (high - low) / count
+            steps = 10 ** np.floor(np.log10(rough)) * np.array([1, 2, 5, 10])
+            step = steps[np.abs(np.log(steps / rough)).argmin()]
+            ticks = np.arange(np.ceil(low / step), high // step + 1) * step
+        labels = {printable(write(tick)): tick for tick in ticks.tolist()}
         self.plot.xlim(low, high)
         self.plot.xticks(list(labels.values()), list(labels))
 

@@ -56,13 +56,13 @@ def amount(name: str, title: str, unit: str, digits: int = 1, **more: Any) -> Fi
     return Field(name, title, lambda value: number(value, digits), unit=unit, numeric=True, **more)
 
 
-def count(name: str, title: str, unit: str = "", **more: Any) -> Field:
+def count(name: str, title: str, unit: str = "", digits: int = 0, **more: Any) -> Field:
     """Zeros are left faint, so that the counts that matter stand out."""
     tone = more.pop("tone", "")
     return Field(
         name,
         title,
-        lambda value: number(value) if value else "·",
+        lambda value: number(value, digits) if value else "·",
         lambda row: tone if row[name] else "muted",
         unit,
         numeric=True,

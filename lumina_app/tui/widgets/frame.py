@@ -1,16 +1,15 @@
-"""What every full screen has: a top bar with the work in progress, numbered tabs and a footer."""
+"""What every full screen has: a top bar with the work in progress, and numbered tabs."""
 
 from textwrap import wrap
 from typing import TYPE_CHECKING, ClassVar, cast
 
 from textual import events, on
 from textual.binding import Binding, BindingType
-from textual.containers import HorizontalGroup
 from textual.content import Content
 from textual.reactive import reactive
 from textual.screen import Screen
 from textual.widget import Widget
-from textual.widgets import Footer, Static, TabbedContent, TabPane
+from textual.widgets import TabbedContent, TabPane
 
 from lumina_app.tui.background import Job
 from lumina_app.tui.words import dotted, toned
@@ -23,13 +22,6 @@ _BAR_CELLS = 12
 
 def app_of(widget: Widget) -> "LuminaApp":
     return cast("LuminaApp", widget.app)
-
-
-def footer() -> Widget:
-    """Help stands apart, so that a narrow screen never cuts it off."""
-    ask = Static("[@click=app.help][b $footer-key-foreground]?[/] Help[/]", id="help-key")
-    ask.auto_links = False
-    return HorizontalGroup(Footer(show_command_palette=False, compact=True), ask, id="keys")
 
 
 class Remark(Widget):
@@ -49,6 +41,7 @@ class TopBar(Widget):
     def __init__(self, place: str = "") -> None:
         super().__init__()
         self._place, self._standing, self._right = place, Content(), Content()
+        self._busy = False
 
     def on_mount(self) -> None:
         self.set_interval(0.2, self._look)
@@ -71,6 +64,9 @@ class TopBar(Widget):
         if right.plain != self._right.plain:
             self._right = right
             self.refresh()
+        if self._busy != bool(jobs):
+            self._busy = bool(jobs)
+            self.refresh_bindings()
 
 
 def _progress(job: Job, in_full: bool) -> Content:

@@ -124,6 +124,9 @@ class Table(ScrollView, can_focus=True):
             )
             self._sort(from_top=True)
 
+    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
+        return len(self.frame) + self._header
+
     def on_resize(self) -> None:
         self._read_page()
 

@@ -1,0 +1,1 @@
+"""The interactive application in a browser window, served to this user alone."""
