@@ -12,8 +12,12 @@ import typer
 
 from lumina_app.cli.compare import compare
 from lumina_app.cli.desktop import desktop
+from lumina_app.cli.evaluate import evaluate
 from lumina_app.cli.export import export
+from lumina_app.cli.finetune import finetune
 from lumina_app.cli.inspect import inspect
+from lumina_app.cli.models import models
+from lumina_app.cli.pretrain import pretrain
 from lumina_app.cli.screen import screen
 from lumina_app.cli.terminal import note
 from lumina_app.cli.verify import verify
@@ -33,6 +37,10 @@ app.command()(inspect)
 app.command()(verify)
 app.command()(export)
 app.command()(compare)
+app.command()(finetune)
+app.command()(evaluate)
+app.command()(pretrain)
+app.command()(models)
 app.command()(desktop)
 
 

@@ -46,6 +46,10 @@ def point_of(network: Network, values: Arrays, rest: Point) -> Point:
     return Point(np.degrees(va), vm, pg * base, qg * base, rest.dc_pf, rest.dc_qf, rest.dc_qt)
 
 
+def estimate_of(inputs: Arrays) -> Arrays:
+    return {kind: inputs[f"{kind}.start"] for kind in NODE_FEATURES}
+
+
 def scenarios_of(arrays: Arrays, chosen: Bools) -> Arrays:
     if chosen.all():
         return arrays

@@ -28,41 +28,51 @@ def shapes(width: int, heads: int, edge_features: dict[str, int]) -> dict[str, t
     return found
 
 
-def layer(weights: Arrays, graph: Graph, inputs: Arrays, x: Arrays) -> Arrays:
-    ops = graph.ops
-    query = {kind: ops.affine(weights, f"{kind}.query", x[kind]) for kind in NODE_TYPES}
-    totals: Arrays = {}
-    masses: Arrays = {}
-    for relation, edges in graph.edges.items():
-        source, target = RELATIONS[relation]
-        of_node, of_edge = _projections(ops, weights, source, relation)
-        both = ops.linear(of_node, edges.at_source(x[source]))
-        both += ops.linear(of_edge, inputs[relation])
-        count, heads, scenarios = len(both), len(weights[f"{relation}.prior"]), both.shape[-1]
-        both = both.reshape(count, 2, heads, -1, scenarios)
-        asked = edges.at_target(query[target]).reshape(count, heads, -1, scenarios)
-        score = ops.dot(asked, both[:, 0]).clip(-WIDEST_SCORE, WIDEST_SCORE)
-        weight = (ops.exp(score) * inputs[f"{relation}.closed"])[:, :, None]
-        total, mass = edges.into_target(both[:, 1] * weight), edges.into_target(weight)
-        totals[target] = totals[target] + total if target in totals else total
-        masses[target] = masses[target] + mass if target in masses else mass
+class Layer:
+    """Making one multiplies out all that does not depend on the graph."""
 
-    updated = dict(x)
-    for kind, total in totals.items():
-        mean = (total * (1 / (masses[kind] + NO_WEIGHT))).reshape(x[kind].shape)
-        gate = 1 / (1 + ops.exp(-weights[f"{kind}.gate"]))
-        gated = {part: gate * weights[f"{kind}.{part}"] for part in ("out.weight", "out.bias")}
-        updated[kind] = ops.affine(gated, "out", ops.gelu(mean)) + (1 - gate) * x[kind]
-    return updated
+    def __init__(self, ops: Ops, weights: Arrays) -> None:
+        self._weights, self._heads = dict(weights), len(weights["line.prior"])
+        for kind in NODE_TYPES:
+            gate = 1 / (1 + ops.exp(-weights[f"{kind}.gate"]))
+            self._weights[f"{kind}.kept"] = 1 - gate
+            for name in (f"{kind}.out.weight", f"{kind}.out.bias"):
+                self._weights[name] = gate * weights[name]
+        self._projections = {name: _projections(ops, weights, name) for name in RELATIONS}
+
+    def __call__(self, graph: Graph, inputs: Arrays, x: Arrays) -> Arrays:
+        ops, weights = graph.ops, self._weights
+        query = {kind: ops.affine(weights, f"{kind}.query", x[kind]) for kind in NODE_TYPES}
+        totals: Arrays = {}
+        masses: Arrays = {}
+        for relation, edges in graph.edges.items():
+            (source, target), (of_node, of_edge) = RELATIONS[relation], self._projections[relation]
+            both = ops.linear(of_node, edges.at_source(x[source]))
+            both += ops.linear(of_edge, inputs[relation])
+            key, message = both.reshape(len(both), 2, self._heads, -1, both.shape[-1]).swapaxes(
+                0, 1
+            )
+            score = ops.dot(edges.at_target(query[target]).reshape(key.shape), key)
+            weight = ops.exp(score.clip(-WIDEST_SCORE, WIDEST_SCORE)) * inputs[f"{relation}.closed"]
+            total, mass = edges.into_target(message * weight[:, :, None]), edges.into_target(weight)
+            totals[target] = totals[target] + total if target in totals else total
+            masses[target] = masses[target] + mass if target in masses else mass
+
+        updated = dict(x)
+        for kind, total in totals.items():
+            mean = (total / (masses[kind] + NO_WEIGHT)[:, :, None]).reshape(x[kind].shape)
+            updated[kind] = ops.affine(weights, f"{kind}.out", ops.gelu(mean))
+            updated[kind] += weights[f"{kind}.kept"] * x[kind]
+        return updated
 
 
-def _projections(ops: Ops, weights: Arrays, source: str, relation: str) -> tuple[Array, Array]:
+def _projections(ops: Ops, weights: Arrays, relation: str) -> tuple[Array, Array]:
     """Two matrices that give keys and messages together: from the source, and from the edge.
 
     An edge's first feature is the constant 1, which carries the biases.
     """
     heads, size, _ = weights[f"{relation}.key"].shape
-    width, parts = heads * size, []
+    width, source, parts = heads * size, RELATIONS[relation][0], []
     edge = weights[f"{relation}.edge"].reshape(2, heads, size, -1)
     scales = weights[f"{relation}.prior"] / size**0.5, 1.0
     for index, part in enumerate(("key", "value")):

@@ -4,7 +4,7 @@ A correction is a learned mix of the estimate's own moves. It therefore shrinks 
 converges and scales with the grid, which is what lets it carry over to grids it has never seen.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,8 +23,8 @@ from lumina_engine.surrogate.ops import (
 )
 from lumina_engine.surrogate.signals import SIGNALS
 
-# Runs message-passing layer i.
-Convolve = Callable[[int, Graph, Arrays, Arrays], Arrays]
+# From the graph, the inputs and the nodes' states to their next states.
+Layer = Callable[[Graph, Arrays, Arrays], Arrays]
 BACKBONES = ("hgt", "gcn", "gat", "gin", "transformer", "rgat", "heterognn", "heat")
 LARGEST = {"width": 512, "layers": 16, "heads": 16, "steps": 16}
 LAST_LAYERS = ("bus.correct.1", "gen.correct.1", "risk.1", "risk.direct")
@@ -75,28 +75,27 @@ class Architecture:
         return weights
 
 
-@dataclass(frozen=True, eq=False)
 class Model:
-    """Its weights are arrays of the library that `ops` stands for."""
+    """Its weights are arrays of the library that `ops` stands for. `layers` replaces the HGT's."""
 
-    architecture: Architecture
-    weights: Arrays
-    ops: Ops
-    other_layers: Convolve | None = None  # for a backbone that is not the HGT
+    def __init__(
+        self, architecture: Architecture, weights: Arrays, ops: Ops, layers: Sequence[Layer] = ()
+    ) -> None:
+        self.weights, self.ops = weights, ops
+        self._layers = layers or [
+            hgt.Layer(ops, under(f"layer{index}", weights)) for index in range(architecture.layers)
+        ]
 
     def embed(self, graph: Graph, inputs: Arrays) -> list[Arrays]:
         """The nodes' states after the encoder and after each layer."""
         ops, weights = self.ops, self.weights
         states = [{k: ops.perceptron(weights, f"{k}.encode", inputs[k]) for k in NODE_TYPES}]
-        for index in range(self.architecture.layers):
+        for index, layer in enumerate(self._layers):
             # Dispatch couples the whole grid, farther than a few layers of messages reach.
             context = ops.perceptron(weights, f"context{index}", self.overview(inputs, states[-1]))
             context = context.reshape(2, -1, context.shape[-1])
             x = {kind: states[-1][kind] + context[k] for k, kind in enumerate(NODE_TYPES)}
-            if self.other_layers:
-                states.append(self.other_layers(index, graph, inputs, x))
-            else:
-                states.append(hgt.layer(under(f"layer{index}", weights), graph, inputs, x))
+            states.append(layer(graph, inputs, x))
         return states
 
     def overview(self, inputs: Arrays, x: Arrays) -> Array:

@@ -1,7 +1,6 @@
 """From scenarios to predictions. A prediction is never a proof."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
@@ -12,21 +11,21 @@ from lumina_engine.grid.network import Network
 from lumina_engine.grid.state import Conditions, Point
 from lumina_engine.solver.circuit import Circuit
 from lumina_engine.solver.results import Flow
-from lumina_engine.solver.sensitivity import Estimate
 from lumina_engine.surrogate.checkpoint import Checkpoint, reading
-from lumina_engine.surrogate.devices import choose_ops, load_model
-from lumina_engine.surrogate.features import point_of, scenarios_of
+from lumina_engine.surrogate.features import estimate_of, point_of, scenarios_of
 from lumina_engine.surrogate.graph import Graph, hubs
-from lumina_engine.surrogate.model import Architecture, Model, bounded
-from lumina_engine.surrogate.ops import Array, Arrays, Ops, under
+from lumina_engine.surrogate.labels import MARGIN_PCT
+from lumina_engine.surrogate.model import Architecture
+from lumina_engine.surrogate.ops import Arrays, Ops, under
 from lumina_engine.surrogate.registry import ModelRef
+from lumina_engine.surrogate.runner import Runner, choose_ops
 from lumina_engine.surrogate.setting import Landmarks, Setting, departure, flow_rows
+from lumina_engine.surrogate.signals import Signs
 from lumina_engine.surrogate.tuning import Tuning
-
-__all__ = ["Prediction", "Predictor", "flow_rows", "load_predictor"]
 
 PASS_NODES = 8192  # buses times scenarios in one pass: more would leave the cache
 PASSES_A_BATCH = 8
+FLAGGED_RISK = 0.5
 NEAR_LIMIT = 0.005  # of the load
 
 
@@ -41,16 +40,6 @@ class Prediction:
     near_hub: Bools  # near a limit at a bus of high degree
 
 
-class Guess(NamedTuple):
-    """The model's answer before any power flow."""
-
-    point: Point
-    estimate: Estimate
-    inputs: Arrays
-    overview: Array
-    familiar: Bools  # the scenarios that the tuned part answered
-
-
 class Predictor:
     """Thread-safe. A tuned model answers what is unlike its training as its general part does."""
 
@@ -58,82 +47,58 @@ class Predictor:
         self,
         checkpoint: Checkpoint,
         network: Network,
-        ops: Ops | str = "auto",
-        margin_pct: float = 3.0,
+        device: Ops | str = "auto",
+        margin_pct: float = MARGIN_PCT,
         typical: Conditions | None = None,
     ) -> None:
         """`typical`, a few dozen scenarios like those to come, sets where the estimates start."""
         card, arrays, circuit = checkpoint.card, checkpoint.arrays, Circuit(network)
         architecture = Architecture(**card.architecture)
-        if isinstance(ops, str):
-            ops = choose_ops(ops, architecture, len(network.buses))
-        self.network, self.margin_pct, self._reach = network, margin_pct, card.reach
-        self._general = load_model(architecture, under("general", arrays), ops)
-        self._tuning = None
+        ops = choose_ops(device, architecture, network) if isinstance(device, str) else device
+        graph, self._tuning = Graph(network, ops), None
+        self._general = self._tuned = Runner(architecture, under("general", arrays), graph)
         if card.grid == grid_fingerprint(network):
-            self._tuning = Tuning.from_arrays(arrays, network)
-            self._tuned = load_model(architecture, self._tuning.weights, ops)
-        if self._tuning and (typical is None or self._tuning.envelope.holds(typical).mean() > 0.5):
-            landmarks = self._tuning.landmarks
-        else:
-            self._tuning, landmarks = None, Landmarks.find(circuit, typical)
-        self._is_tuned = card.grid == grid_fingerprint(network)
+            tuning = Tuning.from_arrays(arrays, network)
+            if typical is None or tuning.envelope.holds(typical).mean() > 0.5:
+                self._tuning, self._tuned = tuning, Runner(architecture, tuning.weights, graph)
+        landmarks = self._tuning.landmarks if self._tuning else Landmarks.find(circuit, typical)
         self.setting = Setting(circuit, landmarks, architecture.steps)
-        self._graph, self._hubs = Graph(network, ops), hubs(network)
-        self.pass_rows = pass_rows(network)
-        self.batch_rows = PASSES_A_BATCH * self.pass_rows
+        self._margin_pct, self._reach, self._hubs = margin_pct, card.reach, hubs(network)
+        self._pass_rows = pass_rows(network)
+        self.batch_rows = PASSES_A_BATCH * self._pass_rows
 
     def predict(self, conditions: Conditions, intact: Flow | None = None) -> Prediction:
         """With `intact`, each row's power flow before its outage, the rows are outages."""
         return stack([
-            self._predict(take(conditions, rows), intact and flow_rows(intact, rows))
+            self.answer(take(conditions, rows), intact and flow_rows(intact, rows))[1]
             for rows in self.passes(len(conditions))
         ])  # fmt: skip
 
     def operating_point(self, conditions: Conditions) -> Flow:
         """The predicted set points, closed by a power flow."""
-        points = [self.guess(take(conditions, rows)).point for rows in self.passes(len(conditions))]
+        points = [self.answer(take(conditions, rows))[0] for rows in self.passes(len(conditions))]
         return self.setting.close(conditions, stack(points))
 
     def passes(self, count: int) -> list[slice]:
-        return [slice(first, first + self.pass_rows) for first in range(0, count, self.pass_rows)]
+        return [slice(first, first + self._pass_rows) for first in range(0, count, self._pass_rows)]
 
-    def guess(self, conditions: Conditions) -> Guess:
-        estimate, inputs = self.setting.read(conditions)
-        familiar = np.zeros(len(conditions), dtype=bool)
-        if self._tuning:
-            familiar = self._tuning.envelope.holds(conditions)
-        values, overview = self._run(self._tuned if familiar.all() else self._general, inputs)
-        if self._tuning and familiar.any():
-            some = scenarios_of(inputs, familiar)
-            tuned = scenarios_of(values, familiar)
-            if not familiar.all():
-                tuned, overview[..., familiar] = self._run(self._tuned, some)
-            for kind, x in self._tuning.adapter.refine(some, tuned).items():
-                values[kind][..., familiar] = x
-        point = point_of(self.network, bounded(Ops(), inputs, values), estimate.final.point)
-        return Guess(point, estimate, inputs, overview, familiar)
-
-    def _run(self, model: Model, inputs: Arrays) -> tuple[Arrays, Array]:
-        ops, inputs = model.ops, model.ops.load(inputs)
-        x = model.embed(self._graph, inputs)[-1]
-        values = {kind: ops.unload(y) for kind, y in model.correct(inputs, x).items()}
-        return values, ops.unload(model.overview(inputs, x))
-
-    def _predict(self, conditions: Conditions, intact: Flow | None) -> Prediction:
-        guess, setting = self.guess(conditions), self.setting
-        signs = setting.signs(conditions, self.margin_pct, intact)
-        logit = self._logit(self._general, guess.overview, signs.signals)
-        seen = (departure(conditions, guess.estimate) <= self._reach) & setting.is_anchored
-        if self._tuning:
-            tuned = self._logit(self._tuned, guess.overview, signs.signals)
-            tuned = self._tuning.calibration.logit(tuned, signs.slack)
-            logit = np.where(guess.familiar, tuned, logit)
-        if self._is_tuned and intact is None:
-            seen = guess.familiar
-        return Prediction(
+    def answer(
+        self, conditions: Conditions, intact: Flow | None = None
+    ) -> tuple[Point, Prediction]:
+        """For one pass. The point is the model's own, before any power flow."""
+        setting = self.setting
+        estimate, inputs = setting.read(conditions)
+        signs = setting.signs(conditions, self._margin_pct, intact)
+        if self._tuning and intact is None:
+            familiar = seen = self._tuning.envelope.holds(conditions)
+        else:
+            familiar = np.zeros(len(conditions), dtype=bool)
+            seen = (departure(conditions, estimate) <= self._reach) & setting.is_anchored
+        values, logit = self._run(inputs, signs, familiar)
+        point = point_of(setting.network, values, estimate.final.point)
+        return point, Prediction(
             risk=expit(np.nan_to_num(logit, nan=np.inf)),
-            cost=setting.balanced_cost(conditions, guess.point, guess.estimate),
+            cost=setting.balanced_cost(conditions, point, estimate),
             bus=signs.bus,
             family=signs.family,
             verdict=signs.verdict,
@@ -141,10 +106,25 @@ class Predictor:
             near_hub=(signs.slack < NEAR_LIMIT) & np.isin(signs.bus, self._hubs),
         )
 
-    @staticmethod
-    def _logit(model: Model, overview: Array, signals: Array) -> Floats:
-        loaded = model.ops.load({"overview": overview, "signals": signals})
-        return model.ops.unload(model.risk_logit(**loaded)).astype(float)
+    def _run(self, inputs: Arrays, signs: Signs, familiar: Bools) -> tuple[Arrays, Floats]:
+        values = {kind: np.empty_like(x) for kind, x in estimate_of(inputs).items()}
+        logits = np.empty(len(familiar))
+        for rows, runner, tuning in (
+            (~familiar, self._general, None),
+            (familiar, self._tuned, self._tuning),
+        ):
+            if not rows.any():
+                continue
+            chosen = scenarios_of(inputs, rows)
+            found, overview = runner(chosen)
+            logit = runner.risk_logit(overview, signs.signals[..., rows])
+            if tuning:
+                found = tuning.adapter.refine(chosen, found)
+                logit = tuning.calibration.logit(logit, signs.slack[rows])
+            logits[rows] = logit
+            for kind, x in found.items():
+                values[kind][..., slice(None) if rows.all() else rows] = x
+        return values, logits
 
 
 def pass_rows(network: Network) -> int:
@@ -155,7 +135,7 @@ def load_predictor(
     model: ModelRef,
     network: Network,
     device: str = "auto",
-    margin_pct: float = 3.0,
+    margin_pct: float = MARGIN_PCT,
     typical: Conditions | None = None,
 ) -> Predictor:
     checkpoint = Checkpoint.read(model.path)

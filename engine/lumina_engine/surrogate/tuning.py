@@ -74,7 +74,7 @@ class Tuning:
             planes[name] = (planes[name] / planes["scale"]).astype(np.float16)
         return {
             **prefixed("tuned", self.weights),
-            **prefixed("adapter", self.adapter.arrays),
+            **prefixed("adapter", self.adapter.stored()),
             **prefixed("anchors", {name: x for name, x in anchors.items() if x is not None}),
             **prefixed("planes", planes),
             "envelope": np.array([self.envelope.least, self.envelope.most], np.float32),

@@ -4,30 +4,21 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from lumina_engine.arrays import Bools, take
+from lumina_engine.arrays import take
 from lumina_engine.grid.network import Network
 from lumina_engine.grid.physics import in_service, scheduled
 from lumina_engine.grid.state import Conditions, Point
-from lumina_engine.solver.results import Flow
 from lumina_engine.surrogate.features import (
     EDGE_FEATURES,
     NODE_FEATURES,
     stacked,
     values_of,
 )
+from lumina_engine.surrogate.labels import Labelled
 from lumina_engine.surrogate.ops import Arrays, prefixed
 from lumina_engine.surrogate.setting import Setting, departure, flow_rows
 
 BATCH_NODES = 4096
-
-
-@dataclass(frozen=True, eq=False)
-class Labelled:
-    conditions: Conditions
-    point: Point  # NaN where there is no optimum
-    flagged: Bools | None = None  # None where the source does not say
-    margin_pct: float = 0.0
-    intact: Flow | None = None  # for outages: the estimated power flow before each
 
 
 @dataclass(eq=False)
@@ -53,7 +44,7 @@ class Lesson:
             batch[name] = batch[name].astype(np.float16)
         intact = labelled.intact and flow_rows(labelled.intact, rows)
         batch["signals"] = setting.signs(conditions, labelled.margin_pct, intact).signals
-        batch["solved"] = np.isfinite(point.vm).all(axis=1)
+        batch["solved"] = labelled.solved[rows]
         unknown = np.full(len(conditions), -1)
         batch["flagged"] = unknown if labelled.flagged is None else labelled.flagged[rows]
         point = Point(*map(np.nan_to_num, vars(point).values()))

@@ -18,7 +18,7 @@ from lumina_engine.grid.fingerprint import grid_fingerprint
 from lumina_engine.grid.network import Branches, Buses, DcLines, Generators, Network, Polynomial
 from lumina_engine.grid.state import Conditions, Point
 from lumina_engine.grid.text import read_text
-from lumina_engine.surrogate.training.lessons import Labelled
+from lumina_engine.surrogate.labels import Labelled
 
 Solved = tuple[Network, Labelled]
 _LINKS = {"generator_link": "generator", "load_link": "load", "shunt_link": "shunt"}

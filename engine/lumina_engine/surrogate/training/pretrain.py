@@ -17,9 +17,10 @@ from lumina_engine.arrays import take
 from lumina_engine.errors import InputError
 from lumina_engine.solver.circuit import Circuit
 from lumina_engine.surrogate.checkpoint import Card, Checkpoint
+from lumina_engine.surrogate.labels import Labelled
 from lumina_engine.surrogate.ops import Ops, prefixed, under
 from lumina_engine.surrogate.setting import Landmarks, Setting
-from lumina_engine.surrogate.training.lessons import Labelled, Lesson, batch_rows
+from lumina_engine.surrogate.training.lessons import Lesson, batch_rows
 from lumina_engine.surrogate.training.opfdata import Solved, read_opfdata
 from lumina_engine.surrogate.training.recipe import Recipe
 from lumina_engine.surrogate.training.torch_ops import TorchOps, choose_device

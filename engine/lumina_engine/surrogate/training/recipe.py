@@ -15,6 +15,7 @@ from lumina_engine.surrogate.checkpoint import SUFFIX
 from lumina_engine.surrogate.model import Architecture
 from lumina_engine.surrogate.training.trainer import Method
 from lumina_engine.surrogate.training.variants import Variety
+from lumina_engine.surrogate.worker import FineTuning
 
 Table = TypeVar("Table")
 
@@ -82,6 +83,14 @@ class Recipe:
         """Of what it asks for, however it is laid out."""
         asked = self.run, self.model, self.method, self.data, self.variety
         return hashlib.sha256(repr(asked).encode()).hexdigest()
+
+    def fine_tuning(self) -> FineTuning:
+        from lumina_engine.scenarios.reader import read_sweep
+
+        tune, network = self.finetune, self.read_case(self.finetune.case)
+        sweeps = [None, *(read_sweep(self.beside(str(name)), network) for name in tune.loads)]
+        start = self.beside(tune.model)
+        return FineTuning(network, sweeps, tune.minutes, self.out, self.run.device, start)
 
     def beside(self, name: str) -> str:
         """A file beside the recipe if there is one, else the name as it stands."""

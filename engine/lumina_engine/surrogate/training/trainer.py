@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,13 +11,14 @@ import torch
 from torch import distributed
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from lumina_engine.surrogate.graph import NODE_TYPES, Graph
-from lumina_engine.surrogate.model import solution_error
+from lumina_engine.surrogate.features import estimate_of
+from lumina_engine.surrogate.graph import Graph
+from lumina_engine.surrogate.model import Model, solution_error
 from lumina_engine.surrogate.ops import Array, Arrays, Ops, under
 from lumina_engine.surrogate.training.lessons import Lesson
 from lumina_engine.surrogate.training.objectives import OBJECTIVES, Duals, Objective
 from lumina_engine.surrogate.training.physics import FAMILIES, Physics
-from lumina_engine.surrogate.training.trainable import Trainable
+from lumina_engine.surrogate.training.trainable import Trainable, run
 
 PRECISIONS = ("auto", "fp32", "bf16")
 WARM_UP = 0.03  # of the run
@@ -65,19 +67,22 @@ class Course:
     @torch.no_grad()
     def score(self, trainable: Trainable | None) -> Score:
         """Without a model, that of the estimate."""
+        model, batches = trainable and trainable.model(), map(self.ops.load, self.lesson.batches)
+        return self.score_of(
+            run(model, self.graph, b)[0] if model else estimate_of(b) for b in batches
+        )
+
+    def score_of(self, answers: Iterable[Arrays]) -> Score:
+        """Of these operating points for its batches."""
         total, count = np.zeros(2), 0.0
-        for batch in map(self.ops.load, self.lesson.batches):
-            values = trainable(self.graph, batch)[0] if trainable else estimate_of(batch)
-            total += self.totals(batch, values)
+        for stored, answer in zip(self.lesson.batches, answers, strict=True):
+            batch, values = self.ops.load(stored), self.ops.load(answer)
+            residuals = self.physics.residuals(batch, values).values()
+            norms = sum(r.square().sum(0).sqrt() for r in residuals) / len(values["bus"]) ** 0.5
+            errors = solution_error(values, under("label", batch))
+            total += [float(part @ batch["solved"]) for part in (errors, norms)]
             count += float(batch["solved"].sum())
         return Score(*(total / max(count, 1)).tolist())
-
-    def totals(self, batch: Arrays, values: Arrays) -> list[float]:
-        norms = sum(
-            r.square().sum(0).sqrt() for r in self.physics.residuals(batch, values).values()
-        )
-        parts = solution_error(values, under("label", batch)), norms / len(values["bus"]) ** 0.5
-        return [float(part @ batch["solved"]) for part in parts]
 
 
 class Trainer:
@@ -90,20 +95,25 @@ class Trainer:
     def step(self, batches: list[tuple[Course, int]], done: float) -> tuple[float, float]:
         """One update, `done` of the way through the run. Gives the relative MSE and risk loss."""
         if self.bf16 is None:
-            self.bf16 = self._bf16_is_faster(batches[0][0])
-        parameters, seen = list(self.trainable.parameters()), np.zeros(2)
+            graph, batch = (
+                batches[0][0].graph,
+                self.trainable.ops.load(batches[0][0].lesson.batches[0]),
+            )
+            self.bf16 = bf16_is_faster(
+                lambda bf16: run(self.trainable.model(), graph, batch, bf16)[0]["bus"].sum()
+            )
+        model, parameters = self.trainable.model(), list(self.trainable.parameters())
+        losses = [self._losses(model, course, index) for course, index in batches]
+        loss, error, risk = torch.stack(losses).mean(0)
         self.optimiser.zero_grad()
-        for course, index in batches:
-            loss, parts = self._loss(course, course.ops.load(course.lesson.batches[index]))
-            (loss / len(batches)).backward()
-            seen += parts
+        loss.backward()
         if distributed.is_available() and distributed.is_initialized():
             _average_gradients(parameters)
         if torch.nn.utils.clip_grad_norm_(parameters, 1.0, foreach=True).isfinite():
             for group in self.optimiser.param_groups:
                 group["lr"] = self.method.learning_rate * schedule(done)
             self.optimiser.step()
-        return seen[0] / len(batches), seen[1] / len(batches)
+        return float(error.detach()), float(risk.detach())
 
     def state(self) -> Arrays:
         """What a resumed run needs beside the weights."""
@@ -120,8 +130,9 @@ class Trainer:
                 saved["state"][index] = moments | {"step": moments["step"].reshape(())}
         self.optimiser.load_state_dict(saved)
 
-    def _loss(self, course: Course, batch: Arrays) -> tuple[Array, list[float]]:
-        values, logit = self.trainable(course.graph, batch, bool(self.bf16))
+    def _losses(self, model: Model, course: Course, index: int) -> Array:
+        batch = course.ops.load(course.lesson.batches[index])
+        values, logit = run(model, course.graph, batch, bool(self.bf16))
         weight, flagged = _weight(batch), batch["flagged"]
         error = solution_error(values, under("label", batch)) @ weight / course.error_scale
         risk = binary_cross_entropy_with_logits(logit, flagged.relu(), (flagged >= 0).float())
@@ -130,31 +141,28 @@ class Trainer:
             residuals = course.physics.residuals(batch, values)
             loss = loss + self.objective.constraint_terms(course.duals, residuals, weight)
         self.samples += len(weight)
-        return loss, [float(error.detach()), float(risk.detach())]
+        return torch.stack([loss, error, risk])
 
-    def _bf16_is_faster(self, course: Course) -> bool:
-        batch, best = course.ops.load(course.lesson.batches[0]), {False: math.inf, True: math.inf}
-        for bf16 in (False, True) * 3:
-            began = time.perf_counter()
-            try:
-                loss = self.trainable(course.graph, batch, bf16)[0]["bus"].sum()
-                loss.backward()
-            except RuntimeError:
-                if not bf16:
-                    raise
-                return False  # this device has no BF16
-            float(loss.detach())  # waits for the device
-            best[bf16] = min(best[bf16], time.perf_counter() - began)
-        return best[True] < 0.85 * best[False]
+
+def bf16_is_faster(loss: Callable[[bool], Array]) -> bool:
+    """Times a loss and its gradient without BF16 and with it."""
+    best = {False: math.inf, True: math.inf}
+    for bf16 in (False, True) * 3:
+        began = time.perf_counter()
+        try:
+            (value := loss(bf16)).backward()
+        except RuntimeError:
+            if not bf16:
+                raise
+            return False  # this device has no BF16
+        float(value.detach())  # waits for the device
+        best[bf16] = min(best[bf16], time.perf_counter() - began)
+    return best[True] < 0.85 * best[False]
 
 
 def schedule(done: float) -> float:
     """A share of the learning rate: it rises briefly, then falls in a straight line."""
     return max(min((done + 1e-3) / WARM_UP, 1 - done), 0.005)
-
-
-def estimate_of(batch: Arrays) -> Arrays:
-    return {kind: batch[f"{kind}.start"] for kind in NODE_TYPES}
 
 
 def _weight(batch: Arrays) -> Array:

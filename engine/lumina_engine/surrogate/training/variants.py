@@ -15,11 +15,11 @@ from lumina_engine.solver.circuit import Circuit
 from lumina_engine.solver.frontier import find_planes
 from lumina_engine.solver.prover import Prover
 from lumina_engine.solver.results import Verdict
-from lumina_engine.surrogate.features import point_of
+from lumina_engine.surrogate.features import estimate_of, point_of
 from lumina_engine.surrogate.graph import hubs
+from lumina_engine.surrogate.labels import Labelled
 from lumina_engine.surrogate.setting import Landmarks, Setting
-from lumina_engine.surrogate.training.lessons import Labelled, Lesson
-from lumina_engine.surrogate.training.trainer import estimate_of
+from lumina_engine.surrogate.training.lessons import Lesson
 
 TYPICAL_ROWS = 48
 HUB_WEIGHT = 3.0  # how much likelier an outage is at a hub

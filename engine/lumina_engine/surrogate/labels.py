@@ -1,0 +1,60 @@
+"""Scenarios with the solver's answers, and which of a sweep's rows training never sees."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+
+from lumina_engine.arrays import Bools, Ints, stack, take
+from lumina_engine.cores import usable_cores
+from lumina_engine.grid.state import Conditions, Point
+from lumina_engine.solver.prover import Prover
+from lumina_engine.solver.results import Flow, Verdict
+
+Item, Result = TypeVar("Item"), TypeVar("Result")
+
+MARGIN_PCT = 3.0
+HELD_OUT_EVERY = 5  # shares no factor with the hours of a day or the days of a week
+
+
+@dataclass(frozen=True, eq=False)
+class Labelled:
+    conditions: Conditions
+    point: Point  # NaN where there is no optimum
+    flagged: Bools | None = None  # None where the source does not say
+    margin_pct: float = MARGIN_PCT
+    intact: Flow | None = None  # for outages: the estimated power flow before each
+
+    @property
+    def solved(self) -> Bools:
+        return np.asarray(np.isfinite(self.point.vm).all(axis=1))
+
+
+def label(prover: Prover, conditions: Conditions) -> Labelled:
+    proof = prover.prove(conditions, MARGIN_PCT)
+    return Labelled(conditions, proof.optimum.point, proof.verdict != Verdict.OK)
+
+
+def label_on_all_cores(prover: Prover, conditions: Conditions) -> Labelled:
+    count = len(conditions)
+    batches = max(-(-count // prover.batch_rows), min(usable_cores(), count // 8))
+    split = [take(conditions, rows) for rows in np.array_split(np.arange(count), batches)]
+    parts = in_parallel(partial(label, prover), split)
+    flagged = np.concatenate([np.asarray(part.flagged) for part in parts])
+    return Labelled(conditions, stack([part.point for part in parts]), flagged)
+
+
+def held_out_rows(length: int, most: int) -> Ints:
+    """Spread over a sweep. One too short to spare any is never trained on as it stands."""
+    if length < HELD_OUT_EVERY:
+        return np.arange(length)
+    count = length // HELD_OUT_EVERY
+    return np.linspace(1, count, min(most, count)).round().astype(np.int64) * HELD_OUT_EVERY - 1
+
+
+def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        return list(pool.map(work, items))

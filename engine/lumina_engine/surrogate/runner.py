@@ -1,0 +1,48 @@
+"""Runs a model from NumPy arrays to NumPy arrays. On a CPU the HGT never imports torch."""
+
+import shutil
+
+from lumina_engine.arrays import Floats
+from lumina_engine.errors import InputError
+from lumina_engine.grid.network import Network
+from lumina_engine.surrogate.checkpoint import checked
+from lumina_engine.surrogate.graph import Graph
+from lumina_engine.surrogate.model import Architecture, Model, bounded
+from lumina_engine.surrogate.ops import Array, Arrays, Ops
+
+DEVICES = ("auto", "cpu", "cuda", "mps")
+GPU_BUSES = 1000  # on a smaller grid, starting a GPU takes longer than it saves
+
+
+def choose_ops(device: str, architecture: Architecture, network: Network) -> Ops:
+    if device not in DEVICES:
+        raise InputError(f"--device cannot be {device!r}.", f"Use one of {', '.join(DEVICES)}.")
+    if device == "auto" and not (len(network.buses) >= GPU_BUSES and shutil.which("nvidia-smi")):
+        device = "cpu"
+    if device == "cpu" and architecture.backbone == "hgt":
+        return Ops()
+    from lumina_engine.surrogate.training.torch_ops import TorchOps, choose_device
+
+    return TorchOps(choose_device(device))
+
+
+class Runner:
+    def __init__(self, architecture: Architecture, weights: Arrays, graph: Graph) -> None:
+        weights, self._graph, self._ops = checked(weights, architecture.shapes()), graph, graph.ops
+        if architecture.backbone == "hgt":
+            self._model = Model(architecture, self._ops.load(weights), self._ops)
+        else:
+            from lumina_engine.surrogate.training.trainable import Trainable
+
+            self._model = Trainable(architecture, weights, self._ops).requires_grad_(False).model()
+
+    def __call__(self, inputs: Arrays) -> tuple[Arrays, Array]:
+        """The operating points, within their limits, and the overview that risk is rated from."""
+        model, ops, inputs = self._model, self._ops, self._ops.load(inputs)
+        x = model.embed(self._graph, inputs)[-1]
+        values = bounded(ops, inputs, model.correct(inputs, x))
+        return {k: ops.unload(y) for k, y in values.items()}, ops.unload(model.overview(inputs, x))
+
+    def risk_logit(self, overview: Array, signals: Array) -> Floats:
+        loaded = self._ops.load({"overview": overview, "signals": signals})
+        return self._ops.unload(self._model.risk_logit(**loaded)).astype(float)

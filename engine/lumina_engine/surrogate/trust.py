@@ -1,0 +1,67 @@
+"""How far a model can be trusted on a case, in an operator's words."""
+
+from dataclasses import dataclass
+
+from lumina_engine.grid.network import Network
+from lumina_engine.scenarios.sweep import Sweep
+from lumina_engine.surrogate.evaluation import evaluate
+from lumina_engine.surrogate.registry import ModelRef
+from lumina_engine.surrogate.scores import Scores
+
+GOOD_COST_GAP_PCT, GOOD_BRIER, GOOD_CLOSURE_PCT, FEW_PCT = 0.1, 0.01, 99.0, 5.0
+QUICK_NODES = 100_000  # scenarios times buses
+
+
+@dataclass(frozen=True)
+class Trust:
+    headline: str
+    facts: list[tuple[str, str]]
+    advice: str
+
+
+def trust_report(
+    model: ModelRef, network: Network, sweep: Sweep | None = None, rows: int = 256
+) -> Trust:
+    rows = min(rows, max(QUICK_NODES // len(network.buses), 16))
+    return trust_of(evaluate(model, network, sweep, rows, "cpu"))
+
+
+def trust_of(scores: Scores) -> Trust:
+    risk, gap = scores["risk"], scores["cost_gap_pct"]
+    headline = f"On {scores['scenarios']:,} solved to check it, "
+    if risk["flagged"]:
+        found = round(risk["recall"] * risk["flagged"])
+        headline += f"it foresaw {found:,} of the {risk['flagged']:,} flagged scenarios"
+    else:
+        headline += "no scenario was flagged"
+    headline += "." if gap is None else f", and its cost was off by {gap:.2g} % on average."
+    weaknesses = {
+        "misjudges the risk too often": risk["brier"] > GOOD_BRIER,
+        "is loose on cost": gap is not None and gap > GOOD_COST_GAP_PCT,
+        "often has no power flow": scores.get("closure_pct", 100) < GOOD_CLOSURE_PCT,
+        "has not seen such loads": scores["out_of_range_pct"] > FEW_PCT,
+    }
+    advice = "That is good enough to rank scenarios by."
+    if weak := [text for text, applies in weaknesses.items() if applies]:
+        advice = f"Here it {' and '.join(weak)}: fine-tuning should help."
+    facts = list(measures(scores).items())
+    if scores["prior"]["solution_mse"] is not None:
+        facts.append(("Solution error with no model", figure(scores["prior"]["solution_mse"])))
+    return Trust(headline, facts, f"{advice} Solved verdicts never depend on it.")
+
+
+def measures(scores: Scores) -> dict[str, str]:
+    risk, balance = scores["risk"], scores.get("violations", {}).get("p_balance", {})
+    return {
+        "Solution error (MSE)": figure(scores["solution_mse"]),
+        "Cost gap": figure(scores["cost_gap_pct"], ".2g", " %"),
+        "Power flow closes": figure(scores.get("closure_pct"), ".1f", " %"),
+        "Mean imbalance at a bus": figure(balance.get("mean"), ".1e", " p.u."),
+        "Flagged scenarios foreseen": figure(risk["recall"], ".1%"),
+        "Risk error (Brier score)": figure(risk["brier"], ".4f"),
+        "Outside what it has seen": figure(scores["out_of_range_pct"], ".1f", " %"),
+    }
+
+
+def figure(value: float | None, style: str = ".1e", unit: str = "") -> str:
+    return "–" if value is None else f"{value:{style}}{unit}".replace("%", " %").replace("  ", " ")
