@@ -115,7 +115,7 @@ def _problems(summary: Summary) -> Listing:
 
 
 def _outages(summary: Summary) -> Listing:
-    table = _named_outages(summary).filter(pl.col("ok") < pl.col("scenarios"))
+    table = summary.contingencies.filter(pl.col("ok") < pl.col("scenarios"))
     verdicts = ("infeasible", "needs_action", "unresolved", "tight")
     columns: dict[str, Column] = {"Loss of": lambda line: line["name"]}
     if summary.run.record.scenarios > 1:
@@ -128,12 +128,6 @@ def _outages(summary: Summary) -> Listing:
         columns["Finding"] = lambda line: line["reason"]
     caption = "Those that bring a new or worse problem come first."
     return _listing("Which outages matter", caption, table, columns)
-
-
-def _named_outages(summary: Summary) -> pl.DataFrame:
-    names = summary.run.names
-    codes = names.select(pl.format("{}:{}", "kind", "element")).to_series()
-    return summary.contingencies.with_columns(name=pl.col("outage").replace(codes, names["name"]))
 
 
 def _elements(summary: Summary) -> Iterator[Listing]:
@@ -149,7 +143,7 @@ def _elements(summary: Summary) -> Iterator[Listing]:
         }
         yield _listing(title, caption, table, columns, _SHOWN_NARROW)
     if summary.run.record.contingencies:
-        table = _named_outages(summary).filter(pl.col("lost_load_mw") > 0)
+        table = summary.contingencies.filter(pl.col("lost_load_mw") > 0)
         table = table.sort("lost_load_mw", descending=True, maintain_order=True)
         columns = {"Loss of": lambda line: line["name"], ">Up to, MW": _number("lost_load_mw", 1)}
         yield _listing("Load cut off", "Left with no supply.", table, columns, _SHOWN_NARROW)

@@ -61,7 +61,7 @@ class Book:
         book = self.workbook
         sheet = book.add_worksheet(name)
         for column, (layout, dtype) in enumerate(zip(layouts, table.dtypes, strict=True)):
-            align = {"align": "right" if dtype.is_numeric() else "left", "indent": 0}
+            align = {"align": "right" if dtype.is_numeric() else "left", "indent": 1}
             heading = book.add_format(_HEADING | align | {"valign": "top"})
             sheet.write_string(0, column, layout.heading, heading)
             sheet.set_column(column, column, layout.width)

@@ -12,7 +12,9 @@ from lumina_engine.screening.columns import COLUMNS, VERDICT_MEANING
 
 _NUMBER_FORMATS = {"p.u.": "0.0000", "%": "0.0", "h": "#,##0.0", "": "#,##0.000"}
 _COLOURED = ("verdict", "verification")
-_WIDEST, _NARROWEST, _SAMPLE = 90, 11, 2_000
+_WIDEST, _NARROWEST, _SAMPLE = 160, 12, 2_000
+_INTERNAL = ("row", "worst_row", "scenario_index")
+_OF_OUTAGES = ("new", "needs_action")
 _PROBLEMS_SHOWN = 8
 
 
@@ -32,9 +34,13 @@ def write_workbook(selection: Selection, file: BinaryIO) -> None:
         "Buses": summary.buses,
         "Branches": summary.branches,
     }
+    idle: tuple[str, ...] = _INTERNAL
     if not selection.run.record.contingencies:
         del tables["Outages"]
-    tables = {name: _without_idle_columns(table) for name, table in tables.items()}
+        idle += _OF_OUTAGES
+    tables = {
+        name: _without_empty(table.drop(idle, strict=False)) for name, table in tables.items()
+    }
     continued = [
         f"{name} has {len(table):,} lines, more than a sheet holds: it carries on in “{name} 2”."
         for name, table in tables.items()
@@ -56,11 +62,11 @@ def write_loads(loads: pl.DataFrame, file: BinaryIO) -> None:
 
 
 def _reason_early(scenarios: pl.DataFrame) -> pl.DataFrame:
-    early = (*scenarios.columns[: scenarios.get_column_index("load_mw")], "reason")
+    early = (*scenarios.columns[: scenarios.get_column_index("families")], "reason")
     return scenarios.select(*early, pl.exclude(early))
 
 
-def _without_idle_columns(table: pl.DataFrame) -> pl.DataFrame:
+def _without_empty(table: pl.DataFrame) -> pl.DataFrame:
     """A column that applies to no line only gets in the way."""
     kept = (c for c in table if c.null_count() < len(c) or not len(c) or c.name in _COLOURED)
     return pl.DataFrame(list(kept))
@@ -68,7 +74,7 @@ def _without_idle_columns(table: pl.DataFrame) -> pl.DataFrame:
 
 def _layout(column: pl.Series) -> Layout:
     title = heading(column.name)
-    width = max(_NARROWEST, *(len(word) + 2 for word in title.split()), len(title) // 2 + 3)
+    width = max(_NARROWEST, *(len(word) + 4 for word in title.split()), len(title) // 2 + 5)
     if column.dtype.is_float():
         unit = COLUMNS[column.name].unit
         return Layout(title, width + 1, _NUMBER_FORMATS.get(unit, "#,##0.00"))
@@ -77,7 +83,7 @@ def _layout(column: pl.Series) -> Layout:
     if column.dtype.is_temporal():
         return Layout(title, 17, "yyyy-mm-dd hh:mm")
     lengths = column.gather_every(len(column) // _SAMPLE + 1).cast(pl.String).str.len_chars()
-    return Layout(title, min(max([width, *(lengths.drop_nulls() + 2)]), _WIDEST), "@")
+    return Layout(title, min(max([width, *(lengths.drop_nulls() + 3)]), _WIDEST), "@")
 
 
 def _colour(book: Book, sheet: Any, table: pl.DataFrame) -> None:
@@ -142,7 +148,7 @@ def _add_summary(book: Book, selection: Selection, more_notes: list[str]) -> Non
     if len(problems := summary.problems.head(_PROBLEMS_SHOWN)):
         page.section("Main problems", ">Count", "", "", "At its worst")
         for problem in problems.to_dicts():
-            worst = f"{problem_text(problem)}, in {row_label(problem, 'worst_')}"
+            worst = f"{problem_text(problem)}, in scenario {row_label(problem, 'worst_')}"
             blank: tuple[str, dict[str, Any]] = "", {}
             page.cells(
                 (problem["name"], {}), (problem["scenarios"], count), blank, blank, (worst, {})

@@ -53,22 +53,19 @@ class Outages:
         self.contingencies = tuple(contingencies)
         self._branches = Ragged.of([one.branches for one in contingencies])
         self._gens = Ragged.of([one.gens for one in contingencies])
-        is_bridge = bridges(network)
-        self._buses = Ragged.of(
-            [
-                cut_off(network, one.branches).tolist()
-                if len(one.branches) > 1 or is_bridge[list(one.branches)].any()
-                else []
-                for one in contingencies
-            ]
-        )
+        self._is_bridge = bridges(network)
+        self._dead: dict[int, Ints] = {}  # found on first use: thousands of them take seconds
 
     def __len__(self) -> int:
         return len(self.contingencies)
 
     def dead_buses(self, which: int) -> Ints:
         """The positions of the buses that one contingency de-energises."""
-        return self._buses.cells(np.array([which]))[1]
+        if which not in self._dead:
+            opened = self.contingencies[which].branches
+            may_split = len(opened) > 1 or self._is_bridge[list(opened)].any()
+            self._dead[which] = cut_off(self.network, opened) if may_split else np.empty(0, int)
+        return self._dead[which]
 
     def apply(self, conditions: Conditions, which: Ints) -> tuple[Conditions, Floats]:
         """Row `i` under contingency `which[i]`, and the MW of load that each row loses.
@@ -76,7 +73,8 @@ class Outages:
         Loads are left as they are: `bus_on` says which of them are no longer served.
         """
         network, count = self.network, len(conditions)
-        dead = self._buses.cells(which)
+        distinct, places = np.unique(which, return_inverse=True)
+        dead = Ragged.of([self.dead_buses(one).tolist() for one in distinct.tolist()]).cells(places)
         outaged = replace(
             conditions,
             branch_on=_without(

@@ -1,6 +1,5 @@
 """Where batches are solved: on this machine's threads, or through them on a Dask cluster."""
 
-import os
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -8,6 +7,7 @@ from contextlib import contextmanager
 from threading import Event, Semaphore
 from typing import Any, TypeVar
 
+from lumina_engine.cores import usable_cores
 from lumina_engine.errors import InputError
 from lumina_engine.screening.examiner import Examiner
 
@@ -51,13 +51,6 @@ class Workers:
     def _finished(self, future: Future[Any]) -> None:
         self._failure = self._failure or future.exception()
         self._slots.release()
-
-
-def usable_cores() -> int:
-    """Slurm and containers narrow the affinity, not the count of the machine's cores."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 @contextmanager

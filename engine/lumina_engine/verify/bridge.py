@@ -81,7 +81,9 @@ class Bridge:
         spare_q = np.array([unit.q for unit in fleet.units]).reshape(-1, 2).T - output.imag
         least, most = (np.bincount(bus[regulates], q[regulates], count) for q in spare_q)
         sharers = np.bincount(bus[regulates], minlength=count)
-        slack = slack_buses(case, Conditions.of(case))[0] & fed(case)
+        # A point that reports an island's balance as broken has voltages there, with no source.
+        live = fed(case) if q_limits else fed(case) | (np.abs(voltage) > 0)
+        slack = slack_buses(case, Conditions.of(case))[0] & live
         held = np.flatnonzero(slack | (sharers > 0))
         start = np.where(np.abs(voltage) > 0, voltage, 1.0)
         vm, va = np.abs(start), np.degrees(np.angle(start))

@@ -40,7 +40,9 @@ def _contests(claim: Claim) -> Iterator[Contest]:
         shed, spill, mvar = (stored[c] or 0.0 for c in ("shed_mw", "surplus_mw", "relief_mvar"))
         relief, (share, floor) = shed + spill + units.MVAR_WEIGHT * mvar, RELIEF_TOLERANCE
         name, unit = ("Least weighted relief", "") if mvar else ("Least relief", "MW")
-        fleet, tolerance = units.with_relief(case, mvar > 0), share * relief + floor * case.base_mva
+        # No better relief could have more MVAr than this.
+        fleet = units.with_relief(case, 2 * relief / units.MVAR_WEIGHT if mvar else 0.0)
+        tolerance = share * relief + floor * case.base_mva
         yield Contest(Value(name, unit, None, relief, None), fleet, units.RELIEF_PRICE, tolerance)
         return
     if case.gens.p_cost:
@@ -48,9 +50,13 @@ def _contests(claim: Claim) -> Iterator[Contest]:
         tolerance = COST_TOLERANCE * abs(stored["cost"] or 0.0) + 0.01
         yield Contest(value, units.fleet_of(case), 1.0, tolerance)
     headroom = stored["headroom_pct"]
-    if headroom is not None and case.buses.pd[case.bus_on].any():
+    if (
+        headroom is not None
+        and headroom < claim.headroom_ceiling_pct
+        and case.buses.pd[case.bus_on].any()
+    ):
         value = Value("Headroom", "%", None, headroom, None)
-        fleet = units.with_growth(case, min(headroom + 5, claim.headroom_ceiling_pct))
+        fleet = units.with_growth(case, headroom + 5)
         yield Contest(value, fleet, -units.HEADROOM_WORTH, HEADROOM_TOLERANCE)
 
 

@@ -80,8 +80,8 @@ def output_at(case: Network, point: Point) -> Complexes:
     return np.r_[(point.pg[0] + 1j * point.qg[0])[case.gen_on], ends[case.dc_line_on].ravel()]
 
 
-def with_relief(case: Network, reactive: bool) -> Fleet:
-    """A fleet whose only cost is its relief, at `RELIEF_PRICE`."""
+def with_relief(case: Network, most_mvar: float) -> Fleet:
+    """A fleet whose only cost is its relief, at `RELIEF_PRICE`, with this MVAr to a bus."""
     fleet, buses = fleet_of(case).without_costs(), case.buses
     up, down = (Polynomial((0.0, sign * RELIEF_PRICE)) for sign in (1, -1))
     for bus in np.flatnonzero(case.bus_on & (buses.pd != 0)).tolist():
@@ -91,10 +91,10 @@ def with_relief(case: Network, reactive: bool) -> Fleet:
     for unit in fleet.units[: case.gen_on.sum()]:
         if unit.p[0] > 0:
             fleet.add(Unit(unit.name, unit.bus, _to(-unit.p[0]), _to(0), down))
-    for bus in np.flatnonzero(case.bus_on & reactive).tolist():
+    for bus in np.flatnonzero(case.bus_on & (most_mvar > 0)).tolist():
         for sign in (1, -1):
             cost = Polynomial((0.0, sign * RELIEF_PRICE * MVAR_WEIGHT))
-            span = _to(sign * 20 * case.base_mva)
+            span = _to(sign * most_mvar)
             fleet.add(Unit(bus_label(case, bus), bus, _to(0), span, q_cost=cost))
     return fleet
 

@@ -12,10 +12,10 @@ from time import monotonic
 import numpy as np
 import polars as pl
 
+from lumina_engine.cores import usable_cores
 from lumina_engine.errors import InputError
 from lumina_engine.screening.run import Run
 from lumina_engine.screening.summary import worst_first
-from lumina_engine.screening.workers import usable_cores
 from lumina_engine.verify.claim import Claim
 from lumina_engine.verify.opinion import OPTIMISED_ROWS, TIME_LIMIT_SECONDS, Opinion
 from lumina_engine.verify.referee import Referee

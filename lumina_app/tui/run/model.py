@@ -73,9 +73,8 @@ class ModelPane(Pane):
         self.query_one(Sections).show([*self._tuning, *(self._trust or ()), agreement])
 
     def _measure(self) -> list[Section]:
-        from lumina_engine.surrogate.trust import trust_report
-
         from lumina_engine.surrogate.registry import resolve_model
+        from lumina_engine.surrogate.trust import trust_report
 
         study, used = self._session.study, self._session.record.model
         choice = study.options.model
