@@ -3,6 +3,8 @@
 import os
 import sys
 
+from lumina_engine.errors import InputError
+
 # Background threads hand the interpreter back this often, so that keys stay quick under load.
 _SWITCH_SECONDS = 0.001
 _GRACE_SECONDS = 3.0
@@ -12,6 +14,12 @@ def launch(target: str | None = None, loads: str | None = None) -> None:
     from lumina_app.tui import background
     from lumina_app.tui.app import LuminaApp
 
+    # The desktop window brings a driver of its own.
+    if not (sys.stdin.isatty() or os.environ.get("TEXTUAL_DRIVER")):
+        raise InputError(
+            "The interactive application needs a terminal.",
+            "In a script, use `lumina-app screen`; for a window, `lumina-app desktop`.",
+        )
     sys.setswitchinterval(_SWITCH_SECONDS)
     app = LuminaApp(target, loads)
     app.run()

@@ -14,6 +14,7 @@ from lumina_app.tui.keys import described_keys
 from lumina_app.tui.settings import Settings
 from lumina_app.tui.start.screen import StartScreen
 from lumina_app.tui.widgets.dialog import Confirm
+from lumina_app.tui.widgets.frame import TabbedScreen
 from lumina_app.tui.words import lines
 
 
@@ -66,6 +67,10 @@ class LuminaApp(App[None]):
                 title = f"{binding.description}  ({self.get_key_display(binding)})"
                 run = partial(self.run_action, binding.action, node)
                 yield SystemCommand(title, binding.tooltip, run)
+        if isinstance(screen, TabbedScreen):
+            for number, pane in enumerate(screen.panes, 1):
+                title = f"Go to {pane.label}  ({number})"
+                yield SystemCommand(title, "Show that tab.", partial(screen.action_tab, number))
         yield SystemCommand("Theme", "Choose from all the themes.", self.action_change_theme)
 
     def action_help(self) -> None:

@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 
 from textual.widget import Widget
 
-from lumina_app.tui.words import lines
+from lumina_app.tui.words import lines, without_options
 from lumina_engine.errors import InputError
 from lumina_engine.folders import user_folder
 
@@ -53,7 +53,7 @@ def finish(seconds: float) -> bool:
 
 def explain(error: Exception) -> str:
     if isinstance(error, InputError | OSError):
-        return lines(str(error))
+        return lines(without_options(" ".join([str(error), *getattr(error, "__notes__", ())])))
     message, log = f"Something went wrong: {error!r}.", user_folder("settings") / "last-fault.txt"
     with suppress(OSError):
         log.parent.mkdir(parents=True, exist_ok=True)

@@ -6,6 +6,7 @@ from textual.screen import Screen
 
 from lumina_app.tui.keys import described_keys
 from lumina_app.tui.widgets.dialog import Reader, Section
+from lumina_app.tui.widgets.frame import TabbedScreen
 from lumina_app.tui.words import FAMILIES, VERDICTS, toned
 
 _CAUSES = {
@@ -57,6 +58,8 @@ class HelpScreen(Reader):
             (beneath.app.get_key_display(binding), f"{binding.description}. {binding.tooltip}")
             for _, binding in described_keys(beneath)
         ]
+        if isinstance(beneath, TabbedScreen):
+            keys.append((f"1–{len(beneath.panes)}", "Tabs. Press a tab's number, or click it."))
         verdicts = [(toned(m, m.tone, True), VERDICT_MEANING[name]) for name, m in VERDICTS.items()]
         super().__init__(
             "Help",

@@ -40,6 +40,23 @@ FAMILIES = {
     "p_balance": "MW that a bus lacks. It shows only where no power flow exists.",
     "q_balance": "MVAr that a bus lacks. It shows only where no power flow exists.",
 }
+# The engine's remedies name options of the command line. These say where to find them here.
+_REMEDIES = {
+    "--confirm all does that": "r does that",
+    "The same command carries on": "Pressing r carries on",
+    "try --relax-pmin": "let Generators run down to 0 MW, in the form for your own grid",
+    "with --columns bus|area|zone": "under Columns",
+    "with --columns bus|area": "under Columns",
+    "with --columns bus|zone": "under Columns",
+    "with --columns area|zone": "under Columns",
+    "Give --margin": "Give a margin",
+    "to --outages": "under Outages",
+    "to --loads": "under Loads",
+    "after --loads": "under Loads",
+    "Screen again with --overwrite": "Screen its case again",
+    "Wait, or choose another --out": "Wait for it to end",
+    "Choose another --out.": "Set LUMINA_HOME to a folder that can be written.",
+}
 
 
 def toned(text: object, tone: Tone = "", bold: bool = False) -> Content:
@@ -50,6 +67,12 @@ def toned(text: object, tone: Tone = "", bold: bool = False) -> Content:
 
 def lines(text: str) -> str:
     return "\n".join(map(printable, text.split("\n")))
+
+
+def without_options(message: str) -> str:
+    for option, place in _REMEDIES.items():
+        message = message.replace(option, place)
+    return message
 
 
 def dotted(*parts: Content | str | None) -> Content:

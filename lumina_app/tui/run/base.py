@@ -33,7 +33,7 @@ class StudyScreen(TabbedScreen):
         self.session = session
 
     def selected(self) -> Row | None:
-        """The scenario that a key is meant for. With none, it tells the user why."""
+        """The stored scenario that a key is meant for."""
         raise NotImplementedError
 
     def export_choices(self) -> dict[str, pl.Series]:
@@ -51,6 +51,11 @@ class StudyScreen(TabbedScreen):
     def broadcast(self) -> None:
         for screen in self._screens():
             screen.results_changed()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        if action == "verify":
+            return self.selected() is not None
+        return super().check_action(action, parameters)
 
     def action_verify(self) -> None:
         if row := self.selected():
@@ -86,9 +91,9 @@ def _verify(home: StudyScreen, rows: list[int] | None, job: Job) -> str:
     from lumina_engine.verify.verification import Verification
 
     session = home.session
-    verification = Verification(session.run(solvable=True), rows)
-    if not len(verification):
-        if session.saved_rows < session.record.rows:
+    verification = Verification(session.run(solvable=True), rows) if session.saved_rows else None
+    if not verification:
+        if not session.complete:
             raise InputError("That is not saved yet.", "Let the screening get further first.")
         return "Nothing is flagged. Press v to verify the selected scenario."
     job.on_cancel(verification.cancel)
@@ -108,4 +113,4 @@ def _verify(home: StudyScreen, rows: list[int] | None, job: Job) -> str:
     if len(verification) == outcomes.total() == 1:
         return f"{row_name(opinion.scenario, opinion.outage)}: {CHECKS[opinion.outcome]}"
     told = ", ".join(f"{count:,} {CHECKS[outcome]}" for outcome, count in outcomes.items())
-    return f"Stopped. {told}" if job.cancelled else told
+    return f"Stopped. {told}".strip() if job.cancelled else told

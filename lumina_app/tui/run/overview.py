@@ -13,14 +13,24 @@ _ROOM_FOR_WORDS = 60
 _verdict = pl.col("verdict")
 
 
-def flags_along_sweep(rows: pl.DataFrame, record: Record, canvas: Canvas) -> Content | str:
-    """The share of each stretch of the sweep that is flagged, stacked by verdict."""
+def flags_along_sweep(
+    rows: pl.DataFrame,
+    record: Record,
+    clean: str,
+    canvas: Canvas,
+    title: str = "Flagged",
+    among: pl.Expr | bool = True,
+) -> Content | str:
+    """The share of each stretch of the sweep that is flagged, stacked by verdict.
+
+    `clean` is what to say if nothing is.
+    """
     by_outage = record.scenarios == 1 and record.contingencies > 0
     place, label = ("row", "outage") if by_outage else ("scenario_index", "scenario")
     length = record.rows if by_outage else record.scenarios
-    flagged = rows.select(place, "verdict").filter(_verdict != "ok")
+    flagged = rows.lazy().filter(_verdict != "ok", among).select(place, "verdict").collect()
     if flagged.is_empty():
-        return "Nothing is flagged" if len(rows) else ""
+        return clean if len(rows) else ""
     bins = min(canvas.columns, length)
     bin_of_column = np.arange(canvas.columns) * bins // canvas.columns
     sizes = np.diff(-(-np.arange(bins + 1) * length // bins)) * (record.rows // length)
@@ -46,18 +56,20 @@ def flags_along_sweep(rows: pl.DataFrame, record: Record, canvas: Canvas) -> Con
     canvas.y_axis(
         0, total.max(), lambda share: f"{share:.2g} %" if share < 10 else f"{share:.0f} %"
     )
-    title = "Flagged"
     if canvas.columns >= _ROOM_FOR_WORDS:
         title += ", by outage" if by_outage else " along the sweep"
     legend = (toned(f"{_SHADES[v]} {VERDICTS[v].word}", VERDICTS[v].tone) for v in stacks)
-    return Content(" ").join([toned(title, bold=True), *legend])
+    return Content("  " if canvas.columns >= _ROOM_FOR_WORDS else " ").join(
+        [toned(title, bold=True), *legend]
+    )
 
 
 def load_against_headroom(rows: pl.DataFrame, canvas: Canvas) -> Content | str:
     """One scale for both: how far load can rise, or, below zero, how much of it must be shed."""
     short = pl.when(pl.col("shed_mw") > 0).then(-100 * pl.col("shed_mw") / pl.col("load_mw"))
     points = rows.select("verdict", x="load_mw", y=pl.coalesce("headroom_pct", short))
-    return _scatter(points, canvas, "Headroom (+), shortfall (−) by MW load")
+    title, none = "Headroom (+), shortfall (−) by MW load", "No headroom is measured yet"
+    return _scatter(points, canvas, title) or (none if len(rows) else "")
 
 
 def loading_against_cure(rows: pl.DataFrame, canvas: Canvas) -> Content | str:

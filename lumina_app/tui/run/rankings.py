@@ -2,23 +2,28 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar
 
 import polars as pl
 from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
+from textual.content import Content
 from textual.message import Message
+from textual.widgets import Static
 
 from lumina_app.tui.background import Lane
+from lumina_app.tui.run.overview import flags_along_sweep
 from lumina_app.tui.run.search import Scope, among
 from lumina_app.tui.run.session import Session
 from lumina_app.tui.scenario.diagram import Diagram
 from lumina_app.tui.scenario.views import View, bus_of, views_of
+from lumina_app.tui.widgets.chart import Canvas, Chart
 from lumina_app.tui.widgets.fields import Field, Row, amount, count, mixed
 from lumina_app.tui.widgets.frame import Pane, Remark
 from lumina_app.tui.widgets.table import Table
-from lumina_app.tui.words import FAMILIES, row_name
+from lumina_app.tui.words import FAMILIES, row_name, toned
 from lumina_engine.screening import rankings
 from lumina_engine.screening.run import Run
 
@@ -61,7 +66,7 @@ PROBLEMS = Ranking(
         mixed("limit", "Limit"),
         Field("unit", "", tone="muted"),
         amount("hours", "Lasts", "h", 0, optional=True),
-        amount("shed_mwh", "Shed", "MWh", optional=True),
+        count("shed_mwh", "Shed", "MWh", 1, optional=True),
         Field("worst_scenario", "Worst in", optional=True),
         Field("worst_outage", "Without", optional=True),
     ],
@@ -166,45 +171,67 @@ class RankingPane(Pane):
         self._ranked_rows = -1
 
     def compose(self) -> ComposeResult:
+        yield Static(id="coverage")
         yield self.table
         yield Remark() if self.ranking.remark else Diagram()
+        yield Chart()
+
+    def on_mount(self) -> None:
+        self.set_class(self.session.record.scenarios > 1, "-sweep")
 
     def fill(self) -> None:
-        session = self.session
-        if session.saved_rows == self._ranked_rows:
-            return
-        self._ranked_rows = session.saved_rows
-        if not session.saved_rows:
-            self.table.show(
-                pl.DataFrame(), "Rankings appear as soon as the first results are saved."
-            )
-            return
-        if self.table.row is None:
-            self.table.show(pl.DataFrame(), "Ranking…")
-        self._ranking.submit(self._rank, lambda frame: self.table.show(frame, self.ranking.empty))
+        session, gap = self.session, self._gap()
+        coverage = self.query_one("#coverage", Static)
+        coverage.display = bool(gap)
+        coverage.update(toned(gap, "warning"))
+        if session.saved_rows and session.saved_rows != self._ranked_rows:
+            self._ranked_rows, empty = session.saved_rows, "" if gap else self.ranking.empty
+            if self.table.row is None:
+                self.table.show(pl.DataFrame(), "Ranking…")
+            self._ranking.submit(self._rank, lambda frame: self.table.show(frame, empty))
 
     @on(Table.Chosen)
     def action_drill(self, event: Table.Chosen | None = None) -> None:
         if event:
             event.stop()
         if row := self.table.row:
-            name = row[self.ranking.fields[0].name] + (
-                f", {row['family']}" if "side" in row else ""
-            )
             self._drilling.submit(
-                lambda: Scope(name, self._condition(row)),
+                lambda: Scope(self._name(row), self._condition(row)),
                 lambda scope: self.post_message(self.Drilled(scope)),
             )
 
     @on(Table.Highlighted)
     def _highlighted(self, event: Table.Highlighted) -> None:
-        row = event.row
+        if (row := event.row) is None:
+            return
+        self.query_one(Chart).draw(partial(self._when, row))
         if remark := self.ranking.remark:
-            self.query_one(Remark).text = remark(row) if row else ""
-        elif row:
+            self.query_one(Remark).text = remark(row)
+        else:
             self._drawing.submit(
                 lambda: self._worst(row), lambda at: self.query_one(Diagram).show(*at)
             )
+
+    def _gap(self) -> str:
+        """What the ranking leaves out. Only with no gap may it say that all is well."""
+        session = self.session
+        if not session.complete:
+            return f"Only the {session.saved_rows:,} saved of {session.record.rows:,} are ranked."
+        if (predicted := session.results.predicted) and self.ranking.subject:
+            return (
+                f"The {predicted:,} that are only predicted are not ranked. Press r to prove all."
+            )
+        return ""
+
+    def _name(self, row: Row) -> str:
+        return str(row["name"]) + (f", {row['family']}" if "side" in row else "")
+
+    def _when(self, row: Row, canvas: Canvas) -> Content | str:
+        session, name = self.session, self._name(row)
+        clean, title = f"{name}: none of its scenarios is flagged", f"{name}: flagged"
+        return flags_along_sweep(
+            session.results.rows, session.record, clean, canvas, title, self._condition(row)
+        )
 
     def _rank(self) -> pl.DataFrame:
         """Counts that are zero on every line are left out."""

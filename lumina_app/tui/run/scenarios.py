@@ -49,7 +49,7 @@ def _fields(record: Record) -> list[Field]:
         marked("verification", "pandapower", CHECKS),
         *(before if outages else []),
         amount("load_mw", "Load", "MW", 0, optional=outages),
-        amount("shed_mw", "Short", "MW", optional=True),
+        count("shed_mw", "Short", "MW", 1, optional=True),
         Field(
             "headroom_pct",
             "Headroom",
@@ -126,13 +126,14 @@ class ScenariosPane(Pane):
         self.query_one("#notes", Static).update(
             Content.assemble(toned("i ", "primary", bold=True), toned(" ".join(results.notes)))
         )
+        clean = "Nothing is flagged" + ("" if self.session.complete else " so far")
         stress = (
             overview.loading_against_cure
             if record.contingencies
             else overview.load_against_headroom
         )
         self.query_one("#flags", Chart).draw(
-            partial(overview.flags_along_sweep, results.rows, record)
+            partial(overview.flags_along_sweep, results.rows, record, clean)
         )
         self.query_one("#stress", Chart).draw(partial(stress, results.rows))
 
@@ -181,7 +182,10 @@ class ScenariosPane(Pane):
 
     @on(Table.Highlighted)
     def _highlighted(self, event: Table.Highlighted) -> None:
-        self.query_one(Remark).text = event.row["reason"] if event.row else ""
+        remark = self.query_one(Remark)
+        if bool(remark.text) != bool(event.row):
+            self.refresh_bindings()
+        remark.text = event.row["reason"] if event.row else ""
 
     def _narrow(self, search: Search) -> None:
         self.search = search
@@ -226,5 +230,5 @@ class ScenariosPane(Pane):
             click = Style.from_meta({"@click": f"verdict({name!r})"})
             chips.append(chip.stylize(click + Style(reverse=name == self.search.verdict)))
         if predicted := self.session.results.predicted:
-            chips.append(toned(f" {predicted:,} only predicted", "warning"))
+            chips.insert(0, toned(f" {predicted:,} only predicted:", "warning"))
         self.query_one("#counts", Static).update(Content(" ").join(chips))

@@ -35,7 +35,7 @@ class RunScreen(StudyScreen):
             "again",
             "Screen again",
             show=False,
-            tooltip="Carry a partial run on, or start afresh with the best model.",
+            tooltip="Carry a partial run on, or prove it all anew with the best model.",
         ),
         Binding("i", "about", "About this run", show=False, tooltip="Its case, notes and folder."),
     ]
@@ -66,10 +66,7 @@ class RunScreen(StudyScreen):
         self._stand()
 
     def selected(self) -> Row | None:
-        if self.pane is self.scenarios and (row := self.scenarios.table.row):
-            return row
-        self.notify("Select a scenario first, in the first tab.")
-        return None
+        return self.scenarios.table.row if self.pane is self.scenarios else None
 
     def export_choices(self) -> dict[str, pl.Series]:
         rows = self.scenarios.table.frame
@@ -128,7 +125,7 @@ class RunScreen(StudyScreen):
     def _stand(self) -> None:
         session, record = self.session, self.session.record
         standing = toned(f"screened in {duration(record.seconds)}", "muted")
-        if session.saved_rows < record.rows:
+        if not session.complete:
             saved = f"{session.saved_rows:,} of {record.rows:,} saved"
             standing = toned(f"Partial: {saved} · r carries on", "warning")
         self.query_one(TopBar).show(standing=standing)

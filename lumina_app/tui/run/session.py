@@ -5,6 +5,7 @@ The methods that read or solve are slow: call them from a thread.
 
 import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from threading import RLock
@@ -13,8 +14,10 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from lumina_app.tui.background import Job
-from lumina_app.tui.words import duration
+from lumina_app.tui.words import duration, without_options
+from lumina_engine.errors import InputError
 from lumina_engine.screening import columns
+from lumina_engine.screening.notes import method_notes
 from lumina_engine.screening.record import Record
 from lumina_engine.screening.run import Run
 from lumina_engine.screening.stream import Screening
@@ -45,7 +48,8 @@ class Session:
         self.saved_rows = 0
         self.opinions: dict[int, Opinion] = {}
         nothing = pl.DataFrame(schema=columns.schema(columns.SCENARIOS | columns.VERIFICATION))
-        self.results = Results(nothing.drop(_UNSEEN), {}, 0, record.notes)
+        notes = (*record.notes, *method_notes(record.options))
+        self.results = Results(nothing.drop(_UNSEEN), {}, 0, notes)
         self._study = screening and screening.study
         self._changing, self._opening = RLock(), RLock()
 
@@ -67,6 +71,10 @@ class Session:
         return self.record.title.removeprefix("pglib_opf_")
 
     @property
+    def complete(self) -> bool:
+        return self.saved_rows == self.record.rows
+
+    @property
     def study(self) -> Study:
         with self._opening:
             self._study = self._study or Run(self.folder).study
@@ -80,9 +88,16 @@ class Session:
         return run
 
     def again(self) -> "Session":
-        """Carries a partial run on; screens a complete one anew, with today's best model."""
-        partial = self.saved_rows < self.record.rows
-        return Session.of_screening(Screening(self.study, self.folder if partial else None))
+        """Carries a partial run on with its own model, or proves a new one with the best."""
+        study, record = self.study, self.record
+        if not self.complete:
+            for model in (study.options.model, record.model):
+                with suppress(InputError):  # its model may be gone
+                    same = replace(study, options=replace(study.options, model=model))
+                    if (screening := Screening(same, self.folder)).record.digest == record.digest:
+                        return Session.of_screening(screening)
+        afresh = replace(study.options, model=None, confirm="all")
+        return Session.of_screening(Screening(replace(study, options=afresh)))
 
     def screen(self, job: Job, changed: Callable[[], object]) -> None:
         screening, self.screening = self.screening, None
@@ -115,7 +130,8 @@ class Session:
             run = self.run()
             summary = summarise(run)
             self._set(worst_first(run.scan().drop(_UNSEEN).collect()))
-            self.results = replace(self.results, notes=summary.notes, agreement=summary.agreement)
+            notes = tuple(map(without_options, summary.notes))
+            self.results = replace(self.results, notes=notes, agreement=summary.agreement)
             self.record, self.saved_rows = run.record, len(run)
 
     def mark(self, opinions: list["Opinion"]) -> None:

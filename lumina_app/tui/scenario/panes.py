@@ -1,7 +1,7 @@
 """The tabs of one scenario: its limits, and its operating point by bus, branch and generator."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -15,7 +15,7 @@ from lumina_app.tui.scenario.diagram import Diagram
 from lumina_app.tui.scenario.subject import Subject
 from lumina_app.tui.scenario.views import View, bus_of
 from lumina_app.tui.widgets.chart import Canvas, Chart
-from lumina_app.tui.widgets.fields import STATES, Field, Row, amount, limited, marked, mixed
+from lumina_app.tui.widgets.fields import STATES, Field, Row, amount, limited, marked, mixed, span
 from lumina_app.tui.widgets.frame import Pane
 from lumina_app.tui.widgets.table import Table
 from lumina_app.tui.words import Mark, Tone, bar, number, toned
@@ -178,7 +178,8 @@ def _profile(
     for code in (0, -1, 1, -2, 2):
         sign, _, tone = STATES[code]
         canvas.points(x[state == code], y[state == code], sign or "•", tone or "primary")
-    canvas.y_axis(np.nanmin(np.hstack(heights)), np.nanmax(np.hstack(heights)), write)
+    low, high = np.nanmin(np.hstack(heights)), np.nanmax(np.hstack(heights))
+    canvas.y_axis(0 if name == "loading" else low, high, write)
     canvas.x_axis(0, len(rows) - 1, lambda at: f"{along} {rows[along][round(at) % len(rows)]}")
     legend = "   ┄ limit   ▲▼ on it   ✗ past it" if len(heights) > 1 else ""
     return toned(title, bold=True) + toned(legend, "muted")
@@ -243,12 +244,10 @@ DISPATCH = Listing(
     [
         Field("name", "Generator", order="gen"),
         limited("pg", "Output", "MW", 1),
-        _bar("used", 1, "pg_state"),
-        amount("pg_min", "Least", "MW", 0, tone="muted", optional=True),
-        amount("pg_max", "Most", "MW", 0, tone="muted"),
+        replace(_bar("used", 1, "pg_state"), optional=True),
+        span("pg", "MW"),
         limited("qg", "Output", "MVAr", 1),
-        amount("qg_min", "Least", "MVAr", 0, tone="muted", optional=True),
-        amount("qg_max", "Most", "MVAr", 0, tone="muted", optional=True),
+        span("qg", "MVAr"),
         _STATUS,
     ],
 )

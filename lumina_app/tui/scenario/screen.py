@@ -25,13 +25,15 @@ from lumina_app.tui.widgets.table import Table
 from lumina_app.tui.words import CHECKS, VERDICTS, dotted, number, row_name, toned
 from lumina_engine.screening.whatif import Change
 
+_PATIENCE_SECONDS = 0.3
+
 
 class ScenarioScreen(StudyScreen):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "app.pop_screen", "Back", tooltip="To the list of scenarios."),
         Binding("w", "what_if", "What if", tooltip="Change a load or a rating, or open a branch."),
         Binding("u", "undo", "Undo", tooltip="Take back the last what-if change."),
-        Binding("o", "other_view", "View", tooltip="The scenario's other operating point."),
+        Binding("o", "other_view", "Other view", tooltip="With relief, or after re-dispatch."),
         Binding("n", "step(1)", "Next", tooltip="The next scenario in the list."),
         Binding("p", "step(-1)", "Previous", show=False, tooltip="The one before it."),
         Binding("enter", "locate", "Diagram", show=False, tooltip="Draw the selected element."),
@@ -72,10 +74,7 @@ class ScenarioScreen(StudyScreen):
         self._solve([])
 
     def selected(self) -> Row | None:
-        if self._changes:
-            self.notify("That is for the saved scenario: press u to undo the changes first.")
-            return None
-        return self.stored
+        return None if self._changes else self.stored
 
     def export_choices(self) -> dict[str, pl.Series]:
         return {"This scenario, as it was screened": pl.Series([self.stored["row"]])}
@@ -141,14 +140,23 @@ class ScenarioScreen(StudyScreen):
                 self._show()
 
         self._solving.submit(lambda: gather(self.session, stored, change), take)
+        self.set_timer(_PATIENCE_SECONDS, self._mark_wait)
+
+    def _mark_wait(self) -> None:
+        """While a solve takes long, what the tabs still show is out of date."""
+        if self._solving.busy:
+            self._tabs.add_class("-stale")
+            self.query_one("#facts", Static).update(toned("Solving…", "primary"))
 
     def _refuse(self, problem: str) -> None:
+        self._show()
         if self._bar.display:
             self._bar.say(problem)
         else:
             complain(self, problem)
 
     def _show(self) -> None:
+        self._tabs.remove_class("-stale")
         for pane in self._details:
             pane.subject, pane.view = self.subject, self.view
         self._opinions.stored = self.stored
@@ -180,7 +188,7 @@ class ScenarioScreen(StudyScreen):
         self.query_one(TopBar).show(name, standing)
         viewing = self.view and toned("Showing ", "muted") + toned(self.view.name, "primary")
         facts = _facts(row, stored if self._changes else row)
-        self.query_one("#facts", Static).update(dotted(viewing if subject else "Solving…", *facts))
+        self.query_one("#facts", Static).update(dotted(viewing, *facts))
 
 
 def _facts(row: Row, before: Row) -> list[Content]:

@@ -11,7 +11,7 @@ from textual.containers import HorizontalGroup, VerticalGroup
 from textual.message import Message
 from textual.widgets import Input, Label, Select, Static
 
-from lumina_app.tui.scenario.views import View
+from lumina_app.tui.scenario.views import View, bus_of
 from lumina_app.tui.widgets.inputs import Number, choice
 from lumina_app.tui.words import number, toned
 from lumina_engine.errors import InputError
@@ -46,9 +46,7 @@ class WhatIfBar(VerticalGroup):
     )
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "close", "Close", tooltip="Keep the changes, and look at the tabs."),
-        Binding(
-            "up", "kind(-1)", "Other change", key_display="↑↓", tooltip="Choose what to change."
-        ),
+        Binding("up", "kind(-1)", show=False),
         Binding("down", "kind(1)", show=False),
     ]
 
@@ -79,6 +77,8 @@ class WhatIfBar(VerticalGroup):
     def begin(self, element: tuple[str, int] | None) -> None:
         """Offers the likeliest change to the selected element."""
         self.display = True
+        if element and element[0] == "gen" and self.view:
+            element = "bus", self.view.buses["bus"][bus_of(self.view.network, *element)]
         if element and element[0] != "gen":
             self._kind.value = "rating" if element[0] == "branch" else "bus_load"
             self._element.value = str(element[1])
@@ -87,7 +87,7 @@ class WhatIfBar(VerticalGroup):
         self.say("")
 
     def say(self, problem: str) -> None:
-        hint = toned("Enter solves it again. Changes add up, and are never saved.", "muted")
+        hint = toned("↑↓ other changes · enter solves · they add up, and are never saved", "muted")
         self.query_one("#message", Static).update(toned(problem, "error") if problem else hint)
 
     def action_close(self) -> None:

@@ -18,11 +18,12 @@ from lumina_app.tui.keys import KeyBar
 from lumina_app.tui.start.request import Request, samples, warm_up
 from lumina_app.tui.widgets.frame import app_of
 from lumina_app.tui.words import dotted, toned
+from lumina_engine.errors import InputError
 from lumina_engine.grid.labels import counted, printable
 
 if TYPE_CHECKING:
     from lumina_app.tui.run.session import Session
-    from lumina_engine.screening.record import Record
+    from lumina_engine.screening.run import Run
 
 _LOGO = """\
 █    █  █ █▄ ▄█ █ █▄  █ ▄▀▀▄
@@ -46,7 +47,7 @@ class StartScreen(Screen[None]):
         super().__init__()
         self._target, self._loads = target, loads
         self._requests: list[Request | None] = []
-        self._opening = Lane(self, self._refuse)
+        self._opening, self._reading = Lane(self, self._refuse), Lane(self)
         self._asked: Request | None = None
 
     def compose(self) -> ComposeResult:
@@ -88,7 +89,11 @@ class StartScreen(Screen[None]):
 
     def _read_recent(self) -> None:
         if not self._asked:
-            self._opening.submit(_recent, self._list)
+            self._reading.submit(_recent, self._list_and_warm_up)
+
+    def _list_and_warm_up(self, recent: list[Entry]) -> None:
+        self._list(recent)
+        self._reading.submit(warm_up, lambda _: None)  # while the user is still choosing
 
     def _open(self, request: Request) -> None:
         if not self._asked:
@@ -150,18 +155,23 @@ def _line(name: str, text: Content | str) -> Content:
 def _recent() -> list[Entry]:
     from lumina_engine.screening.run import recent_runs
 
-    runs = recent_runs()
-    warm_up()  # while the user is still choosing
-    return [(_describe(run.record, run.complete), Request(str(run.folder))) for run in runs]
+    return [(_describe(run), Request(str(run.folder))) for run in recent_runs()]
 
 
-def _describe(record: "Record", complete: bool) -> Content:
+def _describe(run: "Run") -> Content:
+    record, outcome = run.record, toned("partial", "warning")
+    if run.complete:
+        try:
+            word = "predicted" if record.options.confirm == "none" else "flagged"
+            outcome = toned(f"{run.count_flagged():,} {word}")
+        except InputError:
+            outcome = toned("damaged", "error")
     when = datetime.fromisoformat(record.created).astimezone()
     return _line(
         record.case.removeprefix("pglib_opf_"),
         dotted(
             toned(f"{when:%d %b %H:%M}", "muted"),
-            None if complete else toned("partial", "warning"),
+            outcome,
             record.sweep,
             counted(record.contingencies, "outage") if record.contingencies else None,
         ),

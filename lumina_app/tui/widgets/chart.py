@@ -1,6 +1,6 @@
 """A plotext chart. Plotext is slow, so it draws on another thread and the widget shows the text."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,17 +40,19 @@ class Canvas:
                 x[kept].tolist(), y[kept].tolist(), marker=sign, color=colour, fillx=fill
             )
 
-    def line(
-        self, x: Sequence[float], y: Sequence[float], tone: Tone, sign: str = "braille"
-    ) -> None:
-        self.plot.plot(list(x), list(y), marker=sign, color=self.colours[tone].rgb)
+    def line(self, x: Floats, y: Floats, tone: Tone) -> None:
+        self.plot.plot(x.tolist(), y.tolist(), marker="braille", color=self.colours[tone].rgb)
 
     def y_axis(self, low: float, high: float, write: Callable[[float], str]) -> None:
         """Ticks fall on whole lines, so that each label is true of its line."""
         high = high if high > low else low + max(abs(low) * 0.01, 0.01)
-        last = self.lines - 1
-        places = sorted({0, last // 2, last} if last > 3 else {0, last})
-        ticks = [low + (high - low) * place / max(last, 1) for place in places]
+        last = max(self.lines - 1, 1)
+        places = {0, last // 2, last} if last > 3 else {0, last}
+        if low < 0 < high and last > 1:  # zero gets a line of its own
+            zero = min(max(round(last * low / (low - high)), 1), last - 1)
+            step = max(-low / zero, high / (last - zero))
+            low, high, places = -zero * step, (last - zero) * step, {0, zero, last}
+        ticks = [low + (high - low) * place / last for place in sorted(places)]
         self.plot.ylim(low, high)
         self.plot.yticks(ticks, [write(tick).rjust(_AXIS_CELLS) for tick in ticks])
 
@@ -61,10 +63,9 @@ class Canvas:
         count = min(max(self.columns // (len(write(round(high))) + 9), 2), 6)
         ticks = np.linspace(low, high, count)
         if round_ticks:
-            rough = (high - low) / count
-            steps = 10 ** np.floor(np.log10(rough)) * np.array([1, 2, 5, 10])
-            step = steps[np.abs(np.log(steps / rough)).argmin()]
-            ticks = np.arange(np.ceil(low / step), high // step + 1) * step
+            steps = 10 ** np.floor(np.log10((high - low) / count)) * np.array([1, 2, 2.5, 5, 10])
+            spaced = (np.arange(np.ceil(low / step), high // step + 1) * step for step in steps)
+            ticks = next(ticks for ticks in spaced if len(ticks) <= count + 1)
         labels = {printable(write(tick)): tick for tick in ticks.tolist()}
         self.plot.xlim(low, high)
         self.plot.xticks(list(labels.values()), list(labels))

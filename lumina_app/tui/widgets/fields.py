@@ -94,3 +94,14 @@ class _Limited(Field):
     def cell(self, row: Row) -> Cell:
         sign, _, tone = STATES[row[f"{self.name}_state"]]
         return f"{sign} {super().cell(row)[0]}", tone
+
+
+def span(name: str, unit: str) -> Field:
+    """The limits of a `limited` value."""
+    return _Span(name, "Limits", unit=unit, tone="muted", numeric=True, order=f"{name}_max")
+
+
+class _Span(Field):
+    def text(self, row: Row) -> str:
+        ends = row[f"{self.name}_min"], row[f"{self.name}_max"]
+        return " to ".join("any" if end is None else number(end) for end in ends)

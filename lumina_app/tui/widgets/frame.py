@@ -134,7 +134,8 @@ class TabbedScreen(Screen[None]):
             self.open_tab(self.panes[number - 1])
 
     def action_stop(self) -> None:
-        [*app_of(self).jobs.values()][-1].cancel()
+        if running := [job for job in app_of(self).jobs.values() if not job.cancelled]:
+            running[-1].cancel()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         return bool(app_of(self).jobs) if action == "stop" else True
@@ -147,6 +148,7 @@ class TabbedScreen(Screen[None]):
     def _opened(self) -> None:
         self._fill()
         self.pane.take_focus()
+        self.refresh_bindings()
 
     def _fill(self) -> None:
         if self.pane.stale:

@@ -20,7 +20,7 @@ from lumina_app.tui.background import Lane
 from lumina_app.tui.widgets.fields import Cell, Field, Row
 from lumina_app.tui.widgets.tones import rich_styles
 
-_GAP = 2
+_GAP = 2  # between columns, or 1 where they would not fit
 _LEAST_FLEXIBLE, _ROOMY_FLEXIBLE = 16, 56
 
 
@@ -60,7 +60,7 @@ class Table(ScrollView, can_focus=True):
         self._widths: dict[Field, int] = {}  # the most that each has needed so far
         self._columns: list[tuple[Field, int]] = []
         self._page: list[dict[Field, Cell]] = []
-        self._top = 0
+        self._top, self._gap = 0, _GAP
 
     @property
     def row(self) -> Row | None:
@@ -158,7 +158,7 @@ class Table(ScrollView, can_focus=True):
         segments = [Segment(lead, base + self._tones["primary"])]
         for field, width in self._columns:
             text, tone = cells[field]
-            fitted = _fit(text, width, field.numeric) + " " * _GAP
+            fitted = _fit(text, width, field.numeric) + " " * self._gap
             segments.append(Segment(fitted, base + self._tones[tone]))
         left = self.scroll_offset.x
         return Strip(segments).crop_extend(left, left + self.size.width, base)
@@ -178,7 +178,7 @@ class Table(ScrollView, can_focus=True):
         return field.title
 
     def _field_at(self, x: int) -> Field | None:
-        ends = accumulate(width + _GAP for _, width in self._columns)
+        ends = accumulate(width + self._gap for _, width in self._columns)
         beyond = (
             f for (f, _), end in zip(self._columns, ends, strict=True) if x + self.scroll_x < end
         )
@@ -235,18 +235,20 @@ class Table(ScrollView, can_focus=True):
 
     def _lay_out(self, fields: list[Field]) -> None:
         widths = self._widths
-        room = self.size.width - self.styles.scrollbar_size_vertical - 1 + _GAP
-        spare = room - sum(widths[field] + _GAP for field in fields if not field.optional)
+        room = self.size.width - self.styles.scrollbar_size_vertical - 1
+        needed = [widths[field] for field in fields if not field.optional]
+        gap = self._gap = _GAP if sum(needed) + _GAP * (len(needed) - 1) <= room else 1
+        spare = room + gap - sum(needed) - gap * len(needed)
         reserved = sum(_ROOMY_FLEXIBLE - widths[field] for field in fields if not field.widest)
         shown = []
         for field in fields:
             if not field.optional:
                 shown.append(field)
-            elif spare - reserved >= widths[field] + _GAP:
+            elif spare - reserved >= widths[field] + gap:
                 shown.append(field)
-                spare -= widths[field] + _GAP
+                spare -= widths[field] + gap
         self._columns = [(f, widths[f] + (0 if f.widest else max(spare, 0))) for f in shown]
-        width = sum(width + _GAP for _, width in self._columns) + 1 - _GAP
+        width = sum(width + gap for _, width in self._columns) + 1 - gap
         self.virtual_size = Size(max(width, 0), len(self.frame) + self._header)
 
 
