@@ -15,8 +15,7 @@ from lumina_engine.solver.limits import by_row, moved_to
 from lumina_engine.solver.results import Cause, Headroom
 from lumina_engine.solver.starts import solve_somehow
 
-MOST = Settings(relative_gap=1e-6, mean_gap=1e-9)
-AT_CEILING = 1e-7
+ACCURACY = 1e-5  # of the level of load
 BELOW_ZERO = 0.02  # room to approach a headroom of zero from inside
 
 
@@ -28,12 +27,14 @@ def find_headroom(
     growing = Formulation(
         circuit, equipment.unpriced, Watch.everything(circuit), (partial(_growth, ceiling),)
     )
+    mean_gap = ACCURACY * _worth(circuit) / len(growing.excess_price)
+    most = Settings(relative_gap=0.0, mean_gap=mean_gap, dual_tolerance=1e-3)
     pct, cause = np.full(len(conditions), np.nan), np.zeros(len(conditions), dtype=np.int64)
     limiting = []
-    for rows, solution in solve_somehow(growing, conditions, MOST, feasible):
+    for rows, solution in solve_somehow(growing, conditions, most, feasible):
         growth = solution.injected(1)[:, 0]
-        solution.solved &= growth > -1e-5  # less is a poor local optimum: zero is feasible
-        ends = solution.solved & (growth < ceiling - AT_CEILING)
+        solution.solved &= growth > -2 * ACCURACY  # less is a poor local optimum: zero is feasible
+        ends = solution.solved & (growth < ceiling - ACCURACY)
         why, limits = blame(solution, solution.operation(), np.zeros(len(rows)))
         pct[rows[solution.solved]] = np.where(ends, 100 * np.maximum(growth, 0), ceiling_pct)[
             solution.solved
@@ -43,9 +44,14 @@ def find_headroom(
     return Headroom(pct, by_row(limiting, heaviest_first=True)), cause
 
 
+def _worth(circuit: Circuit) -> float:
+    """Of growth. It goes with the total load, which keeps the multipliers near one."""
+    return float(max(0.3 * np.abs(circuit.network.buses.pd).sum() / circuit.base, 1.0))
+
+
 def _growth(ceiling: float, circuit: Circuit, _: Conditions) -> Supply:
-    """Its worth goes with the total load, which keeps the multipliers near one."""
-    worth = max(0.3 * np.abs(circuit.network.buses.pd).sum() / circuit.base, 1.0)
     no_terms = np.empty(0, dtype=np.int64)
     bounds = np.array([[-BELOW_ZERO]]), np.array([[ceiling]])
-    return Supply(*bounds, np.array([[0.0, -worth]]), no_terms, no_terms, np.empty((1, 0)))
+    return Supply(
+        *bounds, np.array([[0.0, -_worth(circuit)]]), no_terms, no_terms, np.empty((1, 0))
+    )

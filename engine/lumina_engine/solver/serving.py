@@ -31,8 +31,8 @@ PRICE = {
     Family.VOLTAGE: 50.0,
     Family.P_BALANCE: 500.0,
 }
-NEGLIGIBLE = 2e-6  # per unit
-LEAST = Settings(relative_gap=0.0, mean_gap=1e-8, dual_tolerance=1e-3)
+NEGLIGIBLE = 1e-5  # per unit
+LEAST = Settings(relative_gap=0.0, mean_gap=1e-7, dual_tolerance=1e-3)
 
 
 @dataclass(frozen=True, eq=False)

@@ -26,6 +26,7 @@ from lumina_engine.solver.kernels.lanes import (
 )
 from lumina_engine.solver.kernels.program import (
     BLOCK,
+    CONVEXIFY,
     DAMPING,
     DIAGONAL,
     LEVEL,
@@ -39,7 +40,6 @@ from lumina_engine.solver.kernels.program import (
     MISMATCH,
     OBJECTIVE,
     PRIMAL,
-    RESTRAINT,
     UNWATCHED,
     VA,
     VA_VA,
@@ -105,11 +105,6 @@ def _assemble(program: Program, inputs: Inputs, at: Iterate, work: Work, derivat
         _eliminate_injections(injections, inputs, work)
 
 
-@formula
-def _damping(gauges: Floats) -> Lanes:
-    return get(gauges, DAMPING) + get(gauges, RESTRAINT)
-
-
 @kernel
 def _stiffen(watched: Watched, at: Iterate, work: Work) -> None:
     rows = len(work.h)
@@ -124,7 +119,7 @@ def _stiffen(watched: Watched, at: Iterate, work: Work) -> None:
 @kernel
 def _nodes(nodes: Nodes, inputs: Inputs, at: Iterate, work: Work, derivatives: bool) -> None:
     """Loads, shunts, voltage limits and the reference angle; this starts each diagonal block."""
-    level, damping = get(work.gauges, LEVEL), _damping(work.gauges) + LEAST_CURVATURE
+    level, damping = get(work.gauges, LEVEL), get(work.gauges, DAMPING) + LEAST_CURVATURE
     for i in range(len(nodes.bus)):
         va, lp, vm, lq = get4(at.x, 4 * i)
         sin, cos = sin_cos(va)
@@ -209,7 +204,7 @@ def _lines(
     """Flows and thermal limits. Names ending in _i are the near node's, and _j the far node's."""
     x, residual, matrix = at.x, work.residual, work.matrix
     zero = unwatched = spread(0.0)
-    damping = _damping(work.gauges)
+    convexify, damping = get(work.gauges, CONVEXIFY), get(work.gauges, DAMPING)
     for e in range(len(lines.near)):
         i, j, on = lines.near[e], lines.far[e], get(closed, e)
         va_i, lp_i, _, lq_i = get4(x, 4 * i)
@@ -248,9 +243,13 @@ def _lines(
             g_i, h_i = gradient(near, lp_i, lq_i), hessian(near, lp_i, lq_i)
             g_j, h_j = gradient(far, lp_j, lq_j), hessian(far, lp_j, lq_j)
 
+        # Where prices are negative, a line's losses pay, which is the usual source of saddles.
+        # Drag across the line cancels that curvature; damping adds more to every line.
+        g, b = -lines.y[e, 2], lines.y[e, 3]
+        concavity = larger(-g * (lp_i + lp_j) - b * (lq_i + lq_j), 0.0)
+        drag = on * (convexify * concavity + damping * (abs(g) + 0.2 * abs(b)))
+
         # Both ends together, by the near node's lead d and the two voltages.
-        # Damping acts across lines, by admittance, because that is how negative curvature arises.
-        drag = on * damping * (abs(lines.y[e, 2]) + 0.2 * abs(lines.y[e, 3]))
         d, dd, vv = g_i.d - g_j.d, h_i.dd + h_j.dd + drag, h_i.vw + h_j.vw - drag
         dv_i, dv_j = h_i.dv - h_j.dw, h_i.dw - h_j.dv
         _add_end(residual, matrix, i, near, (d, g_i.v + g_j.w), (dd, dv_i, h_i.vv + h_j.ww + drag))
@@ -299,7 +298,7 @@ def _polynomial(cost: Floats, j: int, u: Lanes) -> tuple[Lanes, Lanes, Lanes]:
 def _injections(
     injections: Injections, nodes: int, inputs: Inputs, at: Iterate, work: Work, derivatives: bool
 ) -> None:
-    objective, damping = spread(0.0), _damping(work.gauges)
+    objective, damping = spread(0.0), get(work.gauges, DAMPING)
     for j in range(len(injections.cost)):
         share, span, k = get(at.x, 4 * nodes + j), get(inputs.span, j), 2 * (nodes + j)
         u = get(inputs.lower, j) + span * share

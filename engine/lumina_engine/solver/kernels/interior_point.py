@@ -16,10 +16,12 @@ from lumina_engine.solver.kernels.lanes import (
 )
 from lumina_engine.solver.kernels.newton import direction, factorise
 from lumina_engine.solver.kernels.program import (
+    CONVEXIFY,
     DAMPING,
     DUAL,
     GAP,
     GAP_FLOOR,
+    SETTLED,
     STEP,
     VA,
     VM,
@@ -37,9 +39,10 @@ def advance(
     program: Program, settings: Settings, inputs: Inputs, at: Iterate, work: Work, step: Iterate
 ) -> None:
     """Takes a step, and sets the gauges of its length, the gap and stationarity."""
-    nodes, pairs, damping = len(program.nodes.bus), len(at.s), get(work.gauges, DAMPING)
+    nodes, pairs = len(program.nodes.bus), len(at.s)
+    convexified, damping = get(work.gauges, CONVEXIFY), get(work.gauges, DAMPING)
     linearise(program, inputs, at, work)
-    stationarity = _stationarity(nodes, inputs.span, work.residual)
+    stationarity = _stationarity(nodes, inputs.span, at.x, work.residual)
     concave = factorise(program, inputs, work)
 
     # Predictor: how much of the gap would be left by a step that aims to close it?
@@ -55,12 +58,18 @@ def advance(
     ratio, gap, length = left / gap, gap / pairs, smaller(primal, dual)
 
     # Corrector: aim at the gap that this suggests, less the predictor's second-order error. A
-    # predictor that was soon blocked says little about that error.
+    # predictor that was soon blocked, or that will not be followed, says little about that error.
     centring = _centring(settings, ratio, length, damping)
     target = larger(centring * gap, get(work.gauges, GAP_FLOOR))
-    trust = smaller(settings.trust * length, 1.0)
+    closable = larger(1.0 - get(work.gauges, GAP_FLOOR) / gap, 0.0)
+    trust = smaller(settings.trust * length, 1.0) * closable * closable
+    # Once only feasibility is lacking, each pair keeps its product. Centring them would set the
+    # point drifting among equally good ones.
+    settled = get(work.gauges, SETTLED)
     for k in range(pairs):
-        put(step.s, k, (target - trust * get(step.s, k) * get(step.z, k)) / get(at.z, k))
+        z = get(at.z, k)
+        aim, kept = target - trust * get(step.s, k) * get(step.z, k), get(at.s, k) * z
+        put(step.s, k, if_less(0.0, settled, larger(kept, 0.1 * gap), aim) / z)
     room = direction(program, inputs, at, work, step)
 
     # Stop short of every boundary, and of where the linearised flows stop being believable.
@@ -69,17 +78,18 @@ def advance(
     primal = smaller(smaller(fraction * room.primal, believable), 1.0)
     dual = smaller(fraction * room.dual, 1.0)
     if settings.guarded:
-        # A direction that leads to a saddle is refused, and found again with more damping.
+        # A direction that leads to a saddle is refused, and found again with more curvature.
         primal = if_less(concave, 0.5, primal, 0.0)
         dual = smaller(dual, primal)
-        eased = if_less(damping, 0.01 * gap, 0.0, 0.5 * damping)
+        eased = if_less(damping, 1e-4 * gap, 0.0, 0.15 * damping)
         kept = if_less(believable, 1.0, 2.0 * damping, eased)
-        put(work.gauges, DAMPING, if_less(concave, 0.5, kept, larger(8.0 * damping, 3.0 * gap)))
+        put(work.gauges, DAMPING, if_less(concave, 0.5, kept, larger(20.0 * damping, 0.03 * gap)))
+        put(work.gauges, CONVEXIFY, if_less(concave, 0.5, convexified, 1.0))
 
     put(work.gauges, GAP, _move(nodes, at, step, primal, dual))
     put(work.gauges, STEP, primal)
-    # Measuring this anew takes the next iteration's derivatives, so credit the step cautiously.
-    remaining = if_less(0.0, damping, 1.0, larger(1.0 - smaller(primal, dual), 0.01))
+    # Measuring this anew takes the next iteration's derivatives, so credit a true Newton step.
+    remaining = if_less(0.0, convexified, 1.0, larger(1.0 - smaller(primal, dual), 0.01))
     put(work.gauges, DUAL, remaining * stationarity)
 
 
@@ -95,14 +105,13 @@ def _centring(settings: Settings, ratio: Lanes, length: Lanes, damping: Lanes) -
 
 
 @kernel
-def _stationarity(nodes: int, span: Floats, residual: Floats) -> Lanes:
-    worst = spread(0.0)
-    for i in range(nodes):
-        here = larger(abs(get(residual, 4 * i + VA)), abs(get(residual, 4 * i + VM)))
-        worst = larger(worst, here)
+def _stationarity(nodes: int, span: Floats, x: Floats, residual: Floats) -> Lanes:
+    worst, price = spread(0.0), spread(1.0)
+    for row in range(0, 4 * nodes, 2):
+        worst, price = larger(worst, abs(get(residual, row))), larger(price, abs(get(x, row + 1)))
     for j in range(len(span)):
         worst = larger(worst, abs(get(residual, 4 * nodes + j)) / larger(get(span, j), 1.0))
-    return worst
+    return worst / price
 
 
 @kernel

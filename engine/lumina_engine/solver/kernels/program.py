@@ -135,18 +135,18 @@ class Work(NamedTuple):
 
 
 # The rows of `Work.gauges`: what the lanes are told,
-LEVEL, DAMPING, RESTRAINT, GAP_FLOOR = range(4)
+LEVEL, CONVEXIFY, DAMPING, SETTLED, GAP_FLOOR = range(5)
 # the worst violation of a balance, of any constraint, and of a limit that is not watched,
-MISMATCH, PRIMAL, UNWATCHED = range(4, 7)
+MISMATCH, PRIMAL, UNWATCHED = range(5, 8)
 # and the rest of what they report.
-OBJECTIVE, DUAL, GAP, STEP, GROWTH_PIVOT, GAUGES = range(7, 13)
+OBJECTIVE, DUAL, GAP, STEP, GROWTH_PIVOT, GAUGES = range(8, 14)
 
 TOLERANCE = 8e-7  # on every constraint
 
 
 class Settings(NamedTuple):
     # When to stop.
-    dual_tolerance: float = 1e-4
+    dual_tolerance: float = 1e-4  # relative to the largest price
     relative_gap: float = 1e-5  # of the sum of s * z to the objective
     mean_gap: float = 1e-8  # a mean s * z that is small enough whatever the objective
     good_enough: float = -np.inf  # an objective at which any feasible point will do

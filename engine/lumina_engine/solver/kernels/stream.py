@@ -9,6 +9,7 @@ from lumina_engine.solver.kernels.equations import evaluate
 from lumina_engine.solver.kernels.interior_point import advance
 from lumina_engine.solver.kernels.lanes import WIDTH, entry, formula, kernel
 from lumina_engine.solver.kernels.program import (
+    CONVEXIFY,
     DAMPING,
     DUAL,
     EXHAUSTED,
@@ -18,7 +19,7 @@ from lumina_engine.solver.kernels.program import (
     OBJECTIVE,
     OVERLOOKED,
     PRIMAL,
-    RESTRAINT,
+    SETTLED,
     SOLVED,
     STALLED,
     STEP,
@@ -35,7 +36,6 @@ from lumina_engine.solver.kernels.program import (
 
 RUNNING, IDLE = -1, -1
 SHORT_STEP = 0.05
-SETTLED_RESTRAINT = 1e-5
 
 
 class Batch(NamedTuple):
@@ -95,9 +95,8 @@ def _steer(settings: Settings, gauges: Floats, lane: int, pairs: int) -> None:
     wanted = _wanted_gap(settings, objective, pairs)
     # A gap far below the one wanted only spoils the matrix.
     gauges[GAP_FLOOR, lane] = max(0.02 * wanted, 0.5 * settings.pause_gap)
-    # Among many equally good points, take a near one rather than drift towards their centre.
-    settled = gauges[GAP, lane] < wanted or 0 < objective < settings.good_enough < np.inf
-    gauges[RESTRAINT, lane] = SETTLED_RESTRAINT if settled else 0.0
+    good = 0 < objective < settings.good_enough < np.inf
+    gauges[SETTLED, lane] = gauges[GAP, lane] < wanted or good
 
 
 @kernel
@@ -142,7 +141,7 @@ def enter(bus: Ints, batch: Batch, row: int, lanes: Lane, lane: int) -> None:
             work.load[2 * i + 1, lane] = loads.per_unit * loads.qd[row, bus[i]]
     gauges = work.gauges
     gauges[LEVEL, lane], gauges[GAP, lane] = 1.0, np.inf
-    gauges[DAMPING, lane] = gauges[OBJECTIVE, lane] = 0.0
+    gauges[CONVEXIFY, lane] = gauges[DAMPING, lane] = gauges[OBJECTIVE, lane] = 0.0
     lanes.scenario[lane], lanes.short_steps[lane] = row, 0
 
 
