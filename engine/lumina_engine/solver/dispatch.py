@@ -16,7 +16,7 @@ from lumina_engine.solver.starts import fresh_start, solve_somehow
 from lumina_engine.solver.warm_starts import WARM, learn
 
 COLD = Settings(patience=12, worst_gap=1e3)
-ANY_POINT = {"good_enough": np.inf, "least_centring": 0.3}
+ANY_POINT = WARM._replace(good_enough=np.inf, least_centring=1.0)
 
 
 class Dispatcher:
@@ -48,7 +48,7 @@ class Dispatcher:
         feasible = self.lessons.centre.project(conditions, level)
         if not feasible.all():
             rest = take(conditions, ~feasible).at_level(level)
-            feasible[~feasible] = self.lessons.centre.solve(rest, WARM._replace(**ANY_POINT)).solved
+            feasible[~feasible] = self.lessons.centre.solve(rest, ANY_POINT).solved
         return feasible
 
     def is_feasible_from_flat(self, conditions: Conditions) -> Bools:

@@ -1,6 +1,6 @@
 """What a few typical scenarios teach: where to start, and which branch limits can matter."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -17,7 +17,8 @@ WARM = Settings(iterations=40, patience=6, worst_gap=10.0, guarded=False, trust=
 # An iterate at one of these gaps is still central enough to lead to a neighbour's optimum. The
 # closer the scenarios are to one another, the smaller the gap that serves best.
 PAUSE_GAPS = 3e-3, 3e-4, 3e-5
-CENTRE_GAP = 0.1
+# Without costs, and at a steady gap, the barrier alone leads to the point deepest inside the limits.
+CENTRED = Settings(good_enough=np.inf, least_centring=1.0, patience=12, worst_gap=1e3)
 LEVEL_SPACING = 0.02  # of total load
 WATCH_FROM = 0.8  # of a limit
 PILOT_NODES = 32_000  # scenarios times nodes
@@ -50,8 +51,10 @@ class WarmStarts:
         return np.asarray(arguments[2].status == SOLVED)[np.argsort(order)]
 
     def paused_at(self, gap: float) -> "WarmStarts | None":
-        """Follows the path on to this gap, dropping the levels that do not get there."""
-        settings = Settings(pause_gap=gap, patience=12, worst_gap=1e3)
+        return self.advanced(Settings(pause_gap=gap, patience=12, worst_gap=1e3))
+
+    def advanced(self, settings: Settings) -> "WarmStarts | None":
+        """Follows the path until these settings stop it, dropping the levels that do not get there."""
         found = solve(self.formulation, self.levels, settings, self.iterates, keep_iterate=True)
         if not found.solved.any():
             return None
@@ -77,13 +80,18 @@ class Lessons:
 def learn(full: Formulation, typical: Conditions) -> Lessons | None:
     """None where no typical level of load has a dispatch."""
     levels = _levels(typical)
-    path = [WarmStarts(full, levels, fresh_start(full, levels))]
-    for gap in (CENTRE_GAP, *PAUSE_GAPS):
+    unpriced = Formulation(
+        full.circuit, full.circuit.equipment.unpriced, Watch.everything(full.circuit)
+    )
+    centre = WarmStarts(unpriced, levels, fresh_start(unpriced, levels)).advanced(CENTRED)
+    if centre is None:
+        return None
+    path = [WarmStarts(full, centre.levels, fresh_start(full, centre.levels))]
+    for gap in PAUSE_GAPS:
         if further := path[-1].paused_at(gap):
             path.append(further)
-    if len(path) < 3:
+    if not (candidates := path[1:]):
         return None
-    centre, candidates = path[1], path[2:]
 
     count = min(len(typical), max(WIDTH, PILOT_NODES // len(full.circuit) // WIDTH * WIDTH))
     ranks = ((np.arange(count) + 0.5) * len(typical) / count).astype(int)
@@ -96,7 +104,7 @@ def learn(full: Formulation, typical: Conditions) -> Lessons | None:
     wide = candidates[int(np.argmin(effort))]
     watch = _near_limits(np.vstack([t.out.x[t.solved] for t in trials] + [wide.iterates.x]), full)
     narrow = Formulation(full.circuit, full.pieces, watch)
-    return Lessons(_without_prices(centre), wide.narrowed_to(narrow, watch), wide)
+    return Lessons(centre, wide.narrowed_to(narrow, watch), wide)
 
 
 def _levels(typical: Conditions) -> Conditions:
@@ -117,13 +125,6 @@ def _levels(typical: Conditions) -> Conditions:
     if gen_on is not None:
         gen_on = expected(gen_on.astype(float)) > 0.5
     return Conditions(expected(typical.pd), expected(typical.qd), pmax, gen_on)
-
-
-def _without_prices(starts: WarmStarts) -> WarmStarts:
-    """So that only the barrier shapes a projection."""
-    x = starts.iterates.x.copy()
-    x[:, 1 : 4 * len(starts.formulation.circuit) : 2] = 0.0
-    return replace(starts, iterates=starts.iterates._replace(x=x))
 
 
 def _near_limits(x: Floats, full: Formulation) -> Watch:

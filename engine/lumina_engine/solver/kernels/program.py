@@ -5,8 +5,9 @@
                 h(x) <= 0: voltage, injection, thermal and angle limits                  (z)
 
 An *injection* u is anything adjustable that enters the balances linearly: a unit's MW or MVAr, a DC
-line, shed load. It is held as its share of its range, u = lower + span * share, so a fixed or absent
-one needs no special case. Least cost, least relief and headroom differ only in their injections.
+line, shed load. It is held as its share of its range, u = lower + span * share, so a fixed or
+absent one needs no special case. Least cost, least relief and headroom differ only in their
+injections.
 
 Glossary
     node   a bus in elimination order, or a spare pair of balance rows for a side constraint

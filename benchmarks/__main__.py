@@ -1,0 +1,36 @@
+"""Remakes the tables in docs/benchmarks.md: `python -m benchmarks [TABLE...]`."""
+
+import re
+import sys
+from pathlib import Path
+
+from benchmarks import accuracy, speed
+
+PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
+TABLES = {
+    make.__name__: make
+    for make in (
+        speed.commands,
+        speed.throughput,
+        speed.stressed,
+        speed.year,
+        speed.growth,
+        speed.avx2,
+        accuracy.pglib,
+        accuracy.sweeps,
+        accuracy.outages,
+    )
+}
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or TABLES:
+        table = TABLES[name]()
+        print(f"{name}\n{table}\n", flush=True)
+        page, places = re.subn(
+            rf"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)",
+            lambda _, table=table: table + "\n",
+            PAGE.read_text(encoding="utf-8"),
+            flags=re.DOTALL,
+        )
+        assert places == 1, f"{PAGE} has no place for {name}"
+        PAGE.write_text(page, encoding="utf-8")
