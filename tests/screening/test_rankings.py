@@ -59,6 +59,12 @@ def test_rankings_do_not_depend_on_the_size_of_a_span(name, outages, monkeypatch
     assert_frame_equal(getattr(outages, name)(), whole)
 
 
+def test_an_outage_with_no_power_flow_ranks_above_an_overload(tmp_path):
+    (listed := tmp_path / "outages.csv").write_text("branch:107\nbranch:104\n")
+    ranked = screen("case118", outages=listed, model="none").contingencies()
+    assert ranked["outage"].to_list() == ["branch:104", "branch:107"]
+
+
 def test_a_clean_sweep_says_how_close_it_came(feeder):
     summary = screen(feeder(), scale=(0.5, 1.1, 61), model="none").summary()
     assert summary.headline == "None of 61 scenarios is flagged."

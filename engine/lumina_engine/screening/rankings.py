@@ -137,7 +137,8 @@ def contingencies(run: Run) -> pl.DataFrame:
     """Each outage over all the scenarios, with the reason of its worst row."""
     verdicts = list(VERDICT.categories)
     highs = ["lost_load_mw", "shed_mw", "before_loading_pct", "moved_mw"]
-    size = pl.coalesce(relief_total(), "before_loading_pct", 0.0)
+    no_flow = pl.when(_verdict == "needs_action").then(1e9)  # worse than any overload
+    size = pl.coalesce(relief_total(), "before_loading_pct", no_flow, 0.0)
     grade = _verdict.to_physical() % verdicts.index("unresolved") + len(verdicts) * _new
 
     def measure(table: pl.LazyFrame) -> pl.LazyFrame:
