@@ -1,6 +1,6 @@
 """The Python API: the command line's work, with polars frames for results."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 import polars as pl
 
 from lumina_engine.errors import InputError
+from lumina_engine.export.exporter import Exported, export
 from lumina_engine.grid.network import Network
 from lumina_engine.scenarios.reader import read_sweep
 from lumina_engine.scenarios.sampling import Grouping
@@ -23,6 +24,8 @@ from lumina_engine.screening.stream import Screening
 from lumina_engine.screening.study import open_study
 from lumina_engine.screening.summary import Summary, summarise
 from lumina_engine.screening.whatif import Change, what_if
+from lumina_engine.verify.opinion import OPTIMISED_ROWS, TIME_LIMIT_SECONDS
+from lumina_engine.verify.verification import Verification
 
 
 class Results(Run):
@@ -64,6 +67,32 @@ class Results(Run):
         """One row solved with a change. The run stays as it is."""
         change = Change(scale, area_load or {}, bus_load or {}, rating or {}, tuple(opened))
         return what_if(self.study, self.find(scenario, outage)[0], change)
+
+    def verify(
+        self,
+        rows: Iterable[int] | None = None,
+        *,
+        optimise: int | None = OPTIMISED_ROWS,
+        time_limit: float = TIME_LIMIT_SECONDS,
+        jobs: int | None = None,
+    ) -> pl.DataFrame:
+        """`lumina-app verify`: these rows, or the flagged ones, with pandapower's opinion."""
+        opinions = Verification(self, rows, jobs, time_limit, optimise)
+        verified = self.scenarios([opinion.row for opinion in opinions])
+        first = "scenario", "outage", "verdict", "verification", "verification_detail"
+        return verified.select(*first, pl.exclude(first))
+
+    def export(
+        self,
+        to: str | Path,
+        rows: Iterable[int] | None = None,
+        *,
+        everything: bool = False,
+        loads: bool = False,
+        overwrite: bool = False,
+    ) -> Exported:
+        """`lumina-app export`: these rows, or the flagged ones, in the format that `to` ends in."""
+        return export(self, to, rows, everything, loads, overwrite)
 
 
 def screen(

@@ -1,7 +1,6 @@
 """`lumina-app verify`: a second opinion from pandapower."""
 
 import json
-from collections import Counter
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,7 +9,7 @@ import typer
 
 from lumina_app.cli.terminal import note, progress, stdout, table
 from lumina_engine.errors import InputError
-from lumina_engine.verify.opinion import OPTIMISED_ROWS, OUTCOMES, TIME_LIMIT_SECONDS, Opinion
+from lumina_engine.verify.opinion import OPTIMISED_ROWS, TIME_LIMIT_SECONDS, Opinion, tally
 
 if TYPE_CHECKING:
     from lumina_engine.screening.run import Run
@@ -95,13 +94,12 @@ def _show(opinions: list[Opinion], optimised: set[int]) -> None:
     shown = ranked if len(ranked) <= 3 else doubted[:_SHOWN] or ranked[:1]
     for opinion in shown:
         _show_one(opinion)
-    counts = Counter(opinion.outcome for opinion in opinions)
-    tally = ", ".join(f"{counts[outcome]:,} {outcome}" for outcome in OUTCOMES)
-    console.print(f"{counted(len(opinions), 'row')} verified: {tally}.", style="bold")
+    outcomes = tally(opinion.outcome for opinion in opinions)
+    console.print(f"{counted(len(opinions), 'row')} verified: {outcomes}.", style="bold")
     if len(optimised) < len(opinions):
         console.print(
-            f"All had power flows; pandapower also optimised {len(optimised):,} "
-            "(--optimise all does every one).",
+            f"All had power flows, and {len(optimised) or 'none'} had pandapower's optimiser "
+            "(--optimise all gives it every row).",
             soft_wrap=True,
         )
     if len(shown) < len(opinions):

@@ -36,6 +36,7 @@ class Chart:
     y_ticks: list[tuple[float, str]]
     marks: list[Mark] = field(default_factory=list)
     band: str = ""  # the corners of a polygon
+    limit: float | None = None  # the height of a dashed line
 
     @property
     def verdicts(self) -> list[str]:
@@ -59,7 +60,7 @@ class Scale(NamedTuple):
 
 
 def load_through_the_sweep(intact: pl.DataFrame) -> Chart:
-    """`intact` has each scenario's `scenario_index`, `scenario`, `time`, `load_mw` and `verdict`."""
+    """`intact` has `scenario_index`, `scenario`, `time`, `load_mw` and `verdict`."""
     index, load = intact["scenario_index"].to_numpy(), intact["load_mw"].to_numpy()
     x, y = _across(intact), _rounded_out(load.min(), load.max())
     placed = intact.with_columns(x=x.at(index), y=y.at(load))
@@ -124,6 +125,31 @@ def outages_through_the_sweep(flagged: pl.LazyFrame, intact: pl.DataFrame) -> Ch
     )
 
 
+def loading_by_outage(outages: pl.DataFrame) -> Chart:
+    """`outages` are lines of the ranking by contingency, each with a loading before re-dispatch."""
+    shown = outages.sort("before_loading_pct", descending=True, maintain_order=True).head(_BARS)
+    x = Scale(0.5, max(len(shown), _BARS // 3) + 0.5, LEFT, RIGHT)
+    y, marks = _rounded_out(0, shown["before_loading_pct"][0]), []
+    for rank, line in enumerate(shown.iter_rows(named=True), 1):
+        verdict = next(v for v in reversed(SEVERITY) if line[v])
+        left, top = float(x.at(rank - 0.5)), float(y.at(pct := line["before_loading_pct"]))
+        width, height = round(float(x.at(rank + 0.5)) - left - 2, 1), round(BOTTOM - top, 1)
+        tip = f"Without {printable(line['name'])}: {pct:,.1f} %"
+        marks.append(Mark(verdict, left + 1, top, width, height, tip))
+    ranks = [1, *range(5, len(shown) + 1, 5)]
+    return Chart(
+        "How hard outages hit",
+        "The highest branch loading before re-dispatch, where a power flow and a cure exist.",
+        "Outages, hardest first"
+        + (f": {len(shown)} of {len(outages):,}" if len(shown) < len(outages) else ""),
+        "Loading, % of rating",
+        [(float(x.at(rank)), str(rank)) for rank in ranks],
+        y.ticks(7, " %"),
+        marks,
+        limit=float(y.at(100)) if y.high >= 100 else None,
+    )
+
+
 def _stacked(counts: pl.DataFrame, step: float, x: Scale, y: Scale, as_shares: bool) -> list[Mark]:
     """Bars of each `start`'s `len` by verdict, the worst at the foot."""
     marks = []
@@ -148,13 +174,9 @@ def _across(intact: pl.DataFrame) -> Scale:
 def _columns(intact: pl.DataFrame) -> float:
     """A long time series is drawn as each day's range, or its band would ripple with the hours."""
     days = intact["time"].dt.date().n_unique()
-    return (
-        days
-        if _COLUMNS // 8 < days <= _COLUMNS
-        else _COLUMNS
-        if len(intact) > 2 * _COLUMNS
-        else 1e6
-    )
+    if _COLUMNS // 8 < days <= _COLUMNS:
+        return days
+    return _COLUMNS if len(intact) > 2 * _COLUMNS else 1e6
 
 
 def _sweep_ticks(intact: pl.DataFrame, x: Scale) -> list[tuple[float, str]]:
@@ -185,7 +207,7 @@ def _rounded_out(low: float, high: float) -> Scale:
 
 
 def _round_step(span: float, count: int) -> float:
-    """1, 2 or 5 times a power of ten, which cuts the span into at most this many parts."""
+    """1, 2, 2.5 or 5 times a power of ten, which cuts the span into at most this many parts."""
     decade = 10.0 ** math.floor(math.log10(span / count))
     return next(
         factor * decade for factor in (1, 2, 2.5, 5, 10) if span / (factor * decade) <= count

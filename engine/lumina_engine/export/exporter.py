@@ -1,9 +1,11 @@
 """Writes a run out for others. An export appears whole or not at all."""
 
+import os
 import shutil
 import uuid
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from errno import EACCES, EEXIST, EINVAL, ENAMETOOLONG, ENOENT, ENOTDIR, EPERM, EROFS
 from pathlib import Path
 from typing import BinaryIO
 
@@ -19,6 +21,7 @@ from lumina_engine.screening.spreadsheet import csv_text
 
 MAX_CASE_FILES = 100_000
 _ONE_CASE = ".m"
+_BAD_PLACE = (EACCES, EEXIST, EINVAL, ENAMETOOLONG, ENOENT, ENOTDIR, EPERM, EROFS)
 
 Writer = Callable[[BinaryIO], object]
 
@@ -45,29 +48,34 @@ def export(
     The flagged rows go, unless `rows` or `everything` is given. With `loads`, it is their loads
     that go, as a sweep. To cancel, raise from `progress`.
     """
-    path = Path(path).expanduser()
-    suffix = _format(path, loads)
-    _refuse_existing(path, suffix, overwrite)
-    selection = Selection(run, rows, everything, progress)
+    path = Path(os.path.expanduser(path))  # noqa: PTH111 - Path's fails on a file called ~draft
+    try:
+        suffix = _format(path, loads)
+        _refuse_existing(path, suffix, overwrite)
+        return _write(Selection(run, rows, everything, progress), path, suffix, loads, overwrite)
+    except OSError as error:
+        if error.errno not in _BAD_PLACE:
+            raise
+        remedy = "Close it if it is open, or choose another place."
+        raise InputError(f"This cannot be written ({error.strerror}).", remedy, path) from None
+
+
+def _write(selection: Selection, path: Path, suffix: str, loads: bool, overwrite: bool) -> Exported:
     if not len(selection) and (loads or suffix in (FOLDER, _ONE_CASE)):
         raise InputError("Nothing is flagged, so there is nothing to export.", "Add --all.")
     what, count = selection.scope, len(selection)
     if loads:
         count = len(tables.scenario_indices(selection))
         what = f"the loads of {counted(count, 'scenario')}"
-    try:
-        if suffix == FOLDER:
-            _write_folder(selection, path, overwrite)
-        else:
-            write = _loads_writer(selection, suffix) if loads else _writer(selection, path, suffix)
-            with replacing(path) as draft:
-                with draft.open("wb") as file:
-                    write(file)
-                selection.report(len(selection))
-                _refuse_existing(path, suffix, overwrite)
-    except (PermissionError, NotADirectoryError, FileExistsError, FileNotFoundError) as error:
-        remedy = "Close it if it is open, or choose another place."
-        raise InputError(f"This cannot be written ({error.strerror}).", remedy, path) from None
+    if suffix == FOLDER:
+        _write_folder(selection, path, overwrite)
+    else:
+        write = _loads_writer(selection, suffix) if loads else _writer(selection, path, suffix)
+        with replacing(path) as draft:
+            with draft.open("wb") as file:
+                write(file)
+            selection.report(len(selection))
+            _refuse_existing(path, suffix, overwrite)
     return Exported(path, count, f"Exported {what} to {path}", selection.notes)
 
 
@@ -127,7 +135,7 @@ def _loads_writer(selection: Selection, suffix: str) -> Writer:
         return lambda file: write_loads(table, file)
     if suffix == ".csv":
         return lambda file: file.write(csv_text(table).encode())
-    return table.write_parquet
+    return lambda file: file.write(tables.parquet_bytes(table.lazy()))
 
 
 def _check_fits_a_sheet(lines: int, columns: int) -> None:

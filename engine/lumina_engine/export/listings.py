@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from lumina_engine.export.brief import load_cut_off
 from lumina_engine.export.charts import SEVERITY
 from lumina_engine.export.selection import Selection
-from lumina_engine.export.words import problem_text, row_label, verdict_label
+from lumina_engine.export.words import problem_text, verdict_label
 from lumina_engine.grid.labels import printable
 from lumina_engine.screening.summary import Summary, worst_first
 
@@ -69,10 +70,9 @@ class Listing(NamedTuple):
 Column = Callable[[Line], Cell | str]
 
 
-def rankings(summary: Summary) -> Iterator[Listing]:
-    record = summary.run.record
-    found = [_outages(summary)] if record.contingencies else []
-    found += [_problems(summary), *_elements(summary), _closest(summary)]
+def rankings(selection: Selection) -> Iterator[Listing]:
+    found = [_outages(selection.summary)] if selection.run.record.contingencies else []
+    found += [_problems(selection), *_elements(selection), _closest(selection)]
     return (listing for listing in found if listing.total)
 
 
@@ -81,7 +81,7 @@ def scenarios(selection: Selection) -> Listing:
     for rows in selection.pieces():
         kept = worst_first(pl.concat([kept, selection.scenarios(rows)])).head(MOST_SCENARIOS)
     columns: dict[str, Column] = {
-        "Scenario": row_label,
+        selection.noun.capitalize(): selection.label,
         "Verdict": lambda line: Cell(verdict_label(line["verdict"]), line["verdict"]),
         "Evidence": lambda line: line["evidence"],
         "pandapower": lambda line: Cell(line["verification"] or "–", line["verification"] or ""),
@@ -90,7 +90,7 @@ def scenarios(selection: Selection) -> Listing:
     }
     if kept["verification"].is_null().all():
         del columns["pandapower"]
-    title = f"The {selection.scope}, worst first" if len(selection) > 1 else "The scenario"
+    title = f"The {selection.scope}, worst first" if len(selection) > 1 else f"The {selection.noun}"
     listing = _listing(title, "", kept, columns, MOST_SCENARIOS)
     return listing._replace(total=len(selection))
 
@@ -100,15 +100,15 @@ def _finding(line: Line) -> str:
     return " ".join(filter(None, [line["reason"], doubted and line["verification_detail"]]))
 
 
-def _problems(summary: Summary) -> Listing:
-    problems, record = summary.problems, summary.run.record
+def _problems(selection: Selection) -> Listing:
+    problems, record = selection.summary.problems, selection.run.record
     columns: dict[str, Column] = {
         "Where": lambda line: line["name"],
-        _rows_noun(summary): _verdict_bar(problems, ("infeasible", "needs_action", "tight")),
+        _rows_noun(selection): _verdict_bar(problems, ("infeasible", "needs_action", "tight")),
         "At its worst": problem_text,
-        "Worst in": lambda line: row_label(line, "worst_"),
+        "Worst in": lambda line: selection.label(line, "worst_"),
     }
-    if record.hours_per_row and not record.contingencies:
+    if record.hours_per_row not in (None, 1) and not record.contingencies:
         columns[">Hours"] = _number("hours", 0)
     caption = "Each limit that breaks, or that is the first to stop loads from rising."
     return _listing("What goes wrong", caption, problems, columns)
@@ -130,7 +130,8 @@ def _outages(summary: Summary) -> Listing:
     return _listing("Which outages matter", caption, table, columns)
 
 
-def _elements(summary: Summary) -> Iterator[Listing]:
+def _elements(selection: Selection) -> Iterator[Listing]:
+    summary = selection.summary
     for title, caption, ranking, often, extent, heading, decimals in _PANELS:
         table: pl.DataFrame = getattr(summary, ranking).filter(pl.col(often) > 0)
         if often != "binding":  # a case with no costs has congestion, but no worth for it
@@ -138,24 +139,24 @@ def _elements(summary: Summary) -> Iterator[Listing]:
         table = table.sort(often, descending=True, maintain_order=True)
         columns: dict[str, Column] = {
             "Where": lambda line: line["name"],
-            _rows_noun(summary): _verdict_bar(table, (often,)),
+            _rows_noun(selection): _verdict_bar(table, (often,)),
             f">{heading}": _number(extent, decimals),
         }
         yield _listing(title, caption, table, columns, _SHOWN_NARROW)
     if summary.run.record.contingencies:
-        table = summary.contingencies.filter(pl.col("lost_load_mw") > 0)
-        table = table.sort("lost_load_mw", descending=True, maintain_order=True)
+        table = load_cut_off(summary)
         columns = {"Loss of": lambda line: line["name"], ">Up to, MW": _number("lost_load_mw", 1)}
         yield _listing("Load cut off", "Left with no supply.", table, columns, _SHOWN_NARROW)
 
 
-def _closest(summary: Summary) -> Listing:
+def _closest(selection: Selection) -> Listing:
     columns: dict[str, Column] = {
-        "Scenario": row_label,
+        "Scenario": selection.label,
         ">Load, MW": _number("load_mw", 0),
         ">Loads can rise, %": _number("headroom_pct", 1),
     }
-    table = summary.closest.head(_SHOWN_NARROW)
+    rounded_down = (pl.col("headroom_pct") + 1e-9).truncate(1)  # as in the reasons
+    table = selection.summary.closest.head(_SHOWN_NARROW).with_columns(rounded_down)
     caption = "The most stressed of the scenarios that are OK."
     return _listing("Closest calls", caption, table, columns, _SHOWN_NARROW)
 
@@ -184,5 +185,5 @@ def _verdict_bar(table: pl.DataFrame, parts: tuple[str, ...]) -> Column:
     return column
 
 
-def _rows_noun(summary: Summary) -> str:
-    return "Cases" if summary.run.record.contingencies else "Scenarios"
+def _rows_noun(selection: Selection) -> str:
+    return f"{selection.noun.capitalize()}s"

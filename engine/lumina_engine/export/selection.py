@@ -3,19 +3,27 @@
 from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
 from functools import cached_property
+from typing import Any
 
 import polars as pl
 
 from lumina_engine.grid.labels import counted, printable
 from lumina_engine.screening.run import Run
 from lumina_engine.screening.summary import Summary, summarise
-from lumina_engine.verify.opinion import OUTCOMES
+from lumina_engine.verify.opinion import tally
+from lumina_engine.verify.verification import held_rows
 
 Progress = Callable[[int, int], None]
 
 _PIECE_ROWS = 50_000
 # What a reader wants beside the verdict; the rest keep the run's order.
 _FIRST = ("scenario", "outage", "verdict", "evidence", "verification", "cause")
+_flagged = pl.col("verdict") != "ok"
+_PROVED = {
+    "all": "every row",
+    "flagged": "the risky rows, and a sample of the rest",
+    "none": "none",
+}
 
 
 class Selection:
@@ -24,9 +32,9 @@ class Selection:
     ) -> None:
         self.run, self._progress = run, progress
         self.kind = "chosen" if rows is not None else "all" if everything else "flagged"
-        table = run.scan(None if rows is None else list(rows))
+        table = run.scan(None if rows is None else held_rows(run, rows))
         if self.kind == "flagged":
-            table = table.filter(pl.col("verdict") != "ok")
+            table = table.filter(_flagged)
         self.table = table.select(*_FIRST, pl.exclude(_FIRST))
         self.rows = table.select("row").collect()["row"]
 
@@ -38,19 +46,37 @@ class Selection:
         return summarise(self.run)
 
     @property
+    def noun(self) -> str:
+        """What a row is called."""
+        return "case" if self.run.record.contingencies else "scenario"
+
+    @property
     def scope(self) -> str:
         """`12 flagged scenarios`."""
-        noun = "case" if self.run.record.contingencies else "scenario"
-        return counted(len(self), noun if self.kind == "all" else f"{self.kind} {noun}")
+        return counted(len(self), self.noun if self.kind == "all" else f"{self.kind} {self.noun}")
+
+    def label(self, line: dict[str, Any], prefix: str = "") -> str:
+        """`peak, without branch 8 (8–5)`; the scenario is left out if there is no other."""
+        scenario, outage = line[f"{prefix}scenario"], line.get(f"{prefix}outage")
+        if not outage:
+            return printable(scenario)
+        start = f"{scenario}, without" if self.run.record.scenarios > 1 else "Without"
+        return printable(f"{start} {self._outage_names[outage]}")
+
+    @cached_property
+    def _outage_names(self) -> dict[str, str]:
+        return dict(self.summary.contingencies["outage", "name"].iter_rows())
 
     @cached_property
     def verification(self) -> str:
         outcomes = self.run.verification()["verification"]
         if outcomes.is_empty():
             return "Not verified with pandapower."
-        counts = ((outcome, int((outcomes == outcome).sum())) for outcome in OUTCOMES)
-        tally = ", ".join(f"{count:,} {outcome}" for outcome, count in counts if count)
-        return f"Verified with pandapower: {tally}."
+        text = f"pandapower checked {counted(len(outcomes), self.noun)}: {tally(outcomes)}."
+        unchecked = self.run.scan().filter(_flagged, pl.col("verification").is_null())
+        if left := unchecked.select(pl.len()).collect().item():
+            text += f" It has not checked {counted(left, f'flagged {self.noun}')}."
+        return text
 
     @cached_property
     def notes(self) -> tuple[str, ...]:
@@ -58,6 +84,7 @@ class Selection:
 
     def provenance(self) -> dict[str, str]:
         record, options = self.run.record, self.run.record.options
+        created = datetime.fromisoformat(record.created)
         facts = {
             "Case": record.case_file,
             "Loads": record.sweep,
@@ -66,20 +93,20 @@ class Selection:
             "Margin": f"{options.intact_margin:g} %"
             + (f"; {options.outage_margin:g} % after an outage" if options.outages else ""),
             "Model": record.model or "none",
-            "Proved by the solver": options.confirm,
-            "Screened": f"{record.created}, in {record.seconds:,.1f} s",
-            "Exported": f"{datetime.now(UTC).isoformat(timespec='seconds')}: {self.scope}",
+            "Proved by the solver": _PROVED[options.confirm],
+            "Screened": f"{_clock(created)}, in {record.seconds:,.1f} s",
+            "Exported": f"{_clock(datetime.now(UTC))}, {self.scope}",
             "Made with": f"lumina-app {record.version}",
             "Case fingerprint": record.identity["case"],
             "Loads fingerprint": record.identity["sweep"],
         }
         return {label: printable(text) for label, text in facts.items() if text}
 
-    def pieces(self, size: int = _PIECE_ROWS) -> Iterator[pl.Series]:
+    def pieces(self) -> Iterator[pl.Series]:
         """The rows in runs of bounded size, at least one, with progress."""
-        for start in range(0, max(len(self), 1), size):
+        for start in range(0, max(len(self), 1), _PIECE_ROWS):
             self.report(start)
-            yield self.rows.slice(start, size)
+            yield self.rows.slice(start, _PIECE_ROWS)
 
     def scenarios(self, rows: pl.Series) -> pl.DataFrame:
         return self.run.scenarios(rows).select(*_FIRST, pl.exclude(_FIRST))
@@ -103,3 +130,7 @@ class Selection:
         return table.join(verdicts, on="row", maintain_order="left").select(
             pl.exclude("row"), "row"
         )
+
+
+def _clock(time: datetime) -> str:
+    return f"{time.astimezone(UTC):%Y-%m-%d %H:%M} UTC"

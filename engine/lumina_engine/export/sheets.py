@@ -66,7 +66,10 @@ class Book:
             sheet.write_string(0, column, layout.heading, heading)
             sheet.set_column(column, column, layout.width)
             if len(table):
-                style = book.add_format(align | {"num_format": layout.number_format})
+                # LibreOffice indents right-aligned cells unevenly, so numbers pad themselves.
+                padded = {"num_format": layout.number_format + "_W"}
+                indented = align | {"num_format": layout.number_format}
+                style = book.add_format(padded if dtype.is_numeric() else indented)
                 sheet.write_blank(len(table), column, None, style)
         sheet.set_row(0, 46)  # the filter buttons sit below the words
         sheet.autofilter(0, 0, len(table), table.width - 1)

@@ -1,5 +1,6 @@
 """Exports that other programs read: CSV, Parquet, JSON, and loads as a sweep."""
 
+import io
 import json
 from typing import Any, BinaryIO
 
@@ -24,7 +25,13 @@ def write_csv(selection: Selection, file: BinaryIO) -> None:
 
 
 def write_parquet(selection: Selection, file: BinaryIO) -> None:
-    selection.table.sink_parquet(file, metadata={"lumina-app": json.dumps(_about(selection))})
+    file.write(parquet_bytes(selection.table, {"lumina-app": json.dumps(_about(selection))}))
+
+
+def parquet_bytes(table: pl.LazyFrame, metadata: dict[str, str] | None = None) -> bytes:
+    """In memory first, since polars reports a full disk as a malformed file."""
+    table.sink_parquet(content := io.BytesIO(), metadata=metadata)
+    return content.getvalue()
 
 
 def write_json(selection: Selection, file: BinaryIO) -> None:

@@ -3,7 +3,6 @@
 import re
 from typing import Any
 
-from lumina_engine.grid.labels import printable
 from lumina_engine.screening.columns import COLUMNS
 
 TINTS = {
@@ -19,6 +18,7 @@ TINTS = {
 
 _UNIT_SUFFIX = re.compile(r"_(mwh?|mvar|pct|pu)$")
 _PLAINER = {
+    "ok": "OK",
     "shed_mvar": "Reactive shed",
     "shed_mwh": "Energy shed",
     "min_vm": "Lowest voltage",
@@ -49,9 +49,9 @@ def verdict_label(verdict: str) -> str:
     return "OK" if verdict == "ok" else verdict.replace("_", " ").capitalize()
 
 
-def row_label(line: dict[str, Any], prefix: str = "") -> str:
-    scenario, outage = line[f"{prefix}scenario"], line.get(f"{prefix}outage")
-    return printable(f"{scenario} without {outage}" if outage else scenario)
+def capitalised(name: str) -> str:
+    """Unlike `str.capitalize`, it leaves the rest alone."""
+    return name[:1].upper() + name[1:]
 
 
 def problem_text(problem: dict[str, Any]) -> str:
@@ -60,10 +60,10 @@ def problem_text(problem: dict[str, Any]) -> str:
     quantity = _QUANTITY[family]
     if problem["excess"] is None:
         bound = "" if family == "thermal" else " limit"
-        return f"At its {quantity}{bound}, {limit:,.4g} {unit}, which stops loads rising"
+        return f"At its {quantity}{bound}, {limit:,.6g} {unit}, which stops loads rising"
     if family == "thermal":
-        return f"Loaded to {100 * value / limit:,.1f} % of its {limit:,.5g} MVA rating"
+        return f"Loaded to {100 * value / limit:,.1f} % of its {limit:,.6g} MVA rating"
     if family.endswith("balance"):
         return f"{'Lacks' if value > 0 else 'Cannot place'} {abs(value):,.1f} {unit}"
-    digits = 3 if family == "voltage" else 1
-    return f"{quantity.capitalize()} {value:,.{digits}f} {unit}, against {limit:,.{digits}f}"
+    digits = 4 if family == "voltage" else 1
+    return f"{quantity.capitalize()} {value:,.{digits}f} {unit}, against a limit of {limit:,.6g}"

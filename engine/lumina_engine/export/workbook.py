@@ -5,12 +5,14 @@ from typing import Any, BinaryIO
 
 import polars as pl
 
+from lumina_engine.export import brief
 from lumina_engine.export.selection import Selection
 from lumina_engine.export.sheets import MAX_LINES, Book, Layout
-from lumina_engine.export.words import TINTS, heading, problem_text, row_label, verdict_label
-from lumina_engine.screening.columns import COLUMNS, VERDICT_MEANING
+from lumina_engine.export.words import TINTS, heading, problem_text, verdict_label
+from lumina_engine.grid.labels import printable
+from lumina_engine.screening.columns import COLUMNS
 
-_NUMBER_FORMATS = {"p.u.": "0.0000", "%": "0.0", "h": "#,##0.0", "": "#,##0.000"}
+_NUMBER_FORMATS = {"p.u.": "0.0000", "%": "0.00", "h": "#,##0.0", "": "#,##0.0000"}
 _COLOURED = ("verdict", "verification")
 _WIDEST, _NARROWEST, _SAMPLE = 160, 12, 2_000
 _INTERNAL = ("row", "worst_row", "scenario_index")
@@ -107,13 +109,20 @@ class _Page:
         for column, width in enumerate(self.widths):
             self.sheet.set_column(column, column, width)
 
-    def text(self, text: str, size: int = 11, **style: Any) -> None:
+    def fact(self, label: str, text: str) -> None:
+        style = self.workbook.add_format({"bold": True, "valign": "top"})
+        self.sheet.write_string(self.line, 0, label, style)
+        self.text(text, first=1)
+
+    def text(self, text: str, size: int = 11, first: int = 0, **style: Any) -> None:
+        """Wrapped across the columns from `first` on."""
         wrapped = self.workbook.add_format(
             {"text_wrap": True, "valign": "top", "font_size": size, **style}
         )
-        self.sheet.merge_range(self.line, 0, self.line, len(self.widths) - 1, "", wrapped)
-        self.sheet.write_string(self.line, 0, text, wrapped)
-        lines = 1 + len(text) * size // (11 * sum(self.widths))
+        if first < (last := len(self.widths) - 1):
+            self.sheet.merge_range(self.line, first, self.line, last, "", wrapped)
+        self.sheet.write_string(self.line, first, text, wrapped)
+        lines = 1 + len(text) * size // (11 * sum(self.widths[first:]))
         self.sheet.set_row(self.line, 1.4 * size * lines + 2)
         self.line += 1
 
@@ -135,30 +144,32 @@ def _aligned(heading: str) -> dict[str, Any]:
 
 
 def _add_summary(book: Book, selection: Selection, more_notes: list[str]) -> None:
-    summary, page = selection.summary, _Page(book, "Summary", (34, 11, 9, 2, 80))
+    summary, page = selection.summary, _Page(book, "Summary", (30, 11, 9, 2, 58, 46))
     page.text(summary.title, 16, bold=True, font_color="#24405c")
     page.text(summary.headline, 13)
-    count = {"num_format": "#,##0"}
+    count, meanings = {"num_format": "#,##0"}, brief.meanings(selection.run.record)
     page.section("Verdict", ">Count", ">Share", "", "Meaning")
     for verdict, rows in summary.counts.items():
         if rows:
             label = verdict_label(verdict), {"bg_color": TINTS[verdict]}
             share = rows / summary.rows, {"num_format": "0.0%"}
-            page.cells(label, (rows, count), share, ("", {}), (VERDICT_MEANING[verdict], {}))
+            page.cells(label, (rows, count), share, ("", {}), (meanings[verdict], {}))
+    page.section("In brief")
+    for label, text in brief.findings(selection):
+        page.fact(label, text)
     if len(problems := summary.problems.head(_PROBLEMS_SHOWN)):
-        page.section("Main problems", ">Count", "", "", "At its worst")
+        page.section("Main problems", ">Count", "", "", "At its worst", "Worst in")
         for problem in problems.to_dicts():
-            worst = f"{problem_text(problem)}, in scenario {row_label(problem, 'worst_')}"
-            blank: tuple[str, dict[str, Any]] = "", {}
+            rest = "", "", problem_text(problem), selection.label(problem, "worst_")
             page.cells(
-                (problem["name"], {}), (problem["scenarios"], count), blank, blank, (worst, {})
+                (problem["name"], {}), (problem["scenarios"], count), *((t, {}) for t in rest)
             )
     page.section("Notes")
     scope = (
         f"The sheets Scenarios, Violations and Relief hold {selection.scope}; "
         "the others cover the whole run."
     )
-    for note in (*selection.notes, summary.agreement, scope, *more_notes):
+    for note in (*map(printable, summary.notes), summary.agreement, scope, *more_notes):
         if note:
             page.text(note)
 
@@ -167,7 +178,7 @@ def _add_provenance(book: Book, selection: Selection, columns: Iterable[str]) ->
     page = _Page(book, "Provenance", (30, 110))
     page.text("Where this came from", 16, bold=True, font_color="#24405c")
     for label, text in selection.provenance().items():
-        page.cells((label, {"bold": True}), (text, {}))
+        page.fact(label, text)
     page.section("Column", "Meaning")
     for name in columns:
         page.cells((heading(name), {}), (COLUMNS[name].meaning.replace("`", ""), {}))

@@ -146,7 +146,7 @@ def _raised(bridge: Bridge, claim: Claim, raised: Raised) -> Check:
     check = Comparison(higher)
     if not raised.point:
         detail = f"The solver has no dispatch to show for {higher}."
-        return Check(check.name, "inconclusive", detail, essential=False)
+        return Check(check.name, "inconclusive", detail)
     readings, _ = _reproduced(
         check, bridge, with_loads_raised(claim.case, raised.pct), raised.point
     )
@@ -160,12 +160,13 @@ def _before_redispatch(bridge: Bridge, claim: Claim, intact: Point) -> Check:
     check, case, stored = Comparison("before re-dispatch"), claim.case, claim.stored
     fleet, voltage = fleet_of(case), intact.vm[0] * np.exp(1j * np.radians(intact.va[0]))
     state = bridge.flow(case, fleet, output_at(case, intact), voltage, q_limits=True)
-    if not state:
-        if stored["before_min_vm"] is not None:
-            return check.unconverged()
-        detail = "pandapower finds no power flow before re-dispatch either, which proves nothing."
+    readings = Readings(case, fleet, state) if state else None
+    # Past a voltage collapse, pandapower may settle with units stuck at the wrong limit.
+    if stored["before_min_vm"] is None and (not readings or readings.broken(claim.allowance)):
+        detail = "Before re-dispatch, pandapower finds no power flow within the limits either."
         return Check(check.name, "inconclusive", detail)
-    readings = Readings(case, fleet, state)
+    if not readings:
+        return check.unconverged()
     check.extremes(readings, stored, _BEFORE, " before re-dispatch")
     check.violations(readings, claim.violations, claim.allowance)
     broken = "the same limits break" if claim.violations else "no limit breaks"

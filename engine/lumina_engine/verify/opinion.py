@@ -1,6 +1,7 @@
 """What verification says of a row. Importing this loads no library."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -11,6 +12,15 @@ OPTIMISED_ROWS = 25
 TIME_LIMIT_SECONDS = 60.0
 
 _DECIMALS = {"p.u.": 5, "$/h": 2}
+
+
+def tally(outcomes: Iterable[str]) -> str:
+    """`12 confirmed, 0 disagree, 1 inconclusive`."""
+    counts = Counter(outcomes)
+    return ", ".join(
+        f"{counts[word]:,} {word if counts[word] == 1 else word.removesuffix('s')}"
+        for word in OUTCOMES
+    )
 
 
 class Value(NamedTuple):

@@ -37,7 +37,8 @@ class Readings:
         buses, gens, branches = case.buses, case.gens, case.branches
         closed = np.where(case.branch_on, 1.0, np.nan)
         voltage = state.voltage
-        lead = closed * np.angle(voltage[branches.from_bus] / voltage[branches.to_bus], deg=True)
+        across = voltage[branches.from_bus] * voltage[branches.to_bus].conj()
+        lead = closed * np.angle(across, deg=True)
         output = np.full(len(gens), complex(np.nan, np.nan))
         output[case.gen_on] = state.output[: case.gen_on.sum()]
         rating = branches.rate_a

@@ -11,6 +11,7 @@ import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from threading import Event, Timer
 from typing import IO, Any
 
@@ -27,7 +28,8 @@ class Referee:
     """Serves one thread at a time; `stop` may come from any."""
 
     def __init__(self, grid: Network) -> None:
-        self.grid, self._stopped = grid, False
+        # A copy, since other threads fill the original's caches while this is being pickled.
+        self.grid, self._stopped = replace(grid), False
         self._start()
 
     def examine(self, claim: Claim, seconds: float) -> list[Check]:

@@ -24,6 +24,16 @@ _SAVE_SECONDS = 5.0
 _ROWS_A_PROCESS = 4  # fewer do not repay the loading of pandapower
 
 
+def held_rows(run: Run, rows: Iterable[int]) -> list[int]:
+    """Refuses a row that the run lacks, which a table would silently leave out."""
+    wanted, stored = list(rows), set(run.chunks)
+    for row in wanted:
+        if not 0 <= row < run.record.rows or row // run.record.chunk_rows not in stored:
+            remedy = "Use numbers from its `row` column."
+            raise InputError(f"The run has no row {row:,}.", remedy, run.folder)
+    return wanted
+
+
 class Verification:
     """Iterate it for each row's opinion as it comes, in no fixed order.
 
@@ -42,7 +52,9 @@ class Verification:
     ) -> None:
         if not 0 < time_limit < math.inf:
             raise InputError("The time limit must be above zero.", "Give it in seconds.")
-        chosen = run.flagged() if rows is None else run.scenarios(list(rows))
+        if (jobs is not None and jobs < 1) or (optimise is not None and optimise < 0):
+            raise InputError("jobs must be at least 1, and optimise at least 0.")
+        chosen = run.flagged() if rows is None else run.scenarios(held_rows(run, rows))
         ranked = worst_first(chosen)["row"].to_numpy()
         count = len(ranked) if optimise is None else min(optimise, len(ranked))
         self.run, self.rows, self.time_limit = run, np.sort(ranked), min(time_limit, 1e6)

@@ -1,0 +1,59 @@
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pytest
+
+import lumina_app
+from lumina_engine.verify.bridge import Bridge
+from lumina_engine.verify.evidence import claims
+from lumina_engine.verify.flows import flow_checks
+from lumina_engine.verify.optima import optimum_checks
+
+
+@pytest.fixture(scope="session")
+def study():
+    """Case30, N-1: an ok, a tight and an infeasible scenario, and outages of every kind."""
+    loads = pl.DataFrame({"scenario": ["day", "peak", "heat"], "scale": [0.9, 1.03, 1.2]})
+    return lumina_app.screen("case30", loads, outages="n-1", model="none")
+
+
+@pytest.fixture
+def own_study(study, tmp_path):
+    """A copy that a test may change."""
+    return lumina_app.open_run(shutil.copytree(study.folder, tmp_path / "run"))
+
+
+@pytest.fixture
+def corrupt(own_study):
+    """Changes one stored row of `own_study`, and gives its number."""
+
+    def corrupt(label, table, change):
+        row = own_study.find(label)[0]
+        (file,) = (own_study.folder / table).glob("*.parquet")
+        stored = pl.read_parquet(file.read_bytes())
+        lines = stored.filter(row=row)
+        changed = change(lines).cast(stored.schema)
+        assert not changed.equals(lines)
+        others = stored.filter(pl.col("row") != row)
+        pl.concat([others, changed]).sort("row", maintain_order=True).write_parquet(file)
+        return row
+
+    return corrupt
+
+
+@pytest.fixture(scope="session")
+def judge():
+    """The opinions that `verify` gives, without starting a process for them."""
+
+    def judge(run, rows, optimise=False):
+        bridge, opinions = Bridge(run.network), []
+        for opinion, claim in claims(run, np.array(rows), ()):
+            checks = [*opinion.checks, *flow_checks(bridge, claim)]
+            if optimise:
+                checks += optimum_checks(bridge, claim)
+            opinions.append(replace(opinion, checks=checks))
+        return opinions
+
+    return judge

@@ -1,0 +1,77 @@
+"""Whatever part of a stored result is wrong, pandapower must not confirm it."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pytest
+
+from lumina_engine.verify.bridge import Bridge
+from lumina_engine.verify.evidence import claims
+from lumina_engine.verify.flows import flow_checks
+from lumina_engine.verify.optima import optimum_checks
+
+
+def times(column, factor):
+    return lambda lines: lines.with_columns(pl.col(column) * factor)
+
+
+def set_to(**values):
+    return lambda lines: lines.with_columns(**{n: pl.lit(value) for n, value in values.items()})
+
+
+@pytest.mark.parametrize(
+    ("label", "table", "change", "named"),
+    [
+        ("day", "scenarios", times("cost", 1.001), "cost"),
+        ("day", "scenarios", times("load_mw", 1.001), "load"),
+        ("day", "scenarios", times("min_vm", 0.999), "lowest voltage"),
+        ("day", "scenarios", times("max_loading_pct", 0.99), "highest loading"),
+        ("peak", "scenarios", set_to(verdict="ok"), "verdict"),
+        ("heat", "scenarios", set_to(cause="angle"), "cause"),
+        ("heat", "scenarios", times("shed_mw", 0.9), "load shed"),
+        ("heat", "relief", times("shed_mw", 0.9), "after the relief"),
+        ("heat", "relief", set_to(bus=30), "after the relief"),
+        ("heat", "limits", times("value", 1.01), "flow of branch 1"),
+        ("heat", "limits", times("limit", 1.01), "limit on the"),
+        ("heat", "limits", lambda lines: lines.clear(), "does not list"),
+        ("heat", "limits", set_to(element=999), "has no"),
+        ("day/branch:7", "scenarios", times("before_loading_pct", 0.99), "before re-dispatch"),
+        ("day/branch:3", "scenarios", set_to(before_min_vm=None), "where the run has none"),
+        ("day/branch:34", "scenarios", set_to(lost_load_mw=0.0), "load cut off"),
+    ],
+)
+def test_a_corrupted_result_disagrees(own_study, corrupt, judge, label, table, change, named):
+    (opinion,) = judge(own_study, [corrupt(label, table, change)])
+    assert opinion.outcome == "disagrees"
+    assert named in opinion.detail
+
+
+def test_headroom_that_no_dispatch_bears_out_is_not_confirmed(own_study, corrupt, judge):
+    (opinion,) = judge(own_study, [corrupt("peak", "scenarios", set_to(headroom_pct=2.9))])
+    assert opinion.outcome != "confirmed"
+
+
+def test_the_optimiser_finds_headroom_that_the_run_missed(own_study, corrupt, judge):
+    row = corrupt("peak", "scenarios", times("headroom_pct", 0.5))
+    (opinion,) = judge(own_study, [row], optimise=True)
+    assert opinion.outcome == "disagrees"
+    assert "pandapower's headroom is" in opinion.detail
+
+
+@pytest.mark.parametrize("part", ["vm", "va", "pg"])
+def test_a_point_that_is_no_power_flow_disagrees(study, part):
+    """Solving again cannot expose a fault of the solver itself; pandapower must."""
+    _, claim = next(claims(study, np.array([0]), ()))
+    values = getattr(claim.optimum, part).copy()
+    values[0, 1] *= 1.002
+    claim = replace(claim, optimum=replace(claim.optimum, **{part: values}))
+    assert next(flow_checks(Bridge(study.network), claim)).outcome == "disagrees"
+
+
+@pytest.mark.parametrize(("label", "column"), [("day", "cost"), ("heat", "shed_mw")])
+@pytest.mark.parametrize(("factor", "outcome"), [(1.05, "disagrees"), (0.95, "inconclusive")])
+def test_only_a_better_optimum_counts_against_a_run(study, label, column, factor, outcome):
+    _, claim = next(claims(study, np.array(study.find(label)[:1]), ()))
+    claim = replace(claim, stored=claim.stored | {column: claim.stored[column] * factor})
+    assert next(optimum_checks(Bridge(study.network), claim)).outcome == outcome

@@ -1,0 +1,86 @@
+import json
+
+import polars as pl
+import pytest
+
+from lumina_app import InputError, screen
+from lumina_app.cli.app import run
+from lumina_engine.verify.verification import Verification
+
+
+@pytest.fixture
+def verify(own_study, capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "100")
+    return lambda line: (
+        run(["verify", str(own_study.folder), *line.split()]),
+        *capsys.readouterr(),
+    )
+
+
+def test_a_corrupted_row_fails_alone_and_its_outcome_is_saved(own_study, corrupt, verify):
+    corrupt("day/branch:7", "scenarios", lambda line: line.with_columns(pl.col("cost") + 10))
+    code, out, _ = verify("--scenario day/branch:7 --scenario heat/branch:3 --format json")
+    assert code == 3
+    items = [(item["scenario"], item["outage"], item["outcome"]) for item in json.loads(out)]
+    assert items == [("day", "branch:7", "disagrees"), ("heat", "branch:3", "confirmed")]
+    saved = own_study.scenarios().drop_nulls("verification")
+    assert saved["scenario", "outage", "verification"].rows() == items
+
+
+def test_values_are_shown_side_by_side(verify):
+    code, out, _ = verify("--scenario day/branch:7")
+    assert code == 0
+    assert "1 row verified: 1 confirmed, 0 disagree, 0 inconclusive." in out
+    lines = [line.split() for line in out.splitlines()]
+    assert ["predicted", "solved", "pandapower"] in lines
+    cost = next(line for line in lines if line[:1] == ["Cost"])
+    assert cost[-1] == cost[-2]
+
+
+def test_the_flagged_rows_are_the_default_and_processes_share_them():
+    ramp = screen("case30", scale=(1, 1.2, 11), model="none")
+    verified = ramp.verify(jobs=2, optimise=2)
+    assert verified["row"].to_list() == ramp.flagged()["row"].to_list() != list(range(11))
+    assert set(verified["verification"]) == {"confirmed"}
+    assert verified["verification_detail"].str.contains("Its optimiser").sum() == 2
+
+
+def test_a_row_that_passes_the_time_limit_is_inconclusive(own_study):
+    opinions = list(Verification(own_study, [0, 1], time_limit=1e-4))
+    assert [opinion.outcome for opinion in opinions] == ["inconclusive"] * 2
+    assert all("time limit" in opinion.detail for opinion in opinions)
+
+
+def test_stopping_keeps_what_is_finished(own_study):
+    verification, seen = Verification(own_study, jobs=1, optimise=0), []
+    for opinion in verification:
+        seen.append(opinion.row)
+        verification.cancel()
+    assert 0 < len(seen) < len(verification)
+    assert own_study.verification()["row"].to_list() == sorted(seen)
+
+
+def test_a_clean_run_has_nothing_to_verify(capsys):
+    folder = str(screen("case14", model="none").folder)
+    assert run(["verify", folder, "--format", "json"]) == 0
+    assert json.loads(capsys.readouterr().out) == []
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("--scenario night", "no scenario 'night'"),
+        ("--optimise some", "a number of rows"),
+        ("--time-limit 0", "above zero"),
+        ("--time-limit nan", "above zero"),
+    ],
+)
+def test_bad_input(verify, line, message):
+    code, _, err = verify(line)
+    assert code == 2
+    assert message in err
+
+
+def test_rows_that_the_run_lacks_are_refused(study):
+    with pytest.raises(InputError, match="no row 1,000"):
+        study.verify([0, 1000])
