@@ -68,14 +68,17 @@ class Peer:
             return answers[key]
 
 
+def published_costs() -> list[tuple[str, int, float]]:
+    """Each PGLib case's name, buses and best known cost."""
+    line = r"\| pglib_opf_case(\S+) \| (\d+) \| \d+ \| [^|]+ \| (\S+) \|"
+    found = re.findall(line, (PGLIB / "BASELINE.md").read_text(encoding="utf-8"))
+    return [(name, int(buses), float(cost)) for name, buses, cost in found]
+
+
 def pglib() -> str:
-    found = re.findall(
-        r"\| pglib_opf_case(\S+) \| (\d+) \| \d+ \| \S+ \| (\S+) \|",
-        (PGLIB / "BASELINE.md").read_text(),
-    )
     rows = []
     for least, most in ((0, 3_400), (3_400, 14_000), (14_000, 30_000)):
-        cases = [(name, float(cost)) for name, buses, cost in found if least < int(buses) <= most]
+        cases = [(name, cost) for name, buses, cost in published_costs() if least < buses <= most]
         gaps = np.array([100 * abs(_base_cost(name) / cost - 1) for name, cost in cases])
         rows.append({
             "Buses": f"up to {most:,}",
@@ -104,7 +107,7 @@ def _sweep(name: str) -> dict:
     loads = sweep_of(peer, name)
     proof = Prover(peer.case, take(loads, np.arange(1, SCENARIOS, 3))).prove(loads, MARGIN)
     theirs = np.array([peer.cost(pd, qd) for pd, qd in zip(loads.pd, loads.qd, strict=True)])
-    worst = max(_violation(peer.grid, loads, proof, row) for row in range(SCENARIOS))
+    worst = max(violation(peer.grid, loads, proof, row) for row in range(SCENARIOS))
 
     def solved_at(row: int, pct: float) -> bool:
         level = 1 + pct / 100
@@ -143,12 +146,12 @@ def _outages(name: str) -> dict:
             name, without_branches=outage.branches, without_gens=outage.gens, without_buses=dead
         )
         theirs.append(peer.cost(case.buses.pd, case.buses.qd))
-        worst = max(worst, _violation(peer.grid, loads, solved.proof, row))
+        worst = max(worst, violation(peer.grid, loads, solved.proof, row))
     proof = solved.proof
     return _comparison(name, proof.verdict, proof.optimum.cost, np.array(theirs), worst)
 
 
-def _violation(grid: Grid, loads: Conditions, proof: Proof, row: int) -> float:
+def violation(grid: Grid, loads: Conditions, proof: Proof, row: int) -> float:
     """Of the point that the verdict rests on, with its relief applied."""
     pd, qd, point = loads.pd[row].copy(), loads.qd[row].copy(), proof.optimum.point
     if proof.verdict[row] == Verdict.UNRESOLVED:

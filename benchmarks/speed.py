@@ -29,8 +29,8 @@ YEAR = {"loads": "case118_year"}
 
 # Case: how many scenarios to screen, and how many of them Ipopt is timed on.
 RANDOM = {
-    "118_ieee": (400_000, 400),
-    "500_goc": (100_000, 100),
+    "118_ieee": (800_000, 400),
+    "500_goc": (160_000, 100),
     "1354_pegase": (8_000, 50),
     "2000_goc": (16_000, 24),
     "4661_sdet": (1_200, 8),

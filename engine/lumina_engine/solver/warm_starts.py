@@ -17,7 +17,7 @@ WARM = Settings(iterations=40, patience=6, worst_gap=10.0, guarded=False, trust=
 # An iterate at one of these gaps is still central enough to lead to a neighbour's optimum. The
 # closer the scenarios are to one another, the smaller the gap that serves best.
 PAUSE_GAPS = 3e-3, 3e-4, 3e-5
-# Without costs, and at a steady gap, the barrier alone leads to the point deepest inside the limits.
+# Without costs, and at a steady gap, the barrier leads to a point deep inside the limits.
 CENTRED = Settings(good_enough=np.inf, least_centring=1.0, patience=12, worst_gap=1e3)
 LEVEL_SPACING = 0.02  # of total load
 WATCH_FROM = 0.8  # of a limit
@@ -54,7 +54,7 @@ class WarmStarts:
         return self.advanced(Settings(pause_gap=gap, patience=12, worst_gap=1e3))
 
     def advanced(self, settings: Settings) -> "WarmStarts | None":
-        """Follows the path until these settings stop it, dropping the levels that do not get there."""
+        """Follows the path until these settings stop it, dropping the levels that fail."""
         found = solve(self.formulation, self.levels, settings, self.iterates, keep_iterate=True)
         if not found.solved.any():
             return None

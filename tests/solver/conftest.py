@@ -1,0 +1,10 @@
+from pathlib import Path
+
+import pytest
+
+from lumina_engine.grid.reader import read_case
+
+
+@pytest.fixture
+def five_buses():
+    return read_case(Path(__file__).parents[1] / "grid" / "cases" / "plain.m")

@@ -1,0 +1,88 @@
+"""Verdicts, costs, relief and headroom beside Ipopt's, and every point before the referee."""
+
+import numpy as np
+import pytest
+
+from benchmarks.accuracy import published_costs, violation
+from benchmarks.common import pglib_case, varied
+from benchmarks.peer import Ipopt
+from benchmarks.referee import Grid
+from lumina_engine.arrays import take
+from lumina_engine.grid.reader import read_case
+from lumina_engine.grid.state import Conditions
+from lumina_engine.solver.prover import Prover
+from lumina_engine.solver.results import Cause, Verdict
+
+SMALL = {name: cost for name, buses, cost in published_costs() if buses <= 300}
+
+
+@pytest.mark.parametrize("name", SMALL)
+def test_pglib_optima(name):
+    case = read_case(pglib_case(name))
+    assert Prover(case).optimise(Conditions.of(case)).cost[0] == pytest.approx(SMALL[name], 2e-4)
+
+
+@pytest.mark.parametrize(
+    ("name", "levels"),
+    [("73_ieee_rts", (0.25, 1.4)), ("89_pegase", (0.5, 1.3)), ("162_ieee_dtc", (0.4, 1.2))]
+    + [("179_goc", (0.3, 1.4)), ("300_ieee", (0.3, 1.2)), ("500_goc", (0.3, 1.4))],
+)
+def test_every_verdict_rests_on_a_point_that_the_referee_accepts(name, levels):
+    case, grid = read_case(pglib_case(name)), Grid(pglib_case(name))
+    loads = varied(case, np.linspace(*levels, 32), spread=0.1)
+    proof = Prover(case, loads).prove(loads)
+    assert {Verdict.OK, Verdict.INFEASIBLE} <= set(proof.verdict)
+    assert not proof.doubt.any()
+    assert max(violation(grid, loads, proof, row) for row in range(32)) < 1e-5
+
+
+@pytest.fixture(scope="module")
+def ramp():
+    case = read_case(pglib_case("30_ieee"))
+    loads = varied(case, np.linspace(0.98, 1.14, 17), spread=0.02)
+    return Grid(pglib_case("30_ieee")), loads, Prover(case, loads).prove(loads)
+
+
+def rows_of(proof, verdict):
+    rows = np.flatnonzero(proof.verdict == verdict)
+    assert len(rows) >= 2
+    return rows
+
+
+def test_costs_and_feasibility_agree(ramp):
+    grid, loads, proof = ramp
+    ipopt = Ipopt(grid)
+    theirs = [ipopt.solve(pd, qd).objective for pd, qd in zip(loads.pd, loads.qd, strict=True)]
+    assert proof.optimum.cost == pytest.approx(theirs, rel=1e-4, nan_ok=True)
+
+
+def test_ok_bears_the_margin_and_tight_bears_just_its_headroom(ramp):
+    grid, loads, proof = ramp
+    ipopt = Ipopt(grid)
+
+    def bears(row, pct):
+        raised = loads.at_level(1 + pct / 100)
+        return np.isfinite(ipopt.solve(raised.pd[row], raised.qd[row]).objective)
+
+    assert all(bears(row, 3) for row in rows_of(proof, Verdict.OK))
+    for row in rows_of(proof, Verdict.TIGHT):
+        assert bears(row, proof.headroom_pct[row] - 0.05)
+        assert not bears(row, proof.headroom_pct[row] + 0.05)
+
+
+def test_the_relief_is_the_least(ramp):
+    grid, loads, proof = ramp
+    ipopt = Ipopt(grid, relief=True)
+    for row in rows_of(proof, Verdict.INFEASIBLE):
+        shed = take(proof.relief, proof.relief.row == row).shed_mw.sum()
+        assert shed == pytest.approx(ipopt.solve(loads.pd[row], loads.qd[row]).objective, abs=0.01)
+
+
+def test_a_stranded_reactor_needs_reactive_relief():
+    path = pglib_case("73_ieee_rts")
+    case = read_case(path)
+    branch_on = np.arange(len(case.branches))[None] != 9
+    loads = Conditions(case.buses.pd[None], case.buses.qd[None], branch_on=branch_on)
+    proof = Prover(case).prove(loads)
+    assert (proof.verdict[0], proof.cause[0]) == (Verdict.INFEASIBLE, Cause.REACTIVE)
+    assert violation(Grid(path, without_branches=[9]), loads, proof, 0) < 1e-5

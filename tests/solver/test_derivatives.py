@@ -1,0 +1,137 @@
+"""The kernels' gradient, matrix and factor, against finite differences and dense algebra."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from lumina_engine.grid.reader import read_case
+from lumina_engine.grid.samples import find_case
+from lumina_engine.grid.state import Conditions
+from lumina_engine.solver.circuit import Circuit
+from lumina_engine.solver.elimination import matrix_entry
+from lumina_engine.solver.formulation import Formulation, Watch
+from lumina_engine.solver.kernels.equations import linearise
+from lumina_engine.solver.kernels.lanes import entry, get, put, sin_cos
+from lumina_engine.solver.kernels.newton import direction, factorise
+from lumina_engine.solver.kernels.program import LP, LQ, OBJECTIVE, VA, VM
+from lumina_engine.solver.kernels.stream import enter
+from lumina_engine.solver.starts import fresh_start
+
+STEP = 1e-6
+
+
+@entry
+def call(program, batch, lanes, stage):
+    if stage == 0:
+        enter(program.nodes.bus, batch, 0, lanes, 0)
+    elif stage == 1:
+        linearise(program, lanes.inputs, lanes.at, lanes.work)
+    elif stage == 2:
+        put(lanes.work.gauges, OBJECTIVE, factorise(program, lanes.inputs, lanes.work))
+    elif stage == 3:
+        direction(program, lanes.inputs, lanes.at, lanes.work, lanes.step)
+    else:
+        sin, cos = sin_cos(get(lanes.step.x, 0))
+        put(lanes.step.x, 0, sin)
+        put(lanes.step.x, 1, cos)
+
+
+class Probe:
+    """case14 with a phase shifter, conductance and curved costs, at a random interior iterate."""
+
+    def __init__(self, seed):
+        case, random = read_case(find_case("case14")), np.random.default_rng(seed)
+        costs = tuple(replace(c, coefficients=(1.0, 20.0, 0.05, 1e-4)) for c in case.gens.p_cost)
+        case = replace(
+            case,
+            buses=replace(case.buses, gs=random.uniform(0, 5, 14)),
+            gens=replace(case.gens, p_cost=costs),
+            branches=replace(case.branches, shift=random.uniform(-5, 5, 20)),
+        )
+        circuit = Circuit(case)
+        watch = Watch(thermal=np.arange(20) % 4 > 0, angle=np.arange(20) % 3 > 0)
+        formulation = Formulation(circuit, circuit.equipment.priced, watch)
+        loads = Conditions.of(case)
+        self.program, self.nodes = formulation.program, len(circuit)
+        self.batch, self.lanes, _ = formulation.prepare(loads, fresh_start(formulation, loads))
+        self.run(0)
+        self.x, self.s, self.z = (part[:, 0] for part in self.lanes.at)
+        self.x += random.uniform(-0.1, 0.1, len(self.x))
+        self.s[:], self.z[:] = random.uniform(0.2, 2, (2, len(self.s)))
+        kind = np.r_[np.arange(4 * self.nodes) % 4, np.full(len(self.x) - 4 * self.nodes, VM)]
+        self.is_multiplier, self.is_angle = np.isin(kind, (LP, LQ)), kind == VA
+        self.x[self.is_multiplier] *= 30
+
+    def run(self, stage):
+        call(self.program, self.batch, self.lanes, stage)
+
+    def conditions(self):
+        """The Lagrangian, its gradient as the kernel has it, and the limits' values."""
+        self.run(1)
+        work, pin = self.lanes.work, self.lanes.inputs.pin[:, 0]
+        residual, h = work.residual[:, 0].copy(), work.h[:, 0].copy()
+        pinned = pin @ (self.x[self.is_angle] - self.program.nodes.reference_angle) ** 2 / 2
+        balances = self.x[self.is_multiplier] @ residual[self.is_multiplier]
+        return np.r_[work.gauges[OBJECTIVE, 0] + balances + self.z @ h + pinned, residual, h]
+
+    def differences(self):
+        columns = []
+        for unknown, value in enumerate(self.x.copy()):
+            sides = []
+            for shift in (STEP, -STEP):
+                self.x[unknown] = value + shift
+                sides.append(self.conditions())
+            self.x[unknown] = value
+            columns.append((sides[0] - sides[1]) / (2 * STEP))
+        gradient, hessian, slopes = np.split(np.array(columns).T, [1, 1 + len(self.x)])
+        return gradient[0], hessian, slopes
+
+    def whole_matrix(self):
+        _, hessian, slopes = self.differences()
+        return hessian + slopes.T @ ((self.z / self.s)[:, None] * slopes), slopes
+
+
+@pytest.fixture(params=range(3))
+def probe(request):
+    return Probe(request.param)
+
+
+def test_the_residual_is_the_gradient_of_the_lagrangian(probe):
+    residual = probe.conditions()[1 : 1 + len(probe.x)]
+    assert residual == pytest.approx(probe.differences()[0], abs=1e-5)
+
+
+def test_the_matrix_is_the_hessian_with_limits_and_injections_eliminated(probe):
+    whole, kept = probe.whole_matrix()[0], 4 * probe.nodes
+    coupling = whole[:kept, kept:]
+    expected = whole[:kept, :kept] - coupling @ np.linalg.solve(whole[kept:, kept:], coupling.T)
+    probe.run(1)
+    rows, columns = np.nonzero(np.abs(expected) > 1e-4)
+    stored = probe.lanes.work.matrix[matrix_entry(probe.program.plan, rows, columns), 0]
+    assert len(rows) > 500
+    assert stored == pytest.approx(expected[rows, columns], abs=1e-5)
+
+
+def test_the_factor_gives_the_newton_step_and_counts_the_saddles(probe):
+    (whole, slopes), target = probe.whole_matrix(), 0.3
+    residual, h = np.split(probe.conditions()[1:], [len(probe.x)])
+    pull = (probe.z * h + target) / probe.s
+    dx = np.linalg.solve(whole, -residual - slopes.T @ pull)
+
+    probe.run(2)
+    negative = (np.linalg.eigvalsh(whole) < 0).sum()
+    assert probe.lanes.work.gauges[OBJECTIVE, 0] == negative - 2 * probe.nodes
+    probe.lanes.step.s[:, 0] = target / probe.z
+    probe.run(3)
+    assert probe.lanes.step.x[:, 0] == pytest.approx(dx, rel=1e-4, abs=1e-4)
+    assert probe.lanes.step.s[:, 0] == pytest.approx(-h - probe.s - slopes @ dx, abs=1e-3)
+
+
+def test_sines_and_cosines_are_exact_to_rounding(probe):
+    angles = np.array([0, 1e-9, -0.4, 1.5, np.pi, -3.0, 7.0, -40.0])
+    probe.lanes.step.x[0] = angles
+    probe.run(4)
+    assert probe.lanes.step.x[:2] == pytest.approx(
+        np.array([np.sin(angles), np.cos(angles)]), abs=1e-13
+    )

@@ -1,0 +1,122 @@
+"""Prices, causes, the two views of an infeasible scenario, and the rarer parts of the model."""
+
+from dataclasses import fields, replace
+
+import numpy as np
+import pytest
+
+from lumina_engine.grid.network import DcLines, Polynomial
+from lumina_engine.grid.state import Conditions
+from lumina_engine.solver.prover import Prover
+from lumina_engine.solver.results import Cause, Family, Verdict
+
+
+def changed(case, table, **columns):
+    """`columns` gives {row: value} for each column to change."""
+    new = {name: getattr(getattr(case, table), name).copy() for name in columns}
+    for name, cells in columns.items():
+        new[name][list(cells)] = list(cells.values())
+    return replace(case, **{table: replace(getattr(case, table), **new)})
+
+
+def optimum(case):
+    found = Prover(case).optimise(Conditions.of(case))
+    assert found.solved.all()
+    return found
+
+
+def proof(case, level=1.0):
+    return Prover(case).prove(Conditions.of(case).at_level(level))
+
+
+def test_a_price_is_the_cost_of_one_more_megawatt(five_buses):
+    more, less = (optimum(changed(five_buses, "buses", pd={2: 140 + mw})) for mw in (1, -1))
+    slope = (more.cost[0] - less.cost[0]) / 2
+    assert optimum(five_buses).price[0, 2] == pytest.approx(slope, rel=2e-3)
+
+
+def test_a_shadow_price_is_the_worth_of_one_more_mva(five_buses):
+    binding = optimum(five_buses).binding
+    (item,) = np.flatnonzero((binding.family == Family.THERMAL) & (binding.element == 1))
+    more, less = (optimum(changed(five_buses, "branches", rate_a={1: r})) for r in (106, 104))
+    assert binding.price[item] == pytest.approx((less.cost[0] - more.cost[0]) / 2, rel=5e-3)
+
+
+@pytest.mark.parametrize(
+    ("cause", "family", "table", "columns"),
+    [
+        (Cause.CAPACITY, Family.GEN_P, "gens", {"pmax": {0: 63}}),
+        (Cause.SURPLUS, Family.GEN_P, "gens", {"pmin": {0: 150, 1: 120, 2: 60}}),
+        (Cause.THERMAL, Family.THERMAL, "branches", {"rate_a": {1: 60, 2: 60}}),
+        (Cause.VOLTAGE, Family.VOLTAGE, "buses", {"vmin": {2: 1.05}}),
+        (Cause.ANGLE, Family.ANGLE, "branches", {"angmax": {1: 2.5, 2: 2.5}}),
+        (Cause.REACTIVE, Family.GEN_Q, "gens", {"qmax": {0: 10, 1: 10, 2: 10}}),
+    ],
+)
+def test_each_kind_of_trouble_gets_its_cause_and_family(five_buses, cause, family, table, columns):
+    found = proof(changed(five_buses, table, **columns))
+    assert (found.verdict[0], found.cause[0]) == (Verdict.INFEASIBLE, cause)
+    assert set(found.violated.family) == {family}
+
+
+def test_capacity_counts_the_losses(five_buses):
+    """303 MW of units for 305 MW of load; with 306 MW, only the losses are lacking."""
+    short, nearly = (proof(changed(five_buses, "gens", pmax={0: mw})) for mw in (63, 66))
+    assert nearly.cause[0] == Cause.CAPACITY
+    assert short.relief.shed_mw.sum() - nearly.relief.shed_mw.sum() == pytest.approx(3, abs=0.2)
+
+
+def test_with_every_unit_off_all_load_is_short_of_capacity(five_buses):
+    off = replace(Conditions.of(five_buses), gen_on=np.zeros((1, 3), dtype=bool))
+    found = Prover(five_buses).prove(off)
+    assert (found.verdict[0], found.cause[0]) == (Verdict.INFEASIBLE, Cause.CAPACITY)
+    assert found.relief.shed_mw.sum() == pytest.approx(305, abs=0.01)
+
+
+def test_balances_break_only_where_no_power_flow_exists(five_buses):
+    balances = {Family.P_BALANCE, Family.Q_BALANCE}
+    assert not balances & set(proof(five_buses, 2).violated.family)
+    assert balances & set(proof(five_buses, 30).violated.family)
+
+
+def test_a_capability_curve_holds(five_buses):
+    curve = {"pc2": {1: 150}, "qc1max": {1: 40}, "qc1min": {1: -60}, "qc2min": {1: -60}}
+    free, held = optimum(five_buses), optimum(changed(five_buses, "gens", **curve))
+
+    def beyond_curve(point):
+        return point.qg[0, 1] - 40 * (1 - point.pg[0, 1] / 150)
+
+    assert beyond_curve(free.point) > 1
+    assert beyond_curve(held.point) == pytest.approx(0, abs=0.05)
+
+
+def test_a_dispatchable_load_keeps_its_power_factor(five_buses):
+    load = {"pmin": {2: -20}, "pmax": {2: 0}, "qmin": {2: -5}, "qmax": {2: 0}}
+    point = optimum(changed(changed(five_buses, "gens", **load), "buses", pd={2: 40, 3: 20})).point
+    assert point.pg[0, 2] < -1
+    assert point.qg[0, 2] == pytest.approx(point.pg[0, 2] / 4, abs=1e-3)
+
+
+def test_a_dc_line_is_a_load_at_one_end_and_a_smaller_source_at_the_other(five_buses):
+    given = {"from_bus": 0, "to_bus": 3, "status": True, "pmax": 20.0, "loss0": 1.0, "loss1": 0.05}
+    columns = {f.name: np.array([given.get(f.name, 0.0)]) for f in fields(DcLines)}
+    line = DcLines(**columns | {"cost": (Polynomial((0.0, 0.5)),)})
+    linked = optimum(replace(five_buses, dc_lines=line))
+    as_loads = optimum(changed(five_buses, "buses", pd={0: 20, 3: 75 - 18}))
+    assert linked.point.dc_pf[0, 0] == pytest.approx(20, abs=0.01)
+    assert linked.cost[0] == pytest.approx(as_loads.cost[0] + 10, rel=1e-5)
+
+
+def test_a_power_flow_at_the_optimum_stays_there(five_buses):
+    point = optimum(five_buses).point
+    flow = Prover(five_buses).flow(Conditions.of(five_buses), replace(point, va=0 * point.va))
+    for name in ("va", "vm", "pg", "qg"):
+        assert getattr(flow.point, name) == pytest.approx(getattr(point, name), abs=1e-3)
+
+
+def test_a_unit_at_its_reactive_limit_lets_its_voltage_go(five_buses):
+    point, heavier = optimum(five_buses).point, changed(five_buses, "buses", qd={4: 70})
+    flow = Prover(heavier).flow(Conditions.of(heavier), point).point
+    assert flow.qg[0, 2] == pytest.approx(60, abs=1e-3)
+    assert flow.vm[0, 4] < point.vm[0, 4] - 0.005
+    assert flow.vm[0, 0] == pytest.approx(point.vm[0, 0])
