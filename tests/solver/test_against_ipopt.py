@@ -24,8 +24,14 @@ def test_pglib_optima(name):
 
 @pytest.mark.parametrize(
     ("name", "levels"),
-    [("73_ieee_rts", (0.25, 1.4)), ("89_pegase", (0.5, 1.3)), ("162_ieee_dtc", (0.4, 1.2))]
-    + [("179_goc", (0.3, 1.4)), ("300_ieee", (0.3, 1.2)), ("500_goc", (0.3, 1.4))],
+    [
+        ("73_ieee_rts", (0.25, 1.4)),
+        ("89_pegase", (0.5, 1.3)),
+        ("162_ieee_dtc", (0.4, 1.2)),
+        ("179_goc", (0.3, 1.4)),
+        ("300_ieee", (0.3, 1.2)),
+        ("500_goc", (0.3, 1.4)),
+    ],
 )
 def test_every_verdict_rests_on_a_point_that_the_referee_accepts(name, levels):
     case, grid = read_case(pglib_case(name)), Grid(pglib_case(name))

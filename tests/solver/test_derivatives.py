@@ -8,6 +8,7 @@ import pytest
 from lumina_engine.grid.reader import read_case
 from lumina_engine.grid.samples import find_case
 from lumina_engine.grid.state import Conditions
+from lumina_engine.solver import elimination
 from lumina_engine.solver.circuit import Circuit
 from lumina_engine.solver.elimination import matrix_entry
 from lumina_engine.solver.formulation import Formulation, Watch
@@ -92,9 +93,10 @@ class Probe:
         return hessian + slopes.T @ ((self.z / self.s)[:, None] * slopes), slopes
 
 
-@pytest.fixture(params=range(3))
-def probe(request):
-    return Probe(request.param)
+@pytest.fixture(params=[1, 6, 400], ids=lambda blocks: f"panels of {blocks}")
+def probe(request, monkeypatch):
+    monkeypatch.setattr(elimination, "PANEL_BLOCKS", request.param)
+    return Probe(seed=request.param)
 
 
 def test_the_residual_is_the_gradient_of_the_lagrangian(probe):

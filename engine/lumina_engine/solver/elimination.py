@@ -7,6 +7,8 @@ import numpy as np
 from lumina_engine.arrays import Ints, ranges
 from lumina_engine.solver.kernels.program import BLOCK, DIAGONAL, Indices, Plan
 
+PANEL_BLOCKS = 400  # of a kilobyte each: neighbouring columns that stay in the cache together
+
 
 def indices(values: object) -> Indices:
     return np.ascontiguousarray(values, dtype=np.uint32)
@@ -23,11 +25,15 @@ def eliminate(nodes: int, a: Ints, b: Ints) -> tuple[Ints, Plan]:
     row = row[np.lexsort((row, column))]
     keys, column_start = column * nodes + row, np.r_[0, np.cumsum(counts)]
 
-    # Block (j, k) updates column j once for each block below it in column k.
-    in_row = np.argsort(row, kind="stable")
-    updates = column_start[column[in_row] + 1] - in_row - 1
-    below = ranges(in_row + 1, updates)
-    target = np.searchsorted(keys, np.repeat(row[in_row], updates) * nodes + row[below])
+    # Block (j, k) updates column j once for each block below it in column k. It does so together
+    # with the rest of column k that serves j's panel, so that column k is fetched only once.
+    panel = column_start[:-1] // PANEL_BLOCKS
+    first = np.searchsorted(panel, panel)
+    due = np.where(column < first[row], first[row], row)
+    source = np.argsort(due, kind="stable")
+    updates = column_start[column[source] + 1] - source - 1
+    below = ranges(source + 1, updates)
+    target = np.searchsorted(keys, np.repeat(row[source], updates) * nodes + row[below])
 
     given = np.minimum(place[a], place[b]) * nodes + np.maximum(place[a], place[b])
     return place, Plan(
@@ -35,8 +41,9 @@ def eliminate(nodes: int, a: Ints, b: Ints) -> tuple[Ints, Plan]:
         row=indices(row),
         column=indices(column),
         is_fill=~np.isin(keys, given),
-        row_start=indices(np.searchsorted(row[in_row], np.arange(nodes + 1))),
-        in_row=indices(in_row),
+        cleared=indices(np.r_[0, column_start[np.searchsorted(panel, panel, side="right")]]),
+        source_start=indices(np.searchsorted(due[source], np.arange(nodes + 1))),
+        source=indices(source),
         target=indices(target),
     )
 

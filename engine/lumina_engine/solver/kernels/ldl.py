@@ -106,17 +106,17 @@ def _factor_diagonal(matrix: Floats, node: int) -> Lanes:
 def factor(plan: Plan, matrix: Floats) -> Lanes:
     """Returns the number of negative eigenvalues.
 
-    Left-looking: a column gathers every update from earlier ones while it is in the cache.
+    Left-looking: a panel of columns gathers every update from earlier ones while it is cached.
     """
     nodes = len(plan.column_start) - 1
     below, update, negative = DIAGONAL * nodes, 0, spread(0.0)
     for j in range(nodes):
-        for block in range(plan.column_start[j], plan.column_start[j + 1]):
+        for block in range(plan.cleared[j], plan.cleared[j + 1]):
             if plan.is_fill[block]:
                 for k in range(BLOCK):
                     put(matrix, below + BLOCK * block + k, 0.0)
-        for entry in range(plan.row_start[j], plan.row_start[j + 1]):
-            block = plan.in_row[entry]
+        for entry in range(plan.source_start[j], plan.source_start[j + 1]):
+            block = plan.source[entry]
             at, earlier = below + BLOCK * block, plan.column[block]
             pivot = _pivot(matrix, earlier)
             scaled = (
@@ -125,7 +125,7 @@ def factor(plan: Plan, matrix: Floats) -> Lanes:
                 _divide(pivot, get4(matrix, at + 8)),
                 _divide(pivot, get4(matrix, at + 12)),
             )
-            _update_diagonal(matrix, DIAGONAL * j, at, scaled)
+            _update_diagonal(matrix, DIAGONAL * plan.row[block], at, scaled)
             for other in range(block + 1, plan.column_start[earlier + 1]):
                 source, target = below + BLOCK * other, below + BLOCK * plan.target[update]
                 for r in range(0, BLOCK, 4):
@@ -182,9 +182,8 @@ def solve(plan: Plan, matrix: Floats, b: Floats) -> None:
     for j in range(nodes - 1, -1, -1):
         y0, y1, y2, y3 = get4(b, 4 * j)
         first, last = np.int64(plan.column_start[j]), np.int64(plan.column_start[j + 1])
-        for block in range(
-            last - 1, first - 1, -1
-        ):  # downwards throughout, which the prefetcher follows
+        # Downwards throughout, which the prefetcher follows.
+        for block in range(last - 1, first - 1, -1):
             at, i = below + BLOCK * block, 4 * plan.row[block]
             for r in range(3, -1, -1):
                 w, known = get4(matrix, at + 4 * r), get(b, i + r)

@@ -41,8 +41,11 @@ class Plan(NamedTuple):
     row: Indices  # of each block
     column: Indices
     is_fill: Bools
-    row_start: Indices  # the blocks left of node j's diagonal are in_row[row_start[j:j + 2]]
-    in_row: Indices
+    # The schedule. Before node j is finished, the fill among blocks cleared[j:j + 2] is zeroed,
+    # and each of the blocks source[source_start[j:j + 2]] updates the column of its row.
+    cleared: Indices
+    source_start: Indices
+    source: Indices
     target: Indices  # the block that each update changes, in the order that `factor` makes them
 
 
