@@ -10,13 +10,14 @@ from lumina_engine.arrays import Ints, stack, take
 from lumina_engine.screening.findings import Columns, kept, stacked, total_load
 from lumina_engine.screening.study import Study
 from lumina_engine.screening.workers import Workers
-from lumina_engine.solver.results import Verdict
+from lumina_engine.solver.results import Flow, Verdict
 
 if TYPE_CHECKING:
     from lumina_engine.surrogate.predictor import Prediction, Predictor
     from lumina_engine.surrogate.registry import ModelRef
 
 FLAGGED_RISK = 0.5
+READ_ALL_NODES = 1_200_000  # rows times buses; in a longer run the HGT reads only doubtful rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +44,7 @@ def choose_model(study: Study) -> "ModelRef | None":
 
 def load_forecaster(study: Study, model: "ModelRef", device: str) -> Forecaster:
     """Loading is slow; the function that it gives forecasts one chunk on the workers."""
+    from lumina_engine.surrogate.labels import flow_rows
     from lumina_engine.surrogate.predictor import load_predictor
 
     options, typical = study.options, study.typical()
@@ -53,13 +55,21 @@ def load_forecaster(study: Study, model: "ModelRef", device: str) -> Forecaster:
         predictors.append(load_predictor(model, study.emergency, device, margin, typical))
 
     def forecast(rows: Ints, workers: Workers) -> Forecast:
-        outage = study.is_outage(rows)
         # Batches are cut from the chunk alone, so that rounding never depends on the timing.
-        futures = [
-            workers.submit(_predict, study, intact, one, group[start : start + one.batch_rows])
-            for one, group in zip(predictors, (rows[~outage], rows[outage]), strict=False)
-            for start in range(0, len(group), one.batch_rows)
-        ]
+        def batches(chosen: Ints) -> list[Ints]:
+            return [
+                chosen[i : i + intact.batch_rows] for i in range(0, len(chosen), intact.batch_rows)
+            ]
+
+        outage = study.is_outage(rows)
+        futures = [workers.submit(_predict, study, intact, b, None) for b in batches(rows[~outage])]
+        for scenarios in batches(np.unique(rows[outage] // study.width)):
+            flows = workers.submit(
+                intact.operating_point, study.sweep.conditions(scenarios)
+            ).result()
+            for batch in batches(rows[outage & np.isin(rows // study.width, scenarios)]):
+                before = flow_rows(flows, np.searchsorted(scenarios, batch // study.width))
+                futures.append(workers.submit(_predict, study, predictors[1], batch, before))
         parts = [future.result() for future in futures]
         columns = stacked([part.columns for part in parts])
         order = np.argsort(columns["row"])
@@ -69,15 +79,11 @@ def load_forecaster(study: Study, model: "ModelRef", device: str) -> Forecaster:
     return forecast
 
 
-def _predict(study: Study, intact: "Predictor", predictor: "Predictor", rows: Ints) -> Forecast:
-    from lumina_engine.surrogate.predictor import flow_rows
-
+def _predict(study: Study, predictor: "Predictor", rows: Ints, before: Flow | None) -> Forecast:
     conditions, lost = study.conditions_and_lost_load(rows)
-    before = None
-    if predictor is not intact:
-        scenarios, index = np.unique(rows // study.width, return_inverse=True)
-        before = flow_rows(intact.operating_point(study.sweep.conditions(scenarios)), index)
-    prediction = predictor.predict(conditions, intact=before)
+    alike = len(study.sweep) if before is None else len(study)
+    read_all = alike * len(study.case.buses) <= READ_ALL_NODES
+    prediction = predictor.answer(conditions, before, read_all)[1]
     bus = prediction.bus
     # Under `--confirm flagged` the solver takes every risky row, so those left count as ok.
     flagged = ~(prediction.risk < FLAGGED_RISK) & (study.options.confirm == "none")

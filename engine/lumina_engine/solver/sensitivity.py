@@ -1,15 +1,17 @@
 """How an optimum moves as the scenario changes. An estimate, never a proof.
 
-It takes a fixed few Newton steps from the nearest *anchor*, a scenario solved beforehand. One step
-is the first-order sensitivity; in further steps, limits can begin or cease to bind. Trained models
-read these estimates, so a change in the constants or the steps calls for training them again.
+It takes a fixed few Newton steps from the nearest *anchor*, a scenario solved beforehand, or from a
+guess. One step is the first-order sensitivity; in further steps, limits can begin or cease to bind.
+Trained models read these estimates, so a change in the constants calls for training them again.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from lumina_engine.arrays import Floats, Ints, take
+from lumina_engine.arrays import Bools, Floats, Ints, take
 from lumina_engine.grid.state import Conditions, Point
 from lumina_engine.solver.circuit import Circuit
 from lumina_engine.solver.formulation import Formulation, Watch
@@ -19,9 +21,21 @@ from lumina_engine.solver.solution import Solution, solve
 from lumina_engine.solver.starts import fresh_start
 
 # This far from its optimum, an anchor still feels the limits that its neighbours reach.
-ANCHOR_GAP = 3e-3
-SHRINK = 0.3  # of the gap, in each step but the last, which aims to close it
-KEPT = 0.03  # the least share of a slack or multiplier that a step leaves
+ANCHOR_GAP = 3e-4
+SHRINK = 0.4  # of the gap, in each step but the last, which aims to close it
+KEPT, KEPT_FROM_GUESS = 0.02, 0.08  # the least share of a slack or multiplier that a step leaves
+IMPATIENT = Settings(patience=12, worst_gap=1e3)
+WIDEST_LEAN = 20.0
+
+
+class Guess(NamedTuple):
+    """Points on the central path s z = gap, laid out by bus, piece and branch, not by node."""
+
+    x: Floats
+    lean: (
+        Floats  # log(s / z) / 2 of each voltage, injection and thermal limit: negative if it binds
+    )
+    gap: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,12 +49,20 @@ class Stage:
 
 
 @dataclass(frozen=True, eq=False)
+class Anchor:
+    """Each scenario's nearest, and its optimum."""
+
+    conditions: Conditions
+    optimum: Stage
+
+
+@dataclass(frozen=True, eq=False)
 class Estimate:
     """Arrays are [scenario, element]. A stiffness z / s is large at a limit that binds."""
 
-    anchor: Conditions  # each scenario's
-    start: Point  # the anchor's optimum
+    anchor: Anchor
     unmoved: Point  # what these steps make of the anchor itself: it differs by the barrier's bias
+    earlier: Point  # before the last two steps
     stepped: Stage  # before the last step
     final: Stage  # it may pass limits; NaN where the steps diverged
     voltage_stiffness: Floats
@@ -57,51 +79,121 @@ class Sensitivity:
         self._full = full = Formulation(
             circuit, circuit.equipment.priced, Watch.everything(circuit)
         )
-        self._gaps = np.r_[ANCHOR_GAP * SHRINK ** np.arange(1, steps), 0.0]
+        self._shares = np.r_[SHRINK ** np.arange(1, steps), 0.0]
         flat = fresh_start(full, anchors)
-        paused = solve(full, anchors, Settings(pause_gap=ANCHOR_GAP), flat, keep_iterate=True)
-        # Holding the gap puts an anchor on the central path, however the solver came near it.
-        centred = self._steps(anchors, _iterate(paused), None, np.full(4, ANCHOR_GAP))[0]
-        exact = solve(full, anchors, Settings(), _iterate(paused))
-        usable = paused.solved & exact.solved & np.isfinite(centred.out.x).all(axis=1)
+        usable, centred = self._centred(anchors, flat, None, ANCHOR_GAP)
         self.is_anchored = bool(usable.any())
-        if not self.is_anchored:
-            exact = centred = self._steps(anchors, flat, None, np.ones(1))[0]
         rows = np.flatnonzero(usable | (not self.is_anchored))
         rows = rows[np.argsort(anchors.pd[rows].sum(axis=1), kind="stable")]
-        self._anchors, self._optima = take(anchors, rows), take(exact.operation().point, rows)
-        self._iterates = Iterate(*(part[rows] for part in _iterate(centred)))
-        unmoved = self._steps(self._anchors, self._iterates, None, self._gaps)[1]
-        self._unmoved = unmoved.operation().point if self.is_anchored else self._optima
+        if not self.is_anchored:
+            centred = _iterate(self._steps(anchors, flat, None, np.ones(2))[1])
+        self._anchors, self._iterates = take(anchors, rows), Iterate(*(x[rows] for x in centred))
+        unmoved = self._steps(self._anchors, self._iterates, None, ANCHOR_GAP * self._shares)[2]
+        exact = solve(full, self._anchors, IMPATIENT, self._iterates)
+        for mine, other in zip(exact.out, unmoved.out, strict=True):
+            if mine.shape == other.shape:
+                mine[~exact.solved] = other[~exact.solved]
+        with np.errstate(all="ignore"):
+            self._optima, self._unmoved = _stage(exact), unmoved.operation().point
 
-    def estimate(self, conditions: Conditions) -> Estimate:
-        totals = self._anchors.pd.sum(axis=1)
-        nearest = np.searchsorted((totals[1:] + totals[:-1]) / 2, conditions.pd.sum(axis=1))
-        stepped, final = self._steps(conditions, self._iterates, nearest, self._gaps)
+    def anchor(self, conditions: Conditions) -> Anchor:
+        rows, optima = self._nearest(conditions), self._optima
+        parts = optima.loading_pct, optima.p_price, optima.q_price
+        return Anchor(
+            take(self._anchors, rows), Stage(take(optima.point, rows), *(x[rows] for x in parts))
+        )
+
+    def estimate(self, conditions: Conditions, guess: Guess | None = None) -> Estimate:
+        anchor, nearest = self.anchor(conditions), self._nearest(conditions)
+        if guess is None:
+            trail = self._steps(conditions, self._iterates, nearest, ANCHOR_GAP * self._shares)
+            unmoved = take(self._unmoved, nearest)
+        else:
+            starts, gaps = self._start_at(guess, nearest), guess.gap * self._shares
+            trail = self._steps(conditions, starts, None, gaps, KEPT_FROM_GUESS)
+            unmoved = anchor.optimum.point
+        earlier, stepped, final = trail
         with np.errstate(all="ignore"):
             return Estimate(
-                take(self._anchors, nearest),
-                take(self._optima, nearest),
-                take(self._unmoved, nearest),
+                anchor,
+                unmoved,
+                earlier.operation().point,
                 _stage(stepped),
                 _stage(final),
                 *self._stiffnesses(stepped),
                 np.einsum("ij,ij->i", stepped.out.s, stepped.out.z) / stepped.out.s.shape[1],
             )
 
-    def _steps(
-        self, conditions: Conditions, starts: Iterate, start_of: Ints | None, gaps: Floats
-    ) -> tuple[Solution, Solution]:
-        """Before the last step, and after it."""
-        batch, lanes, before = self._full.prepare(conditions, starts, start_of, keep_iterate=True)
-        before.status[:] = SOLVED  # so that both are read as they stand
-        none = np.empty((len(conditions), 0))
-        after = Outputs(*map(np.empty_like, before))._replace(status=before.status, s=none, z=none)
-        run_steps(self._full.program, batch, lanes, gaps, KEPT, before, after)
+    def best_guess(self, conditions: Conditions, gap: float) -> tuple[Bools, Guess]:
+        """Which scenarios have a central point at this gap, and those points."""
+        found, (x, s, z) = self._centred(conditions, self._iterates, self._nearest(conditions), gap)
+        unknowns, limits = self._layout
+        lean = np.log(s[found] / z[found]).take(limits, axis=1) / 2
+        return found, Guess(x[found].take(unknowns, axis=1), lean, gap)
+
+    def iterations(self, conditions: Conditions, guess: Guess) -> Ints:
+        """That the solver takes from these guesses; -1 where it fails."""
+        starts = self._start_at(guess, self._nearest(conditions))
+        found = solve(self._full, conditions, IMPATIENT, starts)
+        return np.where(found.solved, found.out.iterations, -1)
+
+    @property
+    def guess_sizes(self) -> tuple[int, int]:
+        return len(self._layout[0]), len(self._layout[1])
+
+    def _nearest(self, conditions: Conditions) -> Ints:
+        totals = self._anchors.pd.sum(axis=1)
+        return np.searchsorted((totals[1:] + totals[:-1]) / 2, conditions.pd.sum(axis=1))
+
+    def _centred(
+        self, conditions: Conditions, starts: Iterate, start_of: Ints | None, gap: float
+    ) -> tuple[Bools, Iterate]:
+        pause = IMPATIENT._replace(pause_gap=gap)
+        paused = solve(self._full, conditions, pause, starts, start_of, keep_iterate=True)
+        # Holding the gap puts it on the central path, however the solver came near it.
+        centred = _iterate(self._steps(conditions, _iterate(paused), None, np.full(4, gap))[1])
+        finite = [np.isfinite(part).all(axis=1) for part in centred]
+        return np.all([paused.solved, *finite], axis=0), centred
+
+    def _start_at(self, guess: Guess, nearest: Ints) -> Iterate:
+        """Angle limits lean as the anchor's do."""
+        (x, s, z), (unknowns, limits) = self._iterates, self._layout
+        x, ratio = x[nearest], np.sqrt(s / z)[nearest]
+        x[:, unknowns] = guess.x
+        ratio[:, limits] = np.exp(guess.lean.clip(-WIDEST_LEAN, WIDEST_LEAN))
+        return Iterate(x, guess.gap**0.5 * ratio, guess.gap**0.5 / ratio)
+
+    @cached_property
+    def _layout(self) -> tuple[Ints, Ints]:
+        """Where a guess's columns are in x, and in s and z."""
+        circuit, watched, nodes = self._circuit, self._full.program.watched, len(self._circuit)
+        place = circuit.place.astype(np.int64)[:, None]
+        by_branch = np.argsort(circuit.branch[watched.thermal_lines])
+        turned = circuit.is_turned[watched.thermal_lines][by_branch]
+        thermal = watched.thermal_start + 2 * by_branch[:, None] + np.c_[turned, ~turned]
         return (
-            Solution(self._full, conditions, batch.inputs, before),
-            Solution(self._full, conditions, batch.inputs, after),
+            np.r_[(4 * place + range(4)).ravel(), 4 * nodes : self._iterates.x.shape[1]],
+            np.r_[(2 * place + range(2)).ravel(), 2 * nodes : watched.thermal_start, thermal.flat],
         )
+
+    def _steps(
+        self,
+        conditions: Conditions,
+        starts: Iterate,
+        start_of: Ints | None,
+        gaps: Floats,
+        kept: float = KEPT,
+    ) -> list[Solution]:
+        """The last three points of the way. Only the middle one has its s and z."""
+        batch, lanes, middle = self._full.prepare(conditions, starts, start_of, keep_iterate=True)
+        middle.status[:] = SOLVED  # so that all are read as they stand
+        none = np.empty((len(conditions), 0))
+        first, last = (
+            Outputs(*map(np.empty_like, middle))._replace(status=middle.status, s=none, z=none)
+            for _ in range(2)
+        )
+        run_steps(self._full.program, batch, lanes, gaps, kept, (first, middle, last))
+        return [Solution(self._full, conditions, batch.inputs, x) for x in (first, middle, last)]
 
     def _stiffnesses(self, at: Solution) -> tuple[Floats, Floats, Floats, Floats]:
         circuit, watched = self._circuit, self._full.program.watched

@@ -43,7 +43,7 @@ def evaluate(
 
 def score_model(predictor: Predictor, labelled: Labelled) -> Scores:
     conditions = labelled.conditions
-    passes = [take(conditions, rows) for rows in predictor.passes(len(conditions))]
+    passes = [take(conditions, rows) for rows in predictor.passes(np.arange(len(conditions)))]
     points, predictions = zip(*in_parallel(predictor.answer, passes), strict=True)
     prediction, scores = stack(predictions), dict.fromkeys(("solution_mse", "cost_gap_pct"))
     if labelled.solved.any():
@@ -59,9 +59,9 @@ def score_model(predictor: Predictor, labelled: Labelled) -> Scores:
 
 
 def score_baselines(predictor: Predictor, prover: Prover, labelled: Labelled) -> Scores:
-    """`estimate` is the model's own input, with the learned part switched off."""
+    """`estimate` is the model with what it learned switched off: Newton steps from an anchor."""
     setting, conditions, estimates = predictor.setting, labelled.conditions, []
-    for rows in predictor.passes(len(conditions)):
+    for rows in predictor.passes(np.arange(len(conditions))):
         estimate, inputs = setting.read(take(conditions, rows))
         estimates.append(point_of(setting.network, estimate_of(inputs), estimate.final.point))
     points = {"estimate": stack(estimates), "prior": plain_prior(prover, conditions)}

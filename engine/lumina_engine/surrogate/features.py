@@ -14,7 +14,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lumina_engine.arrays import Bools, Floats
+from lumina_engine.arrays import Floats
 from lumina_engine.grid.network import Network
 from lumina_engine.grid.physics import admittances, in_service, output_limits, turns_ratio
 from lumina_engine.grid.state import Conditions, Point
@@ -22,11 +22,12 @@ from lumina_engine.solver.sensitivity import Estimate
 from lumina_engine.surrogate.graph import Graph, degrees
 from lumina_engine.surrogate.ops import Array, Arrays
 
-NODE_FEATURES = {"bus": 22, "gen": 22}
-EDGE_FEATURES = {"line": 10, "transformer": 12, "feeds": 1, "hosts": 1}
-PROGRESS_FEATURES = 8
-MOVES = 6
-LAST_STEP, WHOLE_WAY, BIAS, OVERSHOOT, ANYWHERE, SHARE = range(MOVES)
+NODE_FEATURES = {"bus": 24, "gen": 28}
+EDGE_FEATURES = {"line": 9, "transformer": 11, "feeds": 1, "hosts": 1}
+PROGRESS_FEATURES = 12
+MOVES = 7
+LAST_STEP, STEP_BEFORE, BIAS, OVERSHOOT, WHOLE_WAY, ANYWHERE, SHARE = range(MOVES)
+STILL = 1e-6  # per unit or radians: a move too small to have a direction
 WIDEST = 1e3  # per unit or radians: stands for no limit
 
 
@@ -48,12 +49,6 @@ def point_of(network: Network, values: Arrays, rest: Point) -> Point:
 
 def estimate_of(inputs: Arrays) -> Arrays:
     return {kind: inputs[f"{kind}.start"] for kind in NODE_FEATURES}
-
-
-def scenarios_of(arrays: Arrays, chosen: Bools) -> Arrays:
-    if chosen.all():
-        return arrays
-    return {name: x if x.shape[-1] == 1 else x[..., chosen] for name, x in arrays.items()}
 
 
 class Features:
@@ -88,33 +83,23 @@ class Features:
     def __call__(self, conditions: Conditions, estimate: Estimate) -> Arrays:
         network, inputs = self._network, self._limits(conditions)
         with np.errstate(all="ignore"):
-            anchor = values_of(network, estimate.start)
-            unmoved = _tamed(values_of(network, estimate.unmoved), anchor)
-            stepped = _tamed(values_of(network, estimate.stepped.point), unmoved)
-            final = _tamed(values_of(network, estimate.final.point), stepped)
-            compliance = stacked([estimate.p_compliance, estimate.q_compliance])
-            compliance = np.fmin(compliance, WIDEST)
-            rooms, sizes = {}, []
-            for kind in ("bus", "gen"):
-                lower, upper = inputs[f"{kind}.lower"], inputs[f"{kind}.upper"]
-                bias = anchor[kind] - unmoved[kind]
-                aim = final[kind] + bias
-                inputs[f"{kind}.start"] = start = np.minimum(np.maximum(aim, lower), upper)
-                moves = np.zeros((len(start), 2, MOVES, len(conditions)), np.float32)
-                moves[:, :, LAST_STEP] = final[kind] - stepped[kind]
-                moves[:, :, WHOLE_WAY] = 0.3 * (aim - anchor[kind])
-                moves[:, :, BIAS], moves[:, :, OVERSHOOT] = bias, aim - start
-                squares = np.einsum("nvks,nvks->kvs", moves, moves) / max(len(start), 1)
-                moves[:, :, ANYWHERE] = 0.3 * np.sqrt(squares.sum(axis=0))
-                inputs[f"{kind}.moves"], rooms[kind] = moves, (upper - start, start - lower)
-                sizes.append(np.sqrt(squares[LAST_STEP]))
-            spilt = self._share_out(inputs["gen.moves"], compliance, rooms["gen"])
-            inputs["bus"] = self._buses(conditions, estimate, inputs, rooms["bus"])
-            inputs["gen"] = self._gens(inputs, compliance, rooms["gen"])
-            inputs |= self._edges(conditions, estimate, inputs["bus.moves"][:, 0, LAST_STEP])
-            progress = _logarithm(np.vstack([*sizes, estimate.gap.astype(np.float32)]) * 300)
+            anchor = _tamed(values_of(network, estimate.anchor.optimum.point), None)
+            trail = [_tamed(values_of(network, estimate.unmoved), anchor)]
+            for point in (estimate.earlier, estimate.stepped.point, estimate.final.point):
+                trail.append(_tamed(values_of(network, point), trail[-1]))
+            compliance = np.fmin(stacked([estimate.p_compliance, estimate.q_compliance]), WIDEST)
+            bus, gen = (
+                _Motion(anchor[kind], [values[kind] for values in trail], inputs, kind)
+                for kind in ("bus", "gen")
+            )
+            spilt = gen.share_out(compliance)
+            inputs["bus"] = self._buses(conditions, estimate, inputs, bus)
+            inputs["gen"] = self._gens(inputs, compliance, gen)
+            inputs |= self._edges(conditions, estimate, trail[-2]["bus"][:, 0])
+            sizes = np.vstack([bus.typical_size, gen.typical_size, estimate.gap * 10])
             overload = np.maximum(estimate.final.loading_pct.max(axis=1, initial=0) - 100, 0)
-            progress = np.vstack([progress, _squashed(np.vstack([100 * spilt, overload]))])
+            excesses = _squashed(np.vstack([100 * spilt, overload]))
+            progress = np.vstack([_logarithm(sizes * 300), bus.onward, gen.onward, excesses])
             inputs["progress"] = progress[None].astype(np.float32)
         return inputs
 
@@ -134,55 +119,35 @@ class Features:
             )
         return limits
 
-    @staticmethod
-    def _share_out(moves: Array, compliance: Array, rooms: tuple[Array, Array]) -> Array:
-        """One move gives the output that limits cut off to the units that can take it."""
-        spilt = moves[:, :, OVERSHOOT].sum(axis=0)
-        room = np.where(spilt > 0, *rooms)
-        share = np.sqrt(compliance) * np.minimum(room, np.abs(spilt))
-        moves[:, :, SHARE] = share * (spilt / (share.sum(axis=0) + 1e-20))
-        return spilt
-
     def _buses(
-        self, conditions: Conditions, estimate: Estimate, inputs: Arrays, rooms: tuple[Array, Array]
+        self, conditions: Conditions, estimate: Estimate, inputs: Arrays, motion: "_Motion"
     ) -> Array:
-        moves, stepped, final = inputs["bus.moves"], estimate.stepped, estimate.final
-        per_unit = 1 / self._network.base_mva
+        stepped, final, per_unit = estimate.stepped, estimate.final, 1 / self._network.base_mva
         changes = [
-            conditions.pd,
-            conditions.pd - estimate.anchor.pd,
-            conditions.qd - estimate.anchor.qd,
+            conditions.pd - estimate.anchor.conditions.pd,
             final.p_price - 1,
             final.p_price - stepped.p_price,
             final.q_price,
             final.q_price - stepped.q_price,
         ]
-        scales = [10 * per_unit, 100 * per_unit, 100 * per_unit, 3, 100, 1000, 1000]
-        signed = [
-            stacked(changes, scales),
-            moves[:, 0, :OVERSHOOT] * 1000,
-            moves[:, 1, :ANYWHERE] * 3000,
-            *(room[:, 1:] * 1000 for room in rooms),
-        ]
+        turns = motion.moves[:, 0, :BIAS] * 1000
+        signed = _joined([stacked(changes, [100 * per_unit, 3, 300, 1000, 3000]), turns])
         stiffness = _logarithm(stacked([estimate.voltage_stiffness]))
-        live = inputs["bus.upper"][:, :1] > 0
-        return _joined([_squashed(_joined(signed)), stiffness, live, self._bus])
+        live, load = inputs["bus.upper"][:, :1] > 0, stacked([conditions.pd != 0])
+        return _joined([_squashed(signed), *motion.shape(1), stiffness, live, load, self._bus])
 
-    def _gens(self, inputs: Arrays, compliance: Array, rooms: tuple[Array, Array]) -> Array:
-        moves = inputs["gen.moves"]
+    def _gens(self, inputs: Arrays, compliance: Array, motion: "_Motion") -> Array:
         span = inputs["gen.upper"] - inputs["gen.lower"]
-        signed = [moves[:, 0] * 300, moves[:, 1] * 300, *(room * 300 for room in rooms), span * 3]
-        free = span[:, :1] > 0
-        return _joined([_squashed(_joined(signed)), _logarithm(compliance), free, self._gen])
+        shapes = *motion.shape(0), *motion.shape(1)
+        signed = _squashed(_joined([motion.moves[:, :, SHARE] * 1000, span * 3]))
+        return _joined([*shapes, signed, _logarithm(compliance), span[:, :1] > 0, self._gen])
 
-    def _edges(self, conditions: Conditions, estimate: Estimate, turn: Array) -> Arrays:
-        """`turn` is each bus's last change of angle."""
+    def _edges(self, conditions: Conditions, estimate: Estimate, va: Array) -> Arrays:
         on, loading = in_service(self._network, conditions), estimate.final.loading_pct
-        changes = stacked([100 - loading, loading - estimate.stepped.loading_pct])
+        changes = stacked([100 - loading, loading - estimate.stepped.loading_pct], [2, 6])
         stiffness = _logarithm(stacked([estimate.thermal_stiffness]))
-        of_branch = _joined([self._branch, _squashed(changes * 2), stiffness])
+        of_branch = _joined([self._branch, _squashed(changes), stiffness])
         closed = {"branch": stacked([on.branches]), "gen": stacked([on.gens])}
-        va = np.nan_to_num(stacked([estimate.stepped.point.va], [np.pi / 180]))[:, 0]
         found = {}
         for relation, edges in self._graph.edges.items():
             rows, count = edges.element, len(edges.element)
@@ -190,13 +155,62 @@ class Features:
                 found[relation] = np.ones((count, 1, 1), np.float32)
                 found[f"{relation}.closed"] = closed["gen"][rows]
                 continue
-            flows = np.stack([x[edges.source] - x[edges.target] for x in (va, 100 * turn)], axis=1)
-            flows *= 3 * self._strength[rows, None, None].astype(np.float32)
-            parts = [of_branch[rows], _squashed(flows)]
+            flow = (va[edges.source] - va[edges.target])[:, None]
+            flow *= 3 * self._strength[rows, None, None].astype(np.float32)
+            parts = [of_branch[rows], _squashed(flow)]
             if relation == "transformer":
                 parts.append(self._tap[rows] * np.repeat([1, -1], count // 2)[:, None, None])
             found[relation], found[f"{relation}.closed"] = _joined(parts), closed["branch"][rows]
         return found
+
+
+class _Motion:
+    """How the estimate moved at one type of node. Making one adds its start and moves to `inputs`.
+
+    No move is much larger than the last steps, so a converged estimate is left alone.
+    """
+
+    def __init__(self, anchor: Array, trail: list[Array], inputs: Arrays, kind: str) -> None:
+        unmoved, earlier, stepped, final = trail
+        lower, upper, aim = (
+            inputs[f"{kind}.lower"],
+            inputs[f"{kind}.upper"],
+            final + anchor - unmoved,
+        )
+        start = np.minimum(np.maximum(aim, lower), upper)
+        self.rooms = upper - start, start - lower
+        self.moves = moves = np.zeros((len(start), 2, MOVES, start.shape[-1]), np.float32)
+        moves[:, :, LAST_STEP], moves[:, :, STEP_BEFORE] = final - stepped, (stepped - earlier) / 2
+        moves[:, :, BIAS], moves[:, :, OVERSHOOT] = anchor - unmoved, aim - start
+        own, whole = moves[:, :, :WHOLE_WAY], aim - anchor
+        squares = np.einsum("nvks,nvks->nvs", own, own) + STILL**2
+        self.size, total = np.sqrt(squares), squares.sum(axis=0) + STILL**2
+        self.typical_size = np.sqrt(total / max(len(start), 1))
+        moves[:, :, WHOLE_WAY] = whole * self.size / (np.abs(whole) + self.size)
+        moves[:, :, ANYWHERE] = 0.3 * self.typical_size
+        self.onward = 2 * np.einsum("nvs,nvs->vs", own[:, :, 0], own[:, :, 1]) / total
+        inputs[f"{kind}.start"], inputs[f"{kind}.moves"] = start, moves
+
+    def share_out(self, compliance: Array) -> Array:
+        """One move gives the output that limits cut off to the units that can take it."""
+        spilt = self.moves[:, :, OVERSHOOT].sum(axis=0)
+        room = np.where(spilt > 0, *self.rooms)
+        share = np.sqrt(compliance) * np.minimum(room, np.abs(spilt))
+        self.moves[:, :, SHARE] = share * (spilt / (share.sum(axis=0) + 1e-20))
+        return spilt
+
+    def shape(self, variable: int) -> list[Array]:
+        """Ten features, mostly the same whichever way and however far it moved."""
+        moves, size = self.moves[:, variable], self.size[:, variable, None]
+        rising, (up, down) = moves[:, :1] > 0, (room[:, variable, None] for room in self.rooms)
+        unit = np.where(rising, np.float32(1.5), np.float32(-1.5)) / size
+        beside = np.where(rising, up, down), np.where(rising, down, up), self.typical_size[variable]
+        return [
+            moves[:, :ANYWHERE] * unit,
+            moves[:, :1] / (size + 0.3 * self.typical_size[variable]),
+            *(2 * size / (size + other) - 0.5 for other in beside),
+            _logarithm(size * 1000),
+        ]
 
 
 def stacked(parts: Sequence[np.ndarray], scales: Sequence[float] = ()) -> Array:
@@ -228,9 +242,11 @@ def _logarithm(x: Floats) -> Array:
     return np.fmin(np.log(x + 1e-7) * 0.25, 4)
 
 
-def _tamed(values: Arrays, fallback: Arrays) -> Arrays:
+def _tamed(values: Arrays, fallback: Arrays | None) -> Arrays:
     """A scenario whose step diverged stays where it was."""
     sane = np.all([np.abs(x).max(axis=(0, 1), initial=0) < WIDEST for x in values.values()], axis=0)
     if sane.all():
         return values
-    return {kind: np.where(sane, x, fallback[kind]) for kind, x in values.items()}
+    return {
+        kind: np.where(sane, x, fallback[kind] if fallback else 0) for kind, x in values.items()
+    }

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
 
 import numpy as np
 
-from lumina_engine.arrays import Bools, Ints, stack, take
+from lumina_engine.arrays import Bools, Ints, Rows, stack, take
 from lumina_engine.cores import usable_cores
 from lumina_engine.grid.state import Conditions, Point
 from lumina_engine.solver.prover import Prover
@@ -31,6 +31,18 @@ class Labelled:
     @property
     def solved(self) -> Bools:
         return np.asarray(np.isfinite(self.point.vm).all(axis=1))
+
+    def at(self, rows: Rows) -> "Labelled":
+        return replace(
+            take(self, rows),
+            conditions=take(self.conditions, rows),
+            point=take(self.point, rows),
+            intact=self.intact and flow_rows(self.intact, rows),
+        )
+
+
+def flow_rows(flow: Flow, rows: Rows) -> Flow:
+    return replace(take(flow, rows), point=take(flow.point, rows))
 
 
 def label(prover: Prover, conditions: Conditions) -> Labelled:

@@ -27,7 +27,7 @@ from lumina_engine.surrogate.signals import SIGNALS
 Layer = Callable[[Graph, Arrays, Arrays], Arrays]
 BACKBONES = ("hgt", "gcn", "gat", "gin", "transformer", "rgat", "heterognn", "heat")
 LARGEST = {"width": 512, "layers": 16, "heads": 16, "steps": 16}
-LAST_LAYERS = ("bus.correct.1", "gen.correct.1", "risk.1", "risk.direct")
+LAST_LAYERS = ("bus.correct.1", "gen.correct.1", "glance.1", "glance.direct", "risk.1")
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Architecture:
     width: int = 16
     layers: int = 2
     heads: int = 2
-    steps: int = 3  # Newton steps in the estimate
+    steps: int = 4  # Newton steps in the estimate
 
     def __post_init__(self) -> None:
         if self.backbone not in BACKBONES:
@@ -44,6 +44,8 @@ class Architecture:
         for name, most in LARGEST.items():
             if type(getattr(self, name)) is not int or not 1 <= getattr(self, name) <= most:
                 raise ValueError(f"{name} must be a whole number from 1 to {most}")
+        if self.steps < 2:
+            raise ValueError("steps must be at least 2")
         if self.width % self.heads:
             raise ValueError("width must be a multiple of heads")
 
@@ -59,7 +61,8 @@ class Architecture:
             if self.backbone == "hgt":
                 found |= prefixed(f"layer{index}", hgt.shapes(width, self.heads, EDGE_FEATURES))
         found |= perceptron_shapes("risk", summary + SIGNALS, 2 * width, 1)
-        return found | affine_shapes("risk.direct", SIGNALS, 1)
+        found |= perceptron_shapes("glance", SIGNALS, 2 * width, 1)
+        return found | affine_shapes("glance.direct", SIGNALS, 1)
 
     def initial_weights(self, seed: int) -> Arrays:
         """Untrained, it corrects nothing and rates every risk alike."""
@@ -111,9 +114,15 @@ class Model:
             values[kind] = inputs[f"{kind}.start"] + self.ops.dot(mix.reshape(moves.shape), moves)
         return values
 
-    def risk_logit(self, overview: Array, signals: Array) -> Array:
-        learned = self.ops.perceptron(self.weights, "risk", self.ops.concat([overview, signals], 1))
-        return (learned + self.ops.affine(self.weights, "risk.direct", signals))[0, 0]
+    def glance(self, signals: Array) -> Array:
+        """The logit of the risk, from the whole-grid signals alone."""
+        learned = self.ops.perceptron(self.weights, "glance", signals)
+        return (learned + self.ops.affine(self.weights, "glance.direct", signals))[0, 0]
+
+    def second_look(self, overview: Array, signals: Array) -> Array:
+        """What reading the graph adds to that logit."""
+        both = self.ops.concat([overview, signals], 1)
+        return self.ops.perceptron(self.weights, "risk", both)[0, 0]
 
 
 def bounded(ops: Ops, inputs: Arrays, values: Arrays) -> Arrays:

@@ -36,13 +36,14 @@ class Runner:
 
             self._model = Trainable(architecture, weights, self._ops).requires_grad_(False).model()
 
-    def __call__(self, inputs: Arrays) -> tuple[Arrays, Array]:
-        """The operating points, within their limits, and the overview that risk is rated from."""
-        model, ops, inputs = self._model, self._ops, self._ops.load(inputs)
+    def glance(self, signals: Array) -> Floats:
+        loaded = self._ops.load({"signals": signals})
+        return self._ops.unload(self._model.glance(**loaded)).astype(float)
+
+    def __call__(self, inputs: Arrays, signals: Array) -> tuple[Arrays, Floats]:
+        """The operating points, within their limits, and what to add to the logit of the risk."""
+        model, ops, inputs = self._model, self._ops, self._ops.load(inputs | {"signals": signals})
         x = model.embed(self._graph, inputs)[-1]
         values = bounded(ops, inputs, model.correct(inputs, x))
-        return {k: ops.unload(y) for k, y in values.items()}, ops.unload(model.overview(inputs, x))
-
-    def risk_logit(self, overview: Array, signals: Array) -> Floats:
-        loaded = self._ops.load({"overview": overview, "signals": signals})
-        return self._ops.unload(self._model.risk_logit(**loaded)).astype(float)
+        added = model.second_look(model.overview(inputs, x), inputs["signals"])
+        return {kind: ops.unload(y) for kind, y in values.items()}, ops.unload(added).astype(float)

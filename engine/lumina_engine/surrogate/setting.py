@@ -6,18 +6,19 @@ from functools import cached_property
 import numpy as np
 from numpy.polynomial.polynomial import polyval
 
-from lumina_engine.arrays import Floats, Rows, overwrite, take
+from lumina_engine.arrays import Floats, overwrite, take
 from lumina_engine.grid.network import Network
-from lumina_engine.grid.physics import output_limits
+from lumina_engine.grid.physics import in_service, output_limits
 from lumina_engine.grid.state import Conditions, Point
 from lumina_engine.solver.circuit import Circuit
 from lumina_engine.solver.frontier import Planes, find_planes
 from lumina_engine.solver.power_flow import PowerFlow
 from lumina_engine.solver.results import Flow
-from lumina_engine.solver.sensitivity import Estimate, Sensitivity
+from lumina_engine.solver.sensitivity import Anchor, Estimate, Sensitivity, Stage
 from lumina_engine.surrogate.anchors import anchors_for, directions_for
 from lumina_engine.surrogate.features import Features
 from lumina_engine.surrogate.graph import Graph
+from lumina_engine.surrogate.guide import Guide
 from lumina_engine.surrogate.ops import Arrays, Ops
 from lumina_engine.surrogate.signals import Signs, read_signs
 
@@ -45,8 +46,8 @@ class Setting:
         self.sensitivity = Sensitivity(circuit, landmarks.anchors, steps)
         self.is_anchored = self.sensitivity.is_anchored
 
-    def read(self, conditions: Conditions) -> tuple[Estimate, Arrays]:
-        estimate = self.sensitivity.estimate(conditions)
+    def read(self, conditions: Conditions, guide: Guide | None = None) -> tuple[Estimate, Arrays]:
+        estimate = self.sensitivity.estimate(conditions, guide and guide.guess(conditions))
         return estimate, self.features(conditions, estimate)
 
     def signs(self, conditions: Conditions, margin_pct: float, intact: Flow | None) -> Signs:
@@ -69,19 +70,42 @@ class Setting:
         equipment = self.circuit.equipment
         if self.network.gens.p_cost is None:
             return np.full(len(point), np.nan)
-        totals = np.hstack([point.pg, point.qg, point.dc_pf, point.dc_qf, point.dc_qt])
-        totals = np.pad(totals, ((0, 0), (0, equipment.count - totals.shape[1])))
-        pieces = equipment.priced
-        running = equipment.running(conditions)
-        costs = polyval(equipment.in_pieces(totals, pieces) * equipment.base, pieces.cost.T, False)
-        return np.asarray(costs.sum(axis=1) + (running * pieces.idle_cost).sum(axis=1))
+        idle = equipment.running(conditions) * equipment.priced.idle_cost
+        return np.asarray(self._piece_costs(point).sum(axis=1) + idle.sum(axis=1))
 
-    def balanced_cost(self, conditions: Conditions, point: Point, estimate: Estimate) -> Floats:
-        """Without a power flow: MW by which it departs from the estimate count at their price."""
-        final = estimate.final
-        worth = final.p_price[:, self.network.gens.bus] * (final.point.pg - point.pg)
+    def cost_slopes(self, conditions: Conditions, point: Point) -> Floats:
+        """The share of the cost that one more MW of each unit adds, as marginal units give way."""
+        network, pg, one = self.network, point.pg, np.ones(len(point))
+        more, less = (self._piece_costs(replace(point, pg=pg + mw)) for mw in (0.5, -0.5))
+        first = np.searchsorted(self.circuit.equipment.priced.quantity, np.arange(pg.shape[1] + 1))
+        slopes = np.add.reduceat(more - less, first, axis=1)[:, :-1]
+        up, down = (share_out(network, conditions, pg, mw) for mw in (one / 2, -one / 2))
+        slopes -= (slopes * (up - down)).sum(axis=1, keepdims=True)
+        return np.nan_to_num(slopes / (np.abs(self.cost(conditions, point))[:, None] + 1))
+
+    def balanced_cost(self, conditions: Conditions, point: Point, near: Stage) -> Floats:
+        """With no power flow: the MW by which it departs from `near` count at their price."""
+        worth = near.p_price[:, self.network.gens.bus] * (near.point.pg - point.pg)
         lacking = np.nan_to_num(worth.sum(axis=1), posinf=0, neginf=0)
         return self.cost(conditions, point) + lacking * self.circuit.equipment.price
+
+    def first_order_cost(self, conditions: Conditions, anchor: Anchor) -> Floats:
+        """The anchor's, with the change of each load and the output that is lost at their price."""
+        network, optimum = self.network, anchor.optimum
+        point = replace(
+            optimum.point, pg=optimum.point.pg.clip(*output_limits(network, conditions))
+        )
+        live = in_service(network, conditions).buses
+        added = np.einsum("sb,sb->s", optimum.p_price, conditions.pd * live - anchor.conditions.pd)
+        added += np.einsum("sb,sb->s", optimum.q_price, conditions.qd * live - anchor.conditions.qd)
+        return self.balanced_cost(conditions, point, optimum) + added * self.circuit.equipment.price
+
+    def _piece_costs(self, point: Point) -> Floats:
+        equipment = self.circuit.equipment
+        totals = np.hstack([point.pg, point.qg, point.dc_pf, point.dc_qf, point.dc_qt])
+        totals = np.pad(totals, ((0, 0), (0, equipment.count - totals.shape[1])))
+        outputs = equipment.in_pieces(totals, equipment.priced) * equipment.base
+        return np.asarray(polyval(outputs, equipment.priced.cost.T, tensor=False))
 
     @cached_property
     def _power_flow(self) -> PowerFlow:
@@ -101,12 +125,7 @@ def share_out(network: Network, conditions: Conditions, pg: Floats, extra: Float
     return pg
 
 
-def departure(conditions: Conditions, estimate: Estimate) -> Floats:
+def departure(conditions: Conditions, anchor: Conditions) -> Floats:
     """How far each scenario's loads are from its anchor's, as a share of those."""
-    anchor = estimate.anchor
     moved = np.abs(conditions.pd - anchor.pd) + np.abs(conditions.qd - anchor.qd)
     return moved.sum(axis=1) / ((np.abs(anchor.pd) + np.abs(anchor.qd)).sum(axis=1) + 1e-9)
-
-
-def flow_rows(flow: Flow, rows: Rows) -> Flow:
-    return replace(take(flow, rows), point=take(flow.point, rows))

@@ -28,12 +28,12 @@ def trust_report(
 
 def trust_of(scores: Scores) -> Trust:
     risk, gap = scores["risk"], scores["cost_gap_pct"]
-    headline = f"On {scores['scenarios']:,} solved to check it, "
+    headline = f"On {scores['scenarios']:,} scenarios solved to check it, "
     if risk["flagged"]:
         found = round(risk["recall"] * risk["flagged"])
-        headline += f"it foresaw {found:,} of the {risk['flagged']:,} flagged scenarios"
+        headline += f"it foresaw {found:,} of the {risk['flagged']:,} flagged"
     else:
-        headline += "no scenario was flagged"
+        headline += "none was flagged"
     headline += "." if gap is None else f", and its cost was off by {gap:.2g} % on average."
     weaknesses = {
         "misjudges the risk too often": risk["brier"] > GOOD_BRIER,

@@ -7,11 +7,11 @@ import numpy as np
 
 from lumina_engine.arrays import Bools, Floats
 from lumina_engine.grid.network import Network
-from lumina_engine.grid.physics import in_service, output_limits
+from lumina_engine.grid.physics import in_service
 from lumina_engine.grid.state import Conditions
 from lumina_engine.solver.frontier import Planes
-from lumina_engine.surrogate.adapter import Adapter
 from lumina_engine.surrogate.checkpoint import checked
+from lumina_engine.surrogate.guide import described
 from lumina_engine.surrogate.ops import Arrays, prefixed, under
 from lumina_engine.surrogate.setting import Landmarks
 from lumina_engine.surrogate.signals import NEAR
@@ -21,7 +21,7 @@ LEEWAY = 0.1  # of each range that was seen
 
 @dataclass(frozen=True, eq=False)
 class Envelope:
-    """The range of each load, of their total and of each unit's capacity, on the intact grid."""
+    """The range of each load, of their total and of what each unit offers, on the intact grid."""
 
     network: Network
     least: Floats
@@ -29,7 +29,7 @@ class Envelope:
 
     @classmethod
     def around(cls, network: Network, seen: Conditions) -> "Envelope":
-        measures = _measures(network, seen)
+        measures = described(network, seen)
         return cls(network, measures.min(axis=0), measures.max(axis=0))
 
     def joined(self, other: "Envelope") -> "Envelope":
@@ -37,7 +37,7 @@ class Envelope:
         return Envelope(self.network, least, most)
 
     def holds(self, conditions: Conditions) -> Bools:
-        measures = _measures(self.network, conditions)
+        measures = described(self.network, conditions)
         leeway = LEEWAY * (self.most - self.least) + 1e-3 * np.abs(self.most) + 1e-6
         inside = (measures >= self.least - leeway) & (measures <= self.most + leeway)
         intact = in_service(self.network, conditions).branches == self.network.branch_on
@@ -46,22 +46,22 @@ class Envelope:
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    """A logistic model on the network's logit and the slack."""
+    """Two logistic models on the network's logit and the slack: at a glance, and after a look."""
 
-    coefficients: Floats
+    coefficients: Floats  # [2, 3]
 
     @staticmethod
     def terms(logit: Floats, slack: Floats) -> Floats:
         return np.c_[logit, np.clip(slack / NEAR, -10, 10), np.ones(len(logit))]
 
-    def logit(self, logit: Floats, slack: Floats) -> Floats:
-        return self.terms(logit, slack) @ self.coefficients
+    def logit(self, logit: Floats, slack: Floats, looked: bool) -> Floats:
+        return np.asarray(self.terms(logit, slack) @ self.coefficients[int(looked)])
 
 
 @dataclass(frozen=True, eq=False)
 class Tuning:
     weights: Arrays
-    adapter: Adapter
+    guide: Arrays  # as stored; empty where the anchors are the better start
     landmarks: Landmarks
     envelope: Envelope
     calibration: Calibration
@@ -74,7 +74,7 @@ class Tuning:
             planes[name] = (planes[name] / planes["scale"]).astype(np.float16)
         return {
             **prefixed("tuned", self.weights),
-            **prefixed("adapter", self.adapter.stored()),
+            **prefixed("guide", self.guide),
             **prefixed("anchors", {name: x for name, x in anchors.items() if x is not None}),
             **prefixed("planes", planes),
             "envelope": np.array([self.envelope.least, self.envelope.most], np.float32),
@@ -92,8 +92,8 @@ class Tuning:
             **{f"planes.{name}": (count, buses) for name in ("lp", "lq")},
             **{f"planes.{name}": (count,) for name in ("offset", "bus", "family")},
             "planes.scale": (count, 1),
-            "envelope": (2, 2 * buses + gens + 1),
-            "calibration": (3,),
+            "envelope": (2, 2 * (buses + gens) + 1),
+            "calibration": (2, 3),
         }
         checked({name: arrays[name] for name in shapes}, shapes)
         if not np.isin(planes["bus"], np.arange(-1, buses)).all():
@@ -102,14 +102,8 @@ class Tuning:
         planes |= {name: planes[name] * scale for name in ("lp", "lq")}
         return cls(
             under("tuned", arrays),
-            Adapter.read(under("adapter", arrays), network),
+            under("guide", arrays),
             Landmarks(Conditions(**anchors), Planes(**planes)),
             Envelope(network, *arrays["envelope"]),
             Calibration(arrays["calibration"]),
         )
-
-
-def _measures(network: Network, conditions: Conditions) -> Floats:
-    capacity = np.minimum(output_limits(network, conditions)[1], 1e9)
-    capacity = np.broadcast_to(capacity, (len(conditions), len(network.gens)))
-    return np.c_[conditions.pd, conditions.qd, conditions.pd.sum(axis=1), capacity]

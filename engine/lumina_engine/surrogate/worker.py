@@ -28,6 +28,8 @@ from lumina_engine.surrogate.events import Cancelled, Event, Failed, Finished, P
 from lumina_engine.surrogate.registry import ModelRef, resolve_model, tuned_path
 
 MAX_MINUTES = 24 * 60
+# Threads that spin while they wait make training crawl when something else has one of the cores.
+THREADING = {"OPENBLAS_NUM_THREADS": "1", "OMP_WAIT_POLICY": "PASSIVE"}
 UNCHANGED = "The earlier model is as it was."
 
 
@@ -87,7 +89,7 @@ class FineTuning:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=errors,
-                env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
+                env=os.environ | THREADING,
                 start_new_session=True,  # Ctrl-C is for the parent to handle
             )
             assert process.stdin and process.stdout

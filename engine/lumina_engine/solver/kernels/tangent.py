@@ -2,7 +2,7 @@
 
 The interior-point method shortens a step for the sake of one limit. Here the step is taken, and
 each slack or multiplier that it would carry past zero only shrinks, so limits begin and cease to
-bind all at once. That gains more in three steps, and guarantees nothing.
+bind all at once. That gains more in a few steps, and guarantees nothing.
 """
 
 from lumina_engine.arrays import Floats
@@ -32,20 +32,20 @@ def run_steps(
     lanes: Lane,
     gaps: Floats,
     kept: float,
-    before: Outputs,
-    out: Outputs,
+    trail: tuple[Outputs, ...],
 ) -> None:
-    """Step i aims at s z = gaps[i]. `before` takes the iterate from which the last step starts."""
-    for first in range(0, len(out.status), WIDTH):
-        count = min(WIDTH, len(out.status) - first)
+    """Step i aims at s z = gaps[i]. `trail` takes the last few iterates of the way."""
+    rows, unseen = len(trail[0].status), len(gaps) + 1 - len(trail)
+    for first in range(0, rows, WIDTH):
+        count = min(WIDTH, rows - first)
         for lane in range(count):
             enter(program.nodes.bus, batch, first + lane, lanes, lane)
         for index in range(len(gaps) + 1):
-            if index >= len(gaps) - 1:
+            if index >= unseen:
                 evaluate(program, lanes.inputs, lanes.at, lanes.work)
                 for lane in range(count):
                     lanes.scenario[lane] = first + lane
-                    leave(lanes, lane, out if index == len(gaps) else before)
+                    leave(lanes, lane, trail[index - unseen])
             if index < len(gaps):
                 _step(program, lanes, gaps[index], kept)
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from lumina_engine.arrays import Ints, take
 from lumina_engine.grid.network import Network
@@ -64,8 +65,10 @@ class Draws:
         gens, columns = self._network.gens, {}
         for name, in_case in (("pd", 0), ("qd", 0), ("pmax", gens.pmax), ("gen_on", gens.status)):
             if any(getattr(part, name) is not None for part in parts):
-                columns[name] = np.concatenate([
-                    np.tile(in_case, (len(part), 1)) if (own := getattr(part, name)) is None else own
-                    for part in parts
-                ])  # fmt: skip
+                columns[name] = np.concatenate([_column(part, name, in_case) for part in parts])
         return Conditions(**columns)
+
+
+def _column(conditions: Conditions, name: str, in_case: ArrayLike) -> np.ndarray:
+    own = getattr(conditions, name)
+    return np.tile(in_case, (len(conditions), 1)) if own is None else np.asarray(own)

@@ -1,31 +1,32 @@
 """Tuning a model to one grid and its sweep, within a time budget.
 
-It labels scenarios with the solver, finds more of the edge of what can be served, trains the HGT,
-labels many more, fits the adapter and calibrates the risk. Held-out scenarios decide if it is kept.
+It labels scenarios with the solver and finds more of the edge of what can be served. It solves many
+more to fit a guide, trains the HGT on what the guide leaves, and calibrates the risk. Held-out
+scenarios decide if the result is kept.
 """
 
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
 import torch
 
-from lumina_engine.arrays import stack, take
+from lumina_engine.arrays import Floats, stack, take
 from lumina_engine.cores import usable_cores
 from lumina_engine.errors import InputError
 from lumina_engine.grid.fingerprint import grid_fingerprint
 from lumina_engine.grid.state import Conditions
 from lumina_engine.solver.frontier import Planes, find_planes
 from lumina_engine.solver.prover import Prover
-from lumina_engine.surrogate.adapter import Adapter, flattened, views
+from lumina_engine.solver.sensitivity import Guess
 from lumina_engine.surrogate.anchors import COUNT
 from lumina_engine.surrogate.checkpoint import Checkpoint, checked, reading
 from lumina_engine.surrogate.evaluation import TYPICAL_ROWS, score_model
 from lumina_engine.surrogate.events import Progress
-from lumina_engine.surrogate.features import values_of
 from lumina_engine.surrogate.graph import Graph
+from lumina_engine.surrogate.guide import GAP, Guide
 from lumina_engine.surrogate.labels import (
     MARGIN_PCT,
     Labelled,
@@ -34,15 +35,15 @@ from lumina_engine.surrogate.labels import (
     label_on_all_cores,
 )
 from lumina_engine.surrogate.model import Architecture
-from lumina_engine.surrogate.ops import Arrays, prefixed, under
+from lumina_engine.surrogate.ops import prefixed, under
 from lumina_engine.surrogate.predictor import Predictor, pass_rows
 from lumina_engine.surrogate.runner import Runner, choose_ops
 from lumina_engine.surrogate.scores import Scores, fit_logistic
 from lumina_engine.surrogate.setting import Landmarks, Setting
 from lumina_engine.surrogate.signals import read_signs
-from lumina_engine.surrogate.training.adapting import AdapterFit
 from lumina_engine.surrogate.training.draws import Draws
-from lumina_engine.surrogate.training.lessons import Lesson
+from lumina_engine.surrogate.training.guiding import Examples, GuideFit
+from lumina_engine.surrogate.training.lessons import Lesson, batch_rows
 from lumina_engine.surrogate.training.torch_ops import TorchOps, choose_device
 from lumina_engine.surrogate.training.trainable import Trainable
 from lumina_engine.surrogate.training.trainer import Course, Method, Score, Trainer
@@ -54,17 +55,17 @@ Result = TypeVar("Result")
 Stage = Generator[Progress, None, Result]
 
 # The share of the budget by which each stage ends.
-LABELLED, EDGED, TRAINED, OBSERVED, ADAPTED = 0.12, 0.18, 0.33, 0.73, 0.96
-METHOD = Method(learning_rate=3e-3)
-HELD_OUT_NODES_A_SECOND = 1500
-LESSON_NODES, OBSERVED_NUMBERS, PLANE_NUMBERS = (
-    3e6,
-    5e7,
-    500_000,
-)  # these bound memory and file size
-CURVE_BATCHES, CURVE_POINTS = 4, 60
+LABELLED, EDGED, PATTERNED, GATHERED, GUIDED, TRAINED, CALIBRATED = (
+    0.14, 0.22, 0.4, 0.55, 0.75, 0.91, 0.96
+)  # fmt: skip
+METHOD = Method(learning_rate=2e-3)
+HELD_OUT_NODES_A_SECOND, LEAST_HELD_OUT, MOST_HELD_OUT = 2500, 48, 2000
+# These bound the memory, the file's size, and work that would add nothing.
+LESSON_NODES, PATTERN_NUMBERS, EXAMPLE_NUMBERS, PLANE_NUMBERS = 1.5e6, 3e7, 8e7, 400_000
+MOST_LABELS, MOST_PATTERN_ROWS, MOST_EXAMPLES, LEAST_EXAMPLES = 20_000, 5000, 200_000, 16
 FAR_FROM_EDGE, NEW_PLANE = 0.1, 2e-4  # shares of the load
 BRIER_ALLOWANCE = 0.002
+SOLVING = "Solving scenarios to learn from"
 
 
 def finetune(job: Job) -> Iterator[Progress | Outcome]:
@@ -77,7 +78,8 @@ class _Tuner:
     def __init__(self, job: Job) -> None:
         self._job, self._network, self._began = job, job.network, time.time()
         self._budget, self._samples = max(job.deadline - self._began, 1e-3), 0
-        self._reported, self._ops = -np.inf, TorchOps(choose_device(job.device))
+        self._due, self._score = -np.inf, Score(np.nan, np.nan)
+        self._ops = TorchOps(choose_device(job.device))
         self._start, self._draws = Checkpoint.read(job.model.path), Draws(job.network, job.sweeps)
         self._typical = self._draws.training(TYPICAL_ROWS)
         self._prover = Prover(job.network, self._typical)
@@ -90,42 +92,50 @@ class _Tuner:
         landmarks = Landmarks.find(self._prover.circuit, self._draws.training(4 * TYPICAL_ROWS))
         self._setting = Setting(self._prover.circuit, landmarks, self._architecture.steps)
         self._envelope = Envelope.around(job.network, self._typical)
+        self._batch_rows = pass_rows(job.network) * (2 if self._budget > 60 else 1)
 
     def run(self) -> Iterator[Progress | Outcome]:
         nodes = HELD_OUT_NODES_A_SECOND * self._budget
-        held_out = self._draws.held_out(int(np.clip(nodes // len(self._network.buses), 48, 2000)))
-        yield Progress("Solving scenarios to learn from", self._done(), 0)
-        held = label_on_all_cores(self._prover, held_out)
+        count = np.clip(nodes // len(self._network.buses), LEAST_HELD_OUT, MOST_HELD_OUT)
+        held = label_on_all_cores(self._prover, self._draws.held_out(int(count)))
         if not held.solved.any():
             raise InputError(
                 "None of these scenarios has a dispatch, so there is nothing to learn from.",
                 "Screen them to see why.",
             )
+        self._watched = held.at(np.flatnonzero(held.solved)[: 2 * batch_rows(self._network)])
+        self._score = self._scored(self._watched, None)
+        yield from self._report(SOLVING)
         before = score_model(self._earlier, held)
         labelled = yield from self._label()
         yield from self._find_edge(labelled)
-        self._curve = Course(self._lesson([held]), self._ops)
-        del self._curve.lesson.batches[CURVE_BATCHES:]
-        yield from self._train(Course(self._lesson(labelled), self._ops))
+        examples = yield from self._gather()
+        guide = (yield from self._fit_guide(examples)) if examples else None
+        del examples
+        # A guide that has seen too few scenarios is a worse start than the anchors.
+        trial = labelled[: max(len(labelled) // 16, 2)]
+        if guide and self._unlearned_error(trial, guide) >= self._unlearned_error(trial, None):
+            guide = None
+        yield from self._train(labelled, guide)
         del labelled
         weights = self._trainable.arrays()
         ops = choose_ops(self._job.device, self._architecture, self._network)
         runner = Runner(self._architecture, weights, Graph(self._network, ops))
-        seen, calibration = yield from self._observe(runner)
-        adapter = yield from self._adapt(seen, runner)
+        calibration = yield from self._calibrate(runner, guide)
 
-        yield Progress("Checking it on held-out scenarios", self._done(), self._samples)
-        tuning = Tuning(weights, adapter, self._setting.landmarks, self._envelope, calibration)
-        tuned = self._checkpoint(tuning)
+        self._due = -np.inf
+        yield from self._report("Checking it on held-out scenarios")
+        stored, landmarks = guide.stored() if guide else {}, self._setting.landmarks
+        tuned = self._checkpoint(Tuning(weights, stored, landmarks, self._envelope, calibration))
         after = score_model(Predictor(tuned, self._network, ops, typical=self._typical), held)
         yield _judged(tuned, before, after)
 
     def _label(self) -> Stage[list[Labelled]]:
         parts: list[Labelled] = []
         for _ in self._until(LABELLED):
-            parts += in_parallel(lambda batch: label(self._prover, batch), self._next_batches())
-            yield from self._report("Solving scenarios to learn from")
-            if self._samples * len(self._network.buses) > LESSON_NODES:
+            parts += self._on_new_scenarios(lambda batch: label(self._prover, batch))
+            yield from self._report(SOLVING)
+            if self._samples > min(LESSON_NODES / len(self._network.buses), MOST_LABELS):
                 break
         return parts
 
@@ -154,54 +164,65 @@ class _Tuner:
             yield from self._report("Finding the edge of what can be served")
         self._setting.landmarks = replace(landmarks, planes=planes)
 
-    def _train(self, course: Course) -> Stage[None]:
+    def _gather(self) -> Stage[Examples | None]:
+        """None if hardly any scenario has an optimum."""
+        sensitivity = self._setting.sensitivity
+
+        def solve(conditions: Conditions) -> tuple[Conditions, Guess]:
+            found, guess = sensitivity.best_guess(conditions, GAP)
+            return take(conditions, found), guess
+
+        first: list[tuple[Conditions, Guess]] = []
+        enough = min(PATTERN_NUMBERS / sum(sensitivity.guess_sizes), MOST_PATTERN_ROWS)
+        for _ in self._until(PATTERNED):
+            first += self._on_new_scenarios(solve)
+            yield from self._report(SOLVING)
+            if sum(len(conditions) for conditions, _ in first) > enough:
+                break
+        scenarios, guesses = zip(*first, strict=True)
+        if sum(map(len, scenarios)) < LEAST_EXAMPLES:
+            return None
+        x, lean = (np.concatenate([guess[part] for guess in guesses]) for part in (0, 1))
+        examples = Examples(self._network, self._draws.joined(list(scenarios)), Guess(x, lean, GAP))
+        del first, guesses, x, lean
+        enough = min(EXAMPLE_NUMBERS / (examples.varies.sum() + 1), MOST_EXAMPLES)
+        while not self._is_past(GATHERED) and len(examples) < enough:
+            examples.parts += self._on_new_scenarios(lambda batch: examples.coded(*solve(batch)))
+            yield from self._report(SOLVING)
+        return examples
+
+    def _fit_guide(self, examples: Examples) -> Stage[Guide]:
+        fit = GuideFit(examples, self._ops)
+        for done in self._until(GUIDED):
+            fit.step(done)
+            yield from self._report(
+                "Learning which limits bind", lambda: self._scored(self._watched, fit.guide())
+            )
+        return fit.guide()
+
+    def _train(self, parts: list[Labelled], guide: Guide | None) -> Stage[None]:
+        course, watched = self._course(parts, guide), self._course([self._watched], guide)
         trainer, rng = Trainer(self._trainable, METHOD), np.random.default_rng(0)
         for done in self._until(TRAINED):
-            if self._is_due():
-                yield self._progress("Training the HGT", self._curve.score(self._trainable))
             trainer.step([(course, int(rng.integers(len(course.lesson.batches))))], done)
+            yield from self._report("Training the HGT", lambda: watched.score(self._trainable))
 
-    def _observe(self, runner: Runner) -> Stage[tuple[Arrays, Calibration]]:
-        """What the trained HGT makes of scenarios that it has not seen."""
+    def _calibrate(self, runner: Runner, guide: Guide | None) -> Stage[Calibration]:
+        """On scenarios that the HGT has not been trained on."""
 
-        def observe(conditions: Conditions) -> Arrays:
-            labelled, inputs = label(self._prover, conditions), self._setting.read(conditions)[1]
-            values, overview = runner(inputs)
+        def observe(conditions: Conditions) -> Floats:
             signs = self._setting.signs(conditions, MARGIN_PCT, None)
-            seen = views(inputs, values)
-            seen["error"] = flattened(values_of(self._network, labelled.point)) - seen["values"]
-            terms = Calibration.terms(runner.risk_logit(overview, signs.signals), signs.slack)
-            seen = {name: x[:, labelled.solved] for name, x in seen.items()}
-            return seen | {"terms": terms.T, "flagged": labelled.flagged}
+            added = runner(self._setting.read(conditions, guide)[1], signs.signals)[1]
+            glance, flagged = runner.glance(signs.signals), label(self._prover, conditions).flagged
+            return np.array([glance, glance + added, signs.slack, flagged])
 
-        parts, solved = [], 0
-        while not self._is_past(OBSERVED) or solved < 2 * COUNT:
-            parts += (batches := in_parallel(observe, self._next_batches()))
-            solved += sum(batch["error"].shape[1] for batch in batches)
-            yield from self._report("Solving more scenarios")
-            if solved * len(parts[0]["error"]) > OBSERVED_NUMBERS:
-                break
-        seen = {name: np.concatenate([p.pop(name) for p in parts], -1) for name in list(parts[0])}
-        unchanged = np.array([1.0, 0.0, 0.0])
-        fitted = fit_logistic(seen.pop("terms").T, seen.pop("flagged"), unchanged, pull=1.0)
-        return seen, Calibration(fitted)
-
-    def _adapt(self, seen: Arrays, runner: Runner) -> Stage[Adapter]:
-        fit, curve = AdapterFit(seen, self._ops), self._curve
-        seen.clear()
-        batches = [
-            {name: x.astype(np.float32) for name, x in batch.items()}
-            for batch in curve.lesson.batches
-        ]
-        answers = [runner(batch)[0] for batch in batches]
-        for done in self._until(ADAPTED):
-            if self._is_due():
-                fit.check()
-                refined = map(fit.adapter().refine, batches, answers)
-                yield self._progress("Fitting the grid's own patterns", curve.score_of(refined))
-            fit.step(done)
-        fit.check()
-        return fit.adapter()
+        parts = []
+        for _ in self._until(CALIBRATED):
+            parts += self._on_new_scenarios(observe)
+            yield from self._report("Calibrating the risk")
+        *logits, slack, flagged = np.hstack(parts)
+        terms, unchanged = (Calibration.terms(x, slack) for x in logits), np.array([1.0, 0.0, 0.0])
+        return Calibration(np.array([fit_logistic(x, flagged > 0, unchanged, 1.0) for x in terms]))
 
     def _checkpoint(self, tuning: Tuning) -> Checkpoint:
         sweeps = [sweep.name if sweep else "loads varied ±20 %" for sweep in self._job.sweeps]
@@ -214,21 +235,25 @@ class _Tuner:
         general = prefixed("general", under("general", self._start.arrays))
         return Checkpoint(card, general | tuning.to_arrays())
 
-    def _lesson(self, parts: list[Labelled]) -> Lesson:
+    def _course(self, parts: list[Labelled], guide: Guide | None) -> Course:
         lesson = Lesson(self._network)
-        in_parallel(lambda part: lesson.add(self._setting, part), parts)
-        return lesson
+        in_parallel(lambda part: lesson.add(self._setting, part, guide), parts)
+        return Course(lesson, self._ops)
 
-    def _next_batches(self) -> list[Conditions]:
-        batches = [
-            self._draws.training(pass_rows(self._network)) for _ in range(2 * usable_cores())
-        ]
+    def _scored(self, labelled: Labelled, guide: Guide | None) -> Score:
+        return self._course([labelled], guide).score(self._trainable)
+
+    def _unlearned_error(self, parts: list[Labelled], guide: Guide | None) -> float:
+        return self._course(parts, guide).score(None).mse
+
+    def _on_new_scenarios(self, work: Callable[[Conditions], Result]) -> list[Result]:
+        batches = [self._draws.training(self._batch_rows) for _ in range(2 * usable_cores())]
         for batch in batches:
             self._envelope = self._envelope.joined(Envelope.around(self._network, batch))
             self._samples += len(batch)
-        return batches
+        return in_parallel(work, batches)
 
-    def _slack(self, planes: Planes, conditions: Conditions) -> np.ndarray:
+    def _slack(self, planes: Planes, conditions: Conditions) -> Floats:
         return read_signs(self._network, conditions, planes, MARGIN_PCT, None).slack
 
     def _done(self) -> float:
@@ -244,16 +269,12 @@ class _Tuner:
         while not self._is_past(end):
             yield (self._done() - first) / (end - first)
 
-    def _is_due(self) -> bool:
-        return time.time() - self._reported > np.clip(self._budget / CURVE_POINTS, 0.3, 5)
-
-    def _report(self, stage: str) -> Iterator[Progress]:
-        if self._is_due():
-            yield self._progress(stage)
-
-    def _progress(self, stage: str, score: Score | None = None) -> Progress:
-        self._reported = time.time()
-        return Progress(stage, self._done(), self._samples, *(score or ()))
+    def _report(self, stage: str, score: Callable[[], Score] | None = None) -> Iterator[Progress]:
+        """About once a second, unless scoring would then take over a twentieth of the time."""
+        if (began := time.time()) >= self._due:
+            self._score = score() if score else self._score
+            self._due = began + max(min(self._budget / 30, 1.0), 20 * (time.time() - began))
+            yield Progress(stage, self._done(), self._samples, *self._score)
 
 
 def _judged(tuned: Checkpoint, before: Scores, after: Scores) -> Outcome:

@@ -4,51 +4,45 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from lumina_engine.arrays import take
 from lumina_engine.grid.network import Network
 from lumina_engine.grid.physics import in_service, scheduled
 from lumina_engine.grid.state import Conditions, Point
-from lumina_engine.surrogate.features import (
-    EDGE_FEATURES,
-    NODE_FEATURES,
-    stacked,
-    values_of,
-)
+from lumina_engine.surrogate.features import EDGE_FEATURES, NODE_FEATURES, stacked, values_of
+from lumina_engine.surrogate.guide import Guide
 from lumina_engine.surrogate.labels import Labelled
 from lumina_engine.surrogate.ops import Arrays, prefixed
-from lumina_engine.surrogate.setting import Setting, departure, flow_rows
+from lumina_engine.surrogate.setting import Setting, departure
 
 BATCH_NODES = 4096
 
 
 @dataclass(eq=False)
 class Lesson:
-    """Beside the model's inputs a batch holds `label.bus`, `label.gen`, `solved` and `flagged`
-    (-1 if unknown), and for the physics `demand` and `closed`."""
+    """Beside the model's inputs a batch holds `label.bus`, `label.gen`, `cost_slopes`, `solved`
+    and `flagged` (-1 if unknown), and for the physics `demand` and `closed`."""
 
     network: Network
     batches: list[Arrays] = field(default_factory=list)
     reach: float = 0.0
 
-    def add(self, setting: Setting, labelled: Labelled) -> None:
+    def add(self, setting: Setting, labelled: Labelled, guide: Guide | None = None) -> None:
         size = batch_rows(self.network)
         for first in range(0, len(labelled.conditions), size):
-            self._add(setting, labelled, slice(first, first + size))
+            self._add(setting, labelled.at(slice(first, first + size)), guide)
 
-    def _add(self, setting: Setting, labelled: Labelled, rows: slice) -> None:
-        network = self.network
-        conditions, point = take(labelled.conditions, rows), take(labelled.point, rows)
-        estimate, batch = setting.read(conditions)
-        self.reach = max(self.reach, float(departure(conditions, estimate).max()))
+    def _add(self, setting: Setting, labelled: Labelled, guide: Guide | None) -> None:
+        network, conditions, point = self.network, labelled.conditions, labelled.point
+        estimate, batch = setting.read(conditions, guide)
+        self.reach = max(self.reach, float(departure(conditions, estimate.anchor.conditions).max()))
         for name in batch.keys() & {*NODE_FEATURES, *EDGE_FEATURES}:
             batch[name] = batch[name].astype(np.float16)
-        intact = labelled.intact and flow_rows(labelled.intact, rows)
-        batch["signals"] = setting.signs(conditions, labelled.margin_pct, intact).signals
-        batch["solved"] = labelled.solved[rows]
+        batch["signals"] = setting.signs(conditions, labelled.margin_pct, labelled.intact).signals
+        batch["solved"] = labelled.solved
         unknown = np.full(len(conditions), -1)
-        batch["flagged"] = unknown if labelled.flagged is None else labelled.flagged[rows]
+        batch["flagged"] = unknown if labelled.flagged is None else labelled.flagged
         point = Point(*map(np.nan_to_num, vars(point).values()))
         batch |= prefixed("label", values_of(network, point))
+        batch["cost_slopes"] = setting.cost_slopes(conditions, point).T * network.base_mva
         self.batches.append(batch | physics_inputs(network, conditions, point))
 
 

@@ -42,7 +42,7 @@ class Objective:
         self._reviewed = float("inf")
 
     def constraint_terms(self, duals: Duals, residuals: Arrays, weight: Array) -> Array:
-        """`weight` is each scenario's share of the batch. Also takes the ascent steps that are due."""
+        """`weight` is each scenario's share of the batch. Also takes any ascent step now due."""
         total, means, violation = torch.zeros((), device=weight.device), {}, 0.0
         for family, residual in residuals.items():
             r = residual / duals.scale[family]

@@ -90,8 +90,8 @@ def _instance(data: dict[str, Any]) -> tuple[Network, Point]:
 
     (pd, qd), (bs, gs) = totals("load"), totals("shunt")
     buses = Buses(
-        number=np.arange(1, count + 1), kind=kind.astype(int), pd=pd, qd=qd, gs=gs, bs=bs, area=ones,
-        vm=ones * 1.0, va=ones * 0.0, base_kv=base_kv, zone=ones, vmax=vmax, vmin=vmin,
+        number=np.arange(1, count + 1), kind=kind.astype(int), pd=pd, qd=qd, gs=gs, bs=bs,
+        area=ones, vm=ones * 1.0, va=ones * 0.0, base_kv=base_kv, zone=ones, vmax=vmax, vmin=vmin,
     )  # fmt: skip
 
     mbase, *powers, vg, square, linear, fixed = _columns(nodes["generator"], 11)

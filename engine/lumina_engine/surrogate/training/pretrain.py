@@ -13,11 +13,9 @@ import numpy as np
 import torch
 from torch import distributed
 
-from lumina_engine.arrays import take
 from lumina_engine.errors import InputError
 from lumina_engine.solver.circuit import Circuit
 from lumina_engine.surrogate.checkpoint import Card, Checkpoint
-from lumina_engine.surrogate.labels import Labelled
 from lumina_engine.surrogate.ops import Ops, prefixed, under
 from lumina_engine.surrogate.setting import Landmarks, Setting
 from lumina_engine.surrogate.training.lessons import Lesson, batch_rows
@@ -35,7 +33,7 @@ class Report:
 
     step: int
     samples: int
-    relative_mse: float  # 1 is the error of the estimate alone
+    relative_mse: float  # weighted, and in units of the estimate's own: it starts near 0.6
     risk_loss: float
     penalty: float
     dual_norm: float  # the multipliers' root mean square
@@ -82,7 +80,7 @@ class Pool:
         rows = rng.permutation(len(labelled.conditions))[: batches * batch_rows(network)]
         lesson, circuit = Lesson(network), Circuit(network)
         setting = Setting(circuit, Landmarks.find(circuit, None), steps)
-        lesson.add(setting, Labelled(take(labelled.conditions, rows), take(labelled.point, rows)))
+        lesson.add(setting, labelled.at(rows))
         return lesson
 
 

@@ -35,9 +35,13 @@ class Trainable(nn.Module):
 
 
 def run(model: Model, graph: Graph, batch: Arrays, bf16: bool = False) -> tuple[Arrays, Array]:
-    """The operating points and the risks' logits. The heads always work in float32."""
+    """The operating points and two logits of each risk: at a glance, and after the graph is read.
+
+    The heads always work in float32.
+    """
     with torch.autocast(batch["bus"].device.type, torch.bfloat16, enabled=bf16):
         x = model.embed(graph, batch)[-1]
     x = {kind: state.float() for kind, state in x.items()}
-    logit = model.risk_logit(model.overview(batch, x), batch["signals"])
-    return bounded(model.ops, batch, model.correct(batch, x)), logit
+    glance = model.glance(batch["signals"])
+    looked = glance.detach() + model.second_look(model.overview(batch, x), batch["signals"])
+    return bounded(model.ops, batch, model.correct(batch, x)), torch.stack([glance, looked])

@@ -22,7 +22,7 @@ from lumina_engine.surrogate.training.trainable import Trainable, run
 
 PRECISIONS = ("auto", "fp32", "bf16")
 WARM_UP = 0.03  # of the run
-LEAST_ERROR, LEAST_RESIDUAL = 1e-5, 1e-3
+LEAST_ERROR, LEAST_COST_GAP = 1e-6, 3e-6  # the labels are no more exact than this
 RISK_WEIGHT = 0.5
 
 
@@ -30,6 +30,7 @@ RISK_WEIGHT = 0.5
 class Method:
     objective: str = "al"
     penalty: float = 0.02
+    cost_weight: float = 0.3  # of the cost gap, beside the squared error
     learning_rate: float = 5e-3
     precision: str = "auto"
 
@@ -39,6 +40,8 @@ class Method:
                 raise ValueError(f"{name} must be one of {', '.join(allowed)}")
         if not (0 < self.learning_rate <= 1 and 0 < self.penalty <= 1e3):
             raise ValueError("learning_rate must be above 0 and at most 1, and penalty above 0")
+        if not 0 <= self.cost_weight <= 1e3:
+            raise ValueError("cost_weight must be from 0 to 1000")
 
 
 class Score(NamedTuple):
@@ -54,14 +57,17 @@ class Course:
     def __init__(self, lesson: Lesson, ops: Ops) -> None:
         self.lesson, self.ops = lesson, ops
         self.graph, self.physics = Graph(lesson.network, ops), Physics(lesson.network, ops)
-        errors, squares = [], []
+        errors, gaps, squares = [], [], []
         for batch in map(ops.load, lesson.batches[:16]):
             start, weight = estimate_of(batch), _weight(batch)
             errors.append(float(solution_error(start, under("label", batch)) @ weight))
+            gaps.append(float(_cost_gap(batch, start) @ weight))
             residuals = self.physics.residuals(batch, start).values()
             squares.append([float((r.square() @ weight).sum()) / max(len(r), 1) for r in residuals])
         self.error_scale = float(np.mean(errors)) + LEAST_ERROR
-        sizes = np.sqrt(np.mean(squares, axis=0)) + LEAST_RESIDUAL
+        self.gap_scale = float(np.mean(gaps)) + LEAST_COST_GAP
+        # Correcting an error upsets the balances by about as much, however well they were met.
+        sizes = np.sqrt(np.mean(squares, axis=0) + self.error_scale)
         self.duals = Duals(dict(zip(FAMILIES, sizes.tolist(), strict=True)))
 
     @torch.no_grad()
@@ -132,11 +138,15 @@ class Trainer:
 
     def _losses(self, model: Model, course: Course, index: int) -> Array:
         batch = course.ops.load(course.lesson.batches[index])
-        values, logit = run(model, course.graph, batch, bool(self.bf16))
-        weight, flagged = _weight(batch), batch["flagged"]
-        error = solution_error(values, under("label", batch)) @ weight / course.error_scale
-        risk = binary_cross_entropy_with_logits(logit, flagged.relu(), (flagged >= 0).float())
-        loss = error + RISK_WEIGHT * risk
+        values, logits = run(model, course.graph, batch, bool(self.bf16))
+        labels, flagged = under("label", batch), batch["flagged"].expand_as(logits)
+        # The few scenarios whose estimate is far off would otherwise rule the gradient.
+        unlearned = solution_error(estimate_of(batch), labels) / course.error_scale
+        weight = _weight(batch) * 2 / (1 + unlearned)
+        error = solution_error(values, labels) @ weight / course.error_scale
+        risk = binary_cross_entropy_with_logits(logits, flagged.relu(), (flagged >= 0).float())
+        gap = _cost_gap(batch, values) @ weight / course.gap_scale
+        loss = error + self.method.cost_weight * gap + RISK_WEIGHT * risk
         if self.method.objective != "mse":
             residuals = course.physics.residuals(batch, values)
             loss = loss + self.objective.constraint_terms(course.duals, residuals, weight)
@@ -163,6 +173,11 @@ def bf16_is_faster(loss: Callable[[bool], Array]) -> bool:
 def schedule(done: float) -> float:
     """A share of the learning rate: it rises briefly, then falls in a straight line."""
     return max(min((done + 1e-3) / WARM_UP, 1 - done), 0.005)
+
+
+def _cost_gap(batch: Arrays, values: Arrays) -> Array:
+    """To first order, as a share of the cost, once a power flow has restored the balance."""
+    return (batch["cost_slopes"] * (values["gen"] - batch["label.gen"])[:, 0]).sum(0).abs()
 
 
 def _weight(batch: Arrays) -> Array:
