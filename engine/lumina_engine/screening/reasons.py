@@ -34,6 +34,7 @@ def explain(
     """The `row` and `reason` of solved rows."""
     leading = limits.filter(pl.col("rank") == 0).join(names, on=["kind", "element"]).lazy()
     broken = limits.lazy().filter(_stage.is_in(BROKEN)).group_by("row").len("broken_count")
+    limiting = limits.lazy().filter(_stage.is_in(LIMITING)).group_by("row").len("limiting_count")
     buses = names.lazy().filter(pl.col("kind") == "bus").select(bus="element", place="name")
     places = (
         relief.lazy()
@@ -45,6 +46,7 @@ def explain(
         leading.filter(_stage.is_in(LIMITING)).select("row", holder=_name, held=_which_limit()),
         leading.filter(_stage == "binding", _family == "thermal").select("row", congested=_name),
         broken,
+        limiting,
         places.join(buses, on="bus"),
     )
     facts = scenarios.lazy()
@@ -138,7 +140,10 @@ def _infeasible() -> list[pl.Expr]:
         .otherwise("Needs " + pl.concat_str(remedies, separator=" and ", ignore_nulls=True))
     )
     elsewhere = _more(pl.col("places"), " and {} other bus", " and {} other buses")
-    because = pl.format(": {} is at its {}", "holder", "held").fill_null("")
+    # Relief in several places may answer several limits, of which only the heaviest is named.
+    others = pl.when(pl.col("places") > 1, pl.col("limiting_count") > 1)
+    among = others.then(pl.lit(", among others")).fill_null("")
+    because = pl.format(": {} is at its {}{}", "holder", "held", among).fill_null("")
     switched_off = pl.when(off > 0).then(pl.format("; {} MW is switched off", _amount(off)))
     generation = (
         pl.when("has_islands")
@@ -161,6 +166,9 @@ def _infeasible() -> list[pl.Expr]:
         .otherwise(pl.format("{} at {}{}{}.", relief, "place", elsewhere, because))
         .fill_null("No dispatch meets every limit."),
         pl.when(~whole_grid).then(pl.format(_SERVED + " {}{}.", "breaks", _others_broken())),
+        pl.when(pl.col("doubt") == Doubt.NO_SERVED_POINT).then(
+            pl.lit(_SERVED + " the solver found no point, so no broken limits are listed.")
+        ),
     ]
 
 
