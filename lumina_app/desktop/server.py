@@ -20,7 +20,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 from textual_serve.server import Server
 
-from lumina_app.desktop.launcher import ICON, module_command
+from lumina_app.desktop.launcher import module_command
 from lumina_app.desktop.window import opened_window
 
 RELOAD_SECONDS = 3.0  # how long to wait, once the last window has closed, in case it is reloading
@@ -42,7 +42,7 @@ class DesktopServer(Server):
         app = web.Application(middlewares=[self._guard])
         app.on_response_prepare.append(self._restrict)
         served = await self._make_app()
-        served.router.add_get("/icon.svg", _icon)
+        served.router.add_get("/{name:icon[.]svg|focus[.]js}", _own_file)
         app.add_subapp(self._root, served)
         return app
 
@@ -87,8 +87,8 @@ class DesktopServer(Server):
         response.headers["Cache-Control"] = "no-store"
 
 
-async def _icon(request: web.Request) -> web.FileResponse:
-    return web.FileResponse(ICON)
+async def _own_file(request: web.Request) -> web.FileResponse:
+    return web.FileResponse(Path(__file__).with_name(request.match_info["name"]))
 
 
 def serve(announce: Callable[[str], object], browser: bool) -> None:
@@ -98,7 +98,7 @@ def serve(announce: Callable[[str], object], browser: bool) -> None:
 
 async def _serve(announce: Callable[[str], object], browser: bool) -> None:
     listener = socket.create_server(("127.0.0.1", 0))
-    server = DesktopServer(listener.getsockname()[1], module_command("lumina_app.tui"))
+    server = DesktopServer(listener.getsockname()[1], module_command("lumina_app.desktop.session"))
     runner = web.AppRunner(await server.guarded_app(), access_log=None, shutdown_timeout=1)
     await runner.setup()
     try:

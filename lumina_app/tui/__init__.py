@@ -2,26 +2,31 @@
 
 import os
 import sys
+from typing import TYPE_CHECKING
 
 from lumina_engine.errors import InputError
+
+if TYPE_CHECKING:
+    from textual.driver import Driver
 
 # Background threads hand the interpreter back this often, so that keys stay quick under load.
 _SWITCH_SECONDS = 0.001
 _GRACE_SECONDS = 3.0
 
 
-def launch(target: str | None = None, loads: str | None = None) -> None:
+def launch(
+    target: str | None = None, loads: str | None = None, driver: "type[Driver] | None" = None
+) -> None:
     from lumina_app.tui import background
     from lumina_app.tui.app import LuminaApp
 
-    # The desktop window brings a driver of its own.
-    if not (sys.stdin.isatty() or os.environ.get("TEXTUAL_DRIVER")):
+    if not (driver or sys.stdin.isatty()):
         raise InputError(
             "The interactive application needs a terminal.",
             "In a script, use `lumina-app screen`; for a window, `lumina-app desktop`.",
         )
     sys.setswitchinterval(_SWITCH_SECONDS)
-    app = LuminaApp(target, loads)
+    app = LuminaApp(target, loads, driver)
     app.run()
     if not background.finish(_GRACE_SECONDS):
         # Compiled code cannot be interrupted, and everything stored is written atomically.

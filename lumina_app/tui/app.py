@@ -4,8 +4,10 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Any, ClassVar
 
+from textual import events
 from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
+from textual.driver import Driver
 from textual.screen import ModalScreen, Screen
 
 from lumina_app.tui import themes
@@ -40,8 +42,13 @@ class LuminaApp(App[None]):
         ),
     ]
 
-    def __init__(self, target: str | None = None, loads: str | None = None) -> None:
-        super().__init__()
+    def __init__(
+        self,
+        target: str | None = None,
+        loads: str | None = None,
+        driver: type[Driver] | None = None,
+    ) -> None:
+        super().__init__(driver)
         self.animation_level = "none"
         self.settings, self.jobs = Settings.load(), Jobs()
         self._target, self._loads = target, loads
@@ -57,6 +64,10 @@ class LuminaApp(App[None]):
         self.watch(self, "theme", self._keep_theme, init=False)
         if self.settings.problem:
             self.notify(lines(self.settings.problem), severity="warning", markup=False)
+
+    def on_app_blur(self, event: events.AppBlur) -> None:
+        """The focus stays where it is. A desktop window starts blurred, and would take no keys."""
+        event.prevent_default()
 
     def on_unmount(self) -> None:
         self.jobs.cancel()

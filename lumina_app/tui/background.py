@@ -51,6 +51,11 @@ def finish(seconds: float) -> bool:
     return not _threads
 
 
+def ahead(owner: Widget, work: Callable[[], object]) -> None:
+    """Work that only saves time later. If it fails, it is told when it is really needed."""
+    Lane(owner, _ignore).submit(work, _ignore)
+
+
 def explain(error: Exception) -> str:
     if isinstance(error, InputError | OSError):
         return lines(without_options(" ".join([str(error), *getattr(error, "__notes__", ())])))
@@ -64,6 +69,10 @@ def explain(error: Exception) -> str:
 
 def complain(owner: Widget, message: str) -> None:
     owner.notify(message, severity="error", timeout=15, markup=False)
+
+
+def _ignore(result: object) -> None:
+    pass
 
 
 class Lane:

@@ -49,6 +49,8 @@ _REMEDIES = {
     "with --columns bus|area": "under Columns",
     "with --columns bus|zone": "under Columns",
     "with --columns area|zone": "under Columns",
+    "Choose some with --scenario, or export their --loads": "Filter them, or export their loads",
+    "choose one with --scenario": "open one scenario and export that",
     "Give --margin": "Give a margin",
     "to --outages": "under Outages",
     "to --loads": "under Loads",
@@ -97,4 +99,5 @@ def duration(seconds: float) -> str:
 
 
 def row_name(scenario: str, outage: str | None) -> str:
-    return f"{scenario} without {outage}" if outage else scenario
+    name = f"Scenario {scenario}" if scenario.isdecimal() else scenario
+    return f"{name} without {outage}" if outage else name

@@ -8,7 +8,7 @@ import polars as pl
 from textual.binding import Binding, BindingType
 
 from lumina_app.tui.background import Job
-from lumina_app.tui.run.export import ExportDialog
+from lumina_app.tui.run.export import Export
 from lumina_app.tui.run.session import Session
 from lumina_app.tui.widgets.fields import Row
 from lumina_app.tui.widgets.frame import TabbedScreen, app_of
@@ -65,7 +65,7 @@ class StudyScreen(TabbedScreen):
         self._verify(None)
 
     def action_export(self) -> None:
-        self.app.push_screen(ExportDialog(self.session, self.export_choices(), self.home))
+        Export(self.session, self.home, self.export_choices()).ask()
 
     def _screens(self) -> list["StudyScreen"]:
         return [screen for screen in self.app.screen_stack if isinstance(screen, StudyScreen)]

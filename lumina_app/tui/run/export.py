@@ -4,6 +4,7 @@ import os
 import re
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 from textual import on
@@ -16,7 +17,9 @@ from lumina_app.tui.run.session import Session
 from lumina_app.tui.widgets.dialog import Confirm, Dialog, buttons, labelled
 from lumina_app.tui.widgets.frame import app_of
 from lumina_app.tui.widgets.inputs import choice
-from lumina_app.tui.words import lines
+from lumina_app.tui.words import lines, without_options
+from lumina_engine.errors import InputError
+from lumina_engine.export.formats import AlreadyExists
 
 _LOADS = "loads"
 _FORMATS = {
@@ -34,31 +37,95 @@ class _Stopped(Exception):
     pass
 
 
-class ExportDialog(Dialog[None]):
+class Order(NamedTuple):
+    """What the dialog was told."""
+
+    rows: str
+    format: str
+    path: str
+
+    @property
+    def place(self) -> Path:
+        return Path(os.path.expanduser(self.path.strip())).absolute()  # noqa: PTH111
+
+
+class Export:
+    """Asks, then exports in the background. If that is refused, it asks again."""
+
+    def __init__(self, session: Session, owner: Widget, offers: dict[str, pl.Series]) -> None:
+        """`offers` are sets of rows to list first. `owner` keeps the job going."""
+        self._session, self._owner = session, owner
+        rows = session.results.rows.select("row", "verdict")
+        flagged = rows.filter(pl.col("verdict") != "ok")["row"]
+        self._choices: dict[str, pl.Series] = {}
+        usual = {"The flagged scenarios": flagged, "All the scenarios": rows["row"]}
+        for name, places in (offers | usual).items():
+            if count := len(saved := places.filter(places < session.saved_rows)):
+                of = "" if count == len(places) else f" saved of {len(places):,}"
+                self._choices[f"{name} ({count:,}{of})"] = saved
+
+    def ask(self, order: Order | None = None, problem: str = "") -> None:
+        if not self._choices:
+            self._owner.notify("Nothing is saved yet. Let the screening get further first.")
+            return
+        stem = re.sub(r"\W+", "_", self._session.record.case.removeprefix("pglib_opf_"))
+        order = order or Order(next(iter(self._choices)), ".html", f"{stem}.html")
+        self._owner.app.push_screen(ExportDialog(list(self._choices), order, problem), self._start)
+
+    def _start(self, order: Order | None, overwrite: bool = False) -> None:
+        if order:
+            work, done = partial(self._write, order, overwrite), partial(self._done, order)
+            app_of(self._owner).jobs.start("Exporting", self._owner, work, done)
+
+    def _write(self, order: Order, overwrite: bool, job: Job) -> str | InputError:
+        from lumina_engine.export.exporter import export
+
+        def progress(done: int, total: int) -> None:
+            if job.cancelled:
+                raise _Stopped
+            job.fraction, job.status = done / max(total, 1), f"{done:,}/{total:,}"
+
+        try:
+            result = export(
+                self._session.run(solvable=True),
+                order.place,
+                self._choices[order.rows],
+                loads=order.format == _LOADS,
+                overwrite=overwrite,
+                progress=progress,
+            )
+        except InputError as refusal:
+            return refusal
+        except _Stopped:
+            return "Stopped. Nothing was written."
+        return "\n".join([result.message, *result.notes])
+
+    def _done(self, order: Order, news: str | InputError) -> None:
+        if isinstance(news, AlreadyExists):
+            again = partial(self._start, order, overwrite=True)
+            self._owner.app.push_screen(Confirm(f"{order.place} exists.", "Replace it", again))
+        elif isinstance(news, InputError):
+            self.ask(order, without_options(f"{news.problem} {news.remedy}"))
+        else:
+            text = lines(without_options(news))
+            self._owner.notify(text, title="Export", timeout=10, markup=False)
+
+
+class ExportDialog(Dialog[Order]):
     AUTO_FOCUS = "#path"
     hint = "tab moves · enter exports · esc cancels"
 
-    def __init__(self, session: Session, choices: dict[str, pl.Series], owner: Widget) -> None:
-        """`owner` keeps the job going once the dialog has closed."""
+    def __init__(self, choices: list[str], order: Order, problem: str) -> None:
         super().__init__("Export")
-        self._session, self._owner = session, owner
-        rows = session.results.rows
-        flagged = rows.select("row", "verdict").filter(pl.col("verdict") != "ok")["row"]
-        self._choices = dict(choices)
-        if len(flagged):
-            self._choices[f"The flagged scenarios ({len(flagged):,})"] = flagged
-        self._choices[f"All the scenarios ({len(rows):,})"] = rows["row"]
+        self._choices, self._given, self._problem = choices, order, problem
 
     def body(self) -> ComposeResult:
-        stem = re.sub(r"\W+", "_", self._session.record.case.removeprefix("pglib_opf_"))
-        yield labelled("What", choice("rows", {name: name for name in self._choices}))
-        yield labelled("As", choice("format", _FORMATS))
-        yield labelled("To", Input(f"{stem}.html", id="path", classes="path", compact=True))
+        rows, format, path = self._given
+        yield labelled("What", choice("rows", {name: name for name in self._choices}, rows))
+        yield labelled("As", choice("format", _FORMATS, format))
+        yield labelled("To", Input(path, id="path", classes="path", compact=True))
         yield Static(id="message")
         yield buttons("Export")
-
-    def on_mount(self) -> None:
-        self._follow_path()
 
     @on(Select.Changed, "#format")
     def _follow_format(self, event: Select.Changed) -> None:
@@ -73,7 +140,10 @@ class ExportDialog(Dialog[None]):
         if suffix in _FORMATS and formats.value != _LOADS:
             with formats.prevent(Select.Changed):
                 formats.value = suffix
-        self.say(f"In {self._path().parent}", problem=False)
+        if self._problem and self._order().path == self._given.path:
+            self.say(self._problem)
+        else:
+            self.say(f"In {self._order().place.parent}", problem=False)
 
     @on(Input.Submitted)
     @on(Button.Pressed, "#go")
@@ -81,45 +151,11 @@ class ExportDialog(Dialog[None]):
         if not self.query_one(Input).value.strip():
             self.say("Give it a name.")
             return
-        rows = self._choices[str(self.query_one("#rows", Select).value)]
-        loads = self.query_one("#format", Select).value == _LOADS
-        _start(self._owner, self._session, self._path(), rows, loads, overwrite=False)
-        self.dismiss(None)
+        self.dismiss(self._order())
 
     def _suffix(self) -> str:
         return Path(self.query_one(Input).value).suffix.lower()
 
-    def _path(self) -> Path:
-        return Path(os.path.expanduser(self.query_one(Input).value.strip())).absolute()  # noqa: PTH111
-
-
-def _start(
-    owner: Widget, session: Session, path: Path, rows: pl.Series, loads: bool, overwrite: bool
-) -> None:
-    def work(job: Job) -> str | None:
-        """The news, or None if the path is taken."""
-        from lumina_engine.export.exporter import export
-        from lumina_engine.export.formats import AlreadyExists
-
-        def progress(done: int, total: int) -> None:
-            if job.cancelled:
-                raise _Stopped
-            job.fraction, job.status = done / max(total, 1), f"{done:,}/{total:,}"
-
-        run = session.run(solvable=True)
-        try:
-            result = export(run, path, rows, loads=loads, overwrite=overwrite, progress=progress)
-        except AlreadyExists:
-            return None
-        except _Stopped:
-            return "Stopped. Nothing was written."
-        return "\n".join([result.message, *result.notes])
-
-    def done(news: str | None) -> None:
-        if news is None:
-            again = partial(_start, owner, session, path, rows, loads, overwrite=True)
-            owner.app.push_screen(Confirm(f"{path} exists already.", "Replace it", again))
-        else:
-            owner.notify(lines(news), title="Export", timeout=10, markup=False)
-
-    app_of(owner).jobs.start("Exporting", owner, work, done)
+    def _order(self) -> Order:
+        rows, format = (str(select.value) for select in self.query(Select))
+        return Order(rows, format, self.query_one(Input).value)

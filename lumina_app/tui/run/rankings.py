@@ -196,7 +196,7 @@ class RankingPane(Pane):
             event.stop()
         if row := self.table.row:
             self._drilling.submit(
-                lambda: Scope(self._name(row), self._condition(row)),
+                lambda: Scope(self._line(row), self._condition(row)),
                 lambda scope: self.post_message(self.Drilled(scope)),
             )
 
@@ -223,20 +223,20 @@ class RankingPane(Pane):
             )
         return ""
 
-    def _name(self, row: Row) -> str:
+    def _line(self, row: Row) -> str:
         return str(row["name"]) + (f", {row['family']}" if "side" in row else "")
 
     def _when(self, row: Row, canvas: Canvas) -> Content | str:
-        session, name = self.session, self._name(row)
+        session, name = self.session, self._line(row)
         clean, title = f"{name}: none of its scenarios is flagged", f"{name}: flagged"
         return flags_along_sweep(
             session.results.rows, session.record, clean, canvas, title, self._condition(row)
         )
 
     def _rank(self) -> pl.DataFrame:
-        """Counts that are zero on every line are left out."""
+        """Counts and peaks that are zero on every line are left out."""
         frame = self.ranking.rank(self.session.run())
-        counts = [name for name, dtype in frame.schema.items() if dtype.is_integer()]
+        counts = [n for n, dtype in frame.schema.items() if dtype.is_integer() or "max_" in n]
         kept = {*self.ranking.key, "element", "worst_row"}
         return frame.drop(name for name in counts if name not in kept and not frame[name].sum())
 

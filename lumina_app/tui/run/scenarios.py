@@ -17,7 +17,7 @@ from textual.widgets import Input, Static
 from lumina_app.tui.background import Lane
 from lumina_app.tui.run import overview
 from lumina_app.tui.run.search import Scope, Search
-from lumina_app.tui.run.session import Results, Session
+from lumina_app.tui.run.session import Session
 from lumina_app.tui.widgets.chart import Chart
 from lumina_app.tui.widgets.fields import Field, amount, count, marked
 from lumina_app.tui.widgets.frame import Pane, Remark, app_of
@@ -26,6 +26,7 @@ from lumina_app.tui.words import CHECKS, VERDICTS, Mark, number, toned
 from lumina_engine.screening.record import Record
 
 _FLAGGED = Mark("⚑", "flagged", "primary")
+_NO_MATCH = "No scenario matches. Esc clears the filter."
 
 
 def _fields(record: Record) -> list[Field]:
@@ -96,7 +97,7 @@ class ScenariosPane(Pane):
         self.session, self.search = session, Search()
         self.table = Table(_fields(session.record), key=["row"])
         self._searching = Lane(self)
-        self._shown: tuple[Search, Results] | None = None
+        self._shown: Search | None = None
 
     def compose(self) -> ComposeResult:
         yield Static(id="counts")
@@ -114,6 +115,7 @@ class ScenariosPane(Pane):
     def on_mount(self) -> None:
         self.query_one("#charts").display = app_of(self).settings.charts
         self.query_one("#search").display = False
+        self._name_scope()
         self.query_one("#counts").auto_links = False  # or they would lose their colours
 
     def take_focus(self) -> None:
@@ -123,9 +125,8 @@ class ScenariosPane(Pane):
         results, record = self.session.results, self.session.record
         self._count()
         self._find()
-        self.query_one("#notes", Static).update(
-            Content.assemble(toned("i ", "primary", bold=True), toned(" ".join(results.notes)))
-        )
+        notes = toned("i ", "primary", bold=True) + toned(" ".join(results.notes))
+        self.query_one("#notes", Static).update(notes, layout=False)
         clean = "Nothing is flagged" + ("" if self.session.complete else " so far")
         stress = (
             overview.loading_against_cure
@@ -145,7 +146,7 @@ class ScenariosPane(Pane):
         self.query_one("#search").display = True
         self.screen.set_focus(self.query_one(Input))
 
-    def action_verdict(self, verdict: str) -> None:
+    def toggle_verdict(self, verdict: str) -> None:
         self._narrow(
             replace(self.search, verdict=None if verdict == self.search.verdict else verdict)
         )
@@ -168,7 +169,8 @@ class ScenariosPane(Pane):
         settings.save()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        return action != "clear" or bool(self.search) or self.query_one(Input).has_focus
+        typing = self.query_one(Input).has_focus
+        return {"clear": bool(self.search) or typing, "filter": not typing}.get(action, True)
 
     @on(Input.Changed)
     def _typed(self, event: Input.Changed) -> None:
@@ -188,26 +190,30 @@ class ScenariosPane(Pane):
         remark.text = event.row["reason"] if event.row else ""
 
     def _narrow(self, search: Search) -> None:
-        self.search = search
+        before, self.search = self.search, search
         typing = self.screen.focused is self.query_one(Input)
         self.query_one("#search").display = bool(search) or typing
-        scope = toned(f"{search.scope.name} ", bold=True) if search.scope else Content()
-        self.query_one("#scope", Static).update(scope + toned("/ ", "primary", bold=True))
-        self._count()
+        if search.scope is not before.scope:
+            self._name_scope()
+        if search.verdict != before.verdict:
+            self._count()
+        if bool(search) != bool(before):
+            self.refresh_bindings()
         self._find()
-        self.refresh_bindings()
+
+    def _name_scope(self) -> None:
+        name = toned(f"{scope.name} ", bold=True) if (scope := self.search.scope) else Content()
+        self.query_one("#scope", Static).update(name + toned("/ ", "primary", bold=True))
 
     def _find(self) -> None:
         search, results = self.search, self.session.results
 
         def show(rows: pl.DataFrame) -> None:
-            changed = self._shown is None or self._shown[0] != search
-            self._shown = search, results
-            waiting = "Preparing the solver…" if app_of(self).jobs else "Nothing has been screened."
-            empty = "No scenario matches. Esc clears the filter." if len(results.rows) else waiting
+            changed, self._shown = self._shown != search, search
+            empty = _NO_MATCH if len(results.rows) else self.session.instead
             self.table.show(rows, empty, from_top=changed)
             matches = f" {len(rows):,} of {len(results.rows):,}"
-            self.query_one("#matches", Static).update(toned(matches, "muted"))
+            self.query_one("#matches", Static).update(toned(matches, "muted"), layout=False)
 
         self._searching.submit(lambda: search.apply(self.session, results.rows), show)
 
@@ -227,8 +233,8 @@ class ScenariosPane(Pane):
             chip = toned(
                 f" {mark.sign} {total:,} {mark.word} ", mark.tone if total else "muted", True
             )
-            click = Style.from_meta({"@click": f"verdict({name!r})"})
+            click = Style.from_meta({"@click": f"screen.verdict({name!r})"})
             chips.append(chip.stylize(click + Style(reverse=name == self.search.verdict)))
         if predicted := self.session.results.predicted:
             chips.insert(0, toned(f" {predicted:,} only predicted:", "warning"))
-        self.query_one("#counts", Static).update(Content(" ").join(chips))
+        self.query_one("#counts", Static).update(Content(" ").join(chips), layout=False)

@@ -7,7 +7,7 @@ from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
-from lumina_app.tui.background import Lane
+from lumina_app.tui.background import Lane, ahead
 from lumina_app.tui.keys import KeyBar
 from lumina_app.tui.run import rankings
 from lumina_app.tui.run.base import StudyScreen
@@ -60,9 +60,11 @@ class RunScreen(StudyScreen):
                 SCREENING,
                 self,
                 lambda job: self.session.screen(job, self.broadcast),
-                lambda _: self.broadcast(),
-                lambda _: self.broadcast(),
+                self._screened,
+                self._failed,
             )
+        else:
+            self.call_after_refresh(self._prepare)
         self._stand()
 
     def selected(self) -> Row | None:
@@ -70,8 +72,7 @@ class RunScreen(StudyScreen):
 
     def export_choices(self) -> dict[str, pl.Series]:
         rows = self.scenarios.table.frame
-        filtered = self.scenarios.search and len(rows)
-        return {f"The filtered scenarios ({len(rows):,})": rows["row"]} if filtered else {}
+        return {"The filtered scenarios": rows["row"]} if self.scenarios.search else {}
 
     def results_changed(self) -> None:
         self._stand()
@@ -81,6 +82,9 @@ class RunScreen(StudyScreen):
     def action_open_row(self) -> None:
         if self.scenarios.table.row and self.is_active:
             self.app.push_screen(ScenarioScreen(self.session, self.scenarios.table))
+
+    def action_verdict(self, verdict: str) -> None:
+        self.scenarios.toggle_verdict(verdict)
 
     def action_back(self) -> None:
         if jobs := app_of(self).jobs:
@@ -113,6 +117,17 @@ class RunScreen(StudyScreen):
     def _return_to_the_ranking(self) -> None:
         if self._came_from:
             self.open_tab(self._came_from)
+
+    def _screened(self, _: None) -> None:
+        self.broadcast()
+        self._prepare()
+
+    def _failed(self, problem: str) -> None:
+        self.session.fail(problem)
+        self.broadcast()
+
+    def _prepare(self) -> None:
+        ahead(self, lambda: self.session.prepare(outage=False))
 
     def _leave(self) -> None:
         app_of(self).jobs.cancel()

@@ -17,6 +17,7 @@ from lumina_app.tui.background import Job
 from lumina_app.tui.words import duration, without_options
 from lumina_engine.errors import InputError
 from lumina_engine.screening import columns
+from lumina_engine.screening.examiner import examiner_of
 from lumina_engine.screening.notes import method_notes
 from lumina_engine.screening.record import Record
 from lumina_engine.screening.run import Run
@@ -46,6 +47,8 @@ class Session:
         self.folder, self.record = folder, record
         self.screening = screening  # waiting to be started
         self.saved_rows = 0
+        # What to say while there are no rows.
+        self.instead = "Preparing the solver…" if screening else "Nothing has been screened."
         self.opinions: dict[int, Opinion] = {}
         nothing = pl.DataFrame(schema=columns.schema(columns.SCENARIOS | columns.VERIFICATION))
         notes = (*record.notes, *method_notes(record.options))
@@ -87,6 +90,10 @@ class Session:
             run.study = self.study
         return run
 
+    def prepare(self, outage: bool) -> None:
+        """Gets a solver ready before it is needed."""
+        examiner_of(self.study).prover(outage)
+
     def again(self) -> "Session":
         """Carries a partial run on with its own model, or proves a new one with the best."""
         study, record = self.study, self.record
@@ -110,7 +117,11 @@ class Session:
             left = f", {duration(update.seconds_left)} left" if update.seconds_left else ""
             job.status = f"{update.done:,}/{update.total:,}{left}" if update.done else ""
             for note in update.notes:
-                job.tell(note)
+                if len(self.results.rows):
+                    job.tell(note)
+                else:
+                    self.instead = note
+                    job.post(changed)
             waiting.append(update)
             if update.done > len(self.results.rows) and (began := time.monotonic()) > due:
                 self._add(one.scenarios for one in waiting)
@@ -118,12 +129,17 @@ class Session:
                 job.post(changed)
                 waiting, cost = [], time.monotonic() - began
                 due = began + max(cost / _SORTING_SHARE, _QUICKEST_SECONDS)
-        run = self.run()
+        run, self.instead = self.run(), "Stopped before the first result."
         if run.complete:
             self.reload()
         else:  # what was proved stays in view, though its last chunk is not saved
             self._add(one.scenarios for one in waiting)
             self.saved_rows = len(run)
+
+    def fail(self, problem: str) -> None:
+        """The message outlasts its toast."""
+        self.instead = problem
+        self.results = replace(self.results, notes=(problem, *self.results.notes))
 
     def reload(self) -> None:
         with self._changing:

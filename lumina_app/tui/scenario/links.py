@@ -30,7 +30,7 @@ class Link:
 def links_at(view: View, bus: int) -> tuple[list[Link], list[Link]]:
     """What brings power in and what takes it away; whatever is at a limit comes first."""
     links = [*_branches(view, bus), *_dc_lines(view, bus), *_units(view, bus), *_load(view, bus)]
-    links.sort(key=lambda link: (-abs(link.state), not link.is_open, -link.loading))
+    links.sort(key=lambda link: (-abs(link.state), not link.is_open, -round(link.loading)))
     return [one for one in links if one.inward], [one for one in links if not one.inward]
 
 

@@ -107,7 +107,7 @@ def _predictor(study: Study, choice: str, outage: bool) -> "Predictor":
 
     network = study.emergency if outage else study.intact
     return load_predictor(
-        resolve_model(study.intact, choice), network, "cpu", typical=study.typical
+        resolve_model(study.intact, choice), network, "cpu", typical=study.typical()
     )
 
 

@@ -125,7 +125,7 @@ class Listing:
     name: str
     about: str
     rows: Callable[[View], pl.DataFrame]  # in the case's order
-    worst_first: pl.Expr
+    worst_first: pl.Expr  # rounded as it is shown, so that ties keep the case's order
     fields: Sequence[Field]
     chart: Callable[[pl.DataFrame, Canvas], Content | str] | None = None
     empty: str = ""
@@ -207,7 +207,7 @@ VOLTAGES = Listing(
     "Voltages",
     "The voltage of every bus against its limits. Those nearest a limit, or past it, come first.",
     lambda view: view.buses,
-    pl.col("vm_room"),
+    pl.col("vm_room").round(4),
     [
         _BUS,
         limited("vm", "Voltage", "p.u.", 4),
@@ -221,7 +221,7 @@ LOADING = Listing(
     "Loading",
     "Every branch, the most heavily loaded first. MW and MVAr are what enters at its first bus.",
     lambda view: view.branches,
-    -pl.col("loading"),
+    -pl.col("loading").round(1),
     [
         Field("name", "Branch", order="branch"),
         limited("loading", "Loading", "%", 1),
@@ -240,7 +240,7 @@ DISPATCH = Listing(
     "Dispatch",
     "What each generator makes, the largest first.",
     lambda view: view.gens,
-    -pl.col("pg"),
+    -pl.col("pg").round(1),
     [
         Field("name", "Generator", order="gen"),
         limited("pg", "Output", "MW", 1),
@@ -255,10 +255,10 @@ PRICES = Listing(
     "Prices",
     "What one more MW at each bus would cost. Prices differ because of losses and congestion.",
     lambda view: view.buses.drop_nulls("price"),
-    -pl.col("price"),
+    -pl.col("price").round(2),
     [_BUS, amount("price", "Price", "$/MWh", 2), *_AT_BUS],
     partial(
-        _profile, "Price, $/MWh", "price", "bus", lambda price: number(price, abs(price) < 100)
+        _profile, "Price, $/MWh", "price", "bus", lambda price: number(price, int(price < 100))
     ),
     "Only a least-cost dispatch, of a case with costs, has prices.",
 )

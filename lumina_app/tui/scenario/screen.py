@@ -10,7 +10,7 @@ from textual.containers import VerticalGroup
 from textual.content import Content
 from textual.widgets import Static
 
-from lumina_app.tui.background import Lane, complain
+from lumina_app.tui.background import Lane, ahead, complain
 from lumina_app.tui.keys import KeyBar
 from lumina_app.tui.run.base import StudyScreen
 from lumina_app.tui.run.session import Session
@@ -95,6 +95,7 @@ class ScenarioScreen(StudyScreen):
 
     def action_what_if(self) -> None:
         self._bar.begin(self._element())
+        ahead(self, lambda: self.session.prepare(outage=True))
 
     def action_undo(self) -> None:
         self._solve(self._changes[:-1])

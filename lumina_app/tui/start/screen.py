@@ -13,7 +13,7 @@ from textual.screen import Screen
 from textual.widgets import OptionList, Static
 from textual.widgets.option_list import Option
 
-from lumina_app.tui.background import Lane, complain
+from lumina_app.tui.background import Lane, ahead, complain
 from lumina_app.tui.keys import KeyBar
 from lumina_app.tui.start.request import Request, samples, warm_up
 from lumina_app.tui.widgets.frame import app_of
@@ -93,7 +93,7 @@ class StartScreen(Screen[None]):
 
     def _list_and_warm_up(self, recent: list[Entry]) -> None:
         self._list(recent)
-        self._reading.submit(warm_up, lambda _: None)  # while the user is still choosing
+        ahead(self, warm_up)  # while the user is still choosing
 
     def _open(self, request: Request) -> None:
         if not self._asked:
@@ -172,7 +172,7 @@ def _describe(run: "Run") -> Content:
         dotted(
             toned(f"{when:%d %b %H:%M}", "muted"),
             outcome,
-            record.sweep,
             counted(record.contingencies, "outage") if record.contingencies else None,
+            record.sweep,
         ),
     )

@@ -61,7 +61,7 @@ class Canvas:
     ) -> None:
         low, high = (low, high) if high > low else (low - 1, high + 1)
         count = min(max(self.columns // (len(write(round(high))) + 9), 2), 6)
-        ticks = np.linspace(low, high, count)
+        ticks = np.linspace(low, high, count).round()
         if round_ticks:
             steps = 10 ** np.floor(np.log10((high - low) / count)) * np.array([1, 2, 2.5, 5, 10])
             spaced = (np.arange(np.ceil(low / step), high // step + 1) * step for step in steps)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
+from textwrap import wrap
 from typing import ClassVar
 
 import polars as pl
@@ -56,7 +57,7 @@ class Table(ScrollView, can_focus=True):
         self.cursor, self._empty = 0, ""
         self._order: tuple[Field, bool] | None = None
         self._sorting = Lane(self)
-        self._header = 2 if any(field.unit for field in fields) else 1
+        self._header = 1  # or 2 lines, with units
         self._widths: dict[Field, int] = {}  # the most that each has needed so far
         self._columns: list[tuple[Field, int]] = []
         self._page: list[dict[Field, Cell]] = []
@@ -135,24 +136,28 @@ class Table(ScrollView, can_focus=True):
         self._read_page()
 
     def render_lines(self, crop: Region) -> list[Strip]:
-        self._tones = rich_styles(self)
+        self._tones, base = rich_styles(self), self.rich_style
+        self._bases = {"": base} | {
+            name: base + self.get_component_rich_style(name) for name in self.COMPONENT_CLASSES
+        }
         return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:
-        base, place, lead = self.rich_style, y - self._header, " "
+        base, place, lead = self._bases[""], y - self._header, " "
         if not len(self.frame):
-            note = f" {self._empty}" if y == 0 else ""
+            note = "".join(
+                f" {one}" for one in wrap(self._empty, max(self.size.width - 2, 20))[y : y + 1]
+            )
             line = Strip([Segment(note, base + self._tones["muted"])])
             return line.adjust_cell_length(self.size.width, base)
         if place < 0:
-            base += self.get_component_rich_style("table--header")
-            base += Style(bold=not y)
+            base = self._bases["table--header"] + Style(bold=not y)
             tone = "muted" if y else ""
             cells = {field: (self._heading(field, y), tone) for field, _ in self._columns}
         elif place < len(self._page):
             cells = self._page[place]
             if self._top + place == self.cursor:
-                base, lead = base + self.get_component_rich_style("table--cursor"), "▌"
+                base, lead = self._bases["table--cursor"], "▌"
         else:
             return Strip.blank(self.size.width, base)
         segments = [Segment(lead, base + self._tones["primary"])]
@@ -248,6 +253,7 @@ class Table(ScrollView, can_focus=True):
                 shown.append(field)
                 spare -= widths[field] + gap
         self._columns = [(f, widths[f] + (0 if f.widest else max(spare, 0))) for f in shown]
+        self._header = 1 + any(field.unit for field in shown)
         width = sum(width + gap for _, width in self._columns) + 1 - gap
         self.virtual_size = Size(max(width, 0), len(self.frame) + self._header)
 

@@ -1,0 +1,181 @@
+"""How quickly the console answers: the real program on a pseudo-terminal of 160 by 48.
+
+Each time runs from writing a key until the text that answers it has been sent to the terminal.
+`python -m benchmarks.console [PART...]`, with the parts named in `PARTS`; by default all.
+"""
+
+import fcntl
+import os
+import pty
+import re
+import select
+import struct
+import subprocess
+import sys
+import termios
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory, gettempdir
+from time import perf_counter
+
+import lumina_app
+
+ROUNDS, ROWS = 10, 1_000_000
+RUNS = Path(gettempdir()) / "lumina-console-benchmark"  # kept, since they are slow to make
+DOWN, UP, PAGE_DOWN, END, HOME, ENTER = "\x1b[B", "\x1b[A", "\x1b[6~", "\x1b[F", "\x1b[H", "\r"
+BACK_TAB = "\x1b[Z"
+ESCAPE = "\x1b[27u"  # a bare one is held back, in case a sequence follows
+
+_CODES = re.compile(rb"\x1b\[[0-9;?<>=$]*[a-zA-Z]")
+
+Times = Iterator[tuple[str, float]]
+
+
+class Terminal:
+    def __init__(self, home: Path, *arguments: object) -> None:
+        self._own, theirs = pty.openpty()
+        fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 48, 160, 0, 0))
+        settings = {"LUMINA_HOME": str(home), "TERM": "xterm-256color", "COLORTERM": "truecolor"}
+        command = [Path(sys.executable).with_name("lumina-app"), *map(str, arguments)]
+        self._shown, self._began = b"", perf_counter()
+        self._process = subprocess.Popen(
+            command, stdin=theirs, stdout=theirs, stderr=theirs, env=os.environ | settings
+        )
+        os.close(theirs)
+
+    def press(self, keys: str, answer: str = "") -> float:
+        self.rest()
+        self._shown, self._began = b"", perf_counter()
+        os.write(self._own, keys.encode())
+        return self.until(answer)
+
+    def until(self, answer: str, limit: float = 300) -> float:
+        """Seconds since the last key, or since the start."""
+        while not re.search(answer, _CODES.sub(b"", self._shown).decode(errors="ignore")):
+            if perf_counter() - self._began > limit:
+                raise TimeoutError(f"The console never showed {answer!r}.")
+            self._read(1)
+        return perf_counter() - self._began
+
+    def rest(self, seconds: float = 0.25) -> None:
+        end = perf_counter() + seconds
+        while (left := end - perf_counter()) > 0:
+            self._read(left)
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.wait()
+        os.close(self._own)
+
+    def _read(self, seconds: float) -> None:
+        if select.select([self._own], [], [], seconds)[0]:
+            self._shown += os.read(self._own, 1 << 16)
+
+
+def start(home: Path) -> Times:
+    for _ in range(ROUNDS):
+        with closing(Terminal(home)) as terminal:
+            yield "First paint", terminal.until("A year of hourly loads")
+    for _ in range(3):
+        with closing(Terminal(home)) as terminal:
+            terminal.until("A year of hourly loads")
+            terminal.rest(1)
+            yield "Enter on the sample year, to its first results", terminal.press(ENTER, "solved")
+            terminal.until("screened in")
+
+
+def million(home: Path) -> Times:
+    with closing(Terminal(home, _million_rows())) as terminal:
+        yield "Opening the run, from launch", terminal.until("solved")
+        yield from _keys(terminal)
+
+
+def training(home: Path) -> Times:
+    with closing(Terminal(home, _million_rows())) as terminal:
+        terminal.until("solved")
+        terminal.press("f", "Train for")
+        terminal.press(ENTER, r"Error \(loss\)")
+        terminal.press("1", "Finding")
+        yield from _keys(terminal)
+        terminal.press("x", "stopping|screened in")  # it was still at work
+
+
+def what_if(home: Path) -> Times:
+    run = lumina_app.screen("case2000", "case2000_week", model="none", out=RUNS / "case2000")
+    # The keys that follow `w`, which offers the selected bus's load, and the answer.
+    changes = {
+        "A bus's load": lambda n: ([f"{50 + n}"], f"at {50 + n} MW"),
+        "All loads": lambda n: ([DOWN, DOWN, f"{90 + n}"], f"all loads at {90 + n} %"),
+        "A rating": lambda n: ([UP, UP, BACK_TAB, f"{n + 1}", "\t", "400"], "rated 400 MVA"),
+        "An open branch": lambda n: ([UP, f"{10 * n + 1}"], f"branch {10 * n + 1} open"),
+    }
+    with closing(Terminal(home, run.folder)) as terminal:
+        terminal.until("solved")
+        terminal.press(ENTER, "Showing")
+        terminal.press(ESCAPE, "Finding")
+        terminal.press("/", "thermal, bus")
+        terminal.press("ok" + ENTER, "✓ ok")
+        yield "Opening a scenario", terminal.press(ENTER, "Showing")
+        terminal.press("3", "Ceiling")
+        for name, change in changes.items():
+            for keys, answer in map(change, range(ROUNDS)):
+                terminal.press("w", "enter solves")
+                for key in keys:
+                    terminal.press(key)
+                yield name, terminal.press(ENTER, answer)
+                terminal.press(ESCAPE, "Undo")
+                terminal.press("u", "solved *$|solved [^,]")
+
+
+def _million_rows() -> Path:
+    return lumina_app.screen("case30", random=ROWS, model="none", out=RUNS / "million").folder
+
+
+def _keys(terminal: Terminal) -> Times:
+    terminal.rest(3)
+    for _ in range(ROUNDS):
+        for key in (DOWN, PAGE_DOWN, END, UP, HOME):
+            yield "Move: arrows, page, home, end", terminal.press(key, "▌")
+        yield "Open a scenario", terminal.press(ENTER, "Limits")
+        yield "… until it is solved and shown", terminal.until("Showing")
+        yield "Go back", terminal.press(ESCAPE, "Finding")
+        yield "Change tab", terminal.press("2", "Element|Ranking")
+        terminal.until("all load served")
+        yield "Change tab", terminal.press("1", "Finding")
+        yield "Help", terminal.press("?", "This view")
+        yield "Go back", terminal.press(ESCAPE, "Finding")
+        terminal.press("/", "thermal, bus")
+        yield "Type in the filter", terminal.press("7", " 7  ")
+        yield "… until its rows are shown", terminal.until(r"(?<![\d,])\d{3},\d{3} of 1,000,000")
+        terminal.press(ESCAPE, "Finding")
+    for _ in range(ROUNDS):
+        yield "Sort", terminal.press("s", "[a-zV][▲▼]")
+        terminal.rest(1)
+
+
+PARTS = {
+    "start": ("Starting", start),
+    "million": ("A million rows", million),
+    "training": ("A million rows, while fine-tuning", training),
+    "what_if": ("What if, on case2000", what_if),
+}
+
+
+def main() -> None:
+    for name in [name for name in sys.argv[1:] if name in PARTS] or PARTS:
+        title, measure = PARTS[name]
+        times = defaultdict(list)
+        with TemporaryDirectory() as home:
+            for what, seconds in measure(Path(home)):
+                times[what].append(1000 * seconds)
+        print(f"| {title} | times | median, ms | slowest, ms |\n| --- | --- | --- | --- |")
+        for what, taken in times.items():
+            print(f"| {what} | {len(taken)} | {median(taken):,.0f} | {max(taken):,.0f} |")
+        print()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,28 @@
+"""Remakes console.svg from a real screening: `python docs/images/screenshot.py`."""
+
+import asyncio
+import os
+import re
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from lumina_app.tui.app import LuminaApp
+
+
+async def screenshot() -> str:
+    app = LuminaApp("case118", "case118_year")
+    async with app.run_test(size=(136, 38)) as pilot:
+        for _ in range(2):  # what has just ended may start the drawing
+            await pilot.pause(1)
+            while app.workers:
+                await pilot.pause(0.1)
+        return app.export_screenshot(title="lumina-app", simplify=True)
+
+
+if __name__ == "__main__":
+    with TemporaryDirectory() as home:
+        os.environ["LUMINA_HOME"] = home
+        picture = asyncio.run(screenshot())
+    picture = re.sub(r"@font-face \{.*?\}", "", picture, flags=re.DOTALL)  # it links a web font
+    picture = picture.replace("Fira Code,", "Menlo, Consolas, 'DejaVu Sans Mono',")
+    Path(__file__).with_name("console.svg").write_text(picture, encoding="utf-8")

@@ -1,0 +1,18 @@
+"""What each window runs: the interactive application, talking to the server over its pipes."""
+
+import os
+
+from textual.drivers.web_driver import WebDriver
+
+from lumina_app.tui import launch
+
+
+class WindowDriver(WebDriver):
+    def run_input_thread(self) -> None:
+        super().run_input_thread()
+        if not self.exit_event.is_set():
+            os._exit(1)  # the server was killed, so nobody can see or stop this any more
+
+
+if __name__ == "__main__":
+    launch(driver=WindowDriver)

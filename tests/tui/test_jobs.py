@@ -1,0 +1,112 @@
+"""Verifying, exporting and fine-tuning, which all run in the background."""
+
+from pathlib import Path
+
+import polars as pl
+import psutil
+
+import lumina_app
+from lumina_engine.screening.run import Run, recent_runs
+
+
+def workers():
+    return [child for child in psutil.Process().children() if "serve" in " ".join(child.cmdline())]
+
+
+async def fine_tune(operator, minutes):
+    await operator.press("f")
+    await operator.type(str(minutes))
+    await operator.press("enter")
+    await operator.until(lambda: workers() or not operator.app.jobs)
+
+
+async def test_verification_marks_rows_and_is_saved(console, ramp):
+    async with console(ramp) as operator:
+        await operator.press("end", "enter", "v")
+        await operator.waits()
+        await operator.press("7")
+        assert "pandapower: ✓ confirmed" in operator.screen
+        assert "Side by side" in operator.screen
+        assert len(Run(ramp).verification()) == 1
+        await operator.press("escape", "V")
+        await operator.waits()
+        assert f"{Run(ramp).count_flagged()} ✓ confirmed" in operator.news
+    async with console(ramp) as operator:
+        assert "✓ confirmed" in operator.selected
+
+
+async def test_export_takes_the_flagged_or_the_filtered_and_asks_before_replacing(console, ramp):
+    flagged = Run(ramp).flagged()
+    async with console(ramp) as operator:
+        for keys in (["e"], ["space", "space", "e"]):
+            await operator.press(*keys)
+            await operator.fill("path", "out.csv")
+            await operator.press("enter")
+            await operator.waits()
+            assert sorted(pl.read_csv("out.csv")["row"]) == sorted(flagged["row"])
+        assert "Replace it" in operator.screen
+        await operator.press("enter")
+        await operator.waits()
+        assert set(pl.read_csv("out.csv")["verdict"]) == {"infeasible"}
+
+
+async def test_export_of_one_scenario_and_to_a_bad_name(console, ramp):
+    async with console(ramp) as operator:
+        await operator.press("enter", "e")
+        await operator.fill("path", "out.docx")
+        await operator.press("enter")
+        await operator.sees("cannot be exported as .docx")
+        await operator.fill("path", "worst.csv")
+        await operator.choose("format", "MATPOWER")
+        await operator.press("enter")
+        await operator.waits()
+    assert len(list(Path("worst").glob("*.m"))) == 1
+
+
+async def test_the_prediction_stands_beside_the_solution(console, town):
+    run = lumina_app.screen(town, scale=(1, 1.1, 9))
+    async with console(run.folder, size=(100, 40)) as operator:
+        await operator.press("6")
+        assert "Model: foundation" in operator.screen
+        assert "Cost gap" in operator.screen
+        await operator.press("1", "enter", "7")
+        row = operator.app.screen.stored
+        cost = operator.line("Cost ($/h)")
+        assert cost.split()[-2:] == [f"{row[name]:,.0f}" for name in ("predicted_cost", "cost")]
+        assert "Generator 1 (MW)" in operator.screen
+
+
+async def test_fine_tuning_draws_curves_and_compares(console, ramp, home):
+    async with console(ramp, size=(120, 48)) as operator:
+        await fine_tune(operator, 0.05)
+        await operator.waits()
+        for text in ("Error (loss)", "Violation", "Before → after"):
+            assert text in operator.screen
+        kept = [model.stem for model in (home / "models").iterdir()]  # it depends on the clock
+        assert ("Press r to screen again" in operator.screen) == bool(kept)
+        await operator.press("r")
+        await operator.waits()
+    assert [recent_runs()[0].record.model] == (kept or ["foundation"])
+
+
+async def test_a_worker_is_stopped_by_a_key_is_missed_if_it_dies_and_ends_with_the_app(
+    console, ramp, home
+):
+    async with console(ramp) as operator:
+        await fine_tune(operator, 5)
+        await operator.press("x")
+        await operator.sees("Stopped. The model is as it was")
+        assert not workers()
+
+        await fine_tune(operator, 5)
+        workers()[0].kill()
+        await operator.sees("it was killed")
+
+        await fine_tune(operator, 5)
+        last = workers()
+        await operator.press("q")
+        assert "Still under way: fine-tuning" in operator.screen
+        operator.app.simulate_key("enter")
+        await operator.until(lambda: operator.app.return_code == 0, settle=False)
+    assert not psutil.wait_procs(last, timeout=30)[1]
+    assert not list((home / "models").iterdir())

@@ -1,0 +1,63 @@
+"""Help, the palette, settings, and the manual."""
+
+from pathlib import Path
+
+import pytest
+
+from lumina_app.tui import words
+from lumina_app.tui.keys import described_keys
+from lumina_app.tui.settings import Settings
+from lumina_engine.screening import columns
+
+ROOT = Path(__file__).parents[2]
+
+
+async def test_help_explains_every_verdict_family_and_cause(console, ramp):
+    async with console(ramp) as operator:
+        await operator.click("Help")
+        text = operator.app.screen.query_one("Sections").render().plain
+    for kinds in (columns.VERDICT, columns.FAMILY, columns.CAUSE):
+        for name in kinds.categories:
+            assert name in text or name.replace("_", " ") in text
+
+
+async def test_the_palette_runs_a_command(console, ramp):
+    async with console(ramp) as operator:
+        await operator.press("ctrl+p")
+        await operator.type("go to branches")
+        await operator.sees("Show that tab")
+        await operator.press("enter")
+        assert "branch 2 (1–3)" in operator.selected
+
+
+async def test_the_theme_and_the_charts_are_remembered(console, ramp):
+    async with console(ramp) as operator:
+        await operator.press("t", "c")
+    async with console(ramp) as operator:
+        assert not operator.app.current_theme.dark
+        assert "Headroom (+)" not in operator.screen
+
+
+@pytest.mark.parametrize("stored", ["{", "[]", '{"format": 99, "theme": "later"}'])
+def test_settings_that_cannot_be_read_are_left_alone(home, stored):
+    path = home / "settings" / "console.json"
+    path.parent.mkdir(parents=True)
+    path.write_text(stored)
+    settings = Settings.load()
+    settings.save()
+    assert str(path) in settings.problem
+    assert path.read_text() == stored
+
+
+def test_no_two_verdicts_share_a_sign():
+    assert len({mark.sign for mark in words.VERDICTS.values()}) == len(columns.VERDICT.categories)
+
+
+async def test_the_manual_lists_every_key(console, ramp):
+    manual = (ROOT / "docs" / "console.md").read_text(encoding="utf-8")
+    async with console(ramp) as operator:
+        for keys in ([], ["enter"]):
+            await operator.press(*keys)
+            for _, binding in described_keys(operator.app.screen):
+                key = {"slash": "/", "question_mark": "?"}.get(binding.key, binding.key)
+                assert f"`{key}`" in manual

@@ -1,0 +1,115 @@
+"""The table of scenarios, the rankings, and a screening that is stopped."""
+
+import polars as pl
+import pytest
+
+import lumina_app
+from lumina_app.tui.run.search import Search
+from lumina_app.tui.run.session import Session
+from lumina_engine.screening import record
+from lumina_engine.screening.run import Run, recent_runs
+
+
+def listed(operator):
+    return operator.app.screen.scenarios.table.frame
+
+
+@pytest.mark.parametrize(
+    ("text", "condition"),
+    [
+        ("Tight INFEASIBLE", pl.col("verdict").is_in(["tight", "infeasible"])),
+        ("needs action", pl.col("verdict") == "needs_action"),
+        ("flagged branch:2", (pl.col("verdict") != "ok") & (pl.col("outage") == "branch:2")),
+        ("thermal", pl.col("families").str.contains("thermal") | (pl.col("cause") == "thermal")),
+        ("intact", pl.col("outage").is_null()),
+        ("generator 2", pl.col("outage") == "gen:2"),
+        ("short bus 5", pl.col("reason").str.contains("short at bus 5")),
+    ],
+)
+def test_the_filter_reads_words(outages, text, condition):
+    session = Session.of_run(Run(outages))
+    rows = session.results.rows
+    found = Search(text=text).apply(session, rows)
+    assert 0 < len(found) < len(rows)
+    assert found.equals(rows.filter(condition))
+
+
+async def test_filtering_by_typing_by_key_and_by_mouse(console, ramp):
+    verdicts = Run(ramp).scenarios()["verdict"]
+    async with console(ramp) as operator:
+        await operator.press("/")
+        await operator.type("tight")
+        assert f"{(verdicts == 'tight').sum()} of 21" in operator.screen
+        await operator.type(" (.*")
+        assert "No scenario matches" in operator.screen
+        await operator.press("escape", "space")
+        assert len(listed(operator)) == (verdicts != "ok").sum()
+        await operator.click(f"{(verdicts == 'ok').sum()} ok")
+        assert set(listed(operator)["verdict"]) == {"ok"}
+
+
+async def test_sorting_by_a_heading_and_by_key(console, ramp):
+    async with console(ramp) as operator:
+        await operator.click("Scenario  ")
+        assert listed(operator)["scenario"].to_list() == [str(n) for n in range(1, 22)]
+        await operator.press("S", "end")
+        assert "Scenario▼" in operator.screen
+        assert operator.selected.split()[2] == "1"
+
+
+async def test_a_ranking_leads_to_its_scenarios_and_back(console, ramp):
+    broken = Run(ramp).violations().filter(kind="branch", element=3)
+    async with console(ramp) as operator:
+        await operator.press("2", "down")
+        assert "branch 3" in operator.selected
+        await operator.press("enter")
+        assert sorted(listed(operator)["row"]) == sorted(broken["row"])
+        await operator.press("escape")
+        assert "branch 3" in operator.selected
+        await operator.press("5", "enter")
+        assert set(listed(operator)["verdict"]) == {"infeasible"}
+
+
+async def test_an_outage_leads_to_its_scenarios(console, outages):
+    async with console(outages) as operator:
+        await operator.press("2")
+        await operator.click("branch 5 (4–5)")
+        assert operator.selected.split()[-1] == "20.0"  # MW cut off
+        await operator.press("enter")
+        assert listed(operator)["outage"].to_list() == ["branch:5"] * 2
+
+
+async def test_a_stopped_screening_is_partial_and_carries_on(console, monkeypatch):
+    monkeypatch.setattr(record, "_CHUNK_ROWS", (64, 64))
+    async with console("case30") as operator:
+        await operator.choose("method", "without the model")
+        await operator.fill("low", 10)
+        await operator.fill("steps", 3200)
+        operator.app.simulate_key("enter")
+        await operator.until(lambda: any(map(len, recent_runs())), settle=False)
+        operator.app.jobs["Screening"].cancel()
+        await operator.waits()
+        (run,) = recent_runs()
+        assert f"Partial: {len(run):,} of 3,200 saved" in operator.screen
+        await operator.press("2")
+        assert f"Only the {len(run):,} saved" in operator.screen
+        assert "No limit breaks" not in operator.screen
+        await operator.press("r")
+        await operator.waits()
+        assert Run(run.folder).complete
+        assert sorted(listed(operator)["row"]) == list(range(3200))
+
+
+async def test_a_prediction_is_never_shown_as_a_proof(console, town):
+    run = lumina_app.screen(town, scale=(1, 1.48, 21), confirm="none")
+    async with console(run.folder) as operator:
+        assert "21 only predicted" in operator.screen
+        assert "predicted" in operator.selected
+        await operator.press("enter")
+        assert "solved just now; the run only predicted" in operator.screen
+        await operator.press("escape", "2")
+        assert "only predicted are not ranked" in operator.screen
+        assert "No limit breaks" not in operator.screen
+        await operator.press("r")
+        await operator.waits()
+        assert set(listed(operator)["evidence"]) == {"solved"}

@@ -1,0 +1,137 @@
+"""Getting from nothing to a screened run, and back to it later."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import lumina_app
+from lumina_app.tui.start.request import samples
+from lumina_engine.grid.samples import find_case, find_sweep
+from lumina_engine.screening.run import recent_runs
+
+
+async def test_three_keys_screen_a_sample_and_it_can_be_opened_again(console):
+    async with console() as operator:
+        await operator.press("down", "down", "enter")
+        await operator.waits()
+        (run,) = recent_runs()
+        counts = f"⚑ {run.count_flagged()} flagged"
+        assert run.complete
+        assert counts in operator.screen
+        assert "✗ infeasible" in operator.selected
+    async with console() as operator:
+        await operator.click(counts[2:])
+        assert counts in operator.screen
+        assert not operator.app.jobs
+
+
+def test_every_sample_is_bundled():
+    for _, _, request in samples():
+        assert find_case(request.target).is_file()
+        assert request.loads is None or find_sweep(request.loads).is_file()
+
+
+@pytest.mark.parametrize(
+    ("loads", "fields", "rows", "sweep"),
+    [
+        ("A range", {"low": 90, "high": 110, "steps": 5}, 5, "all loads × 0.9 to 1.1"),
+        ("area by area", {"count": 12, "spread": 5}, 12, "±5 % by area"),
+    ],
+)
+async def test_the_form_makes_a_sweep(console, town, loads, fields, rows, sweep):
+    async with console(town) as operator:
+        await operator.choose("loads", loads)
+        await operator.choose("method", "without the model")
+        for name, value in (fields | {"margin": 7}).items():
+            await operator.fill(name, value)
+        await operator.press("enter")
+        await operator.waits()
+    (run,) = recent_runs()
+    assert (len(run), run.record.options.margin, run.record.model) == (rows, 7, None)
+    assert sweep in run.record.sweep
+
+
+async def test_the_form_crosses_a_sweep_with_outages(console, town):
+    async with console(town) as operator:
+        await operator.choose("loads", "own loads")
+        await operator.choose("outages", "N-1")
+        await operator.press("enter")
+        await operator.waits()
+        assert "7 outages" in operator.screen
+        assert "2 Outages" in operator.screen
+
+
+async def test_the_picker_finds_a_case_and_remembers_it(console, town, home):
+    Path("grids").mkdir()
+    case = town.rename("grids/[red]town.m")
+    Path("grids/notes.docx").touch()
+    async with console() as operator:
+        await operator.press("o", "enter")
+        await operator.click("grids/")
+        assert "notes.docx" not in operator.screen
+        await operator.click("[red]town.m")
+        await operator.press("enter")
+        await operator.waits()
+        assert "✓ 41 ok" in operator.screen
+    settings = json.loads((home / "settings" / "console.json").read_text())
+    assert settings["recent_files"] == [str(case.resolve())]
+
+
+async def test_bad_input_is_explained_and_the_form_keeps_what_was_typed(console, town):
+    Path("loads.csv").write_text("scenario,pd_3\nnoon,lots\n")
+    async with console(town, "loads.csv") as operator:
+        assert "loads.csv" in operator.screen
+        assert "lots" in operator.screen
+        await operator.fill("margin", "1,5")
+        await operator.press("enter")
+        assert "The margin has a comma" in operator.screen
+        Path("loads.csv").write_text("scenario,pd_3\nnoon,90\n")
+        await operator.fill("margin", "1.5")
+        await operator.press("enter")
+        await operator.waits()
+        assert "noon" in operator.selected
+
+
+async def test_a_damaged_run_is_refused_with_its_file(console, ramp):
+    (ramp / "scenarios" / "000000.parquet").write_text("spoilt")
+    async with console(ramp) as operator:
+        shown = " ".join(operator.screen.replace("│", " ").split())
+        assert "missing or damaged" in shown
+        assert "--overwrite" not in shown
+
+
+async def test_a_screening_that_fails_keeps_its_message_in_view(console, town, home):
+    home.mkdir()
+    (home / "runs").touch()
+    async with console(town) as operator:
+        await operator.press("enter")
+        await operator.waits()
+        assert "cannot be saved here" in " ".join(operator.screen.split())
+
+
+async def test_names_are_never_read_as_markup_or_terminal_codes(console, town):
+    label = "[b]x[/i] \x1b[31m"
+    Path("[u]loads.csv").write_text(f"scenario,scale\n{label},1.45\n")
+    run = lumina_app.screen(town, "[u]loads.csv", model="none")
+    async with console(run.folder) as operator:
+        assert "[u]loads.csv" in operator.screen
+        for keys in ([], ["2"], ["1", "enter"]):
+            await operator.press(*keys)
+            assert "[b]x[/i]" in operator.screen
+            assert "\x1b" not in operator.screen
+
+
+def test_without_a_terminal_it_names_the_other_commands():
+    command = [sys.executable, "-c", "from lumina_app.cli import main; main()"]
+    result = subprocess.run(command, input="", capture_output=True, text=True, timeout=60)
+    assert result.returncode == 2
+    assert "lumina-app screen" in result.stderr
+
+
+def test_the_first_screen_needs_no_heavy_library():
+    code = "import sys, lumina_app.cli, lumina_app.tui.app; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"numba", "pandapower", "plotext", "polars", "scipy", "torch"} & set(loaded)
