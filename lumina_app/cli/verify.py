@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from lumina_app.cli.terminal import note, progress, stdout, table
+from lumina_engine import __version__
 from lumina_engine.errors import InputError
 from lumina_engine.verify.opinion import OPTIMISED_ROWS, TIME_LIMIT_SECONDS, Opinion, tally
 
@@ -70,6 +71,8 @@ def verify(
     if not opened.complete:
         note(f"The run is partial: {len(opened):,} of {opened.record.rows:,} rows are screened.")
     if any(opinion.outcome == "disagrees" for opinion in opinions):
+        if opened.record.version != __version__:
+            note("Another version screened this run, and may have found other local optima.")
         raise typer.Exit(DISAGREES)
 
 
@@ -117,8 +120,9 @@ def _show_one(opinion: Opinion) -> None:
     console.print(opinion.outcome, style=_STYLE[opinion.outcome])
     console.print(Padding(printable(opinion.detail), (0, 0, 0, 2), expand=False))
     if opinion.values:
-        values = table("", ">predicted", ">solved", ">pandapower")
-        for value in opinion.values:
-            values.add_row(*value.cells())
+        first = 0 if any(value.predicted is not None for value in opinion.values) else 1
+        values = table("", *(">predicted", ">solved", ">pandapower")[first:])
+        for name, *cells in (value.cells() for value in opinion.values):
+            values.add_row(name, *cells[first:])
         console.print(Padding(values, (0, 0, 0, 2), expand=False))
     console.print()

@@ -37,7 +37,7 @@ def index(folder):
 @pytest.mark.skipif(not shutil.which("octave"), reason="needs Octave")
 @pytest.mark.parametrize("grid", ["case30", "everything"])
 def test_matpower_finds_the_same_cost_and_voltages(grid, outages, variant, tmp_path):
-    run, labels = outages, ["day/branch:7", "day/branch:34", "day/branch:13", "day/gen:3", "heat"]
+    run, labels = outages, ["day/branch:7", "day/branch:34", "day/branch:13", "day/gen:1", "heat"]
     if grid == "everything":
         run = screen(variant(EVERYTHING), scale=(0.7, 1.1, 2), outages="n-1", model="none")
         labels = ["2", "1/branch:3", "1/branch:5", "1/gen:1"]

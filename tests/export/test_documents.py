@@ -75,7 +75,7 @@ def test_the_report_names_outages_in_words(outages, tmp_path):
 @pytest.mark.parametrize("name", ["ramp", "outages"])
 def test_every_mark_lies_inside_its_chart(name, request, tmp_path):
     page = report(request.getfixturevalue(name), tmp_path)
-    bars = re.findall(r'<rect class="\w+" x="(.+?)" y="(.+?)" width="(.+?)" height="(.+?)"', page)
+    bars = re.findall(r'<rect class="\w*" x="(.+?)" y="(.+?)" width="(.+?)" height="(.+?)"', page)
     assert bars
     for x, y, width, height in (map(float, bar) for bar in bars):
         assert charts.LEFT <= x < x + width <= charts.RIGHT

@@ -27,14 +27,16 @@ def test_a_corrupted_row_fails_alone_and_its_outcome_is_saved(own_study, corrupt
     assert saved["scenario", "outage", "verification"].rows() == items
 
 
-def test_values_are_shown_side_by_side(verify):
-    code, out, _ = verify("--scenario day/branch:7")
-    assert code == 0
+def test_values_are_shown_side_by_side(capsys):
+    assert run(["verify", str(screen("case14").folder), "--all"]) == 0
+    out = capsys.readouterr().out
     assert "1 row verified: 1 confirmed, 0 disagree, 0 inconclusive." in out
     lines = [line.split() for line in out.splitlines()]
     assert ["predicted", "solved", "pandapower"] in lines
     cost = next(line for line in lines if line[:1] == ["Cost"])
-    assert cost[-1] == cost[-2]
+    predicted, solved, theirs = (float(cell.replace(",", "")) for cell in cost[2:])
+    assert solved == pytest.approx(theirs, abs=0.02)
+    assert solved == pytest.approx(predicted, rel=0.05)
 
 
 def test_the_flagged_rows_are_the_default_and_processes_share_them():

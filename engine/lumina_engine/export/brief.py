@@ -25,14 +25,13 @@ def findings(selection: Selection) -> Iterator[tuple[str, str]]:
     """Each is a label and its sentences."""
     summary, noun = selection.summary, selection.noun
     if summary.causes:
-        several = len(summary.causes) > 1
-        causes = (_CAUSES[c] + several * f" in {n:,}" for c, n in summary.causes.items())
-        yield "Cause", f"Where no dispatch works, the cause is {', '.join(causes)}."
+        causes = ", ".join(f"{_CAUSES[c]} in {counted(n, noun)}" for c, n in summary.causes.items())
+        yield "Cause", f"Where no dispatch works, the cause is {causes}."
     yield from _energy_at_risk(summary)
     for line in summary.problems.head(1).to_dicts():
         where = f"{capitalised(line['name'])}, in {counted(line['scenarios'], noun)}"
         worst = problem_text(line)
-        yield "Main problem", f"{where}. At its worst: {worst[0].lower()}{worst[1:]}."
+        yield "Main limit", f"{where}. At its worst: {worst[0].lower()}{worst[1:]}."
     label, lines = ("Worst", summary.worst) if len(summary.worst) else ("Closest", summary.closest)
     for line in lines.head(1).to_dicts():
         row = f"{selection.label(line)}, at {line['load_mw']:,.0f} MW"

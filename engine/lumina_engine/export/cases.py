@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,10 @@ import numpy as np
 import polars as pl
 
 from lumina_engine.export.selection import Selection
+from lumina_engine.grid.islands import islands, slack_buses
+from lumina_engine.grid.network import BusKind, Network
 from lumina_engine.grid.snapshot import snapshot
+from lumina_engine.grid.state import Conditions
 from lumina_engine.grid.writer import case_text, function_name
 from lumina_engine.screening.examiner import Solved
 from lumina_engine.screening.spreadsheet import csv_text
@@ -79,7 +83,22 @@ def _text(selection: Selection, name: str, line: dict[str, Any], solved: Solved,
         *selection.summary.notes,
     ]
     comments = [part for text in paragraphs for part in textwrap.wrap(text, 96)]
-    return case_text(snapshot(solved.network, solved.conditions, point, place), name, comments)
+    case = snapshot(solved.network, solved.conditions, point, place)
+    return case_text(_with_running_references(case), name, comments)
+
+
+def _with_running_references(case: Network) -> Network:
+    """`runpf` fails on a reference bus with no unit running, so the slack bus takes its place.
+
+    That changes no optimum, unless the island has a second reference whose angle is tied to it.
+    """
+    kind, island = case.buses.kind.copy(), islands(case)
+    for slack in np.flatnonzero(slack_buses(case, Conditions.of(case))[0]):
+        references = (kind == BusKind.REFERENCE) & (island == island[slack])
+        if references.sum() == 1:
+            kind[references] = BusKind.LOAD
+            kind[slack] = BusKind.REFERENCE
+    return replace(case, buses=replace(case.buses, kind=kind))
 
 
 def _relief(solved: Solved, row: int) -> Iterator[str]:

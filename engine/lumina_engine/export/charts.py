@@ -18,7 +18,7 @@ _COLUMNS, _BARS, _LOAD_BANDS, _LABEL_LENGTH = 400, 60, 30, 18
 
 
 class Mark(NamedTuple):
-    verdict: str
+    verdict: str  # empty for a neutral colour
     x: float
     y: float
     width: float = 0.0  # none for a dot
@@ -131,11 +131,10 @@ def loading_by_outage(outages: pl.DataFrame) -> Chart:
     x = Scale(0.5, max(len(shown), _BARS // 3) + 0.5, LEFT, RIGHT)
     y, marks = _rounded_out(0, shown["before_loading_pct"][0]), []
     for rank, line in enumerate(shown.iter_rows(named=True), 1):
-        verdict = next(v for v in reversed(SEVERITY) if line[v])
         left, top = float(x.at(rank - 0.5)), float(y.at(pct := line["before_loading_pct"]))
         width, height = round(float(x.at(rank + 0.5)) - left - 2, 1), round(BOTTOM - top, 1)
         tip = f"Without {printable(line['name'])}: {pct:,.1f} %"
-        marks.append(Mark(verdict, left + 1, top, width, height, tip))
+        marks.append(Mark("", left + 1, top, width, height, tip))
     ranks = [1, *range(5, len(shown) + 1, 5)]
     return Chart(
         "How hard outages hit",

@@ -97,7 +97,7 @@ def scenarios(selection: Selection) -> Listing:
 
 def _finding(line: Line) -> str:
     doubted = line["verification"] in ("disagrees", "inconclusive")
-    return " ".join(filter(None, [line["reason"], doubted and line["verification_detail"]]))
+    return f"{line['reason']} {line['verification_detail']}" if doubted else str(line["reason"])
 
 
 def _problems(selection: Selection) -> Listing:

@@ -12,7 +12,7 @@ from lumina_engine.grid.labels import printable
 from lumina_engine.grid.summary import summarise
 from lumina_engine.screening.summary import Summary, count
 
-_FEWEST_FOR_BANDS = 100
+_FEWEST_FOR_BANDS, _FINGERPRINT_DIGITS = 100, 16
 
 
 def report_html(selection: Selection) -> str:
@@ -45,7 +45,7 @@ def report_html(selection: Selection) -> str:
         scenarios=listings.scenarios(selection),
         shown=listings.SHOWN,
         grid=summarise(selection.run.network).facts(),
-        provenance=selection.provenance(),
+        provenance=selection.provenance(_FINGERPRINT_DIGITS),
     )
 
 

@@ -82,7 +82,7 @@ class Selection:
     def notes(self) -> tuple[str, ...]:
         return (*map(printable, self.summary.notes), self.verification)
 
-    def provenance(self) -> dict[str, str]:
+    def provenance(self, digits: int | None = None) -> dict[str, str]:
         record, options = self.run.record, self.run.record.options
         created = datetime.fromisoformat(record.created)
         facts = {
@@ -97,8 +97,8 @@ class Selection:
             "Screened": f"{_clock(created)}, in {record.seconds:,.1f} s",
             "Exported": f"{_clock(datetime.now(UTC))}, {self.scope}",
             "Made with": f"lumina-app {record.version}",
-            "Case fingerprint": record.identity["case"],
-            "Loads fingerprint": record.identity["sweep"],
+            "Case fingerprint": record.identity["case"][:digits],
+            "Loads fingerprint": record.identity["sweep"][:digits],
         }
         return {label: printable(text) for label, text in facts.items() if text}
 

@@ -151,9 +151,9 @@ def _add_summary(book: Book, selection: Selection, more_notes: list[str]) -> Non
     page.section("Verdict", ">Count", ">Share", "", "Meaning")
     for verdict, rows in summary.counts.items():
         if rows:
-            label = verdict_label(verdict), {"bg_color": TINTS[verdict]}
+            tinted = verdict_label(verdict), {"bg_color": TINTS[verdict]}
             share = rows / summary.rows, {"num_format": "0.0%"}
-            page.cells(label, (rows, count), share, ("", {}), (meanings[verdict], {}))
+            page.cells(tinted, (rows, count), share, ("", {}), (meanings[verdict], {}))
     page.section("In brief")
     for label, text in brief.findings(selection):
         page.fact(label, text)

@@ -95,7 +95,8 @@ class Readings:
             if name == "thermal":
                 allowed = allowed / 100 * np.nan_to_num(family.upper, posinf=0.0)
             limit = family.value.clip(family.lower, family.upper)
-            for place in np.flatnonzero(np.abs(family.value - limit) > allowed + family.tolerance):
+            past = np.abs(family.value - limit) > allowed + family.tolerance
+            for place in np.flatnonzero(past).tolist():
                 found[name, int(family.numbers[place])] = (
                     f"the {self.name(name, place)} is {family.value[place]:.6g} {family.unit}, "
                     f"past its limit of {limit[place]:.6g}"
@@ -103,7 +104,7 @@ class Readings:
         return found
 
     def unbalanced(self) -> Iterator[str]:
-        for bus in np.flatnonzero(np.abs(self.state.lacking) > self.power_tolerance):
+        for bus in np.flatnonzero(np.abs(self.state.lacking) > self.power_tolerance).tolist():
             yield f"{bus_label(self.case, bus)} is out of balance"
 
     def faults(self) -> list[str]:

@@ -44,7 +44,8 @@ class Referee:
             late.set()
             process.kill()
 
-        timer, stages = Timer(seconds, give_up), []
+        timer = Timer(seconds, give_up)
+        stages: list[list[Check]] = []
         with suppress(*_BROKEN_PIPE):
             try:
                 self._await_ready(process.stdin, process.stdout)
