@@ -31,7 +31,7 @@ def finetune(
         Path | None, typer.Option(metavar="PATH", help="By default it becomes the case's model.")
     ] = None,
     model: Annotated[
-        str | None, typer.Option(metavar="NAME|PATH", help="The model to start from, and to beat.")
+        str | None, typer.Option(metavar="NAME|PATH", help="The model to start from.")
     ] = None,
     columns: BareNumbers = None,
     relax_pmin: RelaxPmin = False,

@@ -11,12 +11,12 @@ from lumina_engine.screening.findings import Columns, kept, stacked, total_load
 from lumina_engine.screening.study import Study
 from lumina_engine.screening.workers import Workers
 from lumina_engine.solver.results import Flow, Verdict
+from lumina_engine.surrogate import FLAGGED_RISK
 
 if TYPE_CHECKING:
     from lumina_engine.surrogate.predictor import Prediction, Predictor
     from lumina_engine.surrogate.registry import ModelRef
 
-FLAGGED_RISK = 0.5
 READ_ALL_NODES = 1_200_000  # rows times buses; in a longer run the HGT reads only doubtful rows
 
 

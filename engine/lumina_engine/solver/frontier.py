@@ -20,7 +20,7 @@ from lumina_engine.solver.causes import blame
 from lumina_engine.solver.circuit import Circuit
 from lumina_engine.solver.equipment import Supply
 from lumina_engine.solver.formulation import Formulation, Watch
-from lumina_engine.solver.headroom import _growth
+from lumina_engine.solver.headroom import load_growth
 from lumina_engine.solver.kernels.program import LP, LQ, Settings
 from lumina_engine.solver.results import Family, Limits
 from lumina_engine.solver.solution import solve
@@ -92,4 +92,4 @@ def heaviest(network: Network, limits: Limits, rows: int) -> tuple[Ints, Ints]:
 
 
 def _level(circuit: Circuit, conditions: Conditions) -> Supply:
-    return replace(_growth(MOST_GROWTH, circuit, conditions), lower=np.array([[LEAST_GROWTH]]))
+    return replace(load_growth(MOST_GROWTH, circuit, conditions), lower=np.array([[LEAST_GROWTH]]))

@@ -25,7 +25,7 @@ def find_headroom(
     """The headroom, NaN where none was found, and the cause that ends it below the ceiling."""
     ceiling, equipment = ceiling_pct / 100, circuit.equipment
     growing = Formulation(
-        circuit, equipment.unpriced, Watch.everything(circuit), (partial(_growth, ceiling),)
+        circuit, equipment.unpriced, Watch.everything(circuit), (partial(load_growth, ceiling),)
     )
     mean_gap = ACCURACY * _worth(circuit) / len(growing.excess_price)
     most = Settings(relative_gap=0.0, mean_gap=mean_gap, dual_tolerance=1e-3)
@@ -49,7 +49,7 @@ def _worth(circuit: Circuit) -> float:
     return float(max(0.3 * np.abs(circuit.network.buses.pd).sum() / circuit.base, 1.0))
 
 
-def _growth(ceiling: float, circuit: Circuit, _: Conditions) -> Supply:
+def load_growth(ceiling: float, circuit: Circuit, _: Conditions) -> Supply:
     no_terms = np.empty(0, dtype=np.int64)
     bounds = np.array([[-BELOW_ZERO]]), np.array([[ceiling]])
     return Supply(

@@ -74,7 +74,8 @@ def reading(path: Path) -> Iterator[None]:
     except (SafetensorError, ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(
             f"This is not a lumina-app model, or it is damaged ({error}).",
-            "Models are .safetensors files made by `finetune` or `pretrain`.",
+            "Models are .safetensors files made by `finetune` or `pretrain`. If this is one, "
+            "delete it and make it again.",
             path,
         ) from error
 

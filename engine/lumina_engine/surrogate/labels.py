@@ -14,7 +14,8 @@ from lumina_engine.grid.state import Conditions, Point
 from lumina_engine.solver.prover import Prover
 from lumina_engine.solver.results import Flow, Verdict
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 MARGIN_PCT = 3.0
 HELD_OUT_EVERY = 5  # shares no factor with the hours of a day or the days of a week

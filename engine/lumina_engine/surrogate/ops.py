@@ -46,7 +46,6 @@ class Ops:
         return np.einsum("ngis,ngis->ngs", a, b)
 
     def clamp(self, x: Array, lower: Array, upper: Array) -> Array:
-        """In training, gradients pass as if there were no bounds."""
         return np.minimum(np.maximum(x, lower), upper)
 
     def exp(self, x: Array) -> Array:

@@ -33,7 +33,6 @@ from lumina_engine.surrogate.tuning import Calibration, Tuning
 PASS_NODES = 8192  # buses times scenarios in one pass: more would leave the cache
 PASSES_A_BATCH = 16
 SURE_LOGIT = 1.5  # a glance at a risk below 18 % or above 82 % stands
-FLAGGED_RISK = 0.5
 NEAR_LIMIT = 0.005  # of the load
 
 

@@ -9,11 +9,11 @@ from lumina_engine.arrays import Bools, Floats, take
 from lumina_engine.grid.physics import branch_flows, in_service, mismatch, output_limits
 from lumina_engine.grid.state import Conditions, Point
 from lumina_engine.solver.results import Flow
+from lumina_engine.surrogate import FLAGGED_RISK
 from lumina_engine.surrogate.features import values_of
 from lumina_engine.surrogate.graph import degrees
 from lumina_engine.surrogate.labels import Labelled
 from lumina_engine.surrogate.model import solution_error
-from lumina_engine.surrogate.predictor import FLAGGED_RISK
 from lumina_engine.surrogate.setting import Setting
 
 Scores = dict[str, Any]

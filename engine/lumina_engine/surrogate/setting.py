@@ -47,11 +47,11 @@ class Setting:
         self.is_anchored = self.sensitivity.is_anchored
 
     def read(self, conditions: Conditions, guide: Guide | None = None) -> tuple[Estimate, Arrays]:
-        estimate = self.sensitivity.estimate(conditions, guide and guide.guess(conditions))
+        estimate = self.sensitivity.estimate(conditions, guide.guess(conditions) if guide else None)
         return estimate, self.features(conditions, estimate)
 
     def signs(self, conditions: Conditions, margin_pct: float, intact: Flow | None) -> Signs:
-        flows = intact and (intact, self._power_flow.solve(conditions, intact.point))
+        flows = (intact, self._power_flow.solve(conditions, intact.point)) if intact else None
         return read_signs(self.network, conditions, self.landmarks.planes, margin_pct, flows)
 
     def close(self, conditions: Conditions, point: Point) -> Flow:

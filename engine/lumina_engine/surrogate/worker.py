@@ -37,7 +37,8 @@ UNCHANGED = "The earlier model is as it was."
 class Job:
     network: Network
     sweeps: Sequence[Sweep | None]  # None stands for the case's loads, each varied ±20 %
-    model: ModelRef  # to start from, and to beat
+    model: ModelRef  # to start from
+    rival: ModelRef  # to beat: the one whose place it would take
     deadline: float  # on the wall clock, which both processes share
     device: str = "auto"
 
@@ -64,10 +65,15 @@ class FineTuning:
         if not 0 < minutes <= MAX_MINUTES:
             raise InputError(f"Fine-tuning takes above 0 and up to {MAX_MINUTES} minutes.")
         self.path = out or tuned_path(network)
-        earlier = _earlier(network, out) if out and out.exists() else None
-        start = earlier if earlier and not model else resolve_model(network, model)
+        start = rival = resolve_model(network, model)
+        if out is None:
+            rival = resolve_model(network)
+        elif out.exists():
+            rival = _earlier(network, out)
         sweeps = sweep if isinstance(sweep, Sequence) else [sweep]
-        self._job = Job(network, sweeps, start, time.time() + 60 * minutes, device)
+        self._job = Job(
+            network, sweeps, start if model else rival, rival, time.time() + 60 * minutes, device
+        )
         self._process: subprocess.Popen[bytes] | None = None
         self._cancelled = Signal()
         try:  # now, rather than after the training

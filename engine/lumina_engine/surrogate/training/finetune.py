@@ -36,7 +36,7 @@ from lumina_engine.surrogate.labels import (
 )
 from lumina_engine.surrogate.model import Architecture
 from lumina_engine.surrogate.ops import prefixed, under
-from lumina_engine.surrogate.predictor import Predictor, pass_rows
+from lumina_engine.surrogate.predictor import Predictor, load_predictor, pass_rows
 from lumina_engine.surrogate.runner import Runner, choose_ops
 from lumina_engine.surrogate.scores import Scores, fit_logistic
 from lumina_engine.surrogate.setting import Landmarks, Setting
@@ -87,7 +87,7 @@ class _Tuner:
             self._architecture = Architecture(**self._start.card.architecture)
             weights = under("tuned" if self._start.card.grid else "general", self._start.arrays)
             weights = checked(weights, self._architecture.shapes())
-            self._earlier = Predictor(self._start, job.network, job.device, typical=self._typical)
+        self._rival = load_predictor(job.rival, job.network, job.device, typical=self._typical)
         self._trainable = Trainable(self._architecture, weights, self._ops)
         landmarks = Landmarks.find(self._prover.circuit, self._draws.training(4 * TYPICAL_ROWS))
         self._setting = Setting(self._prover.circuit, landmarks, self._architecture.steps)
@@ -106,7 +106,7 @@ class _Tuner:
         self._watched = held.at(np.flatnonzero(held.solved)[: 2 * batch_rows(self._network)])
         self._score = self._scored(self._watched, None)
         yield from self._report(SOLVING)
-        before = score_model(self._earlier, held)
+        before = score_model(self._rival, held)
         labelled = yield from self._label()
         yield from self._find_edge(labelled)
         examples = yield from self._gather()

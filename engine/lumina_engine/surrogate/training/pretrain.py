@@ -150,5 +150,6 @@ def _ranks(device: torch.device) -> Iterator[tuple[int, torch.device]]:
     distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
     try:
         yield distributed.get_rank(), device
+        distributed.barrier()  # a rank that exits while its last exchange is in flight aborts
     finally:
         distributed.destroy_process_group()

@@ -1,6 +1,7 @@
 """The model's array operations in torch."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -21,6 +22,20 @@ def choose_device(name: str) -> torch.device:
     if not present.get(name):
         raise InputError(f"PyTorch finds no {name} device here.", "Use --device cpu or auto.")
     return torch.device(name)
+
+
+class _Clamp(torch.autograd.Function):
+    """A value past a bound can be drawn back, but is never pushed farther out."""
+
+    @staticmethod
+    def forward(context: Any, x: Array, lower: Array, upper: Array) -> Array:
+        held = x.clamp(lower, upper)
+        context.save_for_backward(x - held)
+        return held
+
+    @staticmethod
+    def backward(context: Any, slope: Array) -> tuple[Array, None, None]:
+        return slope * (slope * context.saved_tensors[0] >= 0), None, None
 
 
 class TorchOps(Ops):
@@ -53,7 +68,7 @@ class TorchOps(Ops):
         return (a * b).sum(2)
 
     def clamp(self, x: Array, lower: Array, upper: Array) -> Array:
-        return x + (x.clamp(lower, upper) - x).detach()
+        return _Clamp.apply(x, lower, upper)
 
     def exp(self, x: Array) -> Array:
         return x.exp()

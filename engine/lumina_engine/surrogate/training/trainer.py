@@ -22,7 +22,7 @@ from lumina_engine.surrogate.training.trainable import Trainable, run
 
 PRECISIONS = ("auto", "fp32", "bf16")
 WARM_UP = 0.03  # of the run
-LEAST_ERROR, LEAST_COST_GAP = 1e-6, 3e-6  # the labels are no more exact than this
+LEAST_ERROR, LEAST_COST_GAP = 1e-6, 1e-5  # the labels are no more exact than this
 RISK_WEIGHT = 0.5
 
 
@@ -30,7 +30,7 @@ RISK_WEIGHT = 0.5
 class Method:
     objective: str = "al"
     penalty: float = 0.02
-    cost_weight: float = 0.3  # of the cost gap, beside the squared error
+    cost_weight: float = 0.15  # of the cost gap, beside the squared error
     learning_rate: float = 5e-3
     precision: str = "auto"
 

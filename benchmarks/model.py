@@ -1,0 +1,257 @@
+"""The tables of docs/models.md and docs/training.md. Name sections to run only those."""
+
+import sys
+import tempfile
+import timeit
+from dataclasses import asdict, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.common import CACHE, pglib_case, table
+from benchmarks.speed import timed
+from lumina_engine.arrays import take
+from lumina_engine.grid.network import Network
+from lumina_engine.grid.reader import read_case
+from lumina_engine.grid.writer import write_case
+from lumina_engine.scenarios.sampling import random_sweep
+from lumina_engine.screening.run import Run
+from lumina_engine.screening.triage import Audit, missed_at_most
+from lumina_engine.solver.circuit import Circuit
+from lumina_engine.solver.frontier import find_planes
+from lumina_engine.solver.prover import Prover
+from lumina_engine.surrogate.checkpoint import Card, Checkpoint
+from lumina_engine.surrogate.evaluation import TYPICAL_ROWS, evaluate
+from lumina_engine.surrogate.features import estimate_of, values_of
+from lumina_engine.surrogate.labels import MARGIN_PCT
+from lumina_engine.surrogate.model import Architecture, solution_error
+from lumina_engine.surrogate.ops import prefixed
+from lumina_engine.surrogate.predictor import load_predictor
+from lumina_engine.surrogate.registry import FOUNDATION, ModelRef, find_model
+from lumina_engine.surrogate.ridge import ridge
+from lumina_engine.surrogate.scores import Scores, score_risk
+
+HELD_OUT = "57_ieee", "118_ieee", "500_goc", "793_goc", "2000_goc"
+TUNED = "118_ieee", "500_goc", "793_goc"
+LIMITS = "voltage", "thermal", "angle", "gen_p", "gen_q"
+ROWS, RIDGE_NUMBERS = 2000, 20_000_000
+# Case: scenarios to screen, and minutes to tune for.
+STRESSED = {"118_ieee": (20_000, 1), "4661_sdet": (2_574, 3)}
+
+
+def _case(name: str) -> Network:
+    return read_case(pglib_case(name))
+
+
+def _errors(scores: Scores) -> dict[str, str]:
+    methods = {"": scores, ", learning off": scores["estimate"], ", prior": scores["prior"]}
+    return {
+        f"{title}{suffix}": f"{method[key]:{style}}"
+        for title, key, style in (("MSE", "solution_mse", ".1e"), ("Gap, %", "cost_gap_pct", ".4f"))
+        for suffix, method in methods.items()
+    }
+
+
+def zero_shot() -> list[dict]:
+    found = {name: evaluate(find_model(FOUNDATION), _case(name), None, ROWS) for name in HELD_OUT}
+    return [{"Case": n, "Scenarios": s["scenarios"], **_errors(s)} for n, s in found.items()]
+
+
+def _tuned(case: Path, minutes: float) -> ModelRef:
+    """From the foundation model. It is kept in the cache, to be measured again."""
+    path = CACHE / f"{case.stem}.safetensors"
+    if not path.exists():
+        timed("finetune", case, "--minutes", minutes, "--model", FOUNDATION, "--out", path)
+    return ModelRef.at(path)
+
+
+def fine_tuned() -> list[dict]:
+    rows = []
+    for name in TUNED:
+        network, model = _case(name), _tuned(pglib_case(name), 3)
+        scores, labels = evaluate(model, network, None, ROWS), model.card.details["samples"]
+        rows.append({
+            "Case": name,
+            "Labels": labels,
+            "MSE": f"{scores['solution_mse']:.1e}",
+            "MSE, ridge": f"{_ridge_error(network, labels):.1e}",
+            "Gap, %": f"{scores['cost_gap_pct']:.4f}",
+            "Closes, %": f"{scores['closure_pct']:.1f}",
+            "Worst family, p.u.": f"{max(scores['violations'][f]['mean'] for f in LIMITS):.0e}",
+            **_as_a_start(model, network),
+        })  # fmt: skip
+    return rows
+
+
+def _ridge_error(network: Network, labels: int) -> float:
+    """From the loads to the solution. Its error has stopped falling long before the cap."""
+    count, tested = min(labels, RIDGE_NUMBERS // len(network.buses) // 2), 500
+    conditions = random_sweep(network, count + 2 * tested, 1).conditions(
+        np.arange(count + 2 * tested)
+    )
+    optimum = Prover(network, take(conditions, slice(TYPICAL_ROWS))).optimise(conditions)
+    values = values_of(network, take(optimum.point, optimum.solved))
+    x = (conditions.pd / (conditions.pd.std(axis=0) + 1e-9))[optimum.solved]
+    fitted = {}
+    for kind, y in values.items():
+        slopes, offset = ridge(x[:-tested], y.reshape(-1, len(x)).T[:-tested], len(x) - 2 * tested)
+        fitted[kind] = (x[-tested:] @ slopes + offset).T.reshape(-1, 2, tested)
+    return float(solution_error(fitted, {k: y[..., -tested:] for k, y in values.items()}).mean())
+
+
+def _as_a_start(model: ModelRef, network: Network) -> dict[str, str]:
+    """The exact solver from its own warm start, and from the guide's guess with its multipliers."""
+    conditions = random_sweep(network, 256, 1).conditions(np.arange(256))
+    prover, predictor = Prover(network, conditions), load_predictor(model, network, "cpu")
+    sensitivity = predictor.setting.sensitivity
+
+    def guided() -> np.ndarray:
+        return sensitivity.iterations(conditions, predictor.guide.guess(conditions))
+
+    starts = {"own": lambda: prover.optimise(conditions).iterations, "guided": guided}
+    return {
+        f"Solve, {name} start": f"{solve().mean():.1f} its, {_ms(solve) / 256:.3f} ms"
+        for name, solve in starts.items()
+    }
+
+
+def _ms(work) -> float:
+    return 1e3 * min(timeit.repeat(work, number=1, repeat=5))
+
+
+def _stressed_case(name: str) -> Path:
+    """With its loads scaled so that about one random scenario in twenty is flagged."""
+    path, network = CACHE / f"stressed{name}.m", _case(name)
+    if not path.exists():
+        conditions = random_sweep(network, 1000, 1).conditions(np.arange(1000))
+        directions = take(conditions, slice(16 if len(network.buses) > 1000 else 64))
+        demand, offer = find_planes(Circuit(network), directions).balance(network, conditions)
+        level = np.quantile((offer / demand).min(axis=1), 0.05) / (1 + MARGIN_PCT / 100)
+        buses = replace(network.buses, pd=network.buses.pd * level, qd=network.buses.qd * level)
+        CACHE.mkdir(parents=True, exist_ok=True)
+        write_case(replace(network, buses=buses), path)
+    return path
+
+
+def _screened(case: object, *options: object) -> tuple:
+    with tempfile.TemporaryDirectory() as out:
+        took = timed("screen", case, *options, "--out", out)
+        return took, Run(out).scenarios(), Run(out).audits()
+
+
+def _hybrid(name: str) -> list[dict]:
+    (count, minutes), case, rows = STRESSED[name], _stressed_case(name), []
+    untrained, architecture = CACHE / "untrained.safetensors", Architecture()
+    arrays = prefixed("general", architecture.initial_weights(0))
+    Checkpoint(Card("Untrained.", asdict(architecture), 1.0), arrays).save(untrained)
+    models = {"tuned": _tuned(case, minutes).path}
+    if count >= 20_000:
+        models |= {"foundation": FOUNDATION, "untrained": untrained}
+    alone, truth, _ = _screened(case, "--random", count, "--model", "none")
+    flagged = (truth["verdict"] != "ok").to_numpy()
+    for label, model in models.items():
+        took, found, audits = _screened(
+            case, "--random", count, "--model", model, "--confirm", "flagged"
+        )
+        risk = score_risk(found["risk"].to_numpy(), flagged, found["load_mw"].to_numpy())
+        rows.append({
+            "Case": name,
+            "Model": label,
+            "Found": f"{(found['verdict'] != 'ok').sum():,} of {flagged.sum():,}, in {count:,}",
+            "Stated bound on misses": missed_at_most([Audit(**audit) for audit in audits]),
+            "Solved": f"{100 * (found['evidence'] == 'solved').mean():.0f} %",
+            "Seconds": f"{took.seconds:.1f} against {alone.seconds:.1f}",
+            "Calibration error": f"{risk['calibration_error']:.3f}",
+            "Brier": f"{risk['brier']:.4f}",
+            "Brier, load fit": f"{risk['brier_of_load_fit']:.4f}",
+        })  # fmt: skip
+    return rows
+
+
+def hybrid() -> list[dict]:
+    return _hybrid("118_ieee")
+
+
+def hybrid_large() -> list[dict]:
+    return _hybrid("4661_sdet")
+
+
+def overhead() -> list[dict]:
+    """Whole process, with the default model and without."""
+    runs = {
+        "case118, the sample year": ("case118", "--loads", "case118_year"),
+        "case118, 100,000 random": ("case118", "--random", 100_000),
+        "case118, 200 random × N-1": ("case118", "--random", 200, "--outages", "n-1"),
+        "case2000, 2,000 random": ("case2000", "--random", 2000),
+        "10000_goc, 128 random": (pglib_case("10000_goc"), "--random", 128),
+    }
+    rows = []
+    for label, arguments in runs.items():
+        (took, found, _), (alone, *_) = (
+            _screened(*arguments),
+            _screened(*arguments, "--model", "none"),
+        )
+        gap = (found["predicted_cost"] / found["cost"] - 1).abs().mean()
+        agrees = ((found["risk"] >= 0.5) == (found["verdict"] != "ok")).mean()
+        rows.append({
+            "Run": label,
+            "Seconds": f"{took.seconds:.1f}",
+            "Without a model": f"{alone.seconds:.1f}",
+            "MB": round(took.megabytes),
+            "Alarm matches verdict": f"{100 * agrees:.1f} %",
+            "Cost off by": f"{100 * gap:.3f} %",
+        })  # fmt: skip
+    return rows
+
+
+def layers() -> list[dict]:
+    """One layer on one thread: ours in NumPy, with its edge terms, and torch_geometric's."""
+    import torch
+    from torch_geometric.nn import HGTConv
+
+    from lumina_engine.surrogate import hgt
+    from lumina_engine.surrogate.ops import Ops, under
+    from lumina_engine.surrogate.predictor import pass_rows
+    from lumina_engine.surrogate.training.backbones import EDGE_TYPES, copies
+    from lumina_engine.surrogate.training.torch_ops import TorchOps
+
+    torch.set_num_threads(1)
+    size, rows, ops = Architecture(), [], TorchOps(torch.device("cpu"))
+    ours = hgt.Layer(Ops(), under("layer0", size.initial_weights(0)))
+    for name in ("118_ieee", "500_goc", "2000_goc"):
+        network = _case(name)
+        setting, count = (
+            load_predictor(find_model(FOUNDATION), network, "cpu").setting,
+            pass_rows(network),
+        )
+        inputs = setting.read(random_sweep(network, count).conditions(np.arange(count)))[1]
+        x = {k: v[:, : size.width].copy() for k, v in inputs.items() if k in estimate_of(inputs)}
+        nodes, ends, _ = copies(setting.graph, ops.load(inputs), ops.load(x))
+        ends = {EDGE_TYPES[relation]: pairs for relation, pairs in ends.items()}
+        theirs = HGTConv(size.width, size.width, (list(x), list(ends)), size.heads).eval()
+        with torch.inference_mode():
+            mine, other = (
+                _ms(partial(ours, setting.graph, inputs, x)),
+                _ms(partial(theirs, nodes, ends)),
+            )
+        rows.append({
+            "Case": name,
+            "Ours, ms a scenario": f"{mine / count:.3f}",
+            "HGTConv": f"{other / count:.3f}",
+            "Ratio": f"{other / mine:.1f}",
+        })  # fmt: skip
+    return rows
+
+
+SECTIONS = zero_shot, fine_tuned, hybrid, hybrid_large, overhead, layers
+
+
+def main() -> None:
+    for section in SECTIONS:
+        if section.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            print(f"### {section.__name__}\n\n{table(section())}\n", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,71 @@
+from dataclasses import asdict
+
+import numpy as np
+import pytest
+
+from lumina_engine.grid.reader import read_case
+from lumina_engine.grid.samples import find_case
+from lumina_engine.scenarios.sampling import random_sweep
+from lumina_engine.solver.prover import Prover
+from lumina_engine.surrogate.checkpoint import Card, Checkpoint
+from lumina_engine.surrogate.labels import label
+from lumina_engine.surrogate.model import Architecture
+from lumina_engine.surrogate.ops import prefixed
+from lumina_engine.surrogate.setting import Landmarks, Setting
+
+
+@pytest.fixture(scope="session")
+def sample():
+    return lambda name: read_case(find_case(name))
+
+
+@pytest.fixture(scope="session")
+def case57(sample):
+    return sample("case57")
+
+
+@pytest.fixture(scope="session")
+def labelled57(case57):
+    conditions = random_sweep(case57, 256, seed=1).conditions(np.arange(256))
+    return label(Prover(case57, conditions), conditions)
+
+
+@pytest.fixture(scope="session")
+def setting57(case57, labelled57):
+    circuit = Prover(case57).circuit
+    return Setting(circuit, Landmarks.find(circuit, labelled57.conditions), Architecture().steps)
+
+
+@pytest.fixture(scope="session")
+def lesson57(case57, setting57, labelled57):
+    from lumina_engine.surrogate.training.lessons import Lesson
+
+    lesson = Lesson(case57)
+    for first in range(0, 64, 16):
+        lesson.add(setting57, labelled57.at(slice(first, first + 16)))
+    return lesson
+
+
+@pytest.fixture(scope="session")
+def torch_ops():
+    import torch
+
+    from lumina_engine.surrogate.training.torch_ops import TorchOps
+
+    torch.set_num_threads(1)
+    return TorchOps(torch.device("cpu"))
+
+
+@pytest.fixture(scope="session")
+def untrained(tmp_path_factory):
+    architecture, path = Architecture(), tmp_path_factory.mktemp("m") / "untrained.safetensors"
+    card = Card("Untrained.", asdict(architecture), reach=1.0)
+    Checkpoint(card, prefixed("general", architecture.initial_weights(0))).save(path)
+    return path
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    """For tests that leave models among the user's."""
+    monkeypatch.setenv("LUMINA_HOME", str(tmp_path / "home"))
+    return tmp_path / "home"

@@ -1,0 +1,98 @@
+from dataclasses import replace
+
+import numpy as np
+
+from lumina_engine.arrays import take
+from lumina_engine.grid.state import Conditions
+from lumina_engine.solver import circuit as circuits
+from lumina_engine.solver.circuit import Circuit
+from lumina_engine.solver.elimination import eliminate
+from lumina_engine.solver.frontier import find_planes
+from lumina_engine.solver.prover import Prover
+from lumina_engine.solver.results import Family
+from lumina_engine.solver.sensitivity import Sensitivity
+from lumina_engine.surrogate.features import estimate_of, values_of
+from lumina_engine.surrogate.guide import GAP
+from lumina_engine.surrogate.model import solution_error
+from lumina_engine.surrogate.prior import plain_prior
+from lumina_engine.surrogate.ridge import ridge
+
+
+def errors(network, point, exact):
+    return solution_error(values_of(network, point), values_of(network, exact.point))
+
+
+def test_more_steps_and_a_good_guess_come_nearer_the_optimum(case57, setting57, labelled57):
+    exact, anchors = labelled57.at(labelled57.solved), setting57.landmarks.anchors
+    conditions = exact.conditions
+    few, many = (Sensitivity(setting57.circuit, anchors, steps) for steps in (2, 4))
+    found, guess = many.best_guess(conditions, GAP)
+    assert found.all()
+    points = [
+        plain_prior(Prover(case57), conditions),
+        few.estimate(conditions).final.point,
+        many.estimate(conditions).final.point,
+    ]
+    prior, rough, finer = (np.median(errors(case57, point, exact)) for point in points)
+    assert prior > 10 * rough > 100 * finer
+    guided = errors(case57, many.estimate(conditions, guess).final.point, exact).mean()
+    assert guided < 1e-5 < errors(case57, points[-1], exact).mean()
+
+
+def test_a_guess_does_not_depend_on_the_order_of_elimination(sample, monkeypatch):
+    def eliminate_reversed(size, first, second):
+        place, plan = eliminate(size, size - 1 - first, size - 1 - second)
+        return place[::-1].copy(), plan
+
+    network = sample("case30")
+    base, usual = Conditions.of(network), Circuit(network)
+    monkeypatch.setattr(circuits, "eliminate", eliminate_reversed)
+    other = Circuit(network)
+    assert (
+        usual.is_turned[np.argsort(usual.branch)] != other.is_turned[np.argsort(other.branch)]
+    ).any()
+    one, two = (Sensitivity(c, base, 4).best_guess(base, GAP)[1] for c in (usual, other))
+    np.testing.assert_allclose(one.x, two.x, atol=1e-3)
+    np.testing.assert_allclose(one.lean, two.lean, atol=0.02)
+
+
+def test_a_plane_gives_the_headroom_and_its_limit(sample):
+    network = sample("case30")
+    base, prover = Conditions.of(network), Prover(network)
+    planes, headroom = find_planes(prover.circuit, base), prover.headroom(base)
+    demand, offer = planes.balance(network, base)
+    np.testing.assert_allclose(100 * (offer / demand - 1)[0], headroom.pct, atol=0.05)
+    assert planes.family[0] == Family.THERMAL
+    assert planes.bus[0] == network.branches.to_bus[headroom.limiting.element[0]]
+
+
+def test_slack_tells_the_flagged_from_the_rest(setting57, labelled57):
+    slack = setting57.signs(labelled57.conditions, 3.0, None).slack
+    assert 0.1 < labelled57.flagged.mean() < 0.9
+    assert ((slack < 0) == labelled57.flagged).mean() > 0.97
+
+
+def test_first_order_cost_follows_loads_and_lost_capacity(case57, setting57, labelled57):
+    conditions = take(labelled57.conditions, labelled57.solved)
+    derated = replace(conditions, pmax=np.tile(case57.gens.pmax, (len(conditions), 1)))
+    derated.pmax[:, 0] *= 0.8
+    for asked in (conditions, derated):
+        optimum, anchor = Prover(case57).optimise(asked), setting57.sensitivity.anchor(asked)
+        gaps = np.abs(setting57.first_order_cost(asked, anchor) / optimum.cost - 1)
+        assert np.nanmedian(gaps) < 2e-3
+
+
+def test_inputs_stay_finite_however_wild_the_loads(case57, setting57):
+    factors = np.array([[0.0], [-3.0], [50.0], [1e6]])
+    inputs = setting57.read(Conditions(factors * case57.buses.pd, factors * case57.buses.qd))[1]
+    assert all(np.isfinite(x).all() for x in inputs.values())
+    assert (estimate_of(inputs)["gen"] <= inputs["gen.upper"]).all()
+
+
+def test_ridge_recovers_a_linear_map_from_few_rows_or_many():
+    rng = np.random.default_rng(0)
+    for rows in (20, 200):
+        x = rng.normal(size=(rows + 10, 3)) @ rng.normal(size=(3, 50))
+        y = x @ rng.normal(size=(50, 2)) + 7
+        slopes, offset = ridge(x, y, rows)
+        np.testing.assert_allclose(x[rows:] @ slopes + offset, y[rows:], atol=0.01)

@@ -1,0 +1,198 @@
+import json
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from torch_geometric.datasets import OPFDataset
+
+from lumina_app.cli.app import run
+from lumina_engine.errors import InputError
+from lumina_engine.grid.physics import mismatch
+from lumina_engine.grid.state import Conditions
+from lumina_engine.scenarios.sampling import random_sweep
+from lumina_engine.solver.prover import Prover
+from lumina_engine.surrogate.checkpoint import Checkpoint
+from lumina_engine.surrogate.training.opfdata import from_dataset, read_opfdata
+from lumina_engine.surrogate.training.pretrain import pretrain, unfinished
+from lumina_engine.surrogate.training.recipe import read_recipe
+from lumina_engine.surrogate.training.variants import Variety, make_lesson
+
+RECIPE = """
+[run]
+steps = 8
+save_every = 4
+device = "cpu"
+[method]
+objective = "mse"
+precision = "fp32"
+[data]
+pool = 3
+refresh = 4
+batches_a_grid = 1
+cases = {case14 = 2, case30 = 1}
+"""
+# Packages that the application needs and training must do without.
+ABSENT = "polars pandapower pandas textual typer rich lark platformdirs charset_normalizer filelock"
+
+pytestmark = pytest.mark.usefixtures("torch_ops")
+
+
+@pytest.fixture
+def recipe(tmp_path):
+    def write(text=RECIPE, name="tiny"):
+        (tmp_path / f"{name}.toml").write_text(text)
+        return tmp_path / f"{name}.toml"
+
+    return write
+
+
+def weights_of(path):
+    arrays = Checkpoint.read(path.with_suffix(".safetensors")).arrays
+    return np.concatenate([arrays[name].ravel() for name in sorted(arrays)])
+
+
+def test_a_stopped_run_carries_on_to_the_same_model(recipe, capsys):
+    whole, halves = recipe(name="whole"), recipe(name="halves")
+    assert run(["pretrain", str(whole)]) == 0
+    assert [json.loads(line)["step"] for line in capsys.readouterr().out.splitlines()] == [4, 8]
+    assert run(["pretrain", str(whole)]) == 2  # it never replaces a model unasked
+
+    assert next(pretrain(read_recipe(halves))).step == 4
+    with pytest.raises(InputError, match="different recipe"):
+        next(pretrain(read_recipe(recipe(RECIPE.replace("steps = 8", "steps = 9"), "halves"))))
+    assert [report.step for report in pretrain(read_recipe(recipe(name="halves")))] == [8]
+    np.testing.assert_allclose(weights_of(halves), weights_of(whole), atol=1e-6)
+    assert not unfinished(read_recipe(halves)).exists()
+
+
+def test_two_ranks_share_their_gradients(recipe):
+    alone, shared = recipe(name="alone"), recipe(name="shared")
+    list(pretrain(read_recipe(alone)))
+    launch = "-m", "torch.distributed.run", "--nproc-per-node=2", "--no-python"
+    local = "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"
+    app = sys.executable, "-c", "from lumina_app.cli import main; main()", "pretrain", shared
+    done = subprocess.run([sys.executable, *launch, *local, *app], capture_output=True, check=False)
+    assert done.returncode == 0, done.stderr.decode()
+    assert len(done.stdout.splitlines()) == 2
+    # Rank 0 draws the grids that a lone run draws, so any difference is the other rank's doing.
+    assert np.abs(weights_of(shared) - weights_of(alone)).max() > 1e-3
+
+
+def test_training_needs_only_the_numerical_libraries(recipe):
+    path = recipe(RECIPE.replace("steps = 8", "steps = 1") + "[model]\nbackbone = 'gcn'")
+    code = f"""
+import sys
+from pathlib import Path
+sys.modules.update(dict.fromkeys({ABSENT.split()!r}))
+from lumina_engine.surrogate.training import finetune, pretrain, recipe
+list(pretrain.pretrain(recipe.read_recipe(Path(sys.argv[1]))))
+"""
+    done = subprocess.run([sys.executable, "-c", code, path], capture_output=True, check=False)
+    assert path.with_suffix(".safetensors").exists(), done.stderr.decode()
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("[run", "not valid TOML"),
+        ("[modle]", "no table 'modle'"),
+        ("[run]\nstep = 1", r"\[run\]: there is no setting 'step'"),
+        ("[run]\nsteps = '1'", "steps must be of type int"),
+        ("[model]\nbackbone = 'mlp'", "one of hgt"),
+        ("[model]\nwidth = 15", "multiple of heads"),
+        ("[method]\nlearning_rate = nan", "learning_rate"),
+        ("[variety]\noutages = 2", "from 0 to 1"),
+        ("[data]\ncases = {case14 = 0}", "weight above 0"),
+        ("[data]\ncases = {nowhere = 1}", "nowhere"),
+        ("[data]\nopfdata = ['tiny.toml']", "not an OPFData instance"),
+        ("[run]\ndevice = 'tpu'", "no tpu device"),
+        ("", "names no data"),
+    ],
+)
+def test_a_faulty_recipe_is_refused_with_the_reason(recipe, text, said):
+    with pytest.raises(InputError, match=said):
+        next(pretrain(read_recipe(recipe(text))))
+
+
+def test_variety_brings_outages_extremes_and_other_equipment(sample):
+    case, plain = sample("case30"), Variety(**dict.fromkeys(vars(Variety()), 0.0))
+
+    def lessons(**changes):
+        rngs = map(np.random.default_rng, range(6))
+        return [make_lesson(case, replace(plain, **changes), 64, 4, rng) for rng in rngs]
+
+    def share(name, found):
+        return np.mean([lesson.batches[0][name].mean() for lesson in found])
+
+    usual, repriced = lessons(), lessons(cost_spread=0.3, rating_spread=0.1)[0].network
+    assert share("closed", lessons(outages=1.0)) < share("closed", usual) == 1
+    assert share("flagged", lessons(extreme=1.0)) > 2 * share("flagged", usual)
+    assert repriced.gens.p_cost != case.gens.p_cost == usual[0].network.gens.p_cost
+    assert (repriced.branches.rate_a != case.branches.rate_a).all()
+
+
+def as_opfdata(network, pd, qd, point):
+    """One solved scenario, in OPFData's layout."""
+    buses, gens, lines, base = network.buses, network.gens, network.branches, network.base_mva
+    costs = np.array([np.pad(cost.coefficients, (0, 3))[2::-1] for cost in gens.p_cost])
+    powers = np.c_[gens.pg, gens.pmin, gens.pmax, gens.qg, gens.qmin, gens.qmax] / base
+    loads, shunts = np.flatnonzero(pd), np.flatnonzero(buses.bs)
+    angles, charging = np.radians(np.c_[lines.angmin, lines.angmax]), np.c_[lines.b, lines.b] / 2
+    series = np.c_[lines.r, lines.x, np.tile(lines.rate_a / base, (3, 1)).T]
+
+    def link(bus):
+        return {"senders": np.arange(len(bus)), "receivers": bus}
+
+    def branches(rows, *features):
+        ends = {"senders": lines.from_bus[rows], "receivers": lines.to_bus[rows]}
+        return ends | {"features": np.column_stack(features)[rows]}
+
+    nodes = {
+        "bus": np.c_[buses.base_kv, buses.kind, buses.vmin, buses.vmax],
+        "generator": np.c_[gens.mbase, powers, gens.vg, costs * [base**2, base, 1]],
+        "load": np.c_[pd, qd][loads] / base,
+        "shunt": np.c_[buses.bs, buses.gs][shunts] / base,
+    }
+    edges = {
+        "ac_line": branches(lines.ratio == 0, angles, charging, series),
+        "transformer": branches(
+            lines.ratio > 0, angles, series, lines.ratio, lines.shift, charging
+        ),
+        "generator_link": link(gens.bus),
+        "load_link": link(loads),
+        "shunt_link": link(shunts),
+    }
+    solved = {"bus": np.c_[np.radians(point[0]), point[1]], "generator": np.c_[*point[2:]] / base}
+    flows = {kind: {"features": [[0.0] * 4]} for kind in ("ac_line", "transformer")}
+    instance = {
+        "grid": {"nodes": nodes, "edges": edges, "context": [[[base]]]},
+        "solution": {"nodes": solved, "edges": flows},
+        "metadata": {"objective": 0.0},
+    }
+    return json.dumps(instance, default=np.ndarray.tolist)
+
+
+def test_opfdata_is_read_from_json_and_from_opf_dataset(sample, recipe, tmp_path):
+    case, raw = sample("case14"), tmp_path / "dataset_release_1" / "pglib_opf_case14_ieee" / "raw"
+    group = raw / "gridopt-dataset-tmp" / "dataset_release_1" / "pglib_opf_case14_ieee" / "group_0"
+    group.mkdir(parents=True)
+    (raw / "pglib_opf_case14_ieee_0.tar.gz").touch()  # so that nothing is downloaded
+    conditions = random_sweep(case, 3).conditions(np.arange(3))
+    optimum = Prover(case).optimise(conditions)
+    for row, number in enumerate((0, 14_000, 14_999)):  # one in each of its splits
+        point = [getattr(optimum.point, name)[row] for name in ("va", "vm", "pg", "qg")]
+        text = as_opfdata(case, conditions.pd[row], conditions.qd[row], point)
+        (group / f"example_{number}.json").write_text(text)
+
+    dataset = from_dataset(OPFDataset(str(tmp_path), num_groups=1))
+    for [(network, labelled)], rows in ((read_opfdata([raw]), 3), (dataset, 1)):
+        assert len(labelled.conditions) == rows
+        assert np.abs(mismatch(network, labelled.conditions, labelled.point)).max() < 0.01
+        cost = Prover(network).optimise(Conditions.of(network)).cost
+        np.testing.assert_allclose(cost, optimum.cost[0], rtol=1e-4)
+    plan = read_recipe(
+        recipe("[run]\nsteps = 2\n[data]\npool = 2\nopfdata = ['dataset_release_1']")
+    )
+    assert next(pretrain(plan, dataset)).samples > 0
