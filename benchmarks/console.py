@@ -39,7 +39,7 @@ class Terminal:
         self._own, theirs = pty.openpty()
         fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 48, 160, 0, 0))
         settings = {"LUMINA_HOME": str(home), "TERM": "xterm-256color", "COLORTERM": "truecolor"}
-        command = [Path(sys.executable).with_name("lumina-app"), *map(str, arguments)]
+        command = list(map(str, [Path(sys.executable).with_name("lumina-app"), *arguments]))
         self._shown, self._began = b"", perf_counter()
         self._process = subprocess.Popen(
             command, stdin=theirs, stdout=theirs, stderr=theirs, env=os.environ | settings
@@ -100,7 +100,21 @@ def training(home: Path) -> Times:
         terminal.press(ENTER, r"Error \(loss\)")
         terminal.press("1", "Finding")
         yield from _keys(terminal)
-        terminal.press("x", "stopping|screened in")  # it was still at work
+        terminal.press("x", "screened in")  # it was still at work
+
+
+def screening(home: Path) -> Times:
+    with closing(Terminal(home, "case30")) as terminal:
+        terminal.until("steps")
+        for key in (*"\t" * 5, "999999"):
+            terminal.press(key)
+        terminal.press(ENTER, "solved")
+        for _ in range(ROUNDS):
+            for key in (DOWN, PAGE_DOWN, HOME):
+                yield "Move", terminal.press(key, "▌")
+            yield "Open a scenario", terminal.press(ENTER, "Limits")
+            yield "Go back", terminal.press(ESCAPE, "Finding")
+        terminal.press("x", "Partial")  # it was still at work
 
 
 def what_if(home: Path) -> Times:
@@ -109,6 +123,7 @@ def what_if(home: Path) -> Times:
     changes = {
         "A bus's load": lambda n: ([f"{50 + n}"], f"at {50 + n} MW"),
         "All loads": lambda n: ([DOWN, DOWN, f"{90 + n}"], f"all loads at {90 + n} %"),
+        "All loads, until infeasible": lambda n: ([DOWN, DOWN, f"{160 + n}"], "✗ infeasible"),
         "A rating": lambda n: ([UP, UP, BACK_TAB, f"{n + 1}", "\t", "400"], "rated 400 MVA"),
         "An open branch": lambda n: ([UP, f"{10 * n + 1}"], f"branch {10 * n + 1} open"),
     }
@@ -148,7 +163,7 @@ def _keys(terminal: Terminal) -> Times:
         yield "Help", terminal.press("?", "This view")
         yield "Go back", terminal.press(ESCAPE, "Finding")
         terminal.press("/", "thermal, bus")
-        yield "Type in the filter", terminal.press("7", " 7  ")
+        yield "Type in the filter", terminal.press("7", "7 {40}")
         yield "… until its rows are shown", terminal.until(r"(?<![\d,])\d{3},\d{3} of 1,000,000")
         terminal.press(ESCAPE, "Finding")
     for _ in range(ROUNDS):
@@ -160,6 +175,7 @@ PARTS = {
     "start": ("Starting", start),
     "million": ("A million rows", million),
     "training": ("A million rows, while fine-tuning", training),
+    "screening": ("While a million rows stream in", screening),
     "what_if": ("What if, on case2000", what_if),
 }
 

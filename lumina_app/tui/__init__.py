@@ -9,15 +9,13 @@ from lumina_engine.errors import InputError
 if TYPE_CHECKING:
     from textual.driver import Driver
 
-# Background threads hand the interpreter back this often, so that keys stay quick under load.
-_SWITCH_SECONDS = 0.001
 _GRACE_SECONDS = 3.0
 
 
 def launch(
     target: str | None = None, loads: str | None = None, driver: "type[Driver] | None" = None
 ) -> None:
-    from lumina_app.tui import background
+    from lumina_app.tui import background, pacing
     from lumina_app.tui.app import LuminaApp
 
     if not (driver or sys.stdin.isatty()):
@@ -25,7 +23,7 @@ def launch(
             "The interactive application needs a terminal.",
             "In a script, use `lumina-app screen`; for a window, `lumina-app desktop`.",
         )
-    sys.setswitchinterval(_SWITCH_SECONDS)
+    pacing.favour_keys()
     app = LuminaApp(target, loads, driver)
     app.run()
     if not background.finish(_GRACE_SECONDS):

@@ -1,5 +1,6 @@
 """The application: its themes, its settings and the keys that work everywhere."""
 
+import time
 from collections.abc import Iterable
 from functools import partial
 from typing import Any, ClassVar
@@ -10,7 +11,7 @@ from textual.binding import Binding, BindingType
 from textual.driver import Driver
 from textual.screen import ModalScreen, Screen
 
-from lumina_app.tui import themes
+from lumina_app.tui import pacing, themes
 from lumina_app.tui.background import Jobs
 from lumina_app.tui.keys import described_keys
 from lumina_app.tui.settings import Settings
@@ -52,6 +53,7 @@ class LuminaApp(App[None]):
         self.animation_level = "none"
         self.settings, self.jobs = Settings.load(), Jobs()
         self._target, self._loads = target, loads
+        self._last_input = time.monotonic()
         self.register_theme(themes.DARK)
         self.register_theme(themes.LIGHT)
         known = self.settings.theme in self.available_themes
@@ -62,8 +64,14 @@ class LuminaApp(App[None]):
 
     def on_mount(self) -> None:
         self.watch(self, "theme", self._keep_theme, init=False)
+        self.set_interval(pacing.LULL_SECONDS, lambda: pacing.collect_in_a_lull(self._last_input))
         if self.settings.problem:
             self.notify(lines(self.settings.problem), severity="warning", markup=False)
+
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.InputEvent):
+            self._last_input = time.monotonic()
+        await super().on_event(event)
 
     def on_app_blur(self, event: events.AppBlur) -> None:
         """The focus stays where it is. A desktop window starts blurred, and would take no keys."""

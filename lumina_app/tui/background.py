@@ -71,6 +71,11 @@ def complain(owner: Widget, message: str) -> None:
     owner.notify(message, severity="error", timeout=15, markup=False)
 
 
+def _start(owner: Widget, task: Callable[[], Any]) -> None:
+    """Textual makes the coroutine, so none is left unawaited if the owner closes first."""
+    owner.run_worker(task)
+
+
 def _ignore(result: object) -> None:
     pass
 
@@ -89,7 +94,7 @@ class Lane:
         self._waiting = work, then
         if not self.busy:
             self.busy = True
-            self._owner.run_worker(self._drain)
+            _start(self._owner, self._drain)
 
     async def _drain(self) -> None:
         while self._waiting:
@@ -169,7 +174,7 @@ class Jobs(dict[str, Job]):
                 del self[name]
                 then(result)
 
-        owner.run_worker(supervise)
+        _start(owner, supervise)
 
     def cancel(self) -> None:
         for job in self.values():

@@ -13,7 +13,7 @@ import lumina_app
 from lumina_app.tui.app import LuminaApp
 
 TOWN = Path(__file__).with_name("town.m")
-PATIENCE_SECONDS = 40  # the solver may have to be compiled
+PATIENCE_SECONDS = 180  # the solver may have to be compiled
 
 
 class Operator:

@@ -95,6 +95,11 @@ async def test_bad_input_is_explained_and_the_form_keeps_what_was_typed(console,
         assert "noon" in operator.selected
 
 
+async def test_a_case_that_is_not_there_is_told_at_once(console):
+    async with console("nowhere.m") as operator:
+        assert "There is no such case file" in operator.screen
+
+
 async def test_a_damaged_run_is_refused_with_its_file(console, ramp):
     (ramp / "scenarios" / "000000.parquet").write_text("spoilt")
     async with console(ramp) as operator:

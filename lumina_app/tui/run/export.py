@@ -4,7 +4,7 @@ import os
 import re
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 from textual import on
@@ -57,12 +57,16 @@ class Export:
         self._session, self._owner = session, owner
         rows = session.results.rows.select("row", "verdict")
         flagged = rows.filter(pl.col("verdict") != "ok")["row"]
-        self._choices: dict[str, pl.Series] = {}
-        usual = {"The flagged scenarios": flagged, "All the scenarios": rows["row"]}
-        for name, places in (offers | usual).items():
-            if count := len(saved := places.filter(places < session.saved_rows)):
+        sets: list[tuple[str, pl.Series, dict[str, Any]]] = [
+            *((name, places, {"rows": self._saved(places)}) for name, places in offers.items()),
+            ("The flagged scenarios", flagged, {}),
+            ("All the scenarios", rows["row"], {"everything": True}),
+        ]
+        self._choices: dict[str, dict[str, Any]] = {}  # the arguments of `export`
+        for name, places, arguments in sets:
+            if count := len(self._saved(places)):
                 of = "" if count == len(places) else f" saved of {len(places):,}"
-                self._choices[f"{name} ({count:,}{of})"] = saved
+                self._choices[f"{name} ({count:,}{of})"] = arguments
 
     def ask(self, order: Order | None = None, problem: str = "") -> None:
         if not self._choices:
@@ -71,6 +75,9 @@ class Export:
         stem = re.sub(r"\W+", "_", self._session.record.case.removeprefix("pglib_opf_"))
         order = order or Order(next(iter(self._choices)), ".html", f"{stem}.html")
         self._owner.app.push_screen(ExportDialog(list(self._choices), order, problem), self._start)
+
+    def _saved(self, places: pl.Series) -> pl.Series:
+        return places.filter(places < self._session.saved_rows)
 
     def _start(self, order: Order | None, overwrite: bool = False) -> None:
         if order:
@@ -89,7 +96,7 @@ class Export:
             result = export(
                 self._session.run(solvable=True),
                 order.place,
-                self._choices[order.rows],
+                **self._choices[order.rows],
                 loads=order.format == _LOADS,
                 overwrite=overwrite,
                 progress=progress,

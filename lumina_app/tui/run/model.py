@@ -135,7 +135,8 @@ class ModelPane(Pane):
         message = finished.message + (" Press r to screen again with it." if finished.kept else "")
         changes = [(label, f"{before} → {after}") for label, before, after in finished.comparison]
         self._report(message, changes)
-        self.notify(lines(message), title=FINE_TUNING, timeout=10, markup=False)
+        if not (self.display and self.screen.is_active):
+            self.notify(lines(message), title=FINE_TUNING, timeout=10, markup=False)
         if finished.kept:
             self._measuring.submit(self._measure, self._trusted)
 

@@ -9,7 +9,7 @@ from lumina_app.tui.words import VERDICTS, number, toned
 from lumina_engine.screening.record import Record
 
 _SHADES = {"infeasible": "█", "needs_action": "▓", "unresolved": "?", "tight": "▒"}
-_ROOM_FOR_WORDS = 60
+_ROOM_FOR_WORDS = 56
 _verdict = pl.col("verdict")
 
 

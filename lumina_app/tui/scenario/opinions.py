@@ -78,7 +78,8 @@ class OpinionsPane(ScenarioPane):
 def _compare(session: Session, stored: Row, subject: Subject) -> Section:
     if session.record.model is None or subject.changed:
         return Section(_MODEL, text="This run was screened without the model.")
-    row, rows = subject.row, []
+    row = subject.row
+    rows: list[tuple[str, ...]] = []
     if stored["risk"] is not None:
         flagged = "no" if row["verdict"] == "ok" else VERDICTS[row["verdict"]].word
         rows.append(("Flagged", f"{100 * stored['risk']:.0f} % risk", flagged))

@@ -19,6 +19,7 @@ from lumina_app.tui.widgets.fields import STATES, Field, Row, amount, limited, m
 from lumina_app.tui.widgets.frame import Pane
 from lumina_app.tui.widgets.table import Table
 from lumina_app.tui.words import Mark, Tone, bar, number, toned
+from lumina_engine.screening.columns import LIMITING
 
 _NO_POINT = "The solver found no operating point to show."
 _STAGES = {
@@ -65,6 +66,14 @@ class LimitsPane(ScenarioPane):
                 mixed("excess", "Excess", tone="error"),
                 Field("unit", "Unit", tone="muted"),
                 Field("change", "Change", optional=True),
+                Field(
+                    "share",
+                    "Share",
+                    lambda share: f"{number(100 * share)} %",
+                    numeric=True,
+                    optional=True,
+                    about="Its part in holding the load back.",
+                ),
                 mixed(
                     "worth", "Worth", optional=True, about="$/h saved by one more unit of limit."
                 ),
@@ -89,7 +98,9 @@ class LimitsPane(ScenarioPane):
     def fill(self) -> None:
         if subject := self.subject:
             worth = pl.when(stage="binding").then("price")
-            self._limits.show(subject.limits.with_columns(worth=worth), "No limit is reached.")
+            share = pl.when(pl.col("stage").is_in(LIMITING)).then("price")
+            limits = subject.limits.with_columns(worth=worth, share=share)
+            self._limits.show(limits, "No limit is reached.")
             amounts = pl.col(pl.Float64)
             self._relief.show(subject.relief.with_columns(pl.when(amounts != 0).then(amounts)))
             self._relief.display = len(subject.relief) > 0

@@ -187,7 +187,8 @@ class ScenarioScreen(StudyScreen):
         standing = dotted(evidence, check and toned(f"pandapower {check}", check.tone))
         name = subject.name if subject else row_name(stored["scenario"], stored["outage"])
         self.query_one(TopBar).show(name, standing)
-        viewing = self.view and toned("Showing ", "muted") + toned(self.view.name, "primary")
+        view = self.view
+        viewing = toned("Showing ", "muted") + toned(view.name, "primary") if view else None
         facts = _facts(row, stored if self._changes else row)
         self.query_one("#facts", Static).update(dotted(viewing, *facts))
 

@@ -1,7 +1,7 @@
 """The bar in which a scenario is changed. Changes add up until they are undone."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import polars as pl
 from textual import on
@@ -134,7 +134,8 @@ class WhatIfBar(VerticalGroup):
         element = self._element.whole()
         if kind == "opened":
             return replace(change, opened=tuple(dict.fromkeys((*change.opened, element))))
-        return replace(change, **{kind: {**getattr(change, kind), element: self._value.real()}})
+        values: Any = {**getattr(change, kind), element: self._value.real()}
+        return replace(change, **{kind: values})
 
     def _now(self, kind: str, element: int) -> float | None:
         if kind == "scale":

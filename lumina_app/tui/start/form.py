@@ -163,7 +163,8 @@ class StudyForm(Dialog["Session"]):
         self.app.push_screen(picker, take)
 
     def _request(self) -> Request:
-        outages, method, region = self._value("outages"), self._value("method"), {}
+        outages, method = self._value("outages"), self._value("method")
+        region: dict[str, Any] = {}
         case = self._path("case", "a case")
         if outages == "file":
             outages = self._path("list", "a file of contingencies")

@@ -20,6 +20,7 @@ from lumina_app.tui.widgets.frame import app_of
 from lumina_app.tui.words import dotted, toned
 from lumina_engine.errors import InputError
 from lumina_engine.grid.labels import counted, printable
+from lumina_engine.grid.samples import find_case
 
 if TYPE_CHECKING:
     from lumina_app.tui.run.session import Session
@@ -84,7 +85,14 @@ class StartScreen(Screen[None]):
         """Takes up the command line. A case alone still needs its loads chosen."""
         if self._target and (self._loads or os.path.isdir(self._target)):  # noqa: PTH112
             self._open(Request(self._target, self._loads))
-        elif self._target or self._loads:
+        elif self._target:
+            try:
+                find_case(self._target)
+            except InputError as error:
+                self.action_form(str(error))
+            else:
+                self.action_form()
+        elif self._loads:
             self.action_form()
 
     def _read_recent(self) -> None:
@@ -135,7 +143,8 @@ class StartScreen(Screen[None]):
             ],
             "Recent runs": recent,
         }
-        options, self._requests = [], []
+        options: list[Option] = []
+        self._requests = []
         for title, entries in groups.items():
             if entries:
                 heading = ("\n" if options else "") + title

@@ -108,7 +108,8 @@ class Chart(Widget):
 
 def _paint(painter: Painter, width: int, height: int, colours: dict[Tone, Color]) -> Content:
     plot = Plot()
-    plot._limit_size(False, False)  # else it shrinks to what it takes the terminal to be
+    # Else it shrinks to what it takes the terminal to be.
+    plot._limit_size(False, False)  # type: ignore[attr-defined]
     plot.plotsize(width, height - 1)
     plot.theme("clear")
     plot.ticks_color(colours["muted"].rgb)

@@ -20,6 +20,7 @@ from textual.strip import Strip
 from lumina_app.tui.background import Lane
 from lumina_app.tui.widgets.fields import Cell, Field, Row
 from lumina_app.tui.widgets.tones import rich_styles
+from lumina_app.tui.words import Tone
 
 _GAP = 2  # between columns, or 1 where they would not fit
 _LEAST_FLEXIBLE, _ROOMY_FLEXIBLE = 16, 56
@@ -99,7 +100,7 @@ class Table(ScrollView, can_focus=True):
         fields: list[Field | None] = [*(field for field, _ in self._columns), None]
         now = self._order and self._order[0]
         field = fields[(fields.index(now) + 1) % len(fields) if now in fields else 0]
-        self._order = field and (field, self._descends(field))
+        self._order = (field, self._descends(field)) if field else None
         self._sort(from_top=True)
 
     def action_reverse(self) -> None:
@@ -152,7 +153,7 @@ class Table(ScrollView, can_focus=True):
             return line.adjust_cell_length(self.size.width, base)
         if place < 0:
             base = self._bases["table--header"] + Style(bold=not y)
-            tone = "muted" if y else ""
+            tone: Tone = "muted" if y else ""
             cells = {field: (self._heading(field, y), tone) for field, _ in self._columns}
         elif place < len(self._page):
             cells = self._page[place]
