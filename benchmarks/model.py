@@ -3,7 +3,7 @@
 import sys
 import tempfile
 import timeit
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -21,12 +21,10 @@ from lumina_engine.screening.triage import Audit, missed_at_most
 from lumina_engine.solver.circuit import Circuit
 from lumina_engine.solver.frontier import find_planes
 from lumina_engine.solver.prover import Prover
-from lumina_engine.surrogate.checkpoint import Card, Checkpoint
 from lumina_engine.surrogate.evaluation import TYPICAL_ROWS, evaluate
 from lumina_engine.surrogate.features import estimate_of, values_of
 from lumina_engine.surrogate.labels import MARGIN_PCT
 from lumina_engine.surrogate.model import Architecture, solution_error
-from lumina_engine.surrogate.ops import prefixed
 from lumina_engine.surrogate.predictor import load_predictor
 from lumina_engine.surrogate.registry import FOUNDATION, ModelRef, find_model
 from lumina_engine.surrogate.ridge import ridge
@@ -142,9 +140,7 @@ def _screened(case: object, *options: object) -> tuple:
 
 def _hybrid(name: str) -> list[dict]:
     (count, minutes), case, rows = STRESSED[name], _stressed_case(name), []
-    untrained, architecture = CACHE / "untrained.safetensors", Architecture()
-    arrays = prefixed("general", architecture.initial_weights(0))
-    Checkpoint(Card("Untrained.", asdict(architecture), 1.0), arrays).save(untrained)
+    Architecture().untrained().save(untrained := CACHE / "untrained.safetensors")
     models = {"tuned": _tuned(case, minutes).path}
     if count >= 20_000:
         models |= {"foundation": FOUNDATION, "untrained": untrained}

@@ -63,8 +63,8 @@ def _accuracy(scores: "Scores") -> "list[RenderableType]":
     errors = table("", ">model", ">learning off", ">prior")
     for label, key, style in (
         ("Solution MSE", "solution_mse", ".1e"),
-        ("Cost gap, %", "cost_gap_pct", ".3f"),
-        ("Cost gap before the power flow, %", "cost_gap_before_closure_pct", ".3f"),
+        ("Cost gap, %", "cost_gap_pct", ".4f"),
+        ("Cost gap before the power flow, %", "cost_gap_before_closure_pct", ".4f"),
         ("Power flow closes, %", "closure_pct", ".1f"),
     ):
         errors.add_row(label, *(figure(method.get(key), style) for method in methods))

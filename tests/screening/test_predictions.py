@@ -7,9 +7,11 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from lumina_app import screen
+from lumina_engine.screening import forecast as forecasts
 from lumina_engine.screening import stream
 from lumina_engine.screening.examiner import Examiner
 from lumina_engine.screening.forecast import load_forecaster
+from lumina_engine.surrogate.model import Architecture
 
 SWEEP = {"case": "case30", "scale": (0.5, 1.08, 600)}
 PREDICTED = ["risk", "predicted_cost", "predicted_bus", "predicted_family", "out_of_range"]
@@ -93,3 +95,19 @@ def test_outage_predictions_do_not_depend_on_jobs(small_chunks):
     assert_frame_equal(one, three, check_exact=True)
     assert one["risk"].null_count() == 0
     assert set(one.filter(pl.col("outage").is_null())["evidence"]) == {"solved"}
+
+
+@pytest.mark.parametrize("read_all_nodes", [0, 10**9])
+def test_long_and_short_runs_both_predict_every_row(proved, monkeypatch, read_all_nodes):
+    monkeypatch.setattr(forecasts, "READ_ALL_NODES", read_all_nodes)
+    table, solved = screen(**SWEEP, confirm="none").scenarios(), proved.scenarios()
+    assert ((table["verdict"] == "ok") == (solved["verdict"] == "ok")).mean() > 0.98
+    gap = (table["predicted_cost"] / solved["cost"] - 1).abs()
+    assert gap.median() < (2e-4 if read_all_nodes else 1e-2)
+    assert table["predicted_cost"].equals(solved["predicted_cost"]) == bool(read_all_nodes)
+
+
+def test_an_untrained_model_has_everything_solved(proved, tmp_path):
+    Architecture().untrained().save(path := tmp_path / "untrained.safetensors")
+    table = screen(**SWEEP, model=str(path), confirm="flagged").scenarios()
+    assert_frame_equal(table.drop(PREDICTED), proved.scenarios().drop(PREDICTED))

@@ -1,5 +1,3 @@
-from dataclasses import asdict
-
 import numpy as np
 import pytest
 
@@ -7,10 +5,8 @@ from lumina_engine.grid.reader import read_case
 from lumina_engine.grid.samples import find_case
 from lumina_engine.scenarios.sampling import random_sweep
 from lumina_engine.solver.prover import Prover
-from lumina_engine.surrogate.checkpoint import Card, Checkpoint
 from lumina_engine.surrogate.labels import label
 from lumina_engine.surrogate.model import Architecture
-from lumina_engine.surrogate.ops import prefixed
 from lumina_engine.surrogate.setting import Landmarks, Setting
 
 
@@ -58,9 +54,7 @@ def torch_ops():
 
 @pytest.fixture(scope="session")
 def untrained(tmp_path_factory):
-    architecture, path = Architecture(), tmp_path_factory.mktemp("m") / "untrained.safetensors"
-    card = Card("Untrained.", asdict(architecture), reach=1.0)
-    Checkpoint(card, prefixed("general", architecture.initial_weights(0))).save(path)
+    Architecture().untrained().save(path := tmp_path_factory.mktemp("m") / "untrained.safetensors")
     return path
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lumina_engine.arrays import Bools, Floats, Ints, take
+from lumina_engine.arrays import Bools, Floats, Ints, Rows, take
 from lumina_engine.grid.state import Conditions, Point
 from lumina_engine.solver.circuit import Circuit
 from lumina_engine.solver.formulation import Formulation, Watch
@@ -25,13 +25,15 @@ ANCHOR_GAP = 3e-4
 SHRINK = 0.4  # of the gap, in each step but the last, which aims to close it
 KEPT, KEPT_FROM_GUESS = 0.02, 0.08  # the least share of a slack or multiplier that a step leaves
 IMPATIENT = Settings(patience=12, worst_gap=1e3)
-WIDEST_LEAN = 20.0
+SETTLED = 1e-4
+RUNAWAY_PRICE = 1e4  # of the typical one
+WIDEST_LOGARITHM = 20.0
 
 
 class Guess(NamedTuple):
     """Points on the central path s z = gap, laid out by bus, piece and branch, not by node."""
 
-    x: Floats
+    x: Floats  # its arcsinh, since prices soar near the edge of what can be served
     lean: (
         Floats  # log(s / z) / 2 of each voltage, injection and thermal limit: negative if it binds
     )
@@ -88,11 +90,9 @@ class Sensitivity:
         if not self.is_anchored:
             centred = _iterate(self._steps(anchors, flat, None, np.ones(2))[1])
         self._anchors, self._iterates = take(anchors, rows), Iterate(*(x[rows] for x in centred))
-        unmoved = self._steps(self._anchors, self._iterates, None, ANCHOR_GAP * self._shares)[2]
+        unmoved = self._from_anchors(self._anchors)[2]
         exact = solve(full, self._anchors, IMPATIENT, self._iterates)
-        for mine, other in zip(exact.out, unmoved.out, strict=True):
-            if mine.shape == other.shape:
-                mine[~exact.solved] = other[~exact.solved]
+        _adopt(exact, ~exact.solved, unmoved, ~exact.solved)
         with np.errstate(all="ignore"):
             self._optima, self._unmoved = _stage(exact), unmoved.operation().point
 
@@ -104,14 +104,12 @@ class Sensitivity:
         )
 
     def estimate(self, conditions: Conditions, guess: Guess | None = None) -> Estimate:
-        anchor, nearest = self.anchor(conditions), self._nearest(conditions)
+        anchor = self.anchor(conditions)
         if guess is None:
-            trail = self._steps(conditions, self._iterates, nearest, ANCHOR_GAP * self._shares)
-            unmoved = take(self._unmoved, nearest)
+            trail = self._from_anchors(conditions)
+            unmoved = take(self._unmoved, self._nearest(conditions))
         else:
-            starts, gaps = self._start_at(guess, nearest), guess.gap * self._shares
-            trail = self._steps(conditions, starts, None, gaps, KEPT_FROM_GUESS)
-            unmoved = anchor.optimum.point
+            trail, unmoved = self._from_guess(conditions, guess), anchor.optimum.point
         earlier, stepped, final = trail
         with np.errstate(all="ignore"):
             return Estimate(
@@ -127,9 +125,10 @@ class Sensitivity:
     def best_guess(self, conditions: Conditions, gap: float) -> tuple[Bools, Guess]:
         """Which scenarios have a central point at this gap, and those points."""
         found, (x, s, z) = self._centred(conditions, self._iterates, self._nearest(conditions), gap)
+        found &= np.abs(x).max(axis=1) < RUNAWAY_PRICE
         unknowns, limits = self._layout
         lean = np.log(s[found] / z[found]).take(limits, axis=1) / 2
-        return found, Guess(x[found].take(unknowns, axis=1), lean, gap)
+        return found, Guess(np.arcsinh(x[found].take(unknowns, axis=1)), lean, gap)
 
     def iterations(self, conditions: Conditions, guess: Guess) -> Ints:
         """That the solver takes from these guesses; -1 where it fails."""
@@ -145,6 +144,28 @@ class Sensitivity:
         totals = self._anchors.pd.sum(axis=1)
         return np.searchsorted((totals[1:] + totals[:-1]) / 2, conditions.pd.sum(axis=1))
 
+    def _from_anchors(self, conditions: Conditions) -> list[Solution]:
+        nearest = self._nearest(conditions)
+        return self._steps(conditions, self._iterates, nearest, ANCHOR_GAP * self._shares)
+
+    def _from_guess(self, conditions: Conditions, guess: Guess) -> list[Solution]:
+        """Where the steps do not settle, those from the anchor are taken if they do better."""
+        starts = self._start_at(guess, self._nearest(conditions))
+        trail = self._steps(conditions, starts, None, guess.gap * self._shares, KEPT_FROM_GUESS)
+        unrest = self._unrest(trail)
+        if len(rows := np.flatnonzero(unrest > SETTLED)):
+            others = self._from_anchors(take(conditions, rows))
+            calmer = self._unrest(others) < unrest[rows]
+            for solution, other in zip(trail, others, strict=True):
+                _adopt(solution, rows[calmer], other, calmer)
+        return trail
+
+    def _unrest(self, trail: list[Solution]) -> Floats:
+        """The mean square of the injections' last step, as shares of their ranges."""
+        before, after = (solution.out.x[:, 4 * len(self._circuit) :] for solution in trail[1:])
+        with np.errstate(all="ignore"):
+            return np.fmin(np.square(after - before).mean(axis=1), np.inf)
+
     def _centred(
         self, conditions: Conditions, starts: Iterate, start_of: Ints | None, gap: float
     ) -> tuple[Bools, Iterate]:
@@ -159,8 +180,8 @@ class Sensitivity:
         """Angle limits lean as the anchor's do."""
         (x, s, z), (unknowns, limits) = self._iterates, self._layout
         x, ratio = x[nearest], np.sqrt(s / z)[nearest]
-        x[:, unknowns] = guess.x
-        ratio[:, limits] = np.exp(guess.lean.clip(-WIDEST_LEAN, WIDEST_LEAN))
+        x[:, unknowns] = np.sinh(guess.x.clip(-WIDEST_LOGARITHM, WIDEST_LOGARITHM))
+        ratio[:, limits] = np.exp(guess.lean.clip(-WIDEST_LOGARITHM, WIDEST_LOGARITHM))
         return Iterate(x, guess.gap**0.5 * ratio, guess.gap**0.5 / ratio)
 
     @cached_property
@@ -205,6 +226,12 @@ class Sensitivity:
         compliance = at.inputs.span**2 / pair[:, len(circuit) : first] / circuit.base
         p, q, *_ = circuit.equipment.totals(compliance, self._full.pieces)
         return pair[:, circuit.node], thermal, p, q
+
+
+def _adopt(solution: Solution, rows: Rows, other: Solution, its_rows: Rows) -> None:
+    for mine, its in zip(solution.out, other.out, strict=True):
+        if mine.shape[1:] == its.shape[1:]:
+            mine[rows] = its[its_rows]
 
 
 def _iterate(solution: Solution) -> Iterate:

@@ -51,6 +51,7 @@ def score_model(predictor: Predictor, labelled: Labelled) -> Scores:
     assert labelled.flagged is not None
     return {
         "scenarios": len(conditions),
+        "tuned": predictor.is_tuned,
         "with_optimum": int(labelled.solved.sum()),
         "out_of_range_pct": 100 * float(np.mean(prediction.out_of_range)),
         **scores,

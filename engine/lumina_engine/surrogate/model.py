@@ -5,11 +5,12 @@ converges and scales with the grid, which is what lets it carry over to grids it
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 import numpy as np
 
 from lumina_engine.surrogate import hgt
+from lumina_engine.surrogate.checkpoint import Card, Checkpoint
 from lumina_engine.surrogate.features import EDGE_FEATURES, MOVES, NODE_FEATURES, PROGRESS_FEATURES
 from lumina_engine.surrogate.graph import NODE_TYPES, Graph
 from lumina_engine.surrogate.ops import (
@@ -76,6 +77,11 @@ class Architecture:
                 values = rng.normal(0, shape[-1] ** -0.5, shape)
             weights[name] = values.astype(np.float32)
         return weights
+
+    def untrained(self) -> Checkpoint:
+        """The baseline for what learning adds."""
+        arrays = prefixed("general", self.initial_weights(0))
+        return Checkpoint(Card("An untrained model.", asdict(self), reach=0.0), arrays)
 
 
 class Model:

@@ -72,7 +72,7 @@ class Predictor:
         """`typical`, a few dozen scenarios like those to come, sets where the estimates start."""
         card, arrays, circuit = checkpoint.card, checkpoint.arrays, Circuit(network)
         architecture = Architecture(**card.architecture)
-        ops = choose_ops(device, architecture, network) if isinstance(device, str) else device
+        ops = choose_ops(device, architecture) if isinstance(device, str) else device
         graph, self._tuning = Graph(network, ops), None
         if card.grid == grid_fingerprint(network):
             tuning = Tuning.from_arrays(arrays, network)
@@ -87,7 +87,7 @@ class Predictor:
             runner = Runner(architecture, tuning.weights, graph)
             self._experts.append(_Expert(runner, self.guide, tuning.calibration))
         self._margin_pct, self._reach, self._hubs = margin_pct, card.reach, hubs(network)
-        self._pass_rows = pass_rows(network)
+        self.is_tuned, self._pass_rows = self._tuning is not None, pass_rows(network)
         self.batch_rows = PASSES_A_BATCH * self._pass_rows
 
     def operating_point(self, conditions: Conditions) -> Flow:

@@ -1,25 +1,20 @@
 """Runs a model from NumPy arrays to NumPy arrays. On a CPU the HGT never imports torch."""
 
-import shutil
-
 from lumina_engine.arrays import Floats
 from lumina_engine.errors import InputError
-from lumina_engine.grid.network import Network
 from lumina_engine.surrogate.checkpoint import checked
 from lumina_engine.surrogate.graph import Graph
 from lumina_engine.surrogate.model import Architecture, Model, bounded
 from lumina_engine.surrogate.ops import Array, Arrays, Ops
 
 DEVICES = ("auto", "cpu", "cuda", "mps")
-GPU_BUSES = 1000  # on a smaller grid, starting a GPU takes longer than it saves
 
 
-def choose_ops(device: str, architecture: Architecture, network: Network) -> Ops:
+def choose_ops(device: str, architecture: Architecture) -> Ops:
     if device not in DEVICES:
         raise InputError(f"--device cannot be {device!r}.", f"Use one of {', '.join(DEVICES)}.")
-    if device == "auto" and not (len(network.buses) >= GPU_BUSES and shutil.which("nvidia-smi")):
-        device = "cpu"
-    if device == "cpu" and architecture.backbone == "hgt":
+    # The Newton steps that the HGT reads run on the CPU, so a GPU must be asked for.
+    if device in ("auto", "cpu") and architecture.backbone == "hgt":
         return Ops()
     from lumina_engine.surrogate.training.torch_ops import TorchOps, choose_device
 

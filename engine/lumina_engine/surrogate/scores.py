@@ -103,6 +103,7 @@ def score_risk(risk: Floats, flagged: Bools, load_mw: Floats) -> Scores:
     by_load = expit(terms @ fit_logistic(terms, flagged, np.zeros(2), 1e-3))
     return {
         "flagged": int(flagged.sum()),
+        "false_alarms": int((risk[~flagged] >= FLAGGED_RISK).sum()),
         "recall": _mean(risk[flagged] >= FLAGGED_RISK),
         "precision": _mean(flagged[risk >= FLAGGED_RISK]),
         "brier": _mean((risk - flagged) ** 2),

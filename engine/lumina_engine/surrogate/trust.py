@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from lumina_engine.grid.labels import counted
 from lumina_engine.grid.network import Network
 from lumina_engine.scenarios.sweep import Sweep
 from lumina_engine.surrogate.evaluation import evaluate
@@ -34,7 +35,11 @@ def trust_of(scores: Scores) -> Trust:
         headline += f"it foresaw {found:,} of the {risk['flagged']:,} flagged"
     else:
         headline += "none was flagged"
-    headline += "." if gap is None else f", and its cost was off by {gap:.2g} % on average."
+    if risk["false_alarms"]:
+        headline += f", with {counted(risk['false_alarms'], 'false alarm')}"
+    if gap is not None:
+        off = "under 0.001" if gap < 0.001 else f"{gap:.2g}"
+        headline += f", and its cost was off by {off} % on average"
     weaknesses = {
         "misjudges the risk too often": risk["brier"] > GOOD_BRIER,
         "is loose on cost": gap is not None and gap > GOOD_COST_GAP_PCT,
@@ -43,18 +48,19 @@ def trust_of(scores: Scores) -> Trust:
     }
     advice = "That is good enough to rank scenarios by."
     if weak := [text for text, applies in weaknesses.items() if applies]:
-        advice = f"Here it {' and '.join(weak)}: fine-tuning should help."
+        cure = "fine-tuning for longer may" if scores["tuned"] else "fine-tuning should"
+        advice = f"Here it {' and '.join(weak)}: {cure} help."
     facts = list(measures(scores).items())
     if scores["prior"]["solution_mse"] is not None:
         facts.append(("Solution error with no model", figure(scores["prior"]["solution_mse"])))
-    return Trust(headline, facts, f"{advice} Solved verdicts never depend on it.")
+    return Trust(f"{headline}.", facts, f"{advice} Solved verdicts never depend on it.")
 
 
 def measures(scores: Scores) -> dict[str, str]:
     risk, balance = scores["risk"], scores.get("violations", {}).get("p_balance", {})
     return {
         "Solution error (MSE)": figure(scores["solution_mse"]),
-        "Cost gap": figure(scores["cost_gap_pct"], ".2g", " %"),
+        "Cost gap": figure(scores["cost_gap_pct"], ".4f", " %"),
         "Power flow closes": figure(scores.get("closure_pct"), ".1f", " %"),
         "Mean imbalance at a bus": figure(balance.get("mean"), ".1e", " p.u."),
         "Flagged scenarios foreseen": figure(risk["recall"], ".1%"),

@@ -119,7 +119,7 @@ class _Tuner:
         yield from self._train(labelled, guide)
         del labelled
         weights = self._trainable.arrays()
-        ops = choose_ops(self._job.device, self._architecture, self._network)
+        ops = choose_ops(self._job.device, self._architecture)
         runner = Runner(self._architecture, weights, Graph(self._network, ops))
         calibration = yield from self._calibrate(runner, guide)
 

@@ -117,7 +117,8 @@ class GuideFit:
         rough, left = self._data["rough"][rows].T[None], self._data["left"][rows].T
         with torch.autocast(rough.device.type, torch.bfloat16, enabled=bf16):
             bent = bend(self._ops, self._weights, rough)
-        return ((bent - rough)[0] - left).square().mean()
+        # The root keeps a few very hard scenarios from ruling the fit.
+        return (((bent - rough)[0] - left).square().mean(0) + 0.01).sqrt().mean()
 
 
 def _components(centred: Floats, rank: int) -> Array:
