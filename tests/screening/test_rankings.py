@@ -8,6 +8,7 @@ from polars.testing import assert_frame_equal
 from lumina_app import InputError, compare, screen
 from lumina_engine.screening import columns, rankings
 from lumina_engine.screening import run as run_module
+from lumina_engine.screening.summary import worst_first
 
 RANKINGS = ["problems", "buses", "branches", "families", "contingencies"]
 
@@ -63,6 +64,24 @@ def test_an_outage_with_no_power_flow_ranks_above_an_overload(tmp_path):
     (listed := tmp_path / "outages.csv").write_text("branch:107\nbranch:104\n")
     ranked = screen("case118", outages=listed, model="none").contingencies()
     assert ranked["outage"].to_list() == ["branch:104", "branch:107"]
+
+
+def test_a_voltage_far_out_ranks_above_a_slight_overload():
+    run = screen("case57", outages="n-1", emergency_voltage=(0.9, 1.1), model="none")
+    broken = run.violations().filter(stage="before_redispatch", family="voltage")
+    furthest = broken.group_by("row").agg(before_excess_pu=pl.max("excess")).sort("row")
+    stored = run.scenarios().drop_nulls("before_excess_pu")
+    assert_frame_equal(stored["row", "before_excess_pu"], furthest)
+    pair = stored.head(2).with_columns(
+        before_excess_pu=pl.Series([None, 0.05]), before_loading_pct=pl.Series([105.0, 80.0])
+    )
+    assert worst_first(pair)["before_loading_pct"].to_list() == [80, 105]
+
+
+def test_surplus_is_counted_apart_and_listed_last(feeder):
+    summary = screen(feeder(pmin=60), pl.DataFrame({"scale": [0.3, 0.4, 1.19]})).summary()
+    assert summary.headline == "3 of 3 scenarios are flagged (2 for surplus generation)."
+    assert summary.worst["verdict"].to_list() == ["tight", "infeasible", "infeasible"]
 
 
 def test_a_clean_sweep_says_how_close_it_came(feeder):

@@ -102,6 +102,29 @@ def test_needs_action_has_the_state_before_redispatch(outages):
     assert overloaded["reason"].str.contains("^Before re-dispatch branch .* cures it").all()
 
 
+def test_a_lost_unit_does_not_overload_the_slack_units_own_line(tmp_path):
+    (case := tmp_path / "full_slack.m").write_text(
+        """function mpc = full_slack
+        mpc.version = '2';
+        mpc.baseMVA = 100;
+        mpc.bus = [1 3 0 0 0 0 1 1 0 138 1 1.05 0.95; 2 2 150 0 0 0 1 1 0 138 1 1.05 0.95];
+        mpc.gen = [1 0 0 9 -9 1 100 1 100 0; 2 0 0 9 -9 1 100 1 50 0; 2 0 0 9 -9 1 100 1 90 0];
+        mpc.branch = [1 2 0 0.001 0 110 0 0 0 0 1 -360 360];
+        mpc.gencost = [2 0 0 2 10 0; 2 0 0 2 20 0; 2 0 0 2 30 0];
+        """
+    )
+    row = screen(case, outages="n-1", model="none").scenarios().filter(outage="gen:2")
+    assert row["verdict"].item() == "ok"
+    assert row["before_loading_pct"].item() == pytest.approx(100 / 1.1, abs=0.5)
+    assert row["moved_mw"].item() == pytest.approx(0, abs=0.01)
+
+
+def test_relief_in_several_places_names_a_limit_beside_the_first():
+    peak = screen("case118", "case118_year", model="none").summary().worst.row(0, named=True)
+    assert peak["reason"].startswith("24.7 MW short at bus 76 and 2 other buses")
+    assert ": bus 76 is at its lower voltage limit and branch 139 (89–90) is" in peak["reason"]
+
+
 @pytest.mark.parametrize("name", ["ramp", "outages"])
 def test_tables_have_their_documented_schema_and_no_nan(name, request):
     run = request.getfixturevalue(name)

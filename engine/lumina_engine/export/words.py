@@ -25,6 +25,7 @@ _PLAINER = {
     "max_vm": "Highest voltage",
     "before_min_vm": "Lowest voltage before",
     "before_max_vm": "Highest voltage before",
+    "before_excess_pu": "Voltage excess before",
     "before_loading_pct": "Loading before",
 }
 _QUANTITY = {
@@ -60,7 +61,7 @@ def problem_text(problem: dict[str, Any]) -> str:
     quantity = _QUANTITY[family]
     if problem["excess"] is None:
         bound = "" if family == "thermal" else " limit"
-        return f"At its {quantity}{bound}, {limit:,.6g} {unit}, which stops loads rising"
+        return f"Its {quantity}{bound} of {limit:,.6g} {unit} stops loads rising"
     if family == "thermal":
         return f"Loaded to {100 * value / limit:,.1f} % of its {limit:,.6g} MVA rating"
     if family.endswith("balance"):

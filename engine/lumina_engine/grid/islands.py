@@ -35,7 +35,7 @@ def cut_off(network: Network, opened: Sequence[int] | Ints) -> Ints:
 
 
 def energised(network: Network, conditions: Conditions, island: Ints) -> Bools:
-    """[1 or scenario, bus]: in service, in an island that a unit, DC line or negative load feeds."""
+    """[1 or scenario, bus]: in service, in an island fed by a unit, DC line or negative load."""
     on, dc = in_service(network, conditions), network.dc_lines
     if not island.any() and (on.gens & ~network.gens.is_load).any(axis=1).all():
         return on.buses

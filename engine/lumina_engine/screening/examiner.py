@@ -9,6 +9,7 @@ import numpy as np
 
 from lumina_engine.arrays import Floats, Ints, take
 from lumina_engine.grid.network import Network
+from lumina_engine.grid.pickup import picked_up
 from lumina_engine.grid.state import Conditions, Point
 from lumina_engine.screening.findings import (
     Baseline,
@@ -38,12 +39,7 @@ class Solved:
     proof: Proof
     lost_load_mw: Floats
     baseline: Baseline | None
-
-    @property
-    def intact(self) -> Point | None:
-        """For outage rows, the dispatch that each one starts from."""
-        baseline = self.baseline
-        return take(baseline.point, baseline.places(self.rows)) if baseline else None
+    intact: Point | None  # for outage rows, the set points that each one starts from
 
     @cached_property
     def findings(self) -> Findings:
@@ -91,13 +87,12 @@ class Examiner:
         """Intact rows, or outage rows with the baseline of their scenarios."""
         study, outage = self.study, baseline is not None
         conditions, lost = study.conditions_and_lost_load(rows)
-        if baseline is None:
-            proof = self.prover(outage).prove(conditions, study.options.intact_margin)
-        else:
-            intact = take(baseline.point, baseline.places(rows))
-            proof = self.prover(outage).prove(conditions, study.options.outage_margin, intact)
-        network = study.emergency if outage else study.intact
-        return Solved(study, rows, network, conditions, proof, lost, baseline)
+        network, margin, intact = study.intact, study.options.intact_margin, None
+        if baseline is not None:
+            network, margin = study.emergency, study.options.outage_margin
+            intact = picked_up(network, conditions, take(baseline.point, baseline.places(rows)))
+        proof = self.prover(outage).prove(conditions, margin, intact)
+        return Solved(study, rows, network, conditions, proof, lost, baseline, intact)
 
     def find(self, rows: Ints, baseline: Baseline | None) -> Findings:
         return self.solve(rows, baseline).findings

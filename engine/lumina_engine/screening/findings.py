@@ -125,6 +125,8 @@ def reduce_proof(
         "before_loading_pct": np.where(redispatched, stressed["max_loading_pct"], np.nan),
         "before_min_vm": np.where(redispatched, stressed["min_vm"], np.nan),
         "before_max_vm": np.where(redispatched, stressed["max_vm"], np.nan),
+        "before_excess_pu": np.where(redispatched, _voltage_excess(proof), np.nan),
+        "nearest_limit": _nearest_limit(network, proof),
         **{name: np.where(infeasible, stressed[name], optimum[name]) for name in optimum},
         **_prices(network, conditions, proof),
         **_beside_intact(rows, proof, baseline),
@@ -192,6 +194,30 @@ def _extremes(point: Point, loading_pct: Floats, wanted: NDArray[Any] | None = N
         result["max_loading_pct"][rows] = np.where(highest > 0, highest, np.nan)
         result["most_loaded"][rows] = np.where(highest > 0, branch + 1, -1)
     return result
+
+
+def _voltage_excess(proof: Proof) -> Floats:
+    violated, furthest = proof.violated, np.full(len(proof.verdict), np.nan)
+    voltage = violated.family == Family.VOLTAGE
+    np.fmax.at(furthest, violated.row[voltage], _excess(violated)[voltage])
+    return furthest
+
+
+def _nearest_limit(network: Network, proof: Proof) -> Ints:
+    """The rank of the first limit that forces relief at, or next to, the bus that needs most."""
+    relief, limits, count = proof.relief, proof.limiting, len(proof.verdict)
+    order, neediest = np.argsort(_amount(relief), kind="stable"), np.full(count, -1)
+    neediest[relief.row[order]] = relief.bus[order]
+    ends = np.tile(limits.element, (2, 1))
+    at_gen = limits.family >= Family.GEN_P
+    at_branch = (limits.family > Family.VOLTAGE) & ~at_gen
+    ends[:, at_gen] = network.gens.bus[limits.element[at_gen]]
+    for end, bus in zip(ends, (network.branches.from_bus, network.branches.to_bus), strict=True):
+        end[at_branch] = bus[limits.element[at_branch]]
+    near, rank = np.flatnonzero((ends == neediest[limits.row]).any(axis=0)), np.full(count, -1)
+    rows, first = np.unique(limits.row[near], return_index=True)
+    rank[rows] = near[first] - np.searchsorted(limits.row, rows)
+    return rank
 
 
 def _prices(network: Network, conditions: Conditions, proof: Proof) -> Columns:

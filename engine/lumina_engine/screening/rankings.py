@@ -13,6 +13,7 @@ from lumina_engine.screening.run import Run
 
 # A bus's price spikes when it is the highest, and this many times the load-weighted mean.
 PRICE_SPIKE = 2.0
+_PU_A_PERCENT = 0.002  # the voltage excess that ranks with an overload of 1 %
 
 _stage, _family, _verdict, _change = map(pl.col, ("stage", "family", "verdict", "change"))
 _not_surplus = pl.col("cause").ne_missing("surplus")
@@ -108,7 +109,7 @@ def branches(run: Run) -> pl.DataFrame:
     """Where ratings and angle limits break, then where they hold loads back, then congestion."""
     loading = pl.when(_broken, _family == "thermal").then(100 * pl.col("value") / pl.col("limit"))
     table = _named(run, _by_element(run, "branch", max_loading_pct=loading), "branch")
-    return _ranked(table, ["fresh", "limiting", "binding"], ["element"]).select(
+    return _ranked(table, ["fresh", "max_loading_pct", "limiting", "binding"], ["element"]).select(
         "name",
         pl.col("element").alias("branch"),
         *("violations", "new", "max_loading_pct", "limiting", "binding", "mean_shadow_price"),
@@ -137,8 +138,7 @@ def contingencies(run: Run) -> pl.DataFrame:
     """Each outage over all the scenarios, with the reason of its worst row."""
     verdicts = list(VERDICT.categories)
     highs = ["lost_load_mw", "shed_mw", "before_loading_pct", "moved_mw"]
-    no_flow = pl.when(_verdict == "needs_action").then(1e9)  # worse than any overload
-    size = pl.coalesce(relief_total(), "before_loading_pct", no_flow, 0.0)
+    size = pl.coalesce(relief_total(), before_redispatch(), 0.0)
     grade = _verdict.to_physical() % verdicts.index("unresolved") + len(verdicts) * _new
 
     def measure(table: pl.LazyFrame) -> pl.LazyFrame:
@@ -189,6 +189,13 @@ def rows_with(
 def relief_total() -> pl.Expr:
     """MW and MVAr together: good only for putting infeasible rows in order."""
     return pl.col("shed_mw") + pl.col("surplus_mw") + pl.col("relief_mvar")
+
+
+def before_redispatch() -> pl.Expr:
+    """How hard an outage hits, as a loading. Having no power flow is worse than any overload."""
+    voltage = 100 + pl.col("before_excess_pu") / _PU_A_PERCENT
+    no_flow = pl.when(_verdict == "needs_action", pl.col("before_min_vm").is_null())
+    return no_flow.then(1e9).otherwise(pl.max_horizontal("before_loading_pct", voltage))
 
 
 def _spikes() -> pl.Expr:

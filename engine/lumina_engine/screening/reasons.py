@@ -41,7 +41,14 @@ def explain(
         .group_by("row")
         .agg(pl.first("bus"), absorbs=pl.sum("added_mvar") < 0, places=pl.len())
     )
+    nearest = (
+        limits.lazy()
+        .filter(_stage == "forces_relief", pl.col("rank") > 0)
+        .join(scenarios.lazy().select("row", rank="nearest_limit"), on=["row", "rank"])
+        .join(names.lazy(), on=["kind", "element"])
+    )
     clauses = (
+        nearest.select("row", near=pl.format("{} is at its {}", _name, _which_limit())),
         leading.filter(_stage.is_in(BROKEN)).select("row", breaks=_breaks()),
         leading.filter(_stage.is_in(LIMITING)).select("row", holder=_name, held=_which_limit()),
         leading.filter(_stage == "binding", _family == "thermal").select("row", congested=_name),
@@ -114,13 +121,12 @@ def _what_ends_it() -> pl.Expr:
 
 def _needs_action() -> list[pl.Expr]:
     no_flow = pl.col("before_min_vm").is_null()
+    cheapest = pl.format("; the cheapest moves {} MW", _amount(pl.col("moved_mw")))
     return [
         pl.when(no_flow)
         .then(pl.lit("No power flow was found at the intact dispatch."))
         .otherwise(pl.format("Before re-dispatch {}{}.", "breaks", _others_broken())),
-        pl.format("Moving {} MW cures it.", _amount(pl.col("moved_mw"))).fill_null(
-            "Re-dispatch cures it."
-        ),
+        pl.format("Re-dispatch cures it{}.", cheapest.fill_null("")),
     ]
 
 
@@ -140,10 +146,6 @@ def _infeasible() -> list[pl.Expr]:
         .otherwise("Needs " + pl.concat_str(remedies, separator=" and ", ignore_nulls=True))
     )
     elsewhere = _more(pl.col("places"), " and {} other bus", " and {} other buses")
-    # Relief in several places may answer several limits, of which only the heaviest is named.
-    others = pl.when(pl.col("places") > 1, pl.col("limiting_count") > 1)
-    among = others.then(pl.lit(", among others")).fill_null("")
-    because = pl.format(": {} is at its {}{}", "holder", "held", among).fill_null("")
     switched_off = pl.when(off > 0).then(pl.format("; {} MW is switched off", _amount(off)))
     generation = (
         pl.when("has_islands")
@@ -163,13 +165,24 @@ def _infeasible() -> list[pl.Expr]:
         )
         .when(_cause == "surplus")
         .then(pl.format("{} MW of surplus{} cannot run that low.", _amount(spill), generation))
-        .otherwise(pl.format("{} at {}{}{}.", relief, "place", elsewhere, because))
+        .otherwise(pl.format("{} at {}{}{}.", relief, "place", elsewhere, _what_forces_it()))
         .fill_null("No dispatch meets every limit."),
         pl.when(~whole_grid).then(pl.format(_SERVED + " {}{}.", "breaks", _others_broken())),
         pl.when(pl.col("doubt") == Doubt.NO_SERVED_POINT).then(
             pl.lit(_SERVED + " the solver found no point, so no broken limits are listed.")
         ),
     ]
+
+
+def _what_forces_it() -> pl.Expr:
+    """Relief in several places may answer several limits. The heaviest can be far from the bus that
+    is named, and easing it do little there, so a limit beside that bus comes first."""
+    several = pl.col("places") > 1
+    near = pl.when(several).then(pl.col("near") + " and ")
+    unnamed = pl.col("limiting_count") - 1 - near.is_not_null()
+    among = pl.when(several, unnamed > 0).then(pl.lit(", among others"))
+    parts = near.fill_null(""), "holder", "held", among.fill_null("")
+    return pl.format(": {}{} is at its {}{}", *parts).fill_null("")
 
 
 def _unresolved() -> list[pl.Expr]:

@@ -18,6 +18,7 @@ KEPT_ROWS = 20
 _verdict, _risk = pl.col("verdict"), pl.col("risk")
 _place_in_kind = pl.int_range(pl.len()).over("verdict", "cause")
 _solved = pl.col("evidence") == "solved"
+_surplus = (_verdict == "infeasible") & (pl.col("cause") == "surplus")
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,24 +111,22 @@ def summarise(run: Run) -> Summary:
 
 
 def worst_first(scenarios: pl.DataFrame) -> pl.DataFrame:
-    """Proved before predicted, and what an outage adds before what the intact grid already had."""
+    """Proved before predicted, and what an outage adds before what the intact grid already had.
+
+    Surplus comes last: a sweep without unit commitment has so much that it would bury the rest.
+    """
     grade = (
-        pl.when(pl.col("cause") == "surplus")
-        .then(2)
+        pl.when(_surplus)
+        .then(4)
         .otherwise(
             _verdict.replace_strict(
-                {"infeasible": 0, "needs_action": 1, "unresolved": 3, "tight": 4, "ok": 5},
+                {"infeasible": 0, "needs_action": 1, "unresolved": 2, "tight": 3, "ok": 5},
                 return_dtype=pl.Int32,
             )
         )
     )
-    no_flow = pl.when(_verdict == "needs_action", pl.col("before_min_vm").is_null())
-    size = pl.coalesce(
-        rankings.relief_total(),
-        -pl.col("headroom_pct"),
-        no_flow.then(float("inf")),
-        "before_loading_pct",
-    )
+    headroom = pl.when(_verdict != "needs_action").then(-pl.col("headroom_pct"))
+    size = pl.coalesce(rankings.relief_total(), headroom, rankings.before_redispatch())
     as_intact = pl.col("change").eq_missing("same")
     order = [_verdict == "ok", ~_solved, as_intact, grade, -size, -_risk, "row"]
     return scenarios.sort(order, nulls_last=True)
@@ -149,6 +148,7 @@ def _tally(table: pl.LazyFrame) -> pl.DataFrame:
             "out_of_range",
             outage=pl.col("outage").is_not_null(),
             foreseen=_risk >= FLAGGED_RISK,
+            only_voltage=(_verdict == "needs_action") & (pl.col("families") == "voltage"),
             loses_load=pl.col("lost_load_mw") > 0,
         )
         .agg(n=pl.len().cast(pl.Int64), gap_sum=gap.sum(), gap_count=gap.count().cast(pl.Int64))
@@ -165,7 +165,10 @@ def _headline(run: Run, tally: pl.DataFrame) -> str:
         if total == 1:
             return f"the {noun} is {'' if some else 'not '}{word}"
         verb = "is" if some <= 1 else "are"
-        return f"{f'{some:,}' if some else 'none'} of {counted(total, noun)} {verb} {word}"
+        text = f"{f'{some:,}' if some else 'none'} of {counted(total, noun)} {verb} {word}"
+        if surplus := count(tally, which, _surplus):
+            text += f" ({surplus:,} for surplus generation)"
+        return text
 
     if not len(run):
         return "Nothing has been screened yet."
@@ -198,7 +201,8 @@ def _findings_notes(run: Run, tally: pl.DataFrame) -> list[str]:
             "The same command carries on."
         )
     if predicted := count(tally, ~_solved):
-        text = f"Predicted, not solved, and left out of the element rankings: {counted(predicted, 'row')}."
+        rows = counted(predicted, "row")
+        text = f"Predicted, not solved, and left out of the element rankings: {rows}."
         if audits := run.audits():
             from lumina_engine.screening.triage import Audit, missed_at_most
 
@@ -209,11 +213,17 @@ def _findings_notes(run: Run, tally: pl.DataFrame) -> list[str]:
         if unseen := count(tally, ~_solved, pl.col("out_of_range")):
             text += f" The model has seen nothing like {unseen:,} of them."
         notes.append(text)
-    surplus = count(tally, pl.col("cause") == "surplus", _verdict == "infeasible")
+    surplus = count(tally, _surplus)
     if surplus and not record.options.relax_pmin:
         notes.append(
             f"Surplus generation in {counted(surplus, 'row')} usually means that the sweep has no "
             "unit commitment: try --relax-pmin."
+        )
+    voltage = count(tally, pl.col("only_voltage"))
+    if 2 * voltage > count(tally, _verdict != "ok") and not record.options.emergency_voltage:
+        notes.append(
+            f"In {counted(voltage, 'outage case')} only voltages break. They are held to the "
+            "case's own limits: if more is allowed after an outage, give --emergency-voltage."
         )
     if count(tally, pl.col("loses_load")):
         notes.append("Load that an outage cuts off flags nothing: verdicts are for the rest.")
