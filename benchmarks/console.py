@@ -9,6 +9,7 @@ import os
 import pty
 import re
 import select
+import shutil
 import struct
 import subprocess
 import sys
@@ -17,14 +18,15 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
-from statistics import median
+from statistics import median_high
 from tempfile import TemporaryDirectory, gettempdir
 from time import perf_counter
 
 import lumina_app
+from benchmarks.common import table
 
-ROUNDS, ROWS = 10, 1_000_000
-RUNS = Path(gettempdir()) / "lumina-console-benchmark"  # kept, since they are slow to make
+ROUNDS, ROWS = 5, 1_000_000
+RUNS = Path(gettempdir()) / "lumina-console-benchmark"  # shared by the parts
 DOWN, UP, PAGE_DOWN, END, HOME, ENTER = "\x1b[B", "\x1b[A", "\x1b[6~", "\x1b[F", "\x1b[H", "\r"
 BACK_TAB = "\x1b[Z"
 ESCAPE = "\x1b[27u"  # a bare one is held back, in case a sequence follows
@@ -60,7 +62,7 @@ class Terminal:
             self._read(1)
         return perf_counter() - self._began
 
-    def rest(self, seconds: float = 0.25) -> None:
+    def rest(self, seconds: float = 0.2) -> None:
         end = perf_counter() + seconds
         while (left := end - perf_counter()) > 0:
             self._read(left)
@@ -90,17 +92,21 @@ def start(home: Path) -> Times:
 def million(home: Path) -> Times:
     with closing(Terminal(home, _million_rows())) as terminal:
         yield "Opening the run, from launch", terminal.until("solved")
-        yield from _keys(terminal)
+        for _ in range(ROUNDS):
+            yield from _keys(terminal)
 
 
 def training(home: Path) -> Times:
     with closing(Terminal(home, _million_rows())) as terminal:
         terminal.until("solved")
         terminal.press("f", "Train for")
-        terminal.press(ENTER, r"Error \(loss\)")
+        terminal.press("1")
+        terminal.press(ENTER, "Starting")
         terminal.press("1", "Finding")
-        yield from _keys(terminal)
-        terminal.press("x", "screened in")  # it was still at work
+        end = perf_counter() + 55  # so that every stage of its minute is met
+        while perf_counter() < end:
+            yield from _keys(terminal)
+        terminal.press("6", "Before → after")
 
 
 def screening(home: Path) -> Times:
@@ -150,25 +156,22 @@ def _million_rows() -> Path:
 
 
 def _keys(terminal: Terminal) -> Times:
-    terminal.rest(3)
-    for _ in range(ROUNDS):
-        for key in (DOWN, PAGE_DOWN, END, UP, HOME):
-            yield "Move: arrows, page, home, end", terminal.press(key, "▌")
-        yield "Open a scenario", terminal.press(ENTER, "Limits")
-        yield "… until it is solved and shown", terminal.until("Showing")
-        yield "Go back", terminal.press(ESCAPE, "Finding")
-        yield "Change tab", terminal.press("2", "Element|Ranking")
-        terminal.until("all load served")
-        yield "Change tab", terminal.press("1", "Finding")
-        yield "Help", terminal.press("?", "This view")
-        yield "Go back", terminal.press(ESCAPE, "Finding")
-        terminal.press("/", "thermal, bus")
-        yield "Type in the filter", terminal.press("7", "7 {40}")
-        yield "… until its rows are shown", terminal.until(r"(?<![\d,])\d{3},\d{3} of 1,000,000")
-        terminal.press(ESCAPE, "Finding")
-    for _ in range(ROUNDS):
-        yield "Sort", terminal.press("s", "[a-zV][▲▼]")
-        terminal.rest(1)
+    for key in (DOWN, PAGE_DOWN, END, UP, HOME):
+        yield "Move: arrows, page, home, end", terminal.press(key, "▌")
+    yield "Open a scenario", terminal.press(ENTER, "Limits")
+    yield "… until it is solved and shown", terminal.until("Showing")
+    yield "Go back", terminal.press(ESCAPE, "Finding")
+    yield "Change tab", terminal.press("2", "Element|Ranking")
+    terminal.until("all load served")
+    yield "Change tab", terminal.press("1", "Finding")
+    yield "Help", terminal.press("?", "This view")
+    yield "Go back", terminal.press(ESCAPE, "Finding")
+    terminal.press("/", "thermal, bus")
+    yield "Type in the filter", terminal.press("7", "7 {40}")
+    yield "… until its rows are shown", terminal.until(r"(?<![\d,])\d{3},\d{3} of 1,000,000")
+    terminal.press(ESCAPE, "Finding")
+    yield "Sort, until the heading is marked", terminal.press("S", "[a-z][▲▼]")
+    terminal.rest(1)
 
 
 PARTS = {
@@ -186,11 +189,13 @@ def main() -> None:
         times = defaultdict(list)
         with TemporaryDirectory() as home:
             for what, seconds in measure(Path(home)):
-                times[what].append(1000 * seconds)
-        print(f"| {title} | times | median, ms | slowest, ms |\n| --- | --- | --- | --- |")
-        for what, taken in times.items():
-            print(f"| {what} | {len(taken)} | {median(taken):,.0f} | {max(taken):,.0f} |")
-        print()
+                times[what].append(round(1000 * seconds))
+        rows = [
+            {title: what, "times": len(ms), "median, ms": median_high(ms), "slowest, ms": max(ms)}
+            for what, ms in times.items()
+        ]
+        print(table(rows), end="\n\n", flush=True)
+    shutil.rmtree(RUNS, ignore_errors=True)
 
 
 if __name__ == "__main__":

@@ -36,6 +36,14 @@ async def test_an_outage_shows_the_flows_before_and_after_re_dispatch(console, o
         assert "✗" not in operator.selected
 
 
+async def test_a_surplus_has_its_own_column(console, town):
+    town.write_text(town.read_text().replace("400 0;", "400 100;"))
+    run = lumina_app.screen(town, scale=(0.3, 1, 2), model="none")
+    async with console(run.folder, size=(160, 48)) as operator:
+        assert "Surplus" in operator.line("Finding")
+        assert f" {run.flagged()['surplus_mw'][0]:.1f}  " in operator.selected
+
+
 async def test_the_diagram_walks_from_bus_to_bus(console, ramp):
     async with console(ramp) as operator:
         await operator.press("enter", "enter")

@@ -215,6 +215,8 @@ class RankingPane(Pane):
     def _gap(self) -> str:
         """What the ranking leaves out. Only with no gap may it say that all is well."""
         session = self.session
+        if not session.saved_rows:
+            return "Rankings appear when the first results are saved."
         if not session.complete:
             return f"Only the {session.saved_rows:,} saved of {session.record.rows:,} are ranked."
         if (predicted := session.results.predicted) and self.ranking.subject:

@@ -23,6 +23,7 @@ from lumina_app.tui.widgets.fields import Field, amount, count, marked
 from lumina_app.tui.widgets.frame import Pane, Remark, app_of
 from lumina_app.tui.widgets.table import Table
 from lumina_app.tui.words import CHECKS, VERDICTS, Mark, number, toned
+from lumina_engine.screening.columns import COLUMNS
 from lumina_engine.screening.record import Record
 
 _FLAGGED = Mark("⚑", "flagged", "primary")
@@ -51,6 +52,7 @@ def _fields(record: Record) -> list[Field]:
         *(before if outages else []),
         amount("load_mw", "Load", "MW", 0, optional=outages),
         count("shed_mw", "Short", "MW", 1, optional=True),
+        amount("spilt_mw", "Surplus", "MW", optional=True, about=COLUMNS["surplus_mw"].meaning),
         Field(
             "headroom_pct",
             "Headroom",

@@ -167,6 +167,7 @@ class Session:
             self._set(worst_first(pl.concat(parts, how="diagonal")))
 
     def _set(self, rows: pl.DataFrame) -> None:
+        rows = rows.with_columns(spilt_mw=pl.when(pl.col("surplus_mw") > 0).then("surplus_mw"))
         counts = dict(rows["verdict"].value_counts().iter_rows())
         predicted = int((rows["evidence"] == "predicted").sum())
         self.results = replace(self.results, rows=rows, counts=counts, predicted=predicted)

@@ -75,14 +75,15 @@ def marked(name: str, title: str, marks: Mapping[str, Mark], **more: Any) -> Fie
 
 
 def mixed(name: str, title: str, **more: Any) -> Field:
-    """For numbers whose unit differs from row to row, and which may be tiny."""
+    """For numbers whose unit differs from row to row. A tiny excess never reads as zero."""
     return _Mixed(name, title, numeric=True, **more)
 
 
 class _Mixed(Field):
     def text(self, row: Row) -> str:
         value, digits = row[self.name], 4 if row.get("unit") == "p.u." else 2
-        return f"{value:.0e}" if 0 < abs(value) < 10**-digits / 2 else number(value, digits)
+        hidden = self.name not in ("value", "limit") and 0 < abs(value) < 10**-digits / 2
+        return f"{value:.0e}" if hidden else number(value, digits)
 
 
 def limited(name: str, title: str, unit: str, digits: int, about: str = "") -> Field:
