@@ -51,6 +51,7 @@ _REMEDIES = {
     "with --columns area|zone": "under Columns",
     "Choose some with --scenario, or export their --loads": "Filter them, or export their loads",
     "choose one with --scenario": "open one scenario and export that",
+    "give --emergency-voltage": "use `lumina-app screen --emergency-voltage`",
     "Give --margin": "Give a margin",
     "to --outages": "under Outages",
     "to --loads": "under Loads",
