@@ -72,12 +72,13 @@ class Results(Run):
         self,
         rows: Iterable[int] | None = None,
         *,
+        sample: int | None = None,
         optimise: int | None = OPTIMISED_ROWS,
         time_limit: float = TIME_LIMIT_SECONDS,
         jobs: int | None = None,
     ) -> pl.DataFrame:
         """`lumina-app verify`: these rows, or the flagged ones, with pandapower's opinion."""
-        opinions = Verification(self, rows, jobs, time_limit, optimise)
+        opinions = Verification(self, rows, jobs, time_limit, optimise, sample)
         verified = self.scenarios([opinion.row for opinion in opinions])
         first = "scenario", "outage", "verdict", "verification", "verification_detail"
         return verified.select(*first, pl.exclude(first))

@@ -1,5 +1,9 @@
 """The command line. It presents what the engine finds, and imports the engine only when asked."""
 
-from lumina_app.cli.app import main
 
-__all__ = ["main"]
+def main() -> None:
+    try:
+        from lumina_app.cli import app
+    except KeyboardInterrupt:
+        raise SystemExit(130) from None
+    app.main()

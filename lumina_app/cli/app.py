@@ -1,7 +1,6 @@
 """The commands, and the exit codes that their errors become."""
 
 import gc
-import io
 import os
 import sys
 from difflib import get_close_matches
@@ -19,7 +18,7 @@ from lumina_app.cli.inspect import inspect
 from lumina_app.cli.models import models
 from lumina_app.cli.pretrain import pretrain
 from lumina_app.cli.screen import screen
-from lumina_app.cli.terminal import note
+from lumina_app.cli.terminal import note, prepare_streams
 from lumina_app.cli.verify import verify
 from lumina_engine import __version__
 from lumina_engine.errors import InputError
@@ -64,12 +63,25 @@ def _lumina(
     """
 
 
-@app.command("open", hidden=True)
+@app.command(
+    "open",
+    hidden=True,
+    context_settings={"allow_extra_args": True, "ignore_unknown_options": True},
+)
 def _open(
+    context: typer.Context,
     target: Annotated[str | None, typer.Argument(metavar="[CASE | RUN]")] = None,
     loads: Annotated[str | None, typer.Option(metavar="FILE", help="A sweep to screen.")] = None,
 ) -> None:
     """Start the interactive application."""
+    if (
+        extra := [word for word in (target, *context.args) if word and word[0] == "-"]
+        or context.args
+    ):
+        raise InputError(
+            f"The interactive application takes a case or run and --loads, not {extra[0]!r}.",
+            "For the other options, use `lumina-app screen CASE`; `lumina-app --help` lists more.",
+        )
     from lumina_app.tui import launch
 
     launch(target, loads)
@@ -93,9 +105,7 @@ def run(arguments: list[str]) -> int:
 def main() -> None:
     # The libraries leave a million long-lived objects, which the collector would scan in vain.
     gc.set_threshold(100_000)
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8")
+    prepare_streams()
     code = run(sys.argv[1:])
     if code == INTERRUPTED:
         # Compiled code cannot be interrupted, and nothing stored depends on waiting for it.
@@ -112,6 +122,8 @@ def _with_command(arguments: list[str]) -> list[str]:
         for command in app.registered_commands
     ]
     first = arguments[0] if arguments else ""
+    if first == "help" and not Path(first).exists():
+        return [*arguments[1:2], "--help"]
     slip = get_close_matches(first, commands, cutoff=0.75) and not Path(first).exists()
     if first in (*commands, "-h", "--help", "--version") or slip:
         return arguments

@@ -9,9 +9,7 @@ import typer
 def compare(
     before: Annotated[Path, typer.Argument(metavar="BEFORE", help="The run before the change.")],
     after: Annotated[Path, typer.Argument(metavar="AFTER", help="The run after it.")],
-    csv: Annotated[
-        bool, typer.Option("--csv", help="Print every row whose verdict changed.")
-    ] = False,
+    csv: Annotated[bool, typer.Option("--csv", help="Print every row that changed.")] = False,
 ) -> None:
     """Compare two runs: what is newly flagged, and what is cured."""
     from lumina_app.cli.comparison import show_comparison

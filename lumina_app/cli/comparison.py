@@ -1,5 +1,7 @@
 """Two runs side by side."""
 
+from collections import Counter
+
 import polars as pl
 from rich.console import Group, RenderableType
 from rich.table import Table
@@ -14,8 +16,10 @@ from lumina_engine.screening.run import Run
 
 _EFFECTS = (
     ("flagged", "Newly flagged", "after", ""),
+    ("worse", "Worse", "after", ""),
     ("cured", "Cured", "before", "Was: "),
-    ("changed", "Flagged differently", "after", ""),
+    ("eased", "Eased, but still flagged", "after", ""),
+    ("unresolved", "Unresolved in one run", "after", ""),
 )
 
 
@@ -24,16 +28,18 @@ def show_comparison(before: Run, after: Run, comparison: Comparison) -> None:
         Text(printable(f"{side} {run.folder.name}: {run.record.title}"), "bold")
         for side, run in (("Before", before), ("After ", after))
     ]
-    headline = (
-        f"Of {counted(comparison.matched, 'row')} in both: "
-        f"{len(comparison.newly_flagged):,} newly flagged, {len(comparison.cured):,} cured."
+    effects = Counter(comparison.changed["effect"])
+    headline = "Of {} in both: {:,} newly flagged, {:,} worse, {:,} cured, {:,} eased.".format(
+        counted(comparison.matched, "row"),
+        *(effects[name] for name in ("flagged", "worse", "cured", "eased")),
     )
-    sections: list[RenderableType] = [Group(*heading, headline), _totals(comparison)]
+    sections: list[RenderableType] = [Group(*heading, headline)]
+    sections += [_edits(comparison.edits), _totals(comparison)]
     for effect, title, side, prefix in _EFFECTS:
         if len(rows := comparison.changed.filter(effect=effect)):
             sections.append(_rows(title, rows, side, prefix))
     if len(comparison.elements):
-        moved = table("Elements that moved", "", ">before", ">after")
+        moved = table("Limits that moved", "", ">rows before", ">after")
         for name, finding, was, now in comparison.elements.head(2 * SHOWN).iter_rows():
             moved.add_row(name, finding, f"{was:,}", f"{now:,}")
         sections.append(moved)
@@ -42,13 +48,17 @@ def show_comparison(before: Run, after: Run, comparison: Comparison) -> None:
     show(*sections)
 
 
+def _edits(edits: tuple[str, ...]) -> RenderableType:
+    if not edits:
+        return Text("The two cases are the same.", "yellow")
+    more = f"  {SHOWN} of {len(edits):,}" if len(edits) > SHOWN else ""
+    return Group(Text.assemble(("Changed in the case", "bold"), (more, "dim")), *edits[:SHOWN])
+
+
 def _totals(comparison: Comparison) -> Table:
     totals = table("", ">before", ">after", ">change")
     lines = [(name, was, now, 0) for name, was, now in comparison.verdicts.iter_rows()]
-    if comparison.cost:
-        lines.append(("mean cost where both have one, $/h", *comparison.cost, 2))
-    if any(comparison.shed_mw):
-        lines.append(("load shed over all rows, MW", *comparison.shed_mw, 1))
+    lines += [(name, was, now, 1) for name, was, now in comparison.totals.iter_rows()]
     for label, was, now, places in lines:
         change = f"{now - was:+,.{places}f}" if round(now - was, places) else ""
         totals.add_row(label, f"{was:,.{places}f}", f"{now:,.{places}f}", change)
@@ -63,6 +73,8 @@ def _rows(title: str, rows: pl.DataFrame, side: str, prefix: str) -> Group:
             ("predicted " if row[f"evidence_{end}"] == "predicted" else "") + row[f"verdict_{end}"]
             for end in ("before", "after")
         )
+        if row["verdict_before"] == row["verdict_after"]:
+            was, now = f"{row['shed_mw_before']:,.1f}", f"{row['shed_mw_after']:,.1f} MW"
         listing.add_row(row_name(row), f"{was} → {now}", prefix + in_brief(row[f"reason_{side}"]))
     more = f"  {SHOWN} of {len(rows):,}; --csv lists them all" if len(rows) > SHOWN else ""
     return Group(Text.assemble((title, "bold"), (more, "dim")), listing)

@@ -28,7 +28,7 @@ def export(
     from lumina_engine.screening.run import Run
 
     opened = Run(run)
-    rows = chosen_rows(opened, scenario)
+    rows = chosen_rows(opened, scenario, everything)
     with progress() as bar:
         task = bar.add_task("Exporting", total=0, visible=False)
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from lumina_app.cli.terminal import show, table
+from lumina_app.cli.terminal import show, stdout, table
 
 
 def inspect(
@@ -15,11 +15,14 @@ def inspect(
 
     from lumina_engine.grid.labels import printable
     from lumina_engine.grid.reader import read_case
+    from lumina_engine.grid.samples import find_case
     from lumina_engine.grid.summary import summarise
 
-    network = read_case(case)
+    path = find_case(case)
+    network = read_case(path)
     summary, facts = summarise(network), table("", "")
     for label, text in summary.facts():
         facts.add_row(label, text)
     notes = [Text("\n".join(summary.notes), "yellow")] if summary.notes else []
     show(Text(printable(network.name), "bold"), facts, *notes)
+    stdout().print(printable(f"Read from {path.absolute()}"), style="dim", soft_wrap=True)

@@ -8,6 +8,7 @@ import typer
 
 from lumina_app.cli.terminal import note, progress
 from lumina_engine.errors import InputError
+from lumina_engine.export.formats import FOLDER, FORMATS
 from lumina_engine.screening.options import Confirm, Options, Rating
 
 if TYPE_CHECKING:
@@ -29,7 +30,9 @@ def _option(text: str, metavar: str | None = None, *names: str, **more: Any) -> 
 def screen(
     case: Annotated[str, typer.Argument(metavar="CASE", help="A MATPOWER file, or a sample.")],
     loads: Annotated[str | None, _option("A sweep: CSV, Parquet or xlsx.", "FILE")] = None,
-    scale: Annotated[str | None, _option("Scale all loads in steps.", "LO:HI:STEPS")] = None,
+    scale: Annotated[
+        str | None, _option("Scale all loads in steps, or by one factor.", "LO:HI:STEPS")
+    ] = None,
     random: Annotated[int | None, _option("N scenarios, each load varied ±20 %.", "N")] = None,
     columns: Annotated[Columns | None, _option("What bare numbers as headers are.")] = None,
     seed: Annotated[int, _option("Seed of --random and of the audit.", "N", min=0)] = 0,
@@ -43,7 +46,7 @@ def screen(
     ] = None,
     rating: Annotated[Rating | None, _option("Branch rating: A, or B after an outage.")] = None,
     margin: Annotated[
-        float | None, _option("Load rise that ok must bear: 3, or 0 after an outage.", "PCT")
+        str | None, _option("Load rise that ok must bear: 3, or 0 after an outage.", "PCT")
     ] = None,
     relax_pmin: Annotated[bool, _option("Let units run down to 0.", None, "--relax-pmin")] = False,
     model: Annotated[
@@ -67,6 +70,9 @@ def screen(
     from lumina_engine.screening.stream import Screening
     from lumina_engine.screening.study import open_study
 
+    if out and out.suffix.lower() in FORMATS.keys() - {FOLDER} and not out.exists():
+        remedy = f"Name a folder, and then use `lumina-app export RUN --to {out.name}`."
+        raise InputError("--out is the folder that keeps the run, not a file.", remedy, out)
     options = Options(
         outages=outages,
         outage_areas=_areas(outage_area),
@@ -75,7 +81,7 @@ def screen(
         monitor_kv=_span(monitor_kv),
         emergency_voltage=_span(emergency_voltage),
         rating=rating,
-        margin=margin,
+        margin=_percent(margin),
         relax_pmin=relax_pmin,
         model=model,
         confirm=confirm,
@@ -124,6 +130,13 @@ def _areas(text: str | None) -> tuple[int, ...]:
         return tuple(sorted({int(area) for area in (text or "").replace(",", " ").split()}))
     except ValueError:
         raise InputError(f"{text!r} is not a list of areas.", "Write it as 1,2,5.") from None
+
+
+def _percent(text: str | None) -> float | None:
+    try:
+        return None if text is None else float(text.replace(",", ".").removesuffix("%"))
+    except ValueError:
+        raise InputError(f"{text!r} is not a percentage.", "Write it as --margin 5.") from None
 
 
 def _span(text: str | None) -> tuple[float, float] | None:

@@ -46,7 +46,8 @@ def _findings(summary: Summary) -> Iterator[RenderableType]:
         yield _outages(summary, summary.contingencies.filter(pl.col("new") > 0))
     elif len(worst := _examples(summary)) or len(summary.closest):
         closest = summary.closest.head(max(SHOWN - len(worst), 0))
-        yield _scenarios("Worst" if len(worst) else "Closest", pl.concat([worst, closest]))
+        titles = [name for name, rows in (("worst", worst), ("closest", closest)) if len(rows)]
+        yield _scenarios(" and ".join(titles).capitalize(), pl.concat([worst, closest]))
     yield from _in_pairs(list(_rankings(summary)))
 
 
@@ -81,7 +82,8 @@ def _verdicts(summary: Summary) -> Group:
                 _gloss(summary, verdict),
             )
     broken = [f"{name} in {n:,}" for name, n in summary.families[["name", "scenarios"]].iter_rows()]
-    return Group(grid, *([f"Limits broken: {', '.join(broken)}."] if broken else []))
+    when = "With nothing shed or re-dispatched" if with_outages else "With all load served"
+    return Group(grid, *([f"{when}, limits break: {', '.join(broken)}."] if broken else []))
 
 
 def _gloss(summary: Summary, verdict: str) -> str:
@@ -91,11 +93,12 @@ def _gloss(summary: Summary, verdict: str) -> str:
         return f"{guessed:,} predicted, not solved"
     margin = f"{options.intact_margin:g} % more load"
     with_margin = options.intact_margin and not options.outages and summary.counts["ok"]
+    causes = ", ".join(f"{cause} in {rows:,}" for cause, rows in summary.causes.items())
     return {
         "ok": f"even with {margin}" if with_margin else "",
         "tight": f"cannot take {margin}",
         "needs_action": "re-dispatch cures it",
-        "infeasible": ", ".join(f"{rows:,} {cause}" for cause, rows in summary.causes.items()),
+        "infeasible": f"cause: {causes}" if causes else "",
         "unresolved": "the solver reached no conclusion",
     }[verdict]
 
@@ -118,7 +121,7 @@ def _scenarios(title: str, rows: pl.DataFrame) -> Table:
 def _outages(summary: Summary, serious: pl.DataFrame) -> Table:
     several = summary.run.record.scenarios > 1
     found = f"{counted(len(serious), 'outage')} with new or worse problems"
-    grid = table("Worst outages", *([">in"] if several else []), found)
+    grid = table("Worst outages", *([">rows"] if several else []), found)
     grid.columns[0].max_width, grid.columns[-1].header_style = 24, "not bold dim"
     for row in serious.head(SHOWN).to_dicts():
         verdict = next(name for name in ("infeasible", "needs_action", "tight") if row[name])
@@ -140,7 +143,9 @@ def _rankings(summary: Summary) -> Iterator[Table]:
         ("MVAr relief at", buses.filter(reactive), "relieves", "max_relief_mvar", "{:,.1f} MVAr"),
     ]
     panels = [_panel(*ranking) for ranking in breaks]
-    panels.append(_panel("Congestion", branches, "binding", "mean_shadow_price", "{:,.1f}"))
+    panels.append(_panel("Congestion", branches, "binding", "mean_shadow_price", "{:,.2f}"))
+    predicted = summary.predicted_buses.with_columns(pl.col("risk") * 100)
+    panels.append(_panel("Predicted at", predicted, "predicted", "risk", "{:.0f} % risk"))
     if summary.run.record.contingencies:
         losing = summary.contingencies.filter(pl.col("lost_load_mw") > 0)
         losing = losing.sort("lost_load_mw", descending=True, maintain_order=True)
@@ -158,12 +163,14 @@ def _panel(
         ranking = ranking.drop_nulls(extent)
     if rows:
         ranking = ranking.filter(pl.col(rows) > 0)
-    if rows and rows != "violations":  # those already come new ones first
+    if extent == "max_shed_mw":  # how often alone would put a trickle before the largest need
+        ranking = ranking.sort("total_shed_mw", descending=True, maintain_order=True)
+    elif rows and rows != "violations":  # those already come new ones first
         ranking = ranking.sort(rows, extent, descending=True, maintain_order=True)
     if ranking.is_empty():
         return None
     more = f" ({len(ranking):,})" if len(ranking) > SHOWN else ""
-    grid = table(title + more, *([">in"] if rows else []), ">$/MVAh" if priced else ">up to")
+    grid = table(title + more, *([">rows"] if rows else []), ">$/MVAh" if priced else ">up to")
     for row in ranking.head(SHOWN).to_dicts():
         counts = [f"{row[rows]:,}"] if rows else []
         size = "" if row[extent] is None else template.format(row[extent])

@@ -1,6 +1,8 @@
 """Data goes to stdout; progress and notes go to stderr. Text is never read as markup."""
 
-from typing import TYPE_CHECKING
+import io
+import sys
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from rich.console import Console, RenderableType
@@ -8,6 +10,28 @@ if TYPE_CHECKING:
     from rich.table import Table
 
 WIDEST = 110
+
+
+class _Pipe(io.FileIO):
+    """A reader that has seen enough, such as `head`, is no fault: the command ends as it would."""
+
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data)
+        except BrokenPipeError:
+            return len(data)
+
+
+def prepare_streams() -> None:
+    """UTF-8 everywhere, and no failure when a pipe closes."""
+    for name in ("stdout", "stderr"):
+        stream = getattr(sys, name)
+        if not isinstance(stream, io.TextIOWrapper):
+            continue
+        stream.reconfigure(encoding="utf-8")
+        if not stream.isatty():
+            pipe = io.BufferedWriter(_Pipe(stream.fileno(), "w", closefd=False))
+            setattr(sys, name, io.TextIOWrapper(pipe, "utf-8", "replace", line_buffering=True))
 
 
 def stdout() -> "Console":

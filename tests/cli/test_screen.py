@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import os
 import subprocess
 import sys
 
@@ -33,7 +34,7 @@ def test_csv_and_json_have_a_row_a_scenario_in_order(cli):
     rows = list(csv.DictReader(io.StringIO(out)))
     assert code == 0
     assert out.startswith(PROMISED)
-    assert [row["scenario"] for row in rows] == [str(n) for n in range(1, 14)]
+    assert [row["scenario"] for row in rows] == [f"{n}%" for n in range(80, 141, 5)]
     assert (rows[0]["verdict"], rows[0]["shed_mw"], rows[0]["outage"]) == ("ok", "", "")
     assert (rows[-1]["verdict"], rows[-1]["cost"]) == ("infeasible", "")
     code, out, err = cli(f"{RAMP} --format json --out run --fail-on-flagged")
@@ -52,14 +53,18 @@ def test_csv_and_json_have_a_row_a_scenario_in_order(cli):
             "screen case30 --outages n-1 --model none",
             ["Worst outages", "Load cut off by", "not security-constrained"],
         ),
-        ("inspect case118", ["186", "4,242 MW"]),
+        ("screen case30 --scale 120% --model none", ["all loads × 1.2", "120% "]),
+        ("screen case30 --scale 1:1.3:4 --confirm none", ["Predicted at", "% risk"]),
+        ("inspect case118", ["186", "4,242 MW", "pglib_opf_case118_ieee.m"]),
+        ("help verify", ["--sample"]),
     ],
 )
 def test_summaries_fit_eighty_columns(cli, line, expected):
     code, out, _ = cli(line + (" --out run" if line.startswith("screen") else ""))
     assert code == 0
     assert all(text in " ".join(out.split()) for text in expected)
-    assert all(len(row) <= 80 and row == row.rstrip() for row in out.splitlines())
+    rows = [row for row in out.splitlines() if not row.startswith("Read from")]
+    assert all(len(row) <= 80 and row == row.rstrip() for row in rows)
     assert "\x1b" not in out
     assert "…" not in out
 
@@ -88,6 +93,11 @@ def test_labels_stay_text(cli, tmp_path):
         ("screen case14 --outages n-2", "n-2"),
         ("compare here there", "no such run"),
         ("scren case14", "screen"),
+        ("screen case14 --margin wide", "--margin 5"),
+        ("screen case14 --scale 50:100:6", "1 is the case's own load"),
+        ("screen case14 --out results.csv", "export RUN --to results.csv"),
+        ("case14 --outages n-1", "lumina-app screen"),
+        ("--outages n-1", "lumina-app screen"),
     ],
 )
 def test_bad_input_exits_with_2_and_a_remedy(cli, line, expected):
@@ -98,13 +108,15 @@ def test_bad_input_exits_with_2_and_a_remedy(cli, line, expected):
 
 def test_compare_shows_what_a_wider_margin_flags(cli):
     cli(f"{RAMP} --out before")
-    cli(f"{RAMP} --out after --margin 20")
+    cli(f"{RAMP} --out after --margin 20%")
     code, out, _ = cli("compare before after")
     assert code == 0
     assert "ok → tight" in out
-    assert "The options differ: margin." in out
+    assert "The options differ: --margin." in out
     rows = list(csv.DictReader(io.StringIO(cli("compare after before --csv")[1])))
-    assert f"{len(rows)} newly flagged, 0 cured" in out
+    assert f"{len(rows)} newly flagged, 0 worse, 0 cured" in out
+    assert "The two cases are the same." in out
+    assert "its options (--margin)" in cli(f"{RAMP} --out after")[2]
     assert {row["effect"] for row in rows} == {"cured"}
 
 
@@ -122,3 +134,28 @@ def test_a_command_imports_only_what_it_needs(line, unwanted):
     )
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.parametrize(("more", "code"), [("--format csv", 0), ("--fail-on-flagged", 3)])
+def test_a_closed_pipe_leaves_the_exit_code_as_it_is(more, code):
+    reading, writing = os.pipe()
+    os.close(reading)
+    command = [sys.executable, "-c", "from lumina_app.cli import main; main()"]
+    with os.fdopen(writing) as pipe:
+        result = subprocess.run([*command, *f"{RAMP} {more}".split()], stdout=pipe, stderr=pipe)
+    assert result.returncode == code
+
+
+def test_a_path_may_have_spaces_and_accents(cli, tmp_path):
+    (folder := tmp_path / "Étude d'été [1]").mkdir()
+    (loads := folder / "charges été.csv").write_text(
+        "scenario,scale\nmidi à Orléans,1.3\n", "utf-8"
+    )
+    out = str(folder / "résultat 1")
+    assert run(["screen", "case30", "--loads", str(loads), "--model", "none", "--out", out]) == 0
+    assert (
+        run(["export", out, "--to", str(folder / "cas été"), "--scenario", "midi à Orléans"]) == 0
+    )
+    assert run(["compare", out, out]) == 0
+    assert len(list((folder / "cas été").glob("*.m"))) == 1
+    assert run(["export", out, "--to", "-"]) == 2

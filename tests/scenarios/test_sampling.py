@@ -79,3 +79,20 @@ def test_each_sample_case_has_a_sweep_that_the_script_remakes(tmp_path):
         sweep = read_sweep(name, network)
         assert sweep.notes == ()
         assert sweep.digest == read_sweep(tmp_path / path.name, network).digest
+
+
+@pytest.mark.parametrize(
+    ("text", "first", "last"),
+    [
+        ("0.8:1.2:41", "80%", "120%"),
+        ("1.075", "107.5%", "107.5%"),
+        ("1:1.1:4", "100%", "110%"),
+        ("1:1.00001:5000", "100%", "100.001%"),
+        ("1:1:3", "1", "3"),
+        ("1:2:200000", "1", "200000"),
+    ],
+)
+def test_steps_are_labelled_by_their_load_and_all_differently(text, first, last):
+    sweep = scaled_sweep(read_case("case14"), *parse_scale(text))
+    labels = sweep.labels(np.arange(len(sweep)))
+    assert (labels[0], labels[-1], len(set(labels))) == (first, last, len(sweep))

@@ -1,9 +1,12 @@
 import doctest
+import re
+import shlex
 from pathlib import Path
 
 import typer
 
-from lumina_app.cli.app import app
+from lumina_app.cli.app import app, run
+from lumina_engine.grid.samples import find_case
 from lumina_engine.screening import columns
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -29,3 +32,21 @@ def test_every_option_of_screen_is_documented():
     options = [name for parameter in screen.params for name in parameter.opts if name[0] == "-"]
     assert len(options) > 20
     assert [name for name in options if f"`{name}" not in page] == []
+
+
+def test_the_first_study_shows_what_its_page_says(tmp_path, monkeypatch, capsys):
+    page = (DOCS / "first-study.md").read_text(encoding="utf-8")
+    blocks = re.findall(r"^```(\w*)\n(.*?)^```", page, re.DOTALL | re.MULTILINE)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("COLUMNS", "110")
+    for language, text in blocks:
+        if language == "matlab":
+            Path("upgraded.m").write_text(find_case("case118").read_text() + text)
+        elif language == "sh":
+            capsys.readouterr()
+            for _, *words in (shlex.split(line, comments=True) for line in text.splitlines()):
+                if words[0] not in ("verify", "finetune"):  # slow, and tested on their own
+                    assert run(words) == 0
+        else:
+            assert text in capsys.readouterr().out
+    assert Path("report.html").exists()

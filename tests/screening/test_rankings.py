@@ -98,10 +98,42 @@ def test_compare_follows_elements_past_an_inserted_line(feeder):
     comparison = compare(before, after)
     assert comparison.matched == len(before)
     cured = set(comparison.cured["scenario", "outage"].rows())
-    assert {("3", None), ("2", "branch:2"), ("2", "branch:3")} <= cured
-    assert comparison.shed_mw[1] < comparison.shed_mw[0]
+    assert {("150%", None), ("100%", "branch:2"), ("100%", "branch:3")} <= cured
+    assert (comparison.totals["after"] < comparison.totals["before"]).any()
+    assert comparison.edits == ("branch 1 (1–7): added",)
     assert "branch 2 (1–2)" in comparison.elements["name"]
     assert set(compare(after, before).newly_flagged["scenario"]) == {row[0] for row in cured}
     assert compare(before, before.folder).changed.is_empty()
     with pytest.raises(InputError, match="no scenario in common"):
         compare(before, screen(feeder(), model="none"))
+
+
+def test_compare_sees_what_gets_worse_without_being_newly_flagged(feeder):
+    """Two lines carry 120 MW, and then 118 MW."""
+    times = [datetime(2030, 1, 1, 0, minute) for minute in (0, 15, 30, 45)]
+    loads = pl.DataFrame({"time": times, "scale": [1.0, 1.19, 1.3, 2.0]})
+    before, after = (screen(feeder(rating=mva), loads, model="none") for mva in (60, 59))
+    comparison = compare(before, after)
+    assert comparison.newly_flagged.is_empty()
+    assert comparison.changed["effect", "verdict_before"].rows() == [
+        ("worse", "tight"),
+        ("worse", "infeasible"),
+    ]
+    assert set(compare(after, before).changed["effect"]) == {"eased"}
+    assert comparison.edits == tuple(f"branch {n} (1–2): RATE_A 60 → 59" for n in (1, 2))
+    energy = comparison.totals.filter(measure="load shed, MWh").row(0)[1:]
+    assert energy == pytest.approx(((10 + 80) / 4, (1 + 12 + 82) / 4), abs=0.01)
+    assert compare(before, before).edits == ()
+
+
+def test_compare_measures_an_upgrade_that_changes_no_verdict(feeder):
+    totals = compare(*(screen(feeder(rating=mva), model="none") for mva in (60, 75))).totals
+    assert totals.filter(measure="least headroom, %").row(0)[1:] == pytest.approx((20, 50), abs=0.1)
+
+
+def test_predicted_trouble_is_ranked_apart_from_what_is_solved():
+    run = screen("case30", scale=(1, 1.3, 16), confirm="none")
+    placed = Counter(run.flagged()["predicted_bus"].drop_nulls())
+    assert placed
+    assert dict(run.summary().predicted_buses["bus", "predicted"].rows()) == placed
+    assert run.buses().is_empty()

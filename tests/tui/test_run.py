@@ -51,10 +51,10 @@ async def test_filtering_by_typing_by_key_and_by_mouse(console, ramp):
 async def test_sorting_by_a_heading_and_by_key(console, ramp):
     async with console(ramp) as operator:
         await operator.click("Scenario  ")
-        assert listed(operator)["scenario"].to_list() == [str(n) for n in range(1, 22)]
+        assert listed(operator)["scenario"].to_list() == [f"{100 + 2.4 * n:g}%" for n in range(21)]
         await operator.press("S", "end")
         assert "Scenario▼" in operator.screen
-        assert operator.selected.split()[2] == "1"
+        assert operator.selected.split()[2] == "100%"
 
 
 async def test_a_ranking_leads_to_its_scenarios_and_back(console, ramp):

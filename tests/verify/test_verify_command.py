@@ -5,6 +5,7 @@ import pytest
 
 from lumina_app import InputError, screen
 from lumina_app.cli.app import run
+from lumina_engine.screening.summary import worst_first
 from lumina_engine.verify.verification import Verification
 
 
@@ -47,6 +48,19 @@ def test_the_flagged_rows_are_the_default_and_processes_share_them():
     assert verified["verification_detail"].str.contains("Its optimiser").sum() == 2
 
 
+def test_a_sample_runs_from_the_worst_row_to_the_mildest(own_study, verify):
+    ranked = worst_first(own_study.flagged())["row"]
+    code, out, _ = verify("--sample 4 --optimise 0")
+    verified = own_study.verification()["row"]
+    assert (code, len(verified)) == (0, 4)
+    assert {ranked[0], ranked[-1]} <= set(verified)
+    assert f"it leaves out {len(ranked) - 4}." in out
+
+
+def test_an_outage_alone_names_its_rows(study):
+    assert study.find("gen:2") == [study.find(s, "gen:2")[0] for s in ("day", "peak", "heat")]
+
+
 def test_a_row_that_passes_the_time_limit_is_inconclusive(own_study):
     opinions = list(Verification(own_study, [0, 1], time_limit=1e-4))
     assert [opinion.outcome for opinion in opinions] == ["inconclusive"] * 2
@@ -72,6 +86,7 @@ def test_a_clean_run_has_nothing_to_verify(capsys):
     ("line", "message"),
     [
         ("--scenario night", "no scenario 'night'"),
+        ("--scenario day --all", "only one"),
         ("--optimise some", "a number of rows"),
         ("--time-limit 0", "above zero"),
         ("--time-limit nan", "above zero"),

@@ -69,6 +69,7 @@ def _write(selection: Selection, path: Path, suffix: str, loads: bool, overwrite
         what = f"the loads of {counted(count, 'scenario')}"
     if suffix == FOLDER:
         _write_folder(selection, path, overwrite)
+        what += ", as MATPOWER cases,"
     else:
         write = _loads_writer(selection, suffix) if loads else _writer(selection, path, suffix)
         with replacing(path) as draft:
@@ -82,6 +83,9 @@ def _write(selection: Selection, path: Path, suffix: str, loads: bool, overwrite
 def _format(path: Path, loads: bool) -> str:
     suffix = path.suffix.lower()
     known = LOAD_FORMATS if loads else (*FORMATS, _ONE_CASE)
+    if str(path) == "-":
+        remedy = "Name a file; `lumina-app screen --format csv` prints the rows."
+        raise InputError("An export cannot go to standard output.", remedy)
     if path.is_dir():
         if loads or (suffix and suffix in known):
             raise InputError("This is a folder.", "Give a file name.", path)

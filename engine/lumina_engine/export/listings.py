@@ -41,6 +41,11 @@ _PANELS = (
         "Full, which alone flags nothing.",
         *("branches", "binding", "mean_shadow_price", "Worth, $/MVAh", 2),
     ),
+    (
+        "Where trouble is predicted",
+        "By the model alone, not solved.",
+        *("predicted_buses", "predicted", "risk", "Risk, up to", 2),
+    ),
 )
 
 Line = dict[str, Any]
@@ -136,7 +141,8 @@ def _elements(selection: Selection) -> Iterator[Listing]:
         table: pl.DataFrame = getattr(summary, ranking).filter(pl.col(often) > 0)
         if often != "binding":  # a case with no costs has congestion, but no worth for it
             table = table.filter(pl.col(extent) > 0)
-        table = table.sort(often, descending=True, maintain_order=True)
+        most = "total_shed_mw" if extent == "max_shed_mw" else often
+        table = table.sort(most, descending=True, maintain_order=True)
         columns: dict[str, Column] = {
             "Where": lambda line: line["name"],
             _rows_noun(selection): _verdict_bar(table, (often,)),

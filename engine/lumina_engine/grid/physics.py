@@ -38,7 +38,7 @@ def turns_ratio(branches: Branches) -> Floats:
 def admittances(network: Network) -> Admittances:
     """Per unit; zero for a branch that the case has out of service."""
     branches, on = network.branches, network.branch_on
-    series = on / np.where(on, branches.r + 1j * branches.x, 1)
+    series: Complexes = np.asarray(on / np.where(on, branches.r + 1j * branches.x, 1), complex)
     ratio = turns_ratio(branches)
     tap = ratio * np.exp(1j * np.radians(branches.shift))
     ytt = series + 0.5j * branches.b * on

@@ -14,7 +14,8 @@ from lumina_engine.grid.state import Conditions
 from lumina_engine.scenarios.sweep import Sweep, scaled_loads
 
 MAX_GENERATED = 1_000_000_000
-MAX_FACTOR = 100.0
+MAX_LABELLED = 100_000
+MAX_FACTOR = 20.0  # anything larger is a percentage that lacks its sign
 DEFAULT_SPREAD_PCT = 20.0
 
 Grouping = Literal["bus", "area", "zone"]
@@ -50,6 +51,15 @@ class Ramp(_Generated):
 
     def conditions(self, network: Network, rows: Ints) -> Conditions:
         return scaled_loads(network, self.factors(rows)[:, None])
+
+    def labels(self) -> tuple[str, ...] | None:
+        """`105%`, to the digits that tell the steps apart. None if too many or too fine."""
+        step = 100 * abs(self.high - self.low) / (self.count - 1) if self.count > 1 else 0.1
+        if self.count > MAX_LABELLED or step < 1e-9:
+            return None
+        decimals = max(1 + math.ceil(-math.log10(step) - 1e-9), 2)
+        percents = (100 * self.factors(np.arange(self.count))).round(decimals)
+        return tuple(f"{percent:.15g}%" for percent in percents.tolist())
 
 
 @dataclass(frozen=True)
@@ -108,18 +118,20 @@ def scaled_sweep(network: Network, low: float, high: float, steps: int) -> Sweep
             )
     if steps == 1 and low != high:
         raise InputError(f"One step cannot run from {low:g} to {high:g}.", "Ask for two or more.")
-    name = f"all loads × {low:g} to {high:g}"
-    return Sweep(network, Ramp(steps, float(low), float(high)), name)
+    ramp, name = Ramp(steps, float(low), float(high)), f"all loads × {low:g}"
+    return Sweep(network, ramp, name + (f" to {high:g}" if steps > 1 else ""), ramp.labels())
 
 
 def parse_scale(text: str) -> tuple[float, float, int]:
-    """The arguments of `scaled_sweep`, from LO:HI:STEPS. Factors may be written as 80%."""
+    """The arguments of `scaled_sweep`, from LO:HI:STEPS or one factor. 80% is 0.8."""
+    parts = [part.strip().replace(",", ".") for part in text.split(":")]
     try:
-        low, high, steps = (part.strip().replace(",", ".") for part in text.split(":"))
+        low, high, steps = (*parts * 2, "1") if len(parts) == 1 else parts
         return _factor(low), _factor(high), int(steps)
     except ValueError:
         raise InputError(
-            f"{text!r} is not a range of load factors.", "Write LO:HI:STEPS, such as 0.8:1.2:41."
+            f"{text!r} is not a range of load factors.",
+            "Write one factor, or LO:HI:STEPS: 0.8:1.2:41 is 41 scenarios from 80 % to 120 %.",
         ) from None
 
 

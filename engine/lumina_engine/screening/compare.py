@@ -1,7 +1,6 @@
 """What changed between two runs: how a planner judges an upgrade.
 
-Rows are matched by scenario label and outage. Branches and generators are matched by their buses,
-so a line added in the middle of the file does not pass for a change to all those after it.
+Rows are matched by scenario label and outage, and branches and generators by their buses.
 """
 
 from dataclasses import dataclass
@@ -12,10 +11,13 @@ from lumina_engine.errors import InputError
 from lumina_engine.grid.labels import counted
 from lumina_engine.screening import rankings
 from lumina_engine.screening.columns import KIND
+from lumina_engine.screening.edits import edits, element_keys
+from lumina_engine.screening.findings import WORSE_BY
 from lumina_engine.screening.run import Run
 
 _SIDES = ("before", "after")
-_MEASURES = ("row", "verdict", "evidence", "cost", "shed_mw")
+_MEASURES = ("row", "verdict", "evidence", "cause", "load_mw", "cost", "shed_mw", "headroom_pct")
+_NOISE_MW = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,10 +26,10 @@ class Comparison:
 
     matched: int
     verdicts: pl.DataFrame  # the count of each verdict, over the matched rows
-    changed: pl.DataFrame  # rows whose verdict differs; `effect` is flagged, cured or changed
+    changed: pl.DataFrame  # `effect` is flagged, cured, worse, eased or unresolved
     elements: pl.DataFrame  # problems and binding limits whose count of rows differs
-    cost: tuple[float, float] | None  # mean $/h over the rows that have a cost in both
-    shed_mw: tuple[float, float]  # summed over the matched rows
+    totals: pl.DataFrame  # each `measure`, `before` and `after`, over the matched rows
+    edits: tuple[str, ...]  # how the second case differs from the first
     notes: tuple[str, ...]
 
     @property
@@ -41,43 +43,48 @@ class Comparison:
 
 def compare(before: Run, after: Run) -> Comparison:
     runs = dict(zip(_SIDES, (before, after), strict=True))
-    keys = {side: _element_keys(run) for side, run in runs.items()}
+    keys = {side: element_keys(run.network) for side, run in runs.items()}
     first, second = (_rows(run, keys[side], side) for side, run in runs.items())
     both = first.join(second, on=["scenario", "taken"], maintain_order="right").collect()
     if both.is_empty():
         raise InputError(
             "The runs have no scenario in common.", "Screen the same sweep on both cases."
         )
-    priced = both.drop_nulls(["cost_before", "cost_after"])
     return Comparison(
         matched=len(both),
         verdicts=_verdicts(both),
         changed=_changed(runs, both),
         elements=_elements(runs, keys),
-        cost=priced.select(pl.mean("cost_before", "cost_after")).row(0) if len(priced) else None,
-        shed_mw=both.select(pl.sum("shed_mw_before", "shed_mw_after")).row(0),
+        totals=_totals(both, after.record.hours_per_row),
+        edits=edits(before.network, after.network),
         notes=_notes(before, after, both),
     )
 
 
-def _element_keys(run: Run) -> pl.DataFrame:
-    """A `key` for each element that survives adding or removing others."""
-    network = run.network
-    number, branches = network.buses.number, network.branches
-    places = {
-        "bus": (number, number),
-        "branch": (number[branches.from_bus], number[branches.to_bus]),
-        "gen": (number[network.gens.bus], number[network.gens.bus]),
-    }
-    ends = pl.format("{}-{}", pl.min_horizontal("a", "b"), pl.max_horizontal("a", "b"))
-    return pl.concat(
-        pl.DataFrame({"a": a, "b": b}).select(
-            kind=pl.lit(kind, KIND),
-            element="a" if kind == "bus" else pl.int_range(1, pl.len() + 1),
-            key=pl.format(kind + " {} #{}", ends, pl.int_range(pl.len()).over(ends)),
+def _totals(both: pl.DataFrame, hours: float | None) -> pl.DataFrame:
+    """A measure is left out unless both runs have it."""
+    intact, priced = pl.col("taken") == "", pl.all_horizontal(pl.col("^cost_.*$").is_not_null())
+
+    def measures(side: str) -> pl.DataFrame:
+        verdict, cause, load, cost, shed, headroom = (
+            pl.col(f"{name}_{side}")
+            for name in ("verdict", "cause", "load_mw", "cost", "shed_mw", "headroom_pct")
         )
-        for kind, (a, b) in places.items()
-    )
+        stressed = intact & (verdict != "ok") & cause.ne_missing("surplus")
+        short = (stressed & (verdict != "tight")).any()
+        energy = shed.filter(intact).sum()
+        columns = {
+            "lightest flagged load, MW": load.filter(stressed).min(),
+            "least headroom, %": pl.when(~short).then(headroom.filter(intact).min()),
+            f"load shed, {'MWh' if hours else 'MW summed over scenarios'}": energy * (hours or 1),
+            "load shed after outages, MW summed": shed.filter(~intact).sum(),
+            "mean cost where both have one, $/h": cost.filter(intact & priced).mean(),
+        }
+        return both.select(**columns).unpivot(variable_name="measure", value_name=side)
+
+    first, second = map(measures, _SIDES)
+    table = first.join(second, on="measure", maintain_order="left").drop_nulls()
+    return table.filter(pl.any_horizontal(pl.col(_SIDES) != 0))
 
 
 def _rows(run: Run, keys: pl.DataFrame, side: str) -> pl.LazyFrame:
@@ -102,16 +109,20 @@ def _verdicts(both: pl.DataFrame) -> pl.DataFrame:
 
 def _changed(runs: dict[str, Run], both: pl.DataFrame) -> pl.DataFrame:
     was, now = pl.col("verdict_before"), pl.col("verdict_after")
+    sheds = pl.col("shed_mw_before"), pl.col("shed_mw_after")
+    more, less = (a > b * (1 + WORSE_BY) + _NOISE_MW for b, a in (sheds, sheds[::-1]))
     effect = (
         pl.when((was == "unresolved") | (now == "unresolved"))
-        .then(pl.lit("changed"))
+        .then(pl.lit("unresolved"))
         .when(was == "ok")
         .then(pl.lit("flagged"))
         .when(now == "ok")
         .then(pl.lit("cured"))
-        .otherwise(pl.lit("changed"))
+        .when((now > was) | more)
+        .then(pl.lit("worse"))
+        .otherwise(pl.lit("eased"))
     )
-    table = both.filter(was != now).with_columns(effect=effect)
+    table = both.filter((was != now) | more | less).with_columns(effect=effect)
     for side, run in runs.items():
         words = run.scan(table[f"row_{side}"]).select("row", "reason", "outage").collect()
         words = words.select(pl.all().name.suffix(f"_{side}"))
@@ -130,10 +141,10 @@ def _elements(runs: dict[str, Run], keys: dict[str, pl.DataFrame]) -> pl.DataFra
             kind=pl.lit("branch", KIND),
             element="branch",
             scenarios="binding",
-            finding=pl.lit("binding"),
+            finding=pl.lit("congestion"),
         )
         table = pl.concat([problems, binding]).join(keys[side], on=["kind", "element"])
-        finding = pl.col("finding").replace({"upper thermal": "thermal"})
+        finding = pl.col("finding").replace({"upper thermal": "rating"})
         return table.select("key", finding, pl.col("name", "scenarios").name.suffix(f"_{side}"))
 
     first, second = map(findings, _SIDES)
@@ -143,7 +154,9 @@ def _elements(runs: dict[str, Run], keys: dict[str, pl.DataFrame]) -> pl.DataFra
         pl.col("scenarios_before", "scenarios_after").fill_null(0),
     )
     moved = (pl.col("scenarios_after") - pl.col("scenarios_before")).abs()
-    return table.filter(moved > 0).sort(pl.col("finding") == "binding", -moved, "name", "finding")
+    return table.filter(moved > 0).sort(
+        pl.col("finding") == "congestion", -moved, "name", "finding"
+    )
 
 
 def _notes(before: Run, after: Run, both: pl.DataFrame) -> tuple[str, ...]:
@@ -157,9 +170,10 @@ def _notes(before: Run, after: Run, both: pl.DataFrame) -> tuple[str, ...]:
             )
     if before.record.identity["sweep"] != after.record.identity["sweep"]:
         notes.append("The sweeps differ: scenarios are matched by their labels.")
-    first, second = before.record.options.to_json(), after.record.options.to_json()
-    if differing := [name for name in first if first[name] != second[name] and name != "model"]:
-        notes.append("The options differ: " + ", ".join(differing).replace("_", "-") + ".")
+    if differing := before.record.options.differences(after.record.options):
+        notes.append(f"The options differ: {', '.join(differing)}.")
+    if before.record.identity["outages"] != after.record.identity["outages"]:
+        notes.append("The outages differ: they are matched by their buses, or their names.")
     guessed = both.filter(pl.any_horizontal(pl.col("^evidence_.*$") == "predicted"))
     if len(guessed):
         notes.append(f"Predicted, not solved, in one run or both: {counted(len(guessed), 'row')}.")

@@ -149,6 +149,9 @@ def _remember(folder: Path) -> None:
 
 def _same_as(stored: Record, wanted: Record, folder: Path) -> Record:
     changed = [name for name, value in wanted.identity.items() if stored.identity[name] != value]
+    if "options" in changed:
+        options = ", ".join(stored.options.differences(wanted.options))
+        changed[changed.index("options")] = f"options ({options})"
     if changed:
         raise InputError(
             f"This holds another run: it differs in its {' and '.join(changed)}.",

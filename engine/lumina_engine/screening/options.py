@@ -69,6 +69,11 @@ class Options:
     def outage_rating(self) -> Rating:
         return self.rating or "b"
 
+    def differences(self, other: "Options") -> list[str]:
+        """The options that differ, as typed. Outages and models are compared by their content."""
+        names = (name for name in vars(self) if name not in ("outages", "model"))
+        return [_flag(name) for name in names if getattr(self, name) != getattr(other, name)]
+
     def to_json(self) -> dict[str, Any]:
         fields = asdict(self) | {name: list(getattr(self, name)) for name in _AREAS}
         fields["margin"] = None if self.margin is None else float(self.margin)

@@ -105,6 +105,23 @@ def buses(run: Run) -> pl.DataFrame:
     )
 
 
+def predicted_buses(run: Run) -> pl.DataFrame:
+    """Where the model places the trouble, in the rows that it flags and that were not solved."""
+    table = _tally(
+        run,
+        "scenarios",
+        lambda rows: rows.filter(_verdict != "ok", evidence="predicted").select(
+            "risk", element="predicted_bus", predicted=True
+        ),
+        ["element"],
+        ["predicted"],
+        ["risk"],
+    )
+    return _ranked(_named(run, table, "bus"), ["predicted", "risk"], ["element"]).select(
+        "name", pl.col("element").alias("bus"), "predicted", "risk"
+    )
+
+
 def branches(run: Run) -> pl.DataFrame:
     """Where ratings and angle limits break, then where they hold loads back, then congestion."""
     loading = pl.when(_broken, _family == "thermal").then(100 * pl.col("value") / pl.col("limit"))

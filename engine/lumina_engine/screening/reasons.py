@@ -175,10 +175,9 @@ def _infeasible() -> list[pl.Expr]:
 
 
 def _what_forces_it() -> pl.Expr:
-    """Relief in several places may answer several limits. The heaviest can be far from the bus that
-    is named, and easing it do little there, so a limit beside that bus comes first."""
-    several = pl.col("places") > 1
-    near = pl.when(several).then(pl.col("near") + " and ")
+    """The heaviest limit can be far from the bus that is named, and easing it do little there, so a
+    limit beside that bus comes first. Relief in several places may answer yet other limits."""
+    several, near = pl.col("places") > 1, pl.col("near") + " and "
     unnamed = pl.col("limiting_count") - 1 - near.is_not_null()
     among = pl.when(several, unnamed > 0).then(pl.lit(", among others"))
     parts = near.fill_null(""), "holder", "held", among.fill_null("")

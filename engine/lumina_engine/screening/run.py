@@ -98,20 +98,22 @@ class Run:
         return self._labelled(self._table("relief", rows), rows, buses, ["bus"])
 
     def find(self, scenario: str, outage: str | None = None) -> list[int]:
-        """The rows of a scenario's label, or the one row of `label/outage`."""
+        """The rows of a scenario's label, or of an outage, or the one row of `label/outage`."""
         label, taken = pl.col("scenario"), pl.col("outage")
         match = (label == scenario) | (pl.format("{}/{}", label, taken) == scenario)
         if outage is not None:
             match &= taken == outage
-        rows = self._table("scenarios").filter(match).select("row").collect()["row"]
-        if rows.is_empty():
-            first = self._table("scenarios").select("scenario").head(1).collect()["scenario"]
-            raise InputError(
-                f"The run has no scenario {scenario!r}" + (f" with {outage!r}." if outage else "."),
-                f"Its first is {first[0]!r}." if len(first) else "It has no results yet.",
-                self.folder,
-            )
-        return rows.to_list()
+        table = self._table("scenarios")
+        for which in (match, (taken == scenario) & (outage is None)):
+            if rows := table.filter(which).select("row").collect()["row"].to_list():
+                return rows
+        names = pl.concat_str(label, taken, separator="/", ignore_nulls=True)
+        first = " and ".join(map(repr, table.head(2).select(names).collect().to_series()))
+        raise InputError(
+            f"The run has no scenario {scenario!r}" + (f" with {outage!r}." if outage else "."),
+            f"It starts with {first}." if first else "It has no results yet.",
+            self.folder,
+        )
 
     def spans(self, table: str) -> Iterator[pl.LazyFrame]:
         """A stored table in pieces of bounded size, each of whole scenarios; at least one."""

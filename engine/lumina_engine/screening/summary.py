@@ -75,6 +75,10 @@ class Summary:
         return rankings.buses(self.run)
 
     @cached_property
+    def predicted_buses(self) -> pl.DataFrame:
+        return rankings.predicted_buses(self.run)
+
+    @cached_property
     def branches(self) -> pl.DataFrame:
         return rankings.branches(self.run)
 

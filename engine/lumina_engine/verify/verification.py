@@ -1,7 +1,7 @@
 """Puts a run's rows to pandapower, side by side, and saves the outcomes in the run."""
 
 import math
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 from itertools import islice
@@ -12,6 +12,7 @@ from time import monotonic
 import numpy as np
 import polars as pl
 
+from lumina_engine.arrays import Ints
 from lumina_engine.cores import usable_cores
 from lumina_engine.errors import InputError
 from lumina_engine.screening.run import Run
@@ -34,12 +35,19 @@ def held_rows(run: Run, rows: Iterable[int]) -> list[int]:
     return wanted
 
 
+def _spread(ranked: Ints, count: int | None) -> Ints:
+    if count is None or count >= len(ranked):
+        return ranked
+    return ranked[np.linspace(0, len(ranked) - 1, count).astype(int)]
+
+
 class Verification:
     """Iterate it for each row's opinion as it comes, in no fixed order.
 
     `rows` are the flagged ones unless given. Every row gets power flows. pandapower's optimiser is
     some twenty times slower, so it takes `optimise` rows, spread from the worst to the mildest;
-    None is all of them. `time_limit` is in seconds, for each row.
+    None is all of them. A `sample` of the rows is spread in the same way. `time_limit` is in
+    seconds, for each row.
     """
 
     def __init__(
@@ -49,16 +57,17 @@ class Verification:
         jobs: int | None = None,
         time_limit: float = TIME_LIMIT_SECONDS,
         optimise: int | None = OPTIMISED_ROWS,
+        sample: int | None = None,
     ) -> None:
         if not 0 < time_limit < math.inf:
             raise InputError("The time limit must be above zero.", "Give it in seconds.")
-        if (jobs is not None and jobs < 1) or (optimise is not None and optimise < 0):
-            raise InputError("jobs must be at least 1, and optimise at least 0.")
+        if any(n is not None and n < least for n, least in ((jobs, 1), (sample, 1), (optimise, 0))):
+            raise InputError("jobs and sample must be at least 1, and optimise at least 0.")
         chosen = run.flagged() if rows is None else run.scenarios(held_rows(run, rows))
-        ranked = worst_first(chosen)["row"].to_numpy()
-        count = len(ranked) if optimise is None else min(optimise, len(ranked))
+        ranked = _spread(worst_first(chosen)["row"].to_numpy(), sample)
+        self.ranked, self.left_out = ranked, len(chosen) - len(ranked)
         self.run, self.rows, self.time_limit = run, np.sort(ranked), min(time_limit, 1e6)
-        self.optimised = set(ranked[np.linspace(0, len(ranked) - 1, count).astype(int)].tolist())
+        self.optimised = set(_spread(ranked, optimise).tolist())
         self._jobs = min(jobs or usable_cores(), -(-len(ranked) // _ROWS_A_PROCESS))
         self._referees: list[Referee] = []
         self._cancelled = Event()
@@ -72,7 +81,7 @@ class Verification:
         for referee in self._referees:
             referee.stop()
 
-    def __iter__(self) -> Iterator[Opinion]:
+    def __iter__(self) -> Generator[Opinion, None, None]:
         if not len(self):
             return
         unsaved: list[Opinion] = []
