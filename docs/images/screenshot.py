@@ -25,4 +25,5 @@ if __name__ == "__main__":
         picture = asyncio.run(screenshot())
     picture = re.sub(r"@font-face \{.*?\}", "", picture, flags=re.DOTALL)  # it links a web font
     picture = picture.replace("Fira Code,", "Menlo, Consolas, 'DejaVu Sans Mono',")
+    picture = picture.replace("<svg ", '<svg xml:space="preserve" ', 1)
     Path(__file__).with_name("console.svg").write_text(picture, encoding="utf-8")

@@ -5,8 +5,10 @@ from dataclasses import fields, replace
 import numpy as np
 import pytest
 
+from lumina_engine.arrays import take
 from lumina_engine.grid.network import DcLines, Polynomial
 from lumina_engine.grid.state import Conditions
+from lumina_engine.screening.study import open_study
 from lumina_engine.solver.prover import Prover
 from lumina_engine.solver.results import Cause, Family, Verdict
 
@@ -120,3 +122,12 @@ def test_a_unit_at_its_reactive_limit_lets_its_voltage_go(five_buses):
     assert flow.qg[0, 2] == pytest.approx(60, abs=1e-3)
     assert flow.vm[0, 4] < point.vm[0, 4] - 0.005
     assert flow.vm[0, 0] == pytest.approx(point.vm[0, 0])
+
+
+def test_the_limit_named_first_is_of_the_cause():
+    study = open_study("case118", "case118_year")
+    peaks = study.conditions(np.arange(len(study)))
+    proof = Prover(study.case).prove(take(peaks, peaks.pd.sum(axis=1) > 4800))
+    rows, first = np.unique(proof.limiting.row, return_index=True)
+    pairs = set(zip(proof.cause[rows], proof.limiting.family[first], strict=True))
+    assert pairs == {(Cause.THERMAL, Family.THERMAL), (Cause.VOLTAGE, Family.VOLTAGE)}

@@ -17,7 +17,7 @@ _CAUSES = {
 
 
 def blame(solution: Solution, operation: Operation, wanting_mw: Floats) -> tuple[Ints, Limits]:
-    """Each row's cause, and the limits behind it with their shares.
+    """Each row's cause, and the limits behind it with their shares, those of its family first.
 
     `wanting_mw` is the output that the units would have to add, or if negative to drop, were the
     grid no obstacle. If they cannot, that is the cause. Otherwise it is the family whose binding
@@ -48,7 +48,9 @@ def blame(solution: Solution, operation: Operation, wanting_mw: Floats) -> tuple
     limits.price[:] /= np.maximum(total, 1e-300)[limits.row]
     heaviest = np.zeros(rows)
     np.maximum.at(heaviest, limits.row, limits.price)
-    return cause, by_row([take(limits, limits.price >= LEAST_SHARE * heaviest[limits.row])], True)
+    limits = take(limits, limits.price >= LEAST_SHARE * heaviest[limits.row])
+    is_aside = limits.family != np.array(list(_CAUSES))[in_grid.argmax(axis=1)][limits.row]
+    return cause, take(limits, np.lexsort((-limits.price, is_aside, limits.row)))
 
 
 def _range(limits: Limits, operation: Operation) -> Floats:

@@ -41,7 +41,7 @@ def find_headroom(
         ]
         cause[rows] = np.where(ends, why, Cause.NONE)
         limiting.append(moved_to(limits, rows, ends))
-    return Headroom(pct, by_row(limiting, heaviest_first=True)), cause
+    return Headroom(pct, by_row(limiting)), cause
 
 
 def _worth(circuit: Circuit) -> float:

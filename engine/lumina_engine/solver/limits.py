@@ -64,10 +64,8 @@ def worst_first(tables: Sequence[Limits], base_mva: float) -> Limits:
     return take(limits, np.lexsort((-np.abs(limits.value - limits.limit) / scale, limits.row)))
 
 
-def by_row(tables: Sequence[Limits], heaviest_first: bool = False) -> Limits:
+def by_row(tables: Sequence[Limits]) -> Limits:
     limits = stack([NO_LIMITS, *tables])
-    if heaviest_first:
-        return take(limits, np.lexsort((-limits.price, limits.row)))
     return take(limits, np.argsort(limits.row, kind="stable"))
 
 

@@ -70,7 +70,7 @@ class Reliever:
             keep(rows[tried], solution)
         relief = stack(reliefs)
         relief = take(relief, np.lexsort((relief.bus, relief.row)))
-        return Held(found, cause != Cause.NONE, cause, point, relief, by_row(limiting, True))
+        return Held(found, cause != Cause.NONE, cause, point, relief, by_row(limiting))
 
 
 def _shed(circuit: Circuit, conditions: Conditions) -> Supply:

@@ -117,7 +117,7 @@ class Proof:
     optimum: Optimum  # unsolved for infeasible and unresolved rows
     headroom_pct: Floats  # tight rows
     # Tight rows: the limits that end the headroom. Infeasible rows: those that force the relief.
-    # Each row's come heaviest first, priced by their share.
+    # Priced by their share. Each row's start with the heaviest of its cause's family.
     limiting: Limits
     relief: Relief
     held: Point  # infeasible rows: every limit held, with the relief applied to the loads
