@@ -15,11 +15,16 @@ WIDEST = 110
 class _Pipe(io.FileIO):
     """A reader that has seen enough, such as `head`, is no fault: the command ends as it would."""
 
+    _failed = False  # any other fault is raised once, and not again when Python flushes at exit
+
     def write(self, data: Any) -> int:
         try:
-            return super().write(data)
+            return len(data) if self._failed else super().write(data)
         except BrokenPipeError:
             return len(data)
+        except OSError:
+            self._failed = True
+            raise
 
 
 def prepare_streams() -> None:

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -14,6 +15,7 @@ PROMISED = (
     "headroom_pct,families,worst_bus,worst_branch,max_loading_pct,min_vm,max_vm,risk,"
     "predicted_cost,reason,"
 )
+COMMAND = [sys.executable, "-c", "from lumina_app.cli import main; main()"]
 RAMP = "screen case30 --scale 0.8:1.4:13 --model none"
 
 
@@ -140,10 +142,18 @@ def test_a_command_imports_only_what_it_needs(line, unwanted):
 def test_a_closed_pipe_leaves_the_exit_code_as_it_is(more, code):
     reading, writing = os.pipe()
     os.close(reading)
-    command = [sys.executable, "-c", "from lumina_app.cli import main; main()"]
     with os.fdopen(writing) as pipe:
-        result = subprocess.run([*command, *f"{RAMP} {more}".split()], stdout=pipe, stderr=pipe)
+        result = subprocess.run([*COMMAND, *f"{RAMP} {more}".split()], stdout=pipe, stderr=pipe)
     assert result.returncode == code
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+def test_output_that_cannot_be_written_is_a_fault_told_once():
+    with Path("/dev/full").open("w") as full:
+        result = subprocess.run(
+            [*COMMAND, "inspect", "case14"], stdout=full, stderr=subprocess.PIPE
+        )
+    assert (result.returncode, len(result.stderr.splitlines())) == (1, 1)
 
 
 def test_a_path_may_have_spaces_and_accents(cli, tmp_path):

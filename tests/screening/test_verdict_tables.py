@@ -83,6 +83,16 @@ def test_outages_use_rating_b_and_lost_load_flags_nothing(feeder):
     assert set(verdicts(outage_kv=(0, 100))) == {None, "branch:3"}
 
 
+def test_limits_that_an_outage_makes_stricter_are_named(feeder):
+    def notes(rate_b, band):
+        run = screen(feeder(rate_b=rate_b), outages="n-1", emergency_voltage=band, model="none")
+        return " ".join(run.summary().notes)
+
+    assert "than before it" not in notes(60, (0.9, 1.1))
+    assert "lower rating after an outage than before it: 2, first branch 1" in notes(50, None)
+    assert "voltage band after an outage than before it: 2, first bus 2" in notes(60, (0.92, 1.1))
+
+
 def test_an_outage_is_compared_with_the_intact_grid(feeder):
     run = screen(feeder(), pl.DataFrame({"scale": [1.5]}), outages="n-1", model="none")
     change = dict(run.scenarios().select("outage", "change").iter_rows())

@@ -54,14 +54,21 @@ async def test_the_form_makes_a_sweep(console, town, loads, fields, rows, sweep)
     assert sweep in run.record.sweep
 
 
-async def test_the_form_crosses_a_sweep_with_outages(console, town):
+async def test_the_form_takes_outages_at_the_cases_own_loads(console, town):
     async with console(town) as operator:
-        await operator.choose("loads", "own loads")
         await operator.choose("outages", "N-1")
+        await operator.fill("floor", 90)
+        await operator.fill("ceiling", 110)
+        await operator.press("enter")
+        assert "Voltages are in per unit" in operator.screen
+        await operator.fill("floor", 0.9)
+        await operator.fill("ceiling", 1.12)
         await operator.press("enter")
         await operator.waits()
         assert "7 outages" in operator.screen
         assert "2 Outages" in operator.screen
+    (run,) = recent_runs()
+    assert (run.record.scenarios, run.record.options.emergency_voltage) == (1, (0.9, 1.12))
 
 
 async def test_the_picker_finds_a_case_and_remembers_it(console, town, home):

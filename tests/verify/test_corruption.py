@@ -59,6 +59,13 @@ def test_the_optimiser_finds_headroom_that_the_run_missed(own_study, corrupt, ju
     assert "pandapower's headroom is" in opinion.detail
 
 
+def test_less_relief_disputes_the_amount_and_not_the_verdict(own_study, corrupt, judge):
+    (opinion,) = judge(own_study, [corrupt("heat", "scenarios", times("shed_mw", 2))], True)
+    assert opinion.outcome == "disagrees"
+    assert "pandapower's least relief is" in opinion.detail
+    assert "Both find it infeasible" in opinion.detail
+
+
 @pytest.mark.parametrize("part", ["vm", "va", "pg"])
 def test_a_point_that_is_no_power_flow_disagrees(study, part):
     """Solving again cannot expose a fault of the solver itself; pandapower must."""

@@ -67,12 +67,13 @@ def test_a_row_that_passes_the_time_limit_is_inconclusive(own_study):
     assert all("time limit" in opinion.detail for opinion in opinions)
 
 
-def test_stopping_keeps_what_is_finished(own_study):
+def test_the_worst_rows_go_first_and_stopping_keeps_them(own_study):
     verification, seen = Verification(own_study, jobs=1, optimise=0), []
     for opinion in verification:
         seen.append(opinion.row)
         verification.cancel()
     assert 0 < len(seen) < len(verification)
+    assert set(seen) <= set(worst_first(own_study.flagged())["row"][:8])
     assert own_study.verification()["row"].to_list() == sorted(seen)
 
 

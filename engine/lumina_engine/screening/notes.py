@@ -1,5 +1,10 @@
 """What a reader must know of a study before trusting its verdicts."""
 
+from collections.abc import Iterator
+
+import numpy as np
+
+from lumina_engine.grid.labels import branch_label, bus_label
 from lumina_engine.grid.summary import summarise
 from lumina_engine.scenarios.outages import outage_notes
 from lumina_engine.screening.options import Options, Span
@@ -10,7 +15,25 @@ _FALLBACK = {"a": "A", "b": "B (A where there is none)", "c": "C (B or A where t
 
 def input_notes(study: Study) -> tuple[str, ...]:
     outages = outage_notes(study.case, study.contingencies)
-    return (*summarise(study.intact).notes, *study.sweep.notes, *outages)
+    return (*summarise(study.intact).notes, *study.sweep.notes, *outages, *_stricter(study))
+
+
+def _stricter(study: Study) -> Iterator[str]:
+    """The intact dispatch may already break such a limit, which then flags every outage."""
+    if not study.contingencies:
+        return
+    intact, after = study.intact, study.emergency
+    lower = intact.branch_on & (after.branches.rate_a < intact.branches.rate_a)
+    narrower = (after.buses.vmin > intact.buses.vmin) | (after.buses.vmax < intact.buses.vmax)
+    for stricter, what, label in (
+        (lower, "Branches with a lower rating", branch_label),
+        (narrower & intact.bus_on, "Buses with a narrower voltage band", bus_label),
+    ):
+        if len(rows := np.flatnonzero(stricter)):
+            yield (
+                f"{what} after an outage than before it: {len(rows):,}, first "
+                f"{label(intact, rows[0])}. That alone can flag every outage."
+            )
 
 
 def method_notes(options: Options) -> tuple[str, ...]:

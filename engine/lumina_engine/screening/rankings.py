@@ -154,7 +154,7 @@ def families(run: Run) -> pl.DataFrame:
 def contingencies(run: Run) -> pl.DataFrame:
     """Each outage over all the scenarios, with the reason of its worst row."""
     verdicts = list(VERDICT.categories)
-    highs = ["lost_load_mw", "shed_mw", "before_loading_pct", "moved_mw"]
+    highs = ["lost_load_mw", "shed_mw", "before_loading_pct", "before_excess_pu", "moved_mw"]
     size = pl.coalesce(relief_total(), before_redispatch(), 0.0)
     grade = _verdict.to_physical() % verdicts.index("unresolved") + len(verdicts) * _new
 

@@ -27,6 +27,7 @@ class Contest(NamedTuple):
     fleet: units.Fleet
     price: float
     tolerance: float
+    verdict_stands: str = ""  # what to say if a better figure is still above zero
 
 
 def optimum_checks(bridge: Bridge, claim: Claim) -> Iterator[Check]:
@@ -43,7 +44,9 @@ def _contests(claim: Claim) -> Iterator[Contest]:
         # No better relief could have more MVAr than this.
         fleet = units.with_relief(case, 2 * relief / units.MVAR_WEIGHT if mvar else 0.0)
         tolerance = share * relief + floor * case.base_mva
-        yield Contest(Value(name, unit, None, relief, None), fleet, units.RELIEF_PRICE, tolerance)
+        stands = " Both find it infeasible; only the amount differs."
+        value = Value(name, unit, None, relief, None)
+        yield Contest(value, fleet, units.RELIEF_PRICE, tolerance, stands)
         return
     if case.gens.p_cost:
         value = Value("Least cost", "$/h", None, stored["cost"], None)
@@ -82,4 +85,5 @@ def _held(bridge: Bridge, case: Network, contest: Contest) -> Check:
     if state is None or Readings(case, contest.fleet, state).faults():
         return check("inconclusive", f"Its optimiser's {name}, {found}, breaks a limit.")
     ours = value.spelt(value.solved)
-    return check("disagrees", f"pandapower's {name} is {found}, where the run has {ours}.")
+    stands = contest.verdict_stands if theirs > contest.tolerance else ""
+    return check("disagrees", f"pandapower's {name} is {found}, where the run has {ours}.{stands}")

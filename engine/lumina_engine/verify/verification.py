@@ -22,6 +22,8 @@ from lumina_engine.verify.opinion import OPTIMISED_ROWS, TIME_LIMIT_SECONDS, Opi
 from lumina_engine.verify.referee import Referee
 
 _SAVE_SECONDS = 5.0
+# Rows are solved again in blocks: small ones give the worst rows first, and large ones are faster.
+_BLOCK_ENDS = 8 * 4 ** np.arange(12)
 _ROWS_A_PROCESS = 4  # fewer do not repay the loading of pandapower
 
 
@@ -42,7 +44,7 @@ def _spread(ranked: Ints, count: int | None) -> Ints:
 
 
 class Verification:
-    """Iterate it for each row's opinion as it comes, in no fixed order.
+    """Iterate it for each row's opinion as it comes, roughly the worst first.
 
     `rows` are the flagged ones unless given. Every row gets power flows. pandapower's optimiser is
     some twenty times slower, so it takes `optimise` rows, spread from the worst to the mildest;
@@ -65,15 +67,15 @@ class Verification:
             raise InputError("jobs and sample must be at least 1, and optimise at least 0.")
         chosen = run.flagged() if rows is None else run.scenarios(held_rows(run, rows))
         ranked = _spread(worst_first(chosen)["row"].to_numpy(), sample)
-        self.ranked, self.left_out = ranked, len(chosen) - len(ranked)
-        self.run, self.rows, self.time_limit = run, np.sort(ranked), min(time_limit, 1e6)
+        self.run, self.ranked, self.time_limit = run, ranked, min(time_limit, 1e6)
+        self.left_out = len(chosen) - len(ranked)
         self.optimised = set(_spread(ranked, optimise).tolist())
         self._jobs = min(jobs or usable_cores(), -(-len(ranked) // _ROWS_A_PROCESS))
         self._referees: list[Referee] = []
         self._cancelled = Event()
 
     def __len__(self) -> int:
-        return len(self.rows)
+        return len(self.ranked)
 
     def cancel(self) -> None:
         """From any thread. What is finished is kept."""
@@ -118,7 +120,8 @@ class Verification:
         try:
             from lumina_engine.verify.evidence import claims  # loads the solver, as they start
 
-            waiting = claims(self.run, self.rows, self.optimised)
+            blocks = filter(len, np.split(self.ranked, _BLOCK_ENDS))
+            waiting = (row for block in blocks for row in claims(self.run, block, self.optimised))
             while not self._cancelled.is_set():
                 more = islice(waiting, 2 * self._jobs - len(pending))
                 pending |= {pool.submit(examine, *row) for row in more}

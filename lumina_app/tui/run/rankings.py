@@ -140,6 +140,7 @@ OUTAGES = Ranking(
         count("unresolved", "Unresolved", tone="secondary"),
         count("predicted", "Only", "predicted", tone="warning"),
         amount("before_loading_pct", "Loading", "before, %", 0),
+        amount("before_excess_pu", "Voltage", "past, p.u.", 3),
         amount("moved_mw", "Moved", "MW", optional=True),
         amount("shed_mw", "Short", "MW"),
         count("lost_load_mw", "Cut off", "MW", 1),

@@ -35,6 +35,7 @@ def _fields(record: Record) -> list[Field]:
     label = Field("scenario", "Scenario", order="scenario_index", widest=20)
     before = [
         amount("before_loading_pct", "Loading", "before, %", 0),
+        amount("before_excess_pu", "Voltage", "past, p.u.", 3),
         amount("moved_mw", "Moved", "MW", optional=True),
         count("lost_load_mw", "Cut off", "MW", 1, optional=True),
         Field("change", "Change", optional=True),

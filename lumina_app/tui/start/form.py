@@ -17,6 +17,7 @@ from lumina_app.tui.widgets.dialog import Dialog, buttons, labelled
 from lumina_app.tui.widgets.file_picker import FilePicker
 from lumina_app.tui.widgets.frame import app_of
 from lumina_app.tui.widgets.inputs import Number, choice
+from lumina_app.tui.words import without_options
 from lumina_engine.errors import InputError
 from lumina_engine.scenarios import sampling
 from lumina_engine.screening.options import DEFAULT_MARGIN_PCT, Options
@@ -32,6 +33,7 @@ _LOADS = {
     "zone": "Random, zone by zone",
     "own": "The case's own loads",
 }
+_RANGE = {"low": "80", "high": "120", "steps": "41"}
 _COLUMNS = {"": "Worked out from the file", "bus": "Buses", "area": "Areas", "zone": "Zones"}
 _OUTAGES = {
     "": "None: the intact grid",
@@ -67,9 +69,10 @@ class StudyForm(Dialog["Session"]):
             yield labelled("Loads", choice("loads", _LOADS, "file" if self._loads else None))
             yield labelled(
                 "",
-                *(Label("from"), Number("The lowest level", "80", "low")),
-                *(Label("% to"), Number("The highest level", "120", "high")),
-                *(Label("% in"), Number("The number of steps", "41", "steps"), Label("steps")),
+                *(Label("from"), Number("The lowest level", _RANGE["low"], "low")),
+                *(Label("% to"), Number("The highest level", _RANGE["high"], "high")),
+                *(Label("% in"), Number("The number of steps", _RANGE["steps"], "steps")),
+                Label("steps"),
                 id="range-row",
             )
             yield labelled(
@@ -92,6 +95,13 @@ class StudyForm(Dialog["Session"]):
                 id="region-row",
             )
             yield _file("  File", "list", "", "Named contingencies")
+            yield labelled(
+                "  Voltages",
+                *(Number("The lowest voltage", id="floor"), Label("to")),
+                Number("The highest voltage", id="ceiling"),
+                Label("p.u., or as in the case"),
+                id="voltages-row",
+            )
             margin = Number("The margin", id="margin", blank=f"{DEFAULT_MARGIN_PCT:g}")
             yield labelled("Margin", margin, Label("% more load that an ok scenario must bear"))
             yield labelled("Rating", choice("rating", _RATINGS))
@@ -104,6 +114,13 @@ class StudyForm(Dialog["Session"]):
         self.say(self._problem)
         self._show_what_applies()
 
+    @on(Select.Changed, "#outages")
+    def _start_outages_from_one_scenario(self) -> None:
+        """Nobody means to cross every outage with a range that they have not looked at."""
+        untouched = all(self._value(name) == value for name, value in _RANGE.items())
+        if self._value("outages") and self._value("loads") == "range" and untouched:
+            self.query_one("#loads", Select).value = "own"
+
     @on(Select.Changed)
     def _show_what_applies(self) -> None:
         loads, outages = self._value("loads"), self._value("outages")
@@ -114,6 +131,7 @@ class StudyForm(Dialog["Session"]):
             "columns": loads == "file",
             "region": outages == "n-1",
             "list": outages == "file",
+            "voltages": bool(outages),
         }
         for name, shown in rows.items():
             self.query_one(f"#{name}-row").display = shown
@@ -136,7 +154,7 @@ class StudyForm(Dialog["Session"]):
         try:
             request = self._request()
         except InputError as error:
-            self.say(str(error))
+            self.say(without_options(str(error)))
         else:
             self.say("Reading…", problem=False)
             self._opening.submit(request.open, self._opened)
@@ -174,9 +192,11 @@ class StudyForm(Dialog["Session"]):
                 "outage_areas": (area.whole(),) if area.value.strip() else (),
                 "outage_kv": (kv.real(), float("inf")) if kv.value.strip() else None,
             }
-        margin = self._number("margin")
+        margin, floor, ceiling = map(self._number, ("margin", "floor", "ceiling"))
+        banded = outages and (floor.value + ceiling.value).strip()
         options = Options(
             outages=outages or None,
+            emergency_voltage=(floor.real(), ceiling.real()) if banded else None,
             rating=self._value("rating") or None,
             margin=margin.real() if margin.value.strip() else None,
             relax_pmin=bool(self._value("units")),
