@@ -149,15 +149,20 @@ class Sensitivity:
         return self._steps(conditions, self._iterates, nearest, ANCHOR_GAP * self._shares)
 
     def _from_guess(self, conditions: Conditions, guess: Guess) -> list[Solution]:
-        """Where the steps do not settle, those from the anchor are taken if they do better."""
-        starts = self._start_at(guess, self._nearest(conditions))
-        trail = self._steps(conditions, starts, None, guess.gap * self._shares, KEPT_FROM_GUESS)
-        unrest = self._unrest(trail)
-        if len(rows := np.flatnonzero(unrest > SETTLED)):
-            others = self._from_anchors(take(conditions, rows))
-            calmer = self._unrest(others) < unrest[rows]
-            for solution, other in zip(trail, others, strict=True):
-                _adopt(solution, rows[calmer], other, calmer)
+        """The few scenarios that do not settle get twice the steps, and then the anchor's."""
+        starts, gaps = self._start_at(guess, self._nearest(conditions)), guess.gap * self._shares
+        trail = self._steps(conditions, starts, None, gaps, KEPT_FROM_GUESS)
+
+        def for_longer(rows: Ints) -> list[Solution]:
+            longer = np.r_[np.full(len(gaps), guess.gap), gaps]
+            return self._steps(take(conditions, rows), starts, rows, longer, KEPT_FROM_GUESS)
+
+        for retry in (for_longer, lambda rows: self._from_anchors(take(conditions, rows))):
+            unrest = self._unrest(trail)
+            if len(rows := np.flatnonzero(unrest > SETTLED)):
+                calmer = self._unrest(others := retry(rows)) < unrest[rows]
+                for solution, other in zip(trail, others, strict=True):
+                    _adopt(solution, rows[calmer], other, calmer)
         return trail
 
     def _unrest(self, trail: list[Solution]) -> Floats:

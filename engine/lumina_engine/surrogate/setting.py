@@ -9,6 +9,7 @@ from numpy.polynomial.polynomial import polyval
 from lumina_engine.arrays import Floats, overwrite, take
 from lumina_engine.grid.network import Network
 from lumina_engine.grid.physics import in_service, output_limits
+from lumina_engine.grid.pickup import picked_up
 from lumina_engine.grid.state import Conditions, Point
 from lumina_engine.solver.circuit import Circuit
 from lumina_engine.solver.frontier import Planes, find_planes
@@ -51,7 +52,10 @@ class Setting:
         return estimate, self.features(conditions, estimate)
 
     def signs(self, conditions: Conditions, margin_pct: float, intact: Flow | None) -> Signs:
-        flows = (intact, self._power_flow.solve(conditions, intact.point)) if intact else None
+        flows = None
+        if intact:
+            dispatch = picked_up(self.network, conditions, intact.point)
+            flows = intact, self._power_flow.solve(conditions, dispatch)
         return read_signs(self.network, conditions, self.landmarks.planes, margin_pct, flows)
 
     def close(self, conditions: Conditions, point: Point) -> Flow:

@@ -8,6 +8,7 @@ from numpy.random import Generator
 
 from lumina_engine.arrays import Bools, Floats, take
 from lumina_engine.grid.network import Cost, Network, Polynomial
+from lumina_engine.grid.pickup import picked_up
 from lumina_engine.grid.state import Conditions
 from lumina_engine.scenarios.outages import Outages, n_minus_one
 from lumina_engine.scenarios.sweep import scaled_loads
@@ -56,6 +57,7 @@ def make_lesson(case: Network, variety: Variety, rows: int, steps: int, rng: Gen
         estimate, inputs = setting.read(conditions)
         guess = point_of(network, estimate_of(inputs), estimate.final.point)
         intact, conditions = setting.close(conditions, guess), _outaged(network, conditions, rng)
+        before = picked_up(network, conditions, before)
     proof = prover.prove(conditions, margin_pct, before)
     lesson, flagged = Lesson(network), proof.verdict != Verdict.OK
     lesson.add(setting, Labelled(conditions, proof.optimum.point, flagged, margin_pct, intact))
