@@ -15,7 +15,8 @@ from lumina_engine.scenarios.sweep import Sweep, scaled_loads
 
 MAX_GENERATED = 1_000_000_000
 MAX_LABELLED = 100_000
-MAX_FACTOR = 20.0  # anything larger is a percentage that lacks its sign
+MAX_FACTOR = 100.0
+MAX_BARE_FACTOR = 20.0  # anything larger is a percentage that lacks its sign
 DEFAULT_SPREAD_PCT = 20.0
 
 Grouping = Literal["bus", "area", "zone"]
@@ -151,7 +152,14 @@ def random_sweep(
 
 
 def _factor(text: str) -> float:
-    return float(text[:-1]) / 100 if text.endswith("%") else float(text)
+    if text.endswith("%"):
+        return float(text[:-1]) / 100
+    if float(text) > MAX_BARE_FACTOR:
+        raise InputError(
+            f"A load factor of {text} looks like a percentage.",
+            f"1 is the case's own load. Write {text}% or {float(text) / 100:g}.",
+        )
+    return float(text)
 
 
 def _check_count(count: int) -> None:
