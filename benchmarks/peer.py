@@ -43,7 +43,8 @@ class Ipopt:
             kept = 1 - shed * (pd != 0)
             rows = _constraints(grid, va, vm, pg - spill, qg, kept * pd, kept * qd)
         else:
-            objective = sum(ca.polyval(ca.DM(c), grid.base * pg[i]) for i, c in enumerate(grid.cost))
+            mw = grid.base * pg
+            objective = sum(ca.polyval(ca.DM(cost), mw[i]) for i, cost in enumerate(grid.cost))
             rows = _constraints(grid, va, vm, pg, qg, pd, qd)
 
         (lbx, x, ubx), (lbg, g, ubg) = _stacked(unknowns), _stacked(rows)
@@ -69,7 +70,8 @@ def _constraints(grid: Grid, va, vm, pg, qg, pd, qd) -> list[tuple]:
 
     def flow(v, own, mutual, sin):
         g, b = ca.DM(mutual.real), ca.DM(mutual.imag)
-        return ca.DM(own.real) * v**2 + g * cos + b * sin, g * sin - b * cos - ca.DM(own.imag) * v**2
+        p = ca.DM(own.real) * v**2 + g * cos + b * sin
+        return p, g * sin - b * cos - ca.DM(own.imag) * v**2
 
     def by_bus(bus, values):
         count = len(bus)
@@ -78,9 +80,10 @@ def _constraints(grid: Grid, va, vm, pg, qg, pd, qd) -> list[tuple]:
 
     (pf, qf), (pt, qt) = flow(vm[f], grid.yff, grid.yft, sin), flow(vm[t], grid.ytt, grid.ytf, -sin)
     at, rated = grid.gen_bus.tolist(), np.flatnonzero(np.isfinite(grid.rating)).tolist()
+    pd, qd = pd + ca.DM(grid.shunt.real) * vm**2, qd + ca.DM(grid.shunt.imag) * vm**2
     return [
-        (0, by_bus(f, pf) + by_bus(t, pt) + pd + ca.DM(grid.shunt.real) * vm**2 - by_bus(at, pg), 0),
-        (0, by_bus(f, qf) + by_bus(t, qt) + qd + ca.DM(grid.shunt.imag) * vm**2 - by_bus(at, qg), 0),
+        (0, by_bus(f, pf) + by_bus(t, pt) + pd - by_bus(at, pg), 0),
+        (0, by_bus(f, qf) + by_bus(t, qt) + qd - by_bus(at, qg), 0),
         (-np.inf, (pf**2 + qf**2)[rated], grid.rating[rated] ** 2),
         (-np.inf, (pt**2 + qt**2)[rated], grid.rating[rated] ** 2),
         (grid.angmin, lead, grid.angmax),

@@ -46,7 +46,7 @@ class Grid:
         self.angmin, self.angmax = np.radians(branch[:, 11:13].T)
 
     def violation(self, pd, qd, va, vm, pg, qg) -> float:
-        """The worst of any constraint, in per unit or radians, for whole rows in the case's units."""
+        """The worst of any constraint, in per unit or radians. Give all rows, in MW and degrees."""
         load, va, vm = (pd + 1j * qd)[self.bus_on], np.radians(va[self.bus_on]), vm[self.bus_on]
         output, v = (pg + 1j * qg)[self.gen_on] / self.base, vm * np.exp(1j * va)
         s_from = v[self.f] * np.conj(self.yff * v[self.f] + self.yft * v[self.t])

@@ -36,6 +36,14 @@ def test_capacity_says_what_is_switched_off(feeder):
     )
 
 
+def test_capacity_says_what_the_grid_leaves_unused(feeder):
+    (row,) = rows_of(feeder(pmax=80, rating=25))
+    assert row["reason"].startswith(
+        "50.0 MW short: generation cannot cover load and losses, "
+        "and the grid's limits leave 30.0 MW of it unused;"
+    )
+
+
 def test_a_short_island_is_named(feeder):
     case = feeder()
     case.write_text(case.read_text().replace("0 0 0 0 0 0 1 -360 360]", "0 0 0 0 0 0 0 -360 360]"))

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from lumina_engine.arrays import Floats, Ints, stack, take
 from lumina_engine.grid.islands import islands
 from lumina_engine.grid.network import Network
-from lumina_engine.grid.physics import in_service
+from lumina_engine.grid.physics import in_service, output_limits
 from lumina_engine.grid.state import Conditions, Point
 from lumina_engine.solver.results import Cause, Family, Limits, Proof, Relief, Verdict
 
@@ -118,6 +118,7 @@ def reduce_proof(
         "surplus_mw": np.where(infeasible, _by_row(proof, relief.spill_mw), np.nan),
         "relief_mvar": np.where(infeasible, _by_row(proof, np.abs(relief.added_mvar)), np.nan),
         "switched_off_mw": _switched_off(network, conditions, proof.cause == Cause.CAPACITY),
+        "stranded_mw": _stranded(network, conditions, proof),
         "has_islands": np.full(len(rows), infeasible.any() and _has_islands(network)),
         "headroom_pct": proof.headroom_pct,
         "lost_load_mw": lost_load_mw,
@@ -245,6 +246,14 @@ def _switched_off(network: Network, conditions: Conditions, short: NDArray[Any])
     pmax = network.gens.pmax if conditions.pmax is None else conditions.pmax
     off = np.where(in_service(network, conditions).gens, 0.0, np.maximum(pmax, 0)).sum(axis=1)
     return np.where(short, off, np.nan)
+
+
+def _stranded(network: Network, conditions: Conditions, proof: Proof) -> Floats:
+    """Running capacity that the grid's limits keep idle, although load is shed for want of it."""
+    if not (proof.cause == Cause.CAPACITY).any():
+        return np.full(len(conditions), np.nan)
+    idle = output_limits(network, conditions)[1] - proof.held.pg
+    return np.asarray(idle.sum(axis=1, where=~network.gens.is_load))
 
 
 def _beside_intact(rows: Ints, proof: Proof, baseline: Baseline | None) -> Columns:

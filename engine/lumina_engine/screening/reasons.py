@@ -147,6 +147,10 @@ def _infeasible() -> list[pl.Expr]:
     )
     elsewhere = _more(pl.col("places"), " and {} other bus", " and {} other buses")
     switched_off = pl.when(off > 0).then(pl.format("; {} MW is switched off", _amount(off)))
+    idle = pl.col("stranded_mw")
+    stranded = pl.when(~pl.col("has_islands"), idle > 0.05 * shed + 0.01).then(
+        pl.format(", and the grid's limits leave {} MW of it unused", _amount(idle))
+    )
     generation = (
         pl.when("has_islands")
         .then(pl.format(" at {}{}: generation in that island", "place", elsewhere))
@@ -157,9 +161,10 @@ def _infeasible() -> list[pl.Expr]:
         pl.when(_cause == "capacity")
         .then(
             pl.format(
-                "{} MW short{} cannot cover load and losses{}.",
+                "{} MW short{} cannot cover load and losses{}{}.",
                 _amount(shed),
                 generation,
+                stranded.fill_null(""),
                 switched_off.fill_null(""),
             )
         )

@@ -54,7 +54,7 @@ class SideConstraints(NamedTuple):
 
 
 class Equipment:
-    """The quantities are, in order: pg, qg, each DC line's pf, qf, qt and fixed loss, and slacks."""
+    """The quantities, in order: pg, qg, each DC line's pf, qf, qt and fixed loss, and slacks."""
 
     def __init__(self, network: Network, base: float) -> None:
         self.network, self.base = network, base

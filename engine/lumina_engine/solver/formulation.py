@@ -1,6 +1,7 @@
 """Turns a choice of injections and limits into a program, and runs it on scenarios."""
 
 from collections.abc import Callable
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -74,7 +75,7 @@ class Formulation:
         self.circuit, self.pieces, self.extras = circuit, pieces, extras
         supplies = self._supplies(Conditions.of(circuit.network))
         ends = np.cumsum([0, *(len(supply.cost) for supply in supplies)])
-        self.columns = [slice(*pair) for pair in zip(ends[:-1], ends[1:], strict=True)]
+        self.columns = [slice(*pair) for pair in pairwise(ends)]
 
         thermal, angle = np.flatnonzero(watch.thermal), np.flatnonzero(watch.angle)
         thermal_start = 2 * (len(circuit) + int(ends[-1]))

@@ -34,8 +34,8 @@ from lumina_engine.solver.results import (
 )
 from lumina_engine.solver.serving import Server
 
-# An optimum leaves many limits exactly met, so the least disturbance nudges some past. Thermal is in
-# percent of the rating, voltage in p.u. and angle in degrees.
+# An optimum leaves many limits exactly met, so the least disturbance nudges some past. Thermal is
+# in percent of the rating, voltage in p.u. and angle in degrees.
 OUTAGE_ALLOWANCE = {Family.THERMAL: 0.1, Family.VOLTAGE: 1e-3, Family.ANGLE: 0.1}
 BATCH_NODES = 200_000
 
