@@ -1,0 +1,136 @@
+"""The bundled models are worth using with today's solver, whose estimates they read."""
+
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from lumina_app import screen
+from lumina_app.cli.app import run
+from lumina_engine.bundled import bundled
+from lumina_engine.grid.reader import read_case
+from lumina_engine.scenarios.sampling import random_sweep, scaled_sweep
+from lumina_engine.surrogate.evaluation import evaluate
+from lumina_engine.surrogate.predictor import load_predictor
+from lumina_engine.surrogate.registry import find_model, resolve_model
+from lumina_engine.surrogate.scores import score_risk
+from lumina_engine.surrogate.trust import trust_report
+
+MODELS = sorted(bundled("assets").glob("*.safetensors"))
+QUIRKY_CASES = sorted((Path(__file__).parents[1] / "grid" / "cases").glob("*.m"))
+
+
+@pytest.mark.parametrize("path", MODELS, ids=lambda path: path.stem)
+def test_each_is_small_and_has_its_card_and_recipe(path):
+    from lumina_engine.surrogate.training.recipe import read_recipe
+
+    recipe, card = read_recipe(path.with_suffix(".toml")), find_model(str(path)).card
+    assert path.stat().st_size <= 5e6
+    assert recipe.out == path
+    assert f"## {path.stem}\n" in (path.parent / "README.md").read_text(encoding="utf-8")
+    if card.grid is None:
+        assert (card.details["recipe_digest"], card.details["step"]) == (
+            recipe.digest,
+            recipe.run.steps,
+        )
+        assert not any(re.search(r"case(57|118|500|793|2000)_", name) for name in recipe.data.cases)
+
+
+@pytest.mark.parametrize(("case", "rows"), [("case118", 512), ("case500", 64)])
+def test_zero_shot_beats_the_prior_and_its_own_inputs(sample, case, rows):
+    scores = evaluate(find_model("foundation"), sample(case), None, rows)
+    assert scores["solution_mse"] < scores["estimate"]["solution_mse"]
+    for measure in ("solution_mse", "cost_gap_pct"):
+        assert scores[measure] < scores["prior"][measure] / 2
+
+
+@pytest.mark.parametrize(("case", "rows"), [("case118", 256), ("case500", 64), ("case2000", 16)])
+def test_tuned_models_are_accurate(sample, case, rows):
+    scores = evaluate(find_model(case), sample(case), None, rows)
+    assert scores["solution_mse"] < min(2e-5, scores["estimate"]["solution_mse"] / 2)
+    assert scores["cost_gap_pct"] < 0.03
+    assert (scores["closure_pct"], scores["out_of_range_pct"]) == (100, 0)
+    for family in ("voltage", "thermal", "angle", "gen_p", "gen_q"):
+        assert scores["violations"][family]["mean"] < 1e-4
+
+
+def test_zero_shot_risk_is_calibrated(case57):
+    risk = evaluate(find_model("foundation"), case57, None, 1000)["risk"]
+    assert risk["flagged"] > 100
+    assert risk["calibration_error"] < 0.03
+    assert risk["brier"] < risk["brier_of_load_fit"] / 2
+
+
+def test_risk_scores_can_be_worked_by_hand():
+    risk, flagged = np.array([0.0, 0.0, 0.75, 0.75]), np.array([False, True, True, False])
+    scores = score_risk(risk, flagged, np.ones(4))
+    assert (scores["recall"], scores["precision"]) == (0.5, 0.5)
+    assert scores["brier"] == (1 + 0.25**2 + 0.75**2) / 4
+    assert scores["calibration_error"] == (0.5 + 0.25) / 2
+    assert scores["brier_of_load_fit"] == pytest.approx(0.25)
+
+
+@pytest.mark.parametrize("model", ["foundation", "case118"])
+def test_unfamiliar_loads_are_marked(sample, model):
+    network = sample("case118")
+    usual = random_sweep(network, 16).conditions(np.arange(16))
+    predictor = load_predictor(find_model(model), network, typical=usual)
+    assert not predictor.answer(usual)[1].out_of_range.any()
+    strange = predictor.answer(usual.at_level(2.5))[1]
+    assert strange.out_of_range.all()
+    assert (strange.risk > 0.9).all()
+
+
+def test_a_glance_agrees_with_a_read_and_hands_over_its_doubts(case57, labelled57):
+    conditions = labelled57.conditions
+    predictor = load_predictor(find_model("foundation"), case57, typical=conditions)
+    read, (point, quick) = (
+        predictor.answer(conditions)[1],
+        predictor.answer(conditions, None, False),
+    )
+    doubted = np.isfinite(point.vm[:, 0])
+    assert 0 < doubted.mean() < 0.2
+    np.testing.assert_allclose(quick.risk[doubted], read.risk[doubted], atol=1e-4)
+    assert ((quick.risk > 0.5) == (read.risk > 0.5)).mean() > 0.98
+    np.testing.assert_allclose(*(p.cost[labelled57.solved] for p in (quick, read)), rtol=0.02)
+
+
+@pytest.mark.parametrize("case", ["case30", "case118"])
+def test_outages_that_need_action_are_foreseen(case):
+    table = screen(case, scale=(0.8, 1.0, 2), outages="n-1").scenarios()
+    flagged, alarm = (table["verdict"] != "ok").to_numpy(), (table["risk"] >= 0.5).to_numpy()
+    assert 0.2 < flagged.mean() < 0.8
+    assert (flagged == alarm).mean() > 0.95
+
+
+@pytest.mark.parametrize("path", QUIRKY_CASES, ids=lambda path: path.stem)
+def test_it_runs_on_every_kind_of_case(path):
+    network = read_case(path)
+    scores = evaluate(resolve_model(network), network, scaled_sweep(network, 0.9, 1.0, 9), 9)
+    assert scores["cost_gap_pct"] < 0.1
+
+
+def test_trust_is_told_in_words_even_where_nothing_has_a_dispatch(sample):
+    network = sample("case30")
+    trust = trust_report(resolve_model(network), network, scaled_sweep(network, 3, 4, 8))
+    assert trust.headline == "On 8 scenarios solved to check it, it foresaw 8 of the 8 flagged."
+    assert "fine-tuning should help" in trust.advice
+
+
+def test_evaluate_and_models_print(capsys):
+    assert run(["evaluate", "case57", "--scenarios", "64", "--format", "json"]) == 0
+    scores = json.loads(capsys.readouterr().out)
+    assert scores["solution_mse"] < scores["prior"]["solution_mse"]
+    assert run(["evaluate", "case57", "--scenarios", "64"]) == run(["models"]) == 0
+    printed = capsys.readouterr().out
+    for part in ("learning off", "against total load", "bus degree", "against risk", "case2000"):
+        assert part in printed
+
+
+def test_screening_on_a_cpu_never_imports_torch():
+    code = "import sys, lumina_app; lumina_app.screen('case118'); sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
