@@ -193,3 +193,15 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(finished):
         run = screen("case30", scheduler=cluster.scheduler_address, on_progress=kill_one, **STUDY)
     assert not victims
     assert_same(run, finished())
+
+
+def test_a_tilde_is_the_home_folder_in_every_path(tmp_path, monkeypatch):
+    (home := tmp_path / "home").mkdir()
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(home))
+    monkeypatch.chdir(tmp_path)
+    (home / "list.csv").write_text("branch:1\n")
+    screen("case30", outages="~/list.csv", model="none", out="~/study")
+    assert open_run("~/study").folder == home / "study"
+    assert len(open_run(home / "study")) == 2
+    assert list(tmp_path.iterdir()) == [home]

@@ -1,6 +1,5 @@
 """Writes a run out for others. An export appears whole or not at all."""
 
-import os
 import shutil
 import uuid
 from collections.abc import Callable, Iterable
@@ -14,6 +13,7 @@ from lumina_engine.errors import InputError
 from lumina_engine.export import cases, tables
 from lumina_engine.export.formats import FOLDER, FORMATS, LOAD_FORMATS, AlreadyExists
 from lumina_engine.export.selection import Progress, Selection
+from lumina_engine.folders import expanded
 from lumina_engine.grid.labels import counted
 from lumina_engine.grid.writer import function_name
 from lumina_engine.screening.run import Run
@@ -48,7 +48,7 @@ def export(
     The flagged rows go, unless `rows` or `everything` is given. With `loads`, it is their loads
     that go, as a sweep. To cancel, raise from `progress`.
     """
-    path = Path(os.path.expanduser(path))  # noqa: PTH111 - Path's fails on a file called ~draft
+    path = expanded(path)
     try:
         suffix = _format(path, loads)
         _refuse_existing(path, suffix, overwrite)

@@ -3,11 +3,11 @@
 import difflib
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from lumina_engine.bundled import bundled
 from lumina_engine.errors import InputError
+from lumina_engine.folders import expanded
 
 
 def sample_cases() -> dict[str, Path]:
@@ -43,9 +43,7 @@ def _bus_count(name: str) -> int:
 
 def _find(name: Path | str, samples: dict[str, Path], suffixes: Sequence[str], kind: str) -> Path:
     """A real file always wins, also when its suffix was left off, as MATPOWER allows."""
-    path = Path(name)
-    with suppress(RuntimeError):  # `~draft.m` is a file's name, not a user's
-        path = path.expanduser()
+    path = expanded(name)
     try:
         for candidate in (path, *(Path(f"{path}{suffix}") for suffix in suffixes)):
             if candidate.exists() and not candidate.is_dir():

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from lumina_engine.errors import InputError
+from lumina_engine.folders import expanded
 from lumina_engine.grid.labels import printable
 from lumina_engine.grid.network import Network
 from lumina_engine.grid.text import read_text
@@ -47,7 +48,7 @@ Entry = tuple[str, str, list[Element]]  # place in the file, name, elements
 
 def read_contingencies(path: Path | str, network: Network) -> list[Contingency]:
     """Entries with the same name go out together. One without a name is named by its elements."""
-    path = Path(path)
+    path = expanded(path)
     if path.suffix.lower() == ".m":
         from lumina_engine.scenarios.change_table import read_outage_changes
 

@@ -13,6 +13,7 @@ from filelock import FileLock
 
 from lumina_engine.arrays import Ints
 from lumina_engine.errors import InputError
+from lumina_engine.folders import expanded
 from lumina_engine.grid.network import Network
 from lumina_engine.screening import columns, folder
 from lumina_engine.screening.examiner import Solved, examiner_of
@@ -30,7 +31,7 @@ class Run:
     """The chunks that were stored when it was opened. Tables are read when asked for."""
 
     def __init__(self, path: str | Path) -> None:
-        self.folder = Path(path)
+        self.folder = expanded(path)
         self.record = Record.read(self.folder)
         self.chunks = folder.stored_chunks(self.folder)
         self._readable: set[Path] = set()

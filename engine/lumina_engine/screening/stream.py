@@ -19,6 +19,7 @@ import polars as pl
 
 from lumina_engine.arrays import Ints
 from lumina_engine.errors import InputError
+from lumina_engine.folders import expanded
 from lumina_engine.screening import folder
 from lumina_engine.screening.chunk import Chunk
 from lumina_engine.screening.examiner import Examiner
@@ -68,7 +69,7 @@ class Screening:
             raise InputError(f"--confirm {study.options.confirm} needs a model.", "Give --model.")
         name, digest = (self.model.name, self.model.digest) if self.model else (None, None)
         self.record = Record.of(study, name, digest)
-        self.folder = folder.default_folder(self.record) if out is None else Path(out)
+        self.folder = folder.default_folder(self.record) if out is None else expanded(out)
         self._overwrite, self._jobs, self._device = overwrite, jobs, device
         self._scheduler = scheduler
         self._names = element_names(study.case)

@@ -1,6 +1,5 @@
 """Choosing what to export, in which form, and where to."""
 
-import os
 import re
 from functools import partial
 from pathlib import Path
@@ -20,6 +19,7 @@ from lumina_app.tui.widgets.inputs import choice
 from lumina_app.tui.words import lines, without_options
 from lumina_engine.errors import InputError
 from lumina_engine.export.formats import AlreadyExists
+from lumina_engine.folders import expanded
 
 _LOADS = "loads"
 _FORMATS = {
@@ -46,7 +46,7 @@ class Order(NamedTuple):
 
     @property
     def place(self) -> Path:
-        return Path(os.path.expanduser(self.path.strip())).absolute()  # noqa: PTH111
+        return expanded(self.path.strip()).absolute()
 
 
 class Export:

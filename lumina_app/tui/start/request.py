@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from importlib import import_module
-from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from lumina_engine.errors import InputError
+from lumina_engine.folders import expanded
 from lumina_engine.screening.options import Options
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ class Request:
         from lumina_engine.screening.study import open_study
 
         warm_up()
-        if not is_run(folder := Path(self.target)):
+        if not is_run(folder := expanded(self.target)):
             study = open_study(self.target, self.loads, columns=self.columns, options=self.options)
             return Session.of_screening(Screening(study))
         if isinstance(self.loads, str):

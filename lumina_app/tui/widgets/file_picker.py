@@ -15,6 +15,7 @@ from lumina_app.tui.background import Lane
 from lumina_app.tui.widgets.dialog import Dialog
 from lumina_app.tui.widgets.frame import app_of
 from lumina_app.tui.words import toned
+from lumina_engine.folders import expanded
 from lumina_engine.grid.labels import printable
 
 _MOST_LISTED, _MOST_RECENT = 300, 4
@@ -62,7 +63,7 @@ class FilePicker(Dialog[Path]):
 
     @on(Input.Submitted)
     def _submit(self, event: Input.Submitted) -> None:
-        typed = self._folder / os.path.expanduser(event.value)  # noqa: PTH111 (`~draft.m` is a file)
+        typed = self._folder / expanded(event.value)
         if os.path.isfile(typed):  # noqa: PTH113 (it never raises)
             self.dismiss(typed)
         elif self._listing.busy:
