@@ -1,5 +1,6 @@
 import errno
 import json
+import os
 import random
 import shutil
 import signal
@@ -205,3 +206,10 @@ def test_a_tilde_is_the_home_folder_in_every_path(tmp_path, monkeypatch):
     assert open_run("~/study").folder == home / "study"
     assert len(open_run(home / "study")) == 2
     assert list(tmp_path.iterdir()) == [home]
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_a_case_from_a_pipe_is_refused_since_the_run_could_keep_no_copy(tmp_path):
+    os.mkfifo(pipe := tmp_path / "case.m")
+    with pytest.raises(InputError, match="Name a saved file"):
+        screen(pipe, model="none")

@@ -112,7 +112,8 @@ def open_study(
         raise InputError("A study has one sweep.", "Give only one of --loads, --scale, --random.")
     if columns and loads is None:
         raise InputError("--columns says how to read a file of loads.", "Add --loads FILE.")
-    path = find_case(case)
+    if not (path := find_case(case)).is_file():  # it could not be read again, for the run's copy
+        raise InputError("This is a pipe or a device.", "Name a saved file.", path)
     network = read_case(path)
     if callable(loads):
         sweep = loads(network)
