@@ -10,6 +10,7 @@ from rich.text import Text
 
 from lumina_app.cli.terminal import WIDEST, show, stdout, table
 from lumina_engine.grid.labels import counted, printable
+from lumina_engine.screening import leaders
 from lumina_engine.screening.reasons import in_brief
 from lumina_engine.screening.run import Run
 from lumina_engine.screening.summary import Summary, count, summarise, worst_first
@@ -134,45 +135,31 @@ def _outages(summary: Summary, serious: pl.DataFrame) -> Table:
 
 def _rankings(summary: Summary) -> Iterator[Table]:
     """Small tables of elements: in how many rows each shows, and how far it goes."""
-    buses, branches = summary.buses, summary.branches
-    shed, reactive = pl.col("max_shed_mw") > 0, pl.col("max_relief_mvar") > 0
-    breaks = [
-        ("Overloads", branches, "violations", "max_loading_pct", "{:,.0f} %"),
-        ("Voltage excess", buses, "violations", "max_excess_pu", "{:.2g} p.u."),
-        ("Shed load at", buses.filter(shed), "relieves", "max_shed_mw", "{:,.1f} MW"),
-        ("MVAr relief at", buses.filter(reactive), "relieves", "max_relief_mvar", "{:,.1f} MVAr"),
+    wanted = [
+        ("Overloads", leaders.OVERLOADS, "{:,.0f} %"),
+        ("Voltage excess", leaders.VOLTAGES, "{:.2g} p.u."),
+        ("Shed load at", leaders.SHEDDING, "{:,.1f} MW"),
+        ("MVAr relief at", leaders.REACTIVE_RELIEF, "{:,.1f} MVAr"),
+        ("Congestion", leaders.CONGESTION, "{:,.2f}"),
+        ("Predicted at", leaders.PREDICTED, "{percent:.0f} % risk"),
     ]
-    panels = [_panel(*ranking) for ranking in breaks]
-    panels.append(_panel("Congestion", branches, "binding", "mean_shadow_price", "{:,.2f}"))
-    predicted = summary.predicted_buses.with_columns(pl.col("risk") * 100)
-    panels.append(_panel("Predicted at", predicted, "predicted", "risk", "{:.0f} % risk"))
     if summary.run.record.contingencies:
-        losing = summary.contingencies.filter(pl.col("lost_load_mw") > 0)
-        losing = losing.sort("lost_load_mw", descending=True, maintain_order=True)
-        panels.append(_panel("Load cut off by", losing, None, "lost_load_mw", "{:,.1f} MW"))
+        wanted.append(("Load cut off by", leaders.LOAD_CUT_OFF, "{:,.1f} MW"))
+    panels = [_panel(summary, *one) for one in wanted]
     if sum(panel is not None for panel in panels) in (0, 1, 3, 5):  # it fills a gap, no more
-        panels.append(_panel("Price spikes", buses, "price_spikes", "max_price", "{:,.0f} $/MWh"))
+        panels.append(_panel(summary, "Price spikes", leaders.PRICE_SPIKES, "{:,.0f} $/MWh"))
     return (panel for panel in panels if panel is not None)
 
 
-def _panel(
-    title: str, ranking: pl.DataFrame, rows: str | None, extent: str, template: str
-) -> Table | None:
-    priced = extent == "mean_shadow_price"
-    if not priced:
-        ranking = ranking.drop_nulls(extent)
-    if rows:
-        ranking = ranking.filter(pl.col(rows) > 0)
-    if extent == "max_shed_mw":  # how often alone would put a trickle before the largest need
-        ranking = ranking.sort("total_shed_mw", descending=True, maintain_order=True)
-    elif rows and rows != "violations":  # those already come new ones first
-        ranking = ranking.sort(rows, extent, descending=True, maintain_order=True)
+def _panel(summary: Summary, title: str, measure: leaders.Measure, template: str) -> Table | None:
+    ranking, rows, extent = leaders.leaders(summary, measure), measure.often, measure.extent
     if ranking.is_empty():
         return None
     more = f" ({len(ranking):,})" if len(ranking) > SHOWN else ""
-    grid = table(title + more, *([">rows"] if rows else []), ">$/MVAh" if priced else ">up to")
+    how_far = ">$/MVAh" if measure == leaders.CONGESTION else ">up to"
+    grid = table(title + more, *([">rows"] if rows else []), how_far)
     for row in ranking.head(SHOWN).to_dicts():
         counts = [f"{row[rows]:,}"] if rows else []
-        size = "" if row[extent] is None else template.format(row[extent])
+        size = "" if (value := row[extent]) is None else template.format(value, percent=100 * value)
         grid.add_row(printable(row["name"]), *counts, size)
     return grid

@@ -6,7 +6,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from lumina_app import InputError, compare, screen
-from lumina_engine.screening import columns, rankings
+from lumina_engine.screening import columns, leaders, rankings
 from lumina_engine.screening import run as run_module
 from lumina_engine.screening.summary import worst_first
 
@@ -137,3 +137,13 @@ def test_predicted_trouble_is_ranked_apart_from_what_is_solved():
     assert placed
     assert dict(run.summary().predicted_buses["bus", "predicted"].rows()) == placed
     assert run.buses().is_empty()
+
+
+def test_a_short_list_puts_what_outages_add_before_what_is_common(outages):
+    summary = outages.summary()
+    vars(summary)["branches"] = pl.DataFrame(
+        [("usual", 40, 0, 120.0), ("added", 2, 2, 105.0), ("only congested", 0, 0, None)],
+        ["name", "violations", "new", "max_loading_pct"],
+        orient="row",
+    )
+    assert leaders.leaders(summary, leaders.OVERLOADS)["name"].to_list() == ["added", "usual"]

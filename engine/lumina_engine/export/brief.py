@@ -8,6 +8,7 @@ from lumina_engine.export.selection import Selection
 from lumina_engine.export.words import capitalised, problem_text
 from lumina_engine.grid.labels import counted, printable
 from lumina_engine.screening.columns import VERDICT_MEANING
+from lumina_engine.screening.leaders import LOAD_CUT_OFF, leaders
 from lumina_engine.screening.record import Record
 from lumina_engine.screening.summary import Summary
 
@@ -36,17 +37,11 @@ def findings(selection: Selection) -> Iterator[tuple[str, str]]:
     for line in lines.head(1).to_dicts():
         row = f"{selection.label(line)}, at {line['load_mw']:,.0f} MW"
         yield f"{label} {noun}", f"{row}. {printable(line['reason'])}"
-    if summary.run.record.contingencies and len(cutting := load_cut_off(summary)):
+    if summary.run.record.contingencies and len(cutting := leaders(summary, LOAD_CUT_OFF)):
         name, mw = cutting["name", "lost_load_mw"].row(0)
         outages = counted(len(cutting), "outage")
         yield "Load cut off", f"By {outages}: up to {mw:,.1f} MW, without {printable(name)}."
     yield "Second opinion", selection.verification
-
-
-def load_cut_off(summary: Summary) -> pl.DataFrame:
-    """The outages that leave load with no supply, the most first."""
-    table = summary.contingencies.filter(pl.col("lost_load_mw") > 0)
-    return table.sort("lost_load_mw", descending=True, maintain_order=True)
 
 
 def meanings(record: Record) -> dict[str, str]:

@@ -5,46 +5,40 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from lumina_engine.export.brief import load_cut_off
 from lumina_engine.export.charts import SEVERITY
 from lumina_engine.export.selection import Selection
 from lumina_engine.export.words import problem_text, verdict_label
 from lumina_engine.grid.labels import printable
+from lumina_engine.screening import leaders
 from lumina_engine.screening.summary import Summary, worst_first
 
 SHOWN, _SHOWN_NARROW, MOST_SCENARIOS = 10, 6, 2_000
 
-# Title and caption; the ranking; its columns for how often and how far; the latter's form.
+# The measure; its title and caption; the heading and decimals of how far it goes.
 _PANELS = (
+    (leaders.OVERLOADS, "Overloaded branches", "Past their rating.", "Up to, %", 1),
+    (leaders.VOLTAGES, "Voltages out of limits", "Above or below their band.", "By up to, p.u.", 4),
     (
-        "Overloaded branches",
-        "Past their rating.",
-        *("branches", "violations", "max_loading_pct", "Up to, %", 1),
-    ),
-    (
-        "Voltages out of limits",
-        "Above or below their band.",
-        *("buses", "violations", "max_excess_pu", "By up to, p.u.", 4),
-    ),
-    (
+        leaders.SHEDDING,
         "Where shedding load helps",
         "The least that keeps every limit.",
-        *("buses", "relieves", "max_shed_mw", "Up to, MW", 1),
+        "Up to, MW",
+        1,
     ),
     (
+        leaders.REACTIVE_RELIEF,
         "Where reactive support helps",
         "Shedding load cannot do it.",
-        *("buses", "relieves", "max_relief_mvar", "Up to, MVAr", 1),
+        "Up to, MVAr",
+        1,
     ),
+    (leaders.CONGESTION, "Congestion", "Full, which alone flags nothing.", "Worth, $/MVAh", 2),
     (
-        "Congestion",
-        "Full, which alone flags nothing.",
-        *("branches", "binding", "mean_shadow_price", "Worth, $/MVAh", 2),
-    ),
-    (
+        leaders.PREDICTED,
         "Where trouble is predicted",
         "By the model alone, not solved.",
-        *("predicted_buses", "predicted", "risk", "Risk, up to", 2),
+        "Risk, up to",
+        2,
     ),
 )
 
@@ -137,20 +131,16 @@ def _outages(summary: Summary) -> Listing:
 
 def _elements(selection: Selection) -> Iterator[Listing]:
     summary = selection.summary
-    for title, caption, ranking, often, extent, heading, decimals in _PANELS:
-        table: pl.DataFrame = getattr(summary, ranking).filter(pl.col(often) > 0)
-        if often != "binding":  # a case with no costs has congestion, but no worth for it
-            table = table.filter(pl.col(extent) > 0)
-        most = "total_shed_mw" if extent == "max_shed_mw" else often
-        table = table.sort(most, descending=True, maintain_order=True)
+    for measure, title, caption, heading, decimals in _PANELS:
+        table = leaders.leaders(summary, measure)
         columns: dict[str, Column] = {
             "Where": lambda line: line["name"],
-            _rows_noun(selection): _verdict_bar(table, (often,)),
-            f">{heading}": _number(extent, decimals),
+            _rows_noun(selection): _verdict_bar(table, (measure.often,)),
+            f">{heading}": _number(measure.extent, decimals),
         }
         yield _listing(title, caption, table, columns, _SHOWN_NARROW)
     if summary.run.record.contingencies:
-        table = load_cut_off(summary)
+        table = leaders.leaders(summary, leaders.LOAD_CUT_OFF)
         columns = {"Loss of": lambda line: line["name"], ">Up to, MW": _number("lost_load_mw", 1)}
         yield _listing("Load cut off", "Left with no supply.", table, columns, _SHOWN_NARROW)
 
