@@ -147,3 +147,10 @@ def test_a_short_list_puts_what_outages_add_before_what_is_common(outages):
         orient="row",
     )
     assert leaders.leaders(summary, leaders.OVERLOADS)["name"].to_list() == ["added", "usual"]
+
+
+def test_compare_never_takes_a_prediction_for_no_load_shed():
+    solved, predicted = (screen("case30", scale=(1, 1.4, 9), confirm=c) for c in ("all", "none"))
+    assert predicted.count_flagged()
+    assert compare(solved, solved).totals["measure"].str.contains("load shed").any()
+    assert not compare(solved, predicted).totals["measure"].str.contains("load shed").any()

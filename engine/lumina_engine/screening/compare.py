@@ -72,12 +72,14 @@ def _totals(both: pl.DataFrame, hours: float | None) -> pl.DataFrame:
         )
         stressed = intact & (verdict != "ok") & cause.ne_missing("surplus")
         short = (stressed & (verdict != "tight")).any()
-        energy = shed.filter(intact).sum()
+        # A row that is only predicted to be flagged has no amounts, which is not none.
+        known = ~((pl.col(f"evidence_{side}") == "predicted") & (verdict != "ok")).any()
+        energy = pl.when(known).then(shed.filter(intact).sum())
         columns = {
             "lightest flagged load, MW": load.filter(stressed).min(),
             "least headroom, %": pl.when(~short).then(headroom.filter(intact).min()),
             f"load shed, {'MWh' if hours else 'MW summed over scenarios'}": energy * (hours or 1),
-            "load shed after outages, MW summed": shed.filter(~intact).sum(),
+            "load shed after outages, MW summed": pl.when(known).then(shed.filter(~intact).sum()),
             "mean cost where both have one, $/h": cost.filter(intact & priced).mean(),
         }
         return both.select(**columns).unpivot(variable_name="measure", value_name=side)
