@@ -11,7 +11,6 @@ from lumina_engine.grid.labels import counted, printable
 from lumina_engine.screening.run import Run
 from lumina_engine.screening.summary import Summary, summarise
 from lumina_engine.verify.opinion import tally
-from lumina_engine.verify.verification import held_rows
 
 Progress = Callable[[int, int], None]
 
@@ -32,7 +31,7 @@ class Selection:
     ) -> None:
         self.run, self._progress = run, progress
         self.kind = "chosen" if rows is not None else "all" if everything else "flagged"
-        table = run.scan(None if rows is None else held_rows(run, rows))
+        table = run.scan(None if rows is None else run.held(rows))
         if self.kind == "flagged":
             table = table.filter(_flagged)
         self.table = table.select(*_FIRST, pl.exclude(_FIRST))

@@ -116,6 +116,15 @@ class Run:
             self.folder,
         )
 
+    def held(self, rows: Iterable[int]) -> list[int]:
+        """Refuses a row that the run lacks, which a table would silently leave out."""
+        wanted, stored = list(rows), set(self.chunks)
+        for row in wanted:
+            if not 0 <= row < self.record.rows or row // self.record.chunk_rows not in stored:
+                remedy = "Use numbers from its `row` column."
+                raise InputError(f"The run has no row {row:,}.", remedy, self.folder)
+        return wanted
+
     def spans(self, table: str) -> Iterator[pl.LazyFrame]:
         """A stored table in pieces of bounded size, each of whole scenarios; at least one."""
         record = self.record

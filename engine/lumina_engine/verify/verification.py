@@ -27,16 +27,6 @@ _BLOCK_ENDS = 8 * 4 ** np.arange(12)
 _ROWS_A_PROCESS = 4  # fewer do not repay the loading of pandapower
 
 
-def held_rows(run: Run, rows: Iterable[int]) -> list[int]:
-    """Refuses a row that the run lacks, which a table would silently leave out."""
-    wanted, stored = list(rows), set(run.chunks)
-    for row in wanted:
-        if not 0 <= row < run.record.rows or row // run.record.chunk_rows not in stored:
-            remedy = "Use numbers from its `row` column."
-            raise InputError(f"The run has no row {row:,}.", remedy, run.folder)
-    return wanted
-
-
 def _spread(ranked: Ints, count: int | None) -> Ints:
     if count is None or count >= len(ranked):
         return ranked
@@ -65,7 +55,7 @@ class Verification:
             raise InputError("The time limit must be above zero.", "Give it in seconds.")
         if any(n is not None and n < least for n, least in ((jobs, 1), (sample, 1), (optimise, 0))):
             raise InputError("jobs and sample must be at least 1, and optimise at least 0.")
-        chosen = run.flagged() if rows is None else run.scenarios(held_rows(run, rows))
+        chosen = run.flagged() if rows is None else run.scenarios(run.held(rows))
         ranked = _spread(worst_first(chosen)["row"].to_numpy(), sample)
         self.run, self.ranked, self.time_limit = run, ranked, min(time_limit, 1e6)
         self.left_out = len(chosen) - len(ranked)
