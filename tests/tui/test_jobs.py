@@ -110,3 +110,11 @@ async def test_a_worker_is_stopped_by_a_key_is_missed_if_it_dies_and_ends_with_t
         await operator.until(lambda: operator.app.return_code == 0, settle=False)
     assert not psutil.wait_procs(last, timeout=30)[1]
     assert not list((home / "models").iterdir())
+
+
+async def test_a_row_that_is_shown_but_not_saved_cannot_be_verified_yet(console, ramp):
+    async with console(ramp) as operator:
+        operator.app.screen.session.saved_rows = 1  # as while its chunk is still being solved
+        await operator.press("v")
+        await operator.waits()
+        assert "That is not saved yet" in operator.news

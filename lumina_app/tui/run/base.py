@@ -91,7 +91,8 @@ def _verify(home: StudyScreen, rows: list[int] | None, job: Job) -> str:
     from lumina_engine.verify.verification import Verification
 
     session = home.session
-    verification = Verification(session.run(solvable=True), rows) if session.saved_rows else None
+    saved = max(rows or [0]) < session.saved_rows
+    verification = Verification(session.run(solvable=True), rows) if saved else None
     if not verification:
         if not session.complete:
             raise InputError("That is not saved yet.", "Let the screening get further first.")
