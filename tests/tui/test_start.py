@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import lumina_app
-from lumina_app.tui.start.request import samples
+from lumina_app.tui.start.request import Request, samples
 from lumina_engine.grid.samples import find_case, find_sweep
 from lumina_engine.screening.run import recent_runs
 
@@ -147,3 +147,9 @@ def test_the_first_screen_needs_no_heavy_library():
     code = "import sys, lumina_app.cli, lumina_app.tui.app; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"numba", "pandapower", "plotext", "polars", "scipy", "torch"} & set(loaded)
+
+
+def test_a_folder_left_empty_by_a_crash_does_not_block_its_study(town):
+    folder = Request(str(town)).open().folder
+    folder.mkdir(parents=True)
+    assert Request(str(town)).open().folder == folder

@@ -20,7 +20,7 @@ from lumina_engine.screening import columns
 from lumina_engine.screening.examiner import examiner_of
 from lumina_engine.screening.notes import method_notes
 from lumina_engine.screening.record import Record
-from lumina_engine.screening.run import Run
+from lumina_engine.screening.run import Run, is_run
 from lumina_engine.screening.stream import Screening
 from lumina_engine.screening.study import Study
 from lumina_engine.screening.summary import summarise, worst_first
@@ -59,7 +59,7 @@ class Session:
     @classmethod
     def of_screening(cls, screening: Screening) -> "Session":
         session = cls(screening.folder, screening.record, screening)
-        if screening.folder.exists():
+        if is_run(screening.folder):
             session.reload()
         return session
 
