@@ -4,12 +4,12 @@ from lumina_engine.errors import InputError
 
 FOLDER = ""
 FORMATS = {
-    ".html": "A report with charts, in one file",
-    ".xlsx": "An Excel workbook: summary, problems, scenarios, violations and rankings",
-    ".csv": "One line a scenario",
-    ".parquet": "One line a scenario, typed",
-    ".json": "Scenarios with their violations and relief",
-    FOLDER: "A folder with one MATPOWER case a scenario",
+    ".html": "Report with charts (.html)",
+    ".xlsx": "Excel workbook (.xlsx)",
+    ".csv": "Table (.csv)",
+    ".parquet": "Table (.parquet)",
+    ".json": "JSON (.json)",
+    FOLDER: "A folder of MATPOWER cases",
 }
 LOAD_FORMATS = (".csv", ".parquet", ".xlsx")
 

@@ -26,7 +26,6 @@ class Summary:
     run: Run
     title: str
     rows: int
-    total_rows: int
     complete: bool
     counts: dict[str, int]  # of each verdict, solved or predicted
     causes: dict[str, int]  # of the infeasible rows, commonest first
@@ -101,7 +100,6 @@ def summarise(run: Run) -> Summary:
         run=run,
         title=record.title,
         rows=len(run),
-        total_rows=record.rows,
         complete=run.complete,
         counts={name: count(tally, _verdict == name) for name in VERDICT.categories},
         causes=dict(causes.iter_rows()),

@@ -18,19 +18,11 @@ from lumina_app.tui.widgets.frame import app_of
 from lumina_app.tui.widgets.inputs import choice
 from lumina_app.tui.words import lines, without_options
 from lumina_engine.errors import InputError
-from lumina_engine.export.formats import AlreadyExists
+from lumina_engine.export.formats import FORMATS, AlreadyExists
 from lumina_engine.folders import expanded
 
 _LOADS = "loads"
-_FORMATS = {
-    ".html": "Report with charts (.html)",
-    ".xlsx": "Excel workbook (.xlsx)",
-    ".csv": "Table (.csv)",
-    ".parquet": "Table (.parquet)",
-    ".json": "JSON (.json)",
-    "": "A folder of MATPOWER cases",
-    _LOADS: "Their loads, as a sweep to screen again (.csv)",
-}
+_FORMATS = FORMATS | {_LOADS: "Their loads, as a sweep to screen again (.csv)"}
 
 
 class _Stopped(Exception):

@@ -40,13 +40,6 @@ class Ranking:
     remark: Callable[[Row], str] | None = None  # written under the table, in place of a diagram
 
 
-def _outages(run: Run) -> pl.DataFrame:
-    """`branch:8` is also given its buses."""
-    names = run.names.select("name", outage=pl.format("{}:{}", "kind", "element"))
-    ranked = rankings.contingencies(run).join(names, "outage", "left", maintain_order="left")
-    return ranked.with_columns(name=pl.coalesce("name", "outage"))
-
-
 _NEW = count("new", "New or", "worse", tone="error")
 _BREAKS = count("violations", "Breaks", "times", tone="error")
 _LIMITS = count("limiting", "Limits load", "times", tone="warning")
@@ -131,7 +124,7 @@ FAMILY = Ranking(
 )
 OUTAGES = Ranking(
     "Outages",
-    _outages,
+    rankings.contingencies,
     [
         Field("name", "Outage", order="worst_row", widest=24),
         _NEW,
