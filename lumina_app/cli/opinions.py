@@ -4,6 +4,7 @@ from rich.console import Group
 from rich.padding import Padding
 from rich.text import Text
 
+from lumina_app.cli.summary import row_name
 from lumina_app.cli.terminal import show, table
 from lumina_engine.grid.labels import counted, printable
 from lumina_engine.verify.opinion import Opinion, tally
@@ -35,7 +36,7 @@ def show_opinions(opinions: list[Opinion], verification: Verification) -> None:
 
 
 def _one(opinion: Opinion) -> Group:
-    label = printable("/".join(filter(None, (opinion.scenario, opinion.outage))))
+    label = row_name(vars(opinion))
     heading = Text.assemble(
         (f"{label}  {opinion.verdict} ({opinion.evidence})  ", "bold"),
         (opinion.outcome, _STYLE[opinion.outcome]),

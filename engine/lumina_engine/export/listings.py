@@ -10,6 +10,7 @@ from lumina_engine.export.selection import Selection
 from lumina_engine.export.words import problem_text, verdict_label
 from lumina_engine.grid.labels import printable
 from lumina_engine.screening import leaders
+from lumina_engine.screening.reasons import shown_headroom
 from lumina_engine.screening.summary import Summary, worst_first
 
 SHOWN, _SHOWN_NARROW, MOST_SCENARIOS = 10, 6, 2_000
@@ -151,8 +152,7 @@ def _closest(selection: Selection) -> Listing:
         ">Load, MW": _number("load_mw", 0),
         ">Loads can rise, %": _number("headroom_pct", 1),
     }
-    rounded_down = (pl.col("headroom_pct") + 1e-9).truncate(1)  # as in the reasons
-    table = selection.summary.closest.head(_SHOWN_NARROW).with_columns(rounded_down)
+    table = selection.summary.closest.head(_SHOWN_NARROW).with_columns(shown_headroom())
     caption = "The most stressed of the scenarios that are OK."
     return _listing("Closest calls", caption, table, columns, _SHOWN_NARROW)
 

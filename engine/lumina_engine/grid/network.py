@@ -136,6 +136,9 @@ class DcLines:
     def __len__(self) -> int:
         return len(self.from_bus)
 
+    def delivered(self, taken: Floats) -> Floats:
+        return taken * (1 - self.loss1) - self.loss0
+
 
 @dataclass(frozen=True, eq=False)
 class Network:

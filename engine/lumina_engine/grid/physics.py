@@ -92,11 +92,10 @@ def by_bus(network: Network, bus: Ints, values: np.ndarray) -> np.ndarray:
 def scheduled(network: Network, conditions: Conditions, point: Point) -> Complexes:
     """MW + j MVAr that units and DC lines inject at each bus."""
     dc, on = network.dc_lines, in_service(network, conditions)
-    delivered = point.dc_pf * (1 - dc.loss1) - dc.loss0
     injected = [
         (point.pg + 1j * point.qg) * on.gens,
         (-point.dc_pf + 1j * point.dc_qf) * on.dc_lines,
-        (delivered + 1j * point.dc_qt) * on.dc_lines,
+        (dc.delivered(point.dc_pf) + 1j * point.dc_qt) * on.dc_lines,
     ]
     return by_bus(network, np.r_[network.gens.bus, dc.from_bus, dc.to_bus], np.hstack(injected))
 

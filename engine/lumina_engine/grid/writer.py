@@ -74,8 +74,7 @@ def _elements(
         if field:
             table[:, position] = _as_filed(network, field, getattr(elements, field))
         elif heading == "PT" and isinstance(elements, DcLines):
-            delivered = elements.pf * (1 - elements.loss1) - elements.loss0
-            table[:, position] = delivered * elements.status
+            table[:, position] = elements.delivered(elements.pf) * elements.status
     return _table(layout.table, list(layout.columns), table)
 
 

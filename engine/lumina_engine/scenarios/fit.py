@@ -7,7 +7,7 @@ import numpy as np
 from lumina_engine.arrays import Floats, Ints
 from lumina_engine.errors import InputError
 from lumina_engine.grid.network import Network
-from lumina_engine.scenarios.sampling import Grouping
+from lumina_engine.scenarios.sampling import Grouping, numbers_of
 from lumina_engine.scenarios.table import GROUPS, Column, Dense, Sparse
 from lumina_engine.scenarios.wording import some
 
@@ -16,11 +16,6 @@ Blame = Callable[[str, str, int], InputError]
 
 _PER_MEGA = {"": 1.0, "m": 1.0, "k": 1000.0, "g": 0.001}
 _PLURALS = {"bus": "buses", "area": "areas", "zone": "zones"}
-
-
-def numbers_of(network: Network, grouping: str) -> Ints:
-    buses = network.buses
-    return {"bus": buses.number, "area": buses.area, "zone": buses.zone}[grouping]
 
 
 def column_for(grouping: str, number: int) -> Column:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lumina_engine.arrays import Ints
+from lumina_engine.arrays import Ints, ranges
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,9 +26,7 @@ class Ragged:
     def locate(self, lists: Ints) -> tuple[Ints, Ints]:
         """For each item of these lists: which of them it is in, and its position in `items`."""
         counts = self.starts[lists + 1] - self.starts[lists]
-        owner = np.repeat(np.arange(len(lists)), counts)
-        shift = self.starts[lists] - (np.cumsum(counts) - counts)
-        return owner, np.arange(len(owner)) + shift[owner]
+        return np.repeat(np.arange(len(lists)), counts), ranges(self.starts[lists], counts)
 
     def cells(self, lists: Ints) -> tuple[Ints, Ints]:
         """The (row, item) index of a matrix that has one row for each of these lists."""

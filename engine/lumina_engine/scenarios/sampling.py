@@ -72,13 +72,17 @@ class RandomLoads(_Generated):
     by: Grouping
 
     def conditions(self, network: Network, rows: Ints) -> Conditions:
-        buses = network.buses
         # Draws are keyed by number, so reordering the case's rows changes no load.
-        group = {"bus": buses.number, "area": buses.area, "zone": buses.zone}[self.by]
-        factor = uniform(self.seed, rows, group)
+        factor = uniform(self.seed, rows, numbers_of(network, self.by))
         factor *= 2 * self.spread
         factor += 1 - self.spread
         return scaled_loads(network, factor)
+
+
+def numbers_of(network: Network, grouping: str) -> Ints:
+    """Each bus's own number, or that of its area or zone."""
+    buses = network.buses
+    return {"bus": buses.number, "area": buses.area, "zone": buses.zone}[grouping]
 
 
 def uniform(seed: int, rows: Ints, keys: Ints) -> Floats:

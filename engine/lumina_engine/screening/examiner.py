@@ -1,6 +1,6 @@
 """Puts a study's rows to the solver. One examiner serves all the threads of a process."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from threading import Lock
 from typing import TYPE_CHECKING
@@ -50,6 +50,14 @@ class Solved:
     @cached_property
     def tables(self) -> Tables:
         return tabulate(self.study, element_names(self.network), self.findings)
+
+    @property
+    def relieved(self) -> Conditions:
+        """The loads with the relief applied, which is what `proof.held` serves."""
+        relief, pd, qd = self.proof.relief, self.conditions.pd.copy(), self.conditions.qd.copy()
+        pd[relief.row, relief.bus] -= relief.shed_mw - relief.spill_mw
+        qd[relief.row, relief.bus] -= relief.shed_mvar + relief.added_mvar
+        return replace(self.conditions, pd=pd, qd=qd)
 
     @property
     def reason(self) -> str:

@@ -83,6 +83,11 @@ def in_brief(reason: str) -> str:
     return reason.partition(" " + _SERVED)[0]
 
 
+def shown_headroom() -> pl.Expr:
+    """Rounded down, so that 2.97 % never reads as the 3 % that it failed to reach."""
+    return (pl.col("headroom_pct") + 1e-9).truncate(1)
+
+
 def _ok() -> list[pl.Expr]:
     headroom = pl.col("headroom_pct")
     return [
@@ -105,9 +110,7 @@ def _tight() -> list[pl.Expr]:
 
 
 def _headroom(template: str) -> pl.Expr:
-    # Rounded down, so that 2.97 % never reads as the 3 % that it failed to reach.
-    percent = (pl.col("headroom_pct") + 1e-9).truncate(1)
-    return pl.format(template + "{}.", percent, _what_ends_it())
+    return pl.format(template + "{}.", shown_headroom(), _what_ends_it())
 
 
 def _what_ends_it() -> pl.Expr:

@@ -59,12 +59,11 @@ def _branches(view: View, bus: int) -> list[Link]:
 
 def _dc_lines(view: View, bus: int) -> list[Link]:
     dc, taken = view.network.dc_lines, view.point.dc_pf[0]
-    delivered = taken * (1 - dc.loss1) - dc.loss0
     return [
         _to_bus(view, bus, int(far[index]), f"DC line {index + 1}", brought[index])
         for near, far, brought in (
             (dc.from_bus, dc.to_bus, -taken),
-            (dc.to_bus, dc.from_bus, delivered),
+            (dc.to_bus, dc.from_bus, dc.delivered(taken)),
         )
         for index in np.flatnonzero((near == bus) & view.on.dc_lines[0]).tolist()
     ]

@@ -95,7 +95,7 @@ def views_of(solved: Solved) -> list[View]:
     optimum = proof.optimum
     best = View("least-cost dispatch", *given, optimum.point, optimum.price[0])
     if proof.verdict[0] == Verdict.INFEASIBLE:
-        held = View("limits held, with relief", solved.network, _relieved(solved), proof.held)
+        held = View("limits held, with relief", solved.network, solved.relieved, proof.held)
         views = [View("all load served", *given, proof.stressed), held]
     elif solved.intact is None:
         views = [best]
@@ -110,13 +110,6 @@ def bus_of(network: Network, kind: str, element: int) -> int:
     if kind == "bus":
         return int(np.flatnonzero(network.buses.number == element)[0])
     return int((network.gens.bus if kind == "gen" else network.branches.to_bus)[element - 1])
-
-
-def _relieved(solved: Solved) -> Conditions:
-    relief, pd, qd = solved.proof.relief, solved.conditions.pd.copy(), solved.conditions.qd.copy()
-    pd[0, relief.bus] -= relief.shed_mw - relief.spill_mw
-    qd[0, relief.bus] -= relief.shed_mvar + relief.added_mvar
-    return replace(solved.conditions, pd=pd, qd=qd)
 
 
 def _limited(name: str, value: Floats, low: Floats, high: Floats) -> dict[str, np.ndarray]:
