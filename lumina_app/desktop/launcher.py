@@ -10,13 +10,9 @@ from pathlib import Path
 from platformdirs import user_data_path
 
 from lumina_engine.atomic import replacing
+from lumina_engine.processes import module_command
 
 ICON = Path(__file__).with_name("icon.svg")
-
-
-def module_command(module: str) -> list[str]:
-    """With -P, a file in the working folder is never imported in place of a library."""
-    return [sys.executable, "-P", "-m", module]
 
 
 def install_launcher(platform: str = sys.platform) -> Path:

@@ -20,8 +20,8 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 from textual_serve.server import Server
 
-from lumina_app.desktop.launcher import module_command
 from lumina_app.desktop.window import opened_window
+from lumina_engine.processes import module_command
 
 RELOAD_SECONDS = 3.0  # how long to wait, once the last window has closed, in case it is reloading
 FIRST_WINDOW_SECONDS = 600.0

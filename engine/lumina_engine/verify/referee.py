@@ -16,11 +16,10 @@ from threading import Event, Timer
 from typing import IO, Any
 
 from lumina_engine.grid.network import Network
+from lumina_engine.processes import child_environment, module_command
 from lumina_engine.verify.claim import Claim
 from lumina_engine.verify.opinion import Check
 
-# pandapower would spend longer compiling its helpers than it spends in them.
-_ENVIRONMENT = {"NUMBA_DISABLE_JIT": "1", "OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 _BROKEN_PIPE = (EOFError, OSError, pickle.UnpicklingError)
 
 
@@ -76,11 +75,12 @@ class Referee:
     def _start(self) -> None:
         self._ready = False
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__],
+            module_command(__name__),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            env=os.environ | _ENVIRONMENT | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+            # pandapower would spend longer compiling its helpers than it spends in them.
+            env=child_environment(NUMBA_DISABLE_JIT="1"),
             start_new_session=True,  # Ctrl-C is the parent's to handle
         )
         if self._stopped:

@@ -1,10 +1,8 @@
 """Reads MATLAB's binary files into the values that a script would give."""
 
-import os
 import pickle
 import struct
 import subprocess
-import sys
 import zlib
 from pathlib import Path
 
@@ -12,6 +10,7 @@ from lumina_engine.errors import InputError
 from lumina_engine.grid.matlab.octave import read_octave_text
 from lumina_engine.grid.matlab.values import Struct
 from lumina_engine.grid.text import read_bytes, read_text
+from lumina_engine.processes import child_environment, module_command
 
 MAX_UNPACKED_MB = 512
 MAX_SECONDS = 60
@@ -36,14 +35,13 @@ def read_mat(path: Path) -> Struct:
 
 def _unpack_apart(data: bytes) -> Struct:
     """In a process of its own, because a damaged file can crash or hang SciPy's reader."""
-    search_path = os.pathsep.join(filter(None, sys.path))  # "" is the folder of the user's files
     child = subprocess.run(
-        [sys.executable, "-P", "-m", f"{__package__}.unpack"],
+        module_command(f"{__package__}.unpack"),
         input=data,
         capture_output=True,
         check=True,
         timeout=MAX_SECONDS,
-        env=os.environ | {"PYTHONPATH": search_path, "OPENBLAS_NUM_THREADS": "1"},
+        env=child_environment(),
     )
     variables: Struct = pickle.loads(child.stdout)
     return variables
