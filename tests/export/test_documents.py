@@ -100,3 +100,9 @@ def test_predictions_are_never_shown_as_proofs(tmp_path):
     assert "Verdict: infeasible (solved)" in run.export(tmp_path / "a.m", [6]).path.read_text(
         "utf-8"
     )
+
+
+def test_a_bar_of_a_long_run_gives_its_exact_count():
+    rows = pl.LazyFrame({"verdict": ["ok"] * 12_345 + ["tight"], "load_mw": 100.0})
+    tips = {mark.tip for mark in charts.verdicts_by_load(rows, 90, 110, "scenarios").marks}
+    assert tips == {"OK: 12,345 of 12,346", "Tight: 1 of 12,346"}

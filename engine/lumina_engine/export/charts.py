@@ -159,7 +159,8 @@ def _stacked(counts: pl.DataFrame, step: float, x: Scale, y: Scale, as_shares: b
         for verdict in (v for v in reversed(SEVERITY) if v in sizes):
             size = sizes[verdict]
             bottom, top = float(y.at(foot)), float(y.at(foot := foot + size / whole))
-            tip = f"{verdict_label(verdict)}: {size:,.4g}" + (f" of {whole:,}" if as_shares else "")
+            amount = f"{size:,} of {whole:,}" if as_shares else f"{round(size, 2):,.10g}"
+            tip = f"{verdict_label(verdict)}: {amount}"
             width, height = max(round(right - left - 2, 1), 1), max(round(bottom - top, 1), 0.5)
             marks.append(Mark(verdict, left + 1, top, width, height, tip))
     return marks
