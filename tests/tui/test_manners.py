@@ -1,5 +1,7 @@
 """Help, the palette, settings, and the manual."""
 
+import ast
+import re
 from pathlib import Path
 
 import pytest
@@ -7,7 +9,9 @@ import pytest
 from lumina_app.tui import words
 from lumina_app.tui.keys import described_keys
 from lumina_app.tui.settings import Settings
+from lumina_engine.errors import InputError
 from lumina_engine.screening import columns
+from lumina_engine.screening.options import Options
 
 ROOT = Path(__file__).parents[2]
 
@@ -61,3 +65,19 @@ async def test_the_manual_lists_every_key(console, ramp):
             for _, binding in described_keys(operator.app.screen):
                 key = {"slash": "/", "question_mark": "?"}.get(binding.key, binding.key)
                 assert f"`{key}`" in manual
+
+
+def test_every_remedy_that_is_reworded_is_one_that_the_engine_gives():
+    """Else a new wording in the engine would leave a command line's option on the screen."""
+    texts = [
+        node.value
+        for path in (ROOT / "engine").rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_bytes()))
+        if isinstance(node, ast.Constant) and isinstance(node.value, str)
+    ]
+    with pytest.raises(InputError) as refusal:
+        Options(outages="n-1", emergency_voltage=(1.1, 0.9))
+    said = "\n".join([*texts, str(refusal.value)])
+    # The readings that follow --columns are joined as the message is made.
+    starts = {re.sub(r"(?<=--columns ).*", "", remedy) for remedy in words._REMEDIES}
+    assert [start for start in starts if start not in said] == []
