@@ -213,3 +213,16 @@ def test_a_case_from_a_pipe_is_refused_since_the_run_could_keep_no_copy(tmp_path
     os.mkfifo(pipe := tmp_path / "case.m")
     with pytest.raises(InputError, match="Name a saved file"):
         screen(pipe, model="none")
+
+
+def test_a_reader_that_holds_the_record_for_a_moment_does_not_end_the_run(tmp_path, monkeypatch):
+    rename, refusals = Path.replace, [PermissionError(errno.EACCES, "in use")] * 2
+
+    def as_on_windows(draft, path):
+        if path.name == "run.json" and path.exists() and refusals:
+            raise refusals.pop()
+        return rename(draft, path)
+
+    monkeypatch.setattr(Path, "replace", as_on_windows)
+    assert screen("case30", model="none", out=tmp_path).complete
+    assert not refusals
