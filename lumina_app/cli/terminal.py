@@ -1,5 +1,6 @@
 """Data goes to stdout; progress and notes go to stderr. Text is never read as markup."""
 
+import errno
 import io
 import sys
 from typing import TYPE_CHECKING, Any
@@ -10,6 +11,7 @@ if TYPE_CHECKING:
     from rich.table import Table
 
 WIDEST = 110
+_READER_GONE = (errno.EPIPE, errno.EINVAL) if sys.platform == "win32" else (errno.EPIPE,)
 
 
 class _Pipe(io.FileIO):
@@ -20,9 +22,9 @@ class _Pipe(io.FileIO):
     def write(self, data: Any) -> int:
         try:
             return len(data) if self._failed else super().write(data)
-        except BrokenPipeError:
-            return len(data)
-        except OSError:
+        except OSError as error:
+            if error.errno in _READER_GONE:
+                return len(data)
             self._failed = True
             raise
 
