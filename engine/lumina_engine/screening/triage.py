@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from lumina_engine.arrays import Bools, Floats, Ints
+from lumina_engine.surrogate import FLAGGED_RISK
 
 if TYPE_CHECKING:
     from lumina_engine.surrogate.predictor import Prediction
@@ -42,23 +43,26 @@ def triage(
         if len(places := places[~solved[places]]):
             flagged[places], solved[places] = solve(places), True
 
-    doubted = ~(prediction.risk < RISKY) | prediction.out_of_range | prediction.near_hub
-    doubted[np.argsort(-load_mw, kind="stable")[: int(np.ceil(HEAVIEST_SHARE * count))]] = True
-    prove(np.flatnonzero(doubted))
+    def depth_after(deepest: int) -> int:
+        return min(deepest + max(int(CLEAN_SHARE * deepest), LEAST_CLEAN_ROWS), count)
 
+    searched = ~(prediction.risk < RISKY) | prediction.out_of_range | prediction.near_hub
+    searched[np.argsort(-load_mw, kind="stable")[: int(np.ceil(HEAVIEST_SHARE * count))]] = True
     # Ties are shuffled: trouble comes in runs of hours, which the input order would hide.
-    order, searched = np.lexsort((rng.random(count), -prediction.risk)), 0
+    order = np.lexsort((rng.random(count), -prediction.risk))
+    # The audit is solved along with the search, to keep every core busy. The search never looks at
+    # what it finds, so the rows that it leaves are still sampled at random.
+    audited = rng.random(count) < AUDIT_SHARE
+    depth = depth_after(int((prediction.risk >= FLAGGED_RISK).sum()))
     while True:
-        deepest = int(np.flatnonzero(flagged[order]).max(initial=-1)) + 1
-        depth = min(deepest + max(int(CLEAN_SHARE * deepest), LEAST_CLEAN_ROWS), count)
-        if depth <= searched:
+        searched[order[:depth]] = True
+        prove(np.flatnonzero(searched | audited))
+        deepest = int(np.flatnonzero((flagged & searched)[order]).max(initial=-1)) + 1
+        if depth_after(deepest) <= depth:
             break
-        prove(order[searched:depth])
-        searched = depth
+        depth = depth_after(deepest)
 
-    rest = np.flatnonzero(~solved)
-    sample = rest[rng.random(len(rest)) < AUDIT_SHARE]
-    prove(sample)
+    rest, sample = np.flatnonzero(~searched), np.flatnonzero(audited & ~searched)
     if hits := int(flagged[sample].sum()):
         prove(rest)
     return Audit(len(sample), hits, int(flagged[rest].sum()), int((~solved).sum()))
