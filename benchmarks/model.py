@@ -35,7 +35,7 @@ TUNED = "118_ieee", "500_goc", "793_goc"
 LIMITS = "voltage", "thermal", "angle", "gen_p", "gen_q"
 ROWS, RIDGE_NUMBERS = 2000, 20_000_000
 # Case: scenarios to screen, and minutes to tune for.
-STRESSED = {"118_ieee": (20_000, 1), "4661_sdet": (2_574, 3)}
+STRESSED = {"118_ieee": (20_000, 1), "4661_sdet": (6_864, 3)}
 
 
 def _case(name: str) -> Network:
@@ -115,7 +115,7 @@ def _as_a_start(model: ModelRef, network: Network) -> dict[str, str]:
 
 
 def _ms(work) -> float:
-    return 1e3 * min(timeit.repeat(work, number=1, repeat=5))
+    return 1e3 * min(timeit.repeat(work, number=1, repeat=15))
 
 
 def _stressed_case(name: str) -> Path:
@@ -202,7 +202,7 @@ def overhead() -> list[dict]:
 
 
 def layers() -> list[dict]:
-    """One layer on one thread: ours in NumPy, with its edge terms, and torch_geometric's."""
+    """One layer on one thread: ours, with its edge terms, and torch_geometric's."""
     import torch
     from torch_geometric.nn import HGTConv
 

@@ -1,13 +1,12 @@
 """A grid as a typed graph. A bus's load and shunt are part of its node."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from lumina_engine.arrays import Ints
 from lumina_engine.grid.network import Network
-from lumina_engine.surrogate.ops import Array, Ops
+from lumina_engine.surrogate.ops import Attention, Ops
 
 NODE_TYPES = ("bus", "gen")
 # Each relation's source and target types. A branch gives an edge in each direction.
@@ -23,9 +22,7 @@ class Edges(NamedTuple):
     source: Ints
     target: Ints
     element: Ints  # the branch or unit behind each edge
-    at_source: Callable[[Array], Array]
-    at_target: Callable[[Array], Array]
-    into_target: Callable[[Array], Array]
+    attend: Attention
 
 
 class Graph:
@@ -42,14 +39,7 @@ class Graph:
             near, far = branches.from_bus[rows], branches.to_bus[rows]
             ends[relation] = np.r_[near, far], np.r_[far, near], np.r_[rows, rows]
         self.edges = {
-            relation: Edges(
-                source,
-                target,
-                element,
-                ops.gatherer(source),
-                ops.gatherer(target),
-                ops.adder(target, self.sizes[RELATIONS[relation][1]]),
-            )
+            relation: Edges(source, target, element, ops.attention(source, target))
             for relation, (source, target, element) in ends.items()
             if len(source)
         }

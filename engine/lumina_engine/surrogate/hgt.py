@@ -11,7 +11,6 @@ With A and M zero it is torch_geometric's `HGTConv`, which cannot see impedances
 from lumina_engine.surrogate.graph import NODE_TYPES, RELATIONS, Graph
 from lumina_engine.surrogate.ops import Array, Arrays, Ops, affine_shapes
 
-WIDEST_SCORE = 20.0  # bounded scores need no running maximum in the softmax
 NO_WEIGHT = 1e-12
 
 
@@ -47,14 +46,9 @@ class Layer:
         masses: Arrays = {}
         for relation, edges in graph.edges.items():
             (source, target), (of_node, of_edge) = RELATIONS[relation], self._projections[relation]
-            both = ops.linear(of_node, edges.at_source(x[source]))
-            both += ops.linear(of_edge, inputs[relation])
-            key, message = both.reshape(len(both), 2, self._heads, -1, both.shape[-1]).swapaxes(
-                0, 1
-            )
-            score = ops.dot(edges.at_target(query[target]).reshape(key.shape), key)
-            weight = ops.exp(score.clip(-WIDEST_SCORE, WIDEST_SCORE)) * inputs[f"{relation}.closed"]
-            total, mass = edges.into_target(message * weight[:, :, None]), edges.into_target(weight)
+            sent, closed = ops.linear(of_node, x[source]), inputs[f"{relation}.closed"]
+            given = sent, of_edge, inputs[relation], closed, query[target]
+            total, mass = edges.attend(*given, self._heads)
             totals[target] = totals[target] + total if target in totals else total
             masses[target] = masses[target] + mass if target in masses else mass
 

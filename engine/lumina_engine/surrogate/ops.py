@@ -8,12 +8,13 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from lumina_engine.arrays import Ints
+from lumina_engine.surrogate.attention import attend
 
 Array: TypeAlias = Any
 Arrays = dict[str, Array]
+Attention = Callable[..., tuple[Array, Array]]
 
 
 class Ops:
@@ -32,14 +33,17 @@ class Ops:
     def concat(self, parts: Sequence[Array], axis: int) -> Array:
         return np.concatenate(parts, axis)
 
-    def gatherer(self, index: Ints) -> Callable[[Array], Array]:
-        return lambda x: x.take(index, axis=0, mode="clip")
+    def attention(self, source: Ints, target: Ints) -> Attention:
+        """Along these edges. It takes the other arguments of `attention.attend`."""
 
-    def adder(self, index: Ints, size: int) -> Callable[[Array], Array]:
-        """A function that sums the rows that have the same index."""
-        ones = np.ones(len(index), np.float32)
-        matrix = csr_array((ones, (index, np.arange(len(index)))), shape=(size, len(index)))
-        return lambda x: (matrix @ x.reshape(len(x), -1)).reshape(size, *x.shape[1:])
+        def along(
+            sent: Array, of_edge: Array, features: Array, closed: Array, query: Array, heads: int
+        ) -> tuple[Array, Array]:
+            each = (np.broadcast_to(x, (*x.shape[:2], query.shape[2])) for x in (features, closed))
+            arrays = (np.require(x, np.float32, "CW") for x in (sent, of_edge, *each, query))
+            return attend(source, target, *arrays, heads)  # type: ignore[call-arg]
+
+        return along
 
     def dot(self, a: Array, b: Array) -> Array:
         """[n, group, item, scenario] twice, to [n, group, scenario]."""

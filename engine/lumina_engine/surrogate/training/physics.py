@@ -8,14 +8,15 @@ import numpy as np
 from lumina_engine.grid.network import Network
 from lumina_engine.grid.physics import admittances
 from lumina_engine.surrogate.features import WIDEST
-from lumina_engine.surrogate.ops import Arrays, Ops
+from lumina_engine.surrogate.ops import Arrays
+from lumina_engine.surrogate.training.torch_ops import TorchOps
 
 EQUALITIES = ("p_balance", "q_balance")
 FAMILIES = (*EQUALITIES, "thermal", "angle")
 
 
 class Physics:
-    def __init__(self, network: Network, ops: Ops) -> None:
+    def __init__(self, network: Network, ops: TorchOps) -> None:
         buses, branches, base = network.buses, network.branches, network.base_mva
         y = admittances(network)
         # Each branch appears twice: seen from its from end, then from its to end.

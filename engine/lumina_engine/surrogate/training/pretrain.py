@@ -16,7 +16,7 @@ from torch import distributed
 from lumina_engine.errors import InputError
 from lumina_engine.solver.circuit import Circuit
 from lumina_engine.surrogate.checkpoint import Card, Checkpoint
-from lumina_engine.surrogate.ops import Ops, prefixed, under
+from lumina_engine.surrogate.ops import prefixed, under
 from lumina_engine.surrogate.setting import Landmarks, Setting
 from lumina_engine.surrogate.training.lessons import Lesson, batch_rows
 from lumina_engine.surrogate.training.opfdata import Solved, read_opfdata
@@ -43,7 +43,7 @@ class Report:
 class Pool:
     """Grid number i is a function of the seed, the rank and i, so a resumed run sees the same."""
 
-    def __init__(self, recipe: Recipe, solved: Sequence[Solved], ops: Ops, rank: int) -> None:
+    def __init__(self, recipe: Recipe, solved: Sequence[Solved], ops: TorchOps, rank: int) -> None:
         data = recipe.data
         self._recipe, self._ops, self._rank, self.reach = recipe, ops, rank, 0.0
         self._cases = [recipe.read_case(name) for name in data.cases]

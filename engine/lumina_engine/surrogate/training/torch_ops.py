@@ -8,7 +8,8 @@ import torch
 
 from lumina_engine.arrays import Ints
 from lumina_engine.errors import InputError
-from lumina_engine.surrogate.ops import Array, Arrays, Ops
+from lumina_engine.surrogate.attention import WIDEST_SCORE
+from lumina_engine.surrogate.ops import Array, Arrays, Attention, Ops
 
 
 def choose_device(name: str) -> torch.device:
@@ -61,8 +62,24 @@ class TorchOps(Ops):
         return lambda x: x.index_select(0, rows)
 
     def adder(self, index: Ints, size: int) -> Callable[[Array], Array]:
+        """A function that sums the rows that have the same index."""
         rows = torch.as_tensor(index, device=self.device)
         return lambda x: x.new_zeros(size, *x.shape[1:]).index_add_(0, rows, x)
+
+    def attention(self, source: Ints, target: Ints) -> Attention:
+        at_source, at_target = self.gatherer(source), self.gatherer(target)
+
+        def along(
+            sent: Array, of_edge: Array, features: Array, closed: Array, query: Array, heads: int
+        ) -> tuple[Array, Array]:
+            both, into_target = at_source(sent), self.adder(target, len(query))
+            both += self.linear(of_edge, features)
+            key, message = both.reshape(len(both), 2, heads, -1, both.shape[-1]).swapaxes(0, 1)
+            score = self.dot(at_target(query).reshape(key.shape), key)
+            weight = score.clip(-WIDEST_SCORE, WIDEST_SCORE).exp() * closed
+            return into_target(message * weight[:, :, None]), into_target(weight)
+
+        return along
 
     def dot(self, a: Array, b: Array) -> Array:
         return (a * b).sum(2)

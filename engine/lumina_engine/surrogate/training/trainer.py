@@ -14,10 +14,11 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from lumina_engine.surrogate.features import estimate_of
 from lumina_engine.surrogate.graph import Graph
 from lumina_engine.surrogate.model import Model, solution_error
-from lumina_engine.surrogate.ops import Array, Arrays, Ops, under
+from lumina_engine.surrogate.ops import Array, Arrays, under
 from lumina_engine.surrogate.training.lessons import Lesson
 from lumina_engine.surrogate.training.objectives import OBJECTIVES, Duals, Objective
 from lumina_engine.surrogate.training.physics import FAMILIES, Physics
+from lumina_engine.surrogate.training.torch_ops import TorchOps
 from lumina_engine.surrogate.training.trainable import Trainable, run
 
 PRECISIONS = ("auto", "fp32", "bf16")
@@ -54,7 +55,7 @@ class Score(NamedTuple):
 class Course:
     """A lesson on a device, with the sizes that normalise its objective."""
 
-    def __init__(self, lesson: Lesson, ops: Ops) -> None:
+    def __init__(self, lesson: Lesson, ops: TorchOps) -> None:
         self.lesson, self.ops = lesson, ops
         self.graph, self.physics = Graph(lesson.network, ops), Physics(lesson.network, ops)
         errors, gaps, squares = [], [], []
