@@ -83,7 +83,7 @@ def fine_tuned() -> list[dict]:
 
 
 def _ridge_error(network: Network, labels: int) -> float:
-    """From the loads to the solution. Its error has stopped falling long before the cap."""
+    """From the loads to the solution. The number of labels is capped, to bound the memory."""
     count, tested = min(labels, RIDGE_NUMBERS // len(network.buses) // 2), 500
     conditions = random_sweep(network, count + 2 * tested, 1).conditions(
         np.arange(count + 2 * tested)
@@ -240,7 +240,8 @@ def layers() -> list[dict]:
     return rows
 
 
-SECTIONS = zero_shot, fine_tuned, hybrid, hybrid_large, overhead, layers
+# `overhead` is first because a child's peak memory starts from this process's.
+SECTIONS = overhead, zero_shot, fine_tuned, hybrid, hybrid_large, layers
 
 
 def main() -> None:

@@ -116,9 +116,16 @@ def test_it_runs_on_every_kind_of_case(path):
 
 def test_trust_is_told_in_words_even_where_nothing_has_a_dispatch(sample):
     network = sample("case30")
-    trust = trust_report(resolve_model(network), network, scaled_sweep(network, 3, 4, 8))
-    assert trust.headline == "On 8 scenarios solved to check it, it foresaw 8 of the 8 flagged."
+    trust = trust_report(resolve_model(network), network, scaled_sweep(network, 3, 4, 16))
+    assert trust.headline == "On 16 scenarios solved to check it, it foresaw 16 of the 16 flagged."
     assert "fine-tuning should help" in trust.advice
+
+
+def test_trust_is_not_measured_on_a_lone_scenario(sample):
+    network = sample("case14")
+    trust = trust_report(resolve_model(network), network, scaled_sweep(network, 1, 1, 1))
+    assert trust.headline.startswith("On 256 scenarios")
+    assert trust.headline.endswith("varied ±20 %.")
 
 
 def test_evaluate_and_models_print(capsys):

@@ -10,7 +10,10 @@ from lumina_engine.screening.run import Run, recent_runs
 
 
 def workers():
-    return [child for child in psutil.Process().children() if "serve" in " ".join(child.cmdline())]
+    commands = {
+        child: child.as_dict(["cmdline"])["cmdline"] for child in psutil.Process().children()
+    }
+    return [child for child, words in commands.items() if words and words[-1].endswith(".worker")]
 
 
 async def fine_tune(operator, minutes):

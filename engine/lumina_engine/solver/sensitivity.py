@@ -215,7 +215,7 @@ class Sensitivity:
         middle.status[:] = SOLVED  # so that all are read as they stand
         none = np.empty((len(conditions), 0))
         first, last = (
-            Outputs(*map(np.empty_like, middle))._replace(status=middle.status, s=none, z=none)
+            Outputs._make(map(np.empty_like, middle))._replace(status=middle.status, s=none, z=none)
             for _ in range(2)
         )
         run_steps(self._full.program, batch, lanes, gaps, kept, (first, middle, last))

@@ -18,7 +18,7 @@ Attention = Callable[..., tuple[Array, Array]]
 
 
 class Ops:
-    """NumPy's. `training.torch_ops` overrides each of them."""
+    """NumPy's. `training.torch_ops` has torch's."""
 
     def load(self, arrays: Arrays) -> Arrays:
         """From NumPy arrays."""
@@ -40,8 +40,8 @@ class Ops:
             sent: Array, of_edge: Array, features: Array, closed: Array, query: Array, heads: int
         ) -> tuple[Array, Array]:
             each = (np.broadcast_to(x, (*x.shape[:2], query.shape[2])) for x in (features, closed))
-            arrays = (np.require(x, np.float32, "CW") for x in (sent, of_edge, *each, query))
-            return attend(source, target, *arrays, heads)  # type: ignore[call-arg]
+            arrays = (np.require(x, np.float32, ["C", "W"]) for x in (sent, of_edge, *each, query))
+            return attend(source, target, *arrays, heads)
 
         return along
 

@@ -1,6 +1,6 @@
 """How far a model can be trusted on a case, in an operator's words."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from lumina_engine.grid.labels import counted
 from lumina_engine.grid.network import Network
@@ -10,6 +10,7 @@ from lumina_engine.surrogate.registry import ModelRef
 from lumina_engine.surrogate.scores import Scores
 
 GOOD_COST_GAP_PCT, GOOD_BRIER, GOOD_CLOSURE_PCT, FEW_PCT = 0.1, 0.01, 99.0, 5.0
+FEWEST_ROWS = 16  # in a shorter sweep, each scenario is more or less its own anchor
 QUICK_NODES = 100_000  # scenarios times buses
 
 
@@ -23,8 +24,11 @@ class Trust:
 def trust_report(
     model: ModelRef, network: Network, sweep: Sweep | None = None, rows: int = 256
 ) -> Trust:
-    rows = min(rows, max(QUICK_NODES // len(network.buses), 16))
-    return trust_of(evaluate(model, network, sweep, rows, "cpu"))
+    rows = min(rows, max(QUICK_NODES // len(network.buses), FEWEST_ROWS))
+    if sweep is not None and len(sweep) >= FEWEST_ROWS:
+        return trust_of(evaluate(model, network, sweep, rows, "cpu"))
+    trust = trust_of(evaluate(model, network, None, rows, "cpu"))
+    return replace(trust, headline=f"{trust.headline} Those had each load varied ±20 %.")
 
 
 def trust_of(scores: Scores) -> Trust:
@@ -53,7 +57,11 @@ def trust_of(scores: Scores) -> Trust:
     facts = list(measures(scores).items())
     if scores["prior"]["solution_mse"] is not None:
         facts.append(("Solution error with no model", figure(scores["prior"]["solution_mse"])))
-    return Trust(f"{headline}.", facts, f"{advice} Solved verdicts never depend on it.")
+    return Trust(
+        f"{headline}.",
+        facts,
+        f"{advice} Outages were not checked. Solved verdicts never depend on it.",
+    )
 
 
 def measures(scores: Scores) -> dict[str, str]:

@@ -22,6 +22,7 @@ from lumina_engine.errors import InputError
 from lumina_engine.grid.fingerprint import grid_fingerprint
 from lumina_engine.grid.labels import printable
 from lumina_engine.grid.network import Network
+from lumina_engine.processes import child_environment, module_command
 from lumina_engine.scenarios.sweep import Sweep
 from lumina_engine.surrogate.checkpoint import Checkpoint
 from lumina_engine.surrogate.events import Cancelled, Event, Failed, Finished, Progress
@@ -29,7 +30,7 @@ from lumina_engine.surrogate.registry import ModelRef, resolve_model, tuned_path
 
 MAX_MINUTES = 24 * 60
 # Threads that spin while they wait make training crawl when something else has one of the cores.
-THREADING = {"OPENBLAS_NUM_THREADS": "1", "OMP_WAIT_POLICY": "PASSIVE"}
+THREADING = {"OMP_WAIT_POLICY": "PASSIVE"}
 UNCHANGED = "The earlier model is as it was."
 
 
@@ -91,11 +92,11 @@ class FineTuning:
     def __iter__(self) -> Iterator[Event]:
         with tempfile.TemporaryFile() as errors:
             process = self._process = subprocess.Popen(
-                [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
+                module_command(__name__),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=errors,
-                env=os.environ | THREADING,
+                env=child_environment(**THREADING),
                 start_new_session=True,  # Ctrl-C is for the parent to handle
             )
             assert process.stdin and process.stdout
@@ -168,3 +169,7 @@ def serve() -> None:
             _send(event, parent)
     except InputError as error:
         _send(Failed(str(error), bad_input=True), parent)
+
+
+if __name__ == "__main__":
+    serve()
