@@ -51,8 +51,10 @@ class Ipopt:
         self.bounds = {"lbx": lbx, "ubx": ubx, "lbg": lbg, "ubg": ubg}
         self.flat = {"x0": np.r_[np.zeros(buses), np.ones(buses), np.zeros(len(lbx) - 2 * buses)]}
         problem = {"x": x, "p": ca.vertcat(pd, qd), "f": objective, "g": g}
-        options = {"print_time": False, "ipopt": OPTIONS | (WARM_OPTIONS if warm else {})}
-        self.solver = ca.nlpsol("acopf", "ipopt", problem, options)
+        options = OPTIONS | (WARM_OPTIONS if warm else {})
+        if buses <= 2000:  # which it solves in a second or two, but can take minutes to give up on
+            options["max_cpu_time"] = 10.0
+        self.solver = ca.nlpsol("acopf", "ipopt", problem, {"print_time": False, "ipopt": options})
 
     def solve(self, pd, qd, start: dict | None = None) -> Answer:
         """For a load in MW and MVAr at every row of the bus table."""

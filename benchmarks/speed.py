@@ -44,6 +44,15 @@ STRESSED = {
 }
 
 
+# A small process of its own, since a child's peak memory starts from its parent's.
+_STOPWATCH = """
+import resource, subprocess, sys, time
+began = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+"""
+
+
 class Timed(NamedTuple):
     seconds: float
     megabytes: float
@@ -53,12 +62,9 @@ class Timed(NamedTuple):
 
 
 def timed(*arguments: object, **environment: str) -> Timed:
-    began = time.perf_counter()
-    command = [APP, *map(str, arguments)]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, env=os.environ | environment)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, command
-    return Timed(time.perf_counter() - began, usage.ru_maxrss / 1024)
+    command = [sys.executable, "-c", _STOPWATCH, APP, *map(str, arguments)]
+    printed = subprocess.check_output(command, env=os.environ | environment)
+    return Timed(*map(float, printed.split()))
 
 
 def screened(name: str, sweep: dict, *options: object, **environment: str) -> Timed:

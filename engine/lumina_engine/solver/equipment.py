@@ -69,7 +69,7 @@ class Equipment:
         pg, qg, pf, qf, qt, loss, slack = np.split(np.arange(self.count), np.cumsum(counts)[:-1])
         self.in_point = pg, qg, pf, qf, qt
         spare = buses + np.arange(len(side.gen))
-        terms = [
+        terms: list[tuple[Ints, Ints, Floats | float]] = [
             (pg, 2 * gens.bus, 1.0),
             (qg, 2 * gens.bus + 1, 1.0),
             (pf, 2 * dc.from_bus, -1.0),

@@ -44,13 +44,13 @@ class PowerFlow:
 
         has_unit = at_bus(regulates) > 0
         is_slack = slack_buses(network, conditions)
-        wanted = (
-            is_slack,
-            has_unit | is_slack,
-            at_bus(q_min) / circuit.base,
-            at_bus(q_max) / circuit.base,
+        regulation = Regulation(
+            is_slack=circuit.by_node(is_slack),
+            holds_voltage=circuit.by_node(has_unit | is_slack),
+            q_min=circuit.by_node(at_bus(q_min) / circuit.base),
+            q_max=circuit.by_node(at_bus(q_max) / circuit.base),
+            q_at_limit=np.zeros((1, len(circuit))),
         )
-        regulation = Regulation(*map(circuit.by_node, wanted), np.zeros((1, len(circuit))))
 
         x = np.zeros((rows, 4 * len(circuit)))
         x[:, VA::4] = circuit.by_node(np.radians(set_points.va))

@@ -67,7 +67,8 @@ class Server:
     def serve(self, conditions: Conditions, held: Point) -> Served:
         network, count = self.circuit.network, len(conditions)
         found, point = np.zeros(count, dtype=bool), Point.unknown(network, count)
-        loading, violated = np.full((count, len(network.branches)), np.nan), []
+        loading = np.full((count, len(network.branches)), np.nan)
+        violated: list[Limits] = []
 
         def keep(rows: Ints, solution: Solution) -> None:
             new, loading[rows], tables = _read(solution)
@@ -91,9 +92,9 @@ def _past_limit(family: Family, sign: int, circuit: Circuit, conditions: Conditi
     gens = network.gens
     if family == Family.GEN_Q:
         able = in_service(network, conditions).gens & ~gens.is_load & (gens.qmax > gens.qmin)
-        return at_buses(2 * gens.bus + 1, sign, able * reach, PRICE[family])
+        return at_buses(2 * gens.bus + 1, sign, np.where(able, reach, 0.0), PRICE[family])
     least, most = output_limits(network, conditions)
-    extent = (most > 0) * reach if sign > 0 else np.maximum(least, 0) / circuit.base
+    extent = np.where(most > 0, reach, 0.0) if sign > 0 else np.maximum(least, 0) / circuit.base
     return at_buses(2 * gens.bus, sign, extent, PRICE[family])
 
 
