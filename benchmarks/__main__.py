@@ -30,6 +30,7 @@ if __name__ == "__main__":
             rf"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)",
             lambda _, table=table: table + "\n",
             PAGE.read_text(encoding="utf-8"),
+            count=1,
             flags=re.DOTALL,
         )
         assert places == 1, f"{PAGE} has no place for {name}"

@@ -240,7 +240,6 @@ def layers() -> list[dict]:
     return rows
 
 
-# `overhead` is first because a child's peak memory starts from this process's.
 SECTIONS = overhead, zero_shot, fine_tuned, hybrid, hybrid_large, layers
 
 

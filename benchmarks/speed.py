@@ -31,16 +31,16 @@ YEAR = {"loads": "case118_year"}
 RANDOM = {
     "118_ieee": (800_000, 400),
     "500_goc": (160_000, 100),
-    "1354_pegase": (8_000, 50),
+    "1354_pegase": (12_000, 40),
     "2000_goc": (16_000, 24),
-    "4661_sdet": (1_200, 8),
+    "4661_sdet": (1_600, 8),
     "10000_goc": (1_000, 4),
 }
 # Case: a ramp of which a third is infeasible, and the size of Ipopt's sample.
 STRESSED = {
     "118_ieee": ("0.8:1.53:100000", 90),
     "500_goc": ("0.8:1.38:20000", 30),
-    "2000_goc": ("0.9:1.52:3000", 12),
+    "2000_goc": ("0.9:1.52:3000", 8),
 }
 
 
@@ -56,9 +56,13 @@ print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).
 class Timed(NamedTuple):
     seconds: float
     megabytes: float
-    rows: int = 0
-    infeasible: int = 0
-    unresolved: int = 0
+    verdict: pl.Series | None = None
+
+    def share(self, verdict: str) -> float:
+        return (self.verdict == verdict).mean()
+
+    def unresolved(self) -> int:
+        return (self.verdict == "unresolved").sum()
 
 
 def timed(*arguments: object, **environment: str) -> Timed:
@@ -71,29 +75,33 @@ def screened(name: str, sweep: dict, *options: object, **environment: str) -> Ti
     given = [part for key, value in sweep.items() for part in (f"--{key}", value)]
     with tempfile.TemporaryDirectory() as out:
         took = timed("screen", pglib_case(name), *given, *options, "--out", out, **environment)
-        verdict = pl.concat(s.select("verdict").collect() for s in Run(out).spans("scenarios"))
-    counts = ((verdict["verdict"] == word).sum() for word in ("infeasible", "unresolved"))
-    return Timed(*took[:2], len(verdict), *counts)
+        spans = [span.select("verdict").collect() for span in Run(out).spans("scenarios")]
+    return took._replace(verdict=pl.concat(spans)["verdict"])
 
 
-def ipopt_seconds(name: str, sweep: dict, sample: int, outages: str | None = None) -> float:
-    """For the whole study: one process per core, one solve a row, its models built beforehand."""
-    cores = usable_cores()
+def ipopt_seconds(name: str, sweep: dict, ours: Timed, sample: int, outages=None) -> float:
+    """For the whole study: one process per core, one solve a row, its models built beforehand.
+
+    Infeasible rows take it far longer, so they and the others are sampled apart.
+    """
+    cores, random, rows, weights = usable_cores(), np.random.default_rng(0), [], []
+    infeasible = (ours.verdict == "infeasible").to_numpy()
+    for stratum in map(np.flatnonzero, (~infeasible, infeasible)):
+        count = min(max(round(sample * len(stratum) / len(infeasible)), cores), len(stratum))
+        rows += sorted(random.choice(stratum, count, replace=False))
+        weights += [len(stratum) / max(count, 1)] * count
     with Manager() as manager, ProcessPoolExecutor(cores, get_context("spawn")) as pool:
         ready = manager.Barrier(cores)
         shares = [
-            pool.submit(_ipopt_share, name, sweep, outages, sample, slice(k, None, cores), ready)
+            pool.submit(_ipopt_times, name, sweep, outages, np.array(rows[k::cores]), ready)
             for k in range(cores)
         ]
-        return sum(share.result() for share in shares) / cores
+        return sum(np.dot(s.result(), weights[k::cores]) for k, s in enumerate(shares)) / cores
 
 
-def _ipopt_share(name, sweep, outages, sample, share, ready) -> float:
+def _ipopt_times(name: str, sweep: dict, outages, rows: np.ndarray, ready) -> np.ndarray:
     study = open_study(pglib_case(name), **sweep, options=Options(outages=outages))
-    # One row at random from each of `sample` equal stretches.
-    places = (np.arange(sample) + np.random.default_rng(0).random(sample)) / sample
-    rows, buses = (places * len(study)).astype(int)[share], study.case.buses
-    loads = study.conditions(rows)
+    loads, buses = study.conditions(rows), study.case.buses
 
     @cache
     def prepared(slot: int) -> tuple[Ipopt, dict | None]:
@@ -110,20 +118,21 @@ def _ipopt_share(name, sweep, outages, sample, share, ready) -> float:
 
     models = [prepared(row % study.width) for row in rows]
     ready.wait()
-    began = time.perf_counter()
+    clock = [time.perf_counter()]
     for (model, start), pd, qd in zip(models, loads.pd, loads.qd, strict=True):
         model.solve(pd, qd, start)
-    return (time.perf_counter() - began) * len(study) / sample
+        clock.append(time.perf_counter())
+    return np.diff(clock)
 
 
 def _beside_ipopt(name: str, ours: Timed, theirs: float) -> dict:
     return {
         "Case": name,
-        "Scenarios": ours.rows,
-        "Infeasible": f"{100 * ours.infeasible / ours.rows:.0f} %",
-        "Unresolved": ours.unresolved,
-        "ms each": f"{1e3 * ours.seconds / ours.rows:.3g}",
-        "Ipopt, ms each": f"{1e3 * theirs / ours.rows:,.1f}",
+        "Scenarios": len(ours.verdict),
+        "Infeasible": f"{100 * ours.share('infeasible'):.0f} %",
+        "Unresolved": ours.unresolved(),
+        "ms each": f"{1e3 * ours.seconds / len(ours.verdict):.3g}",
+        "Ipopt, ms each": f"{1e3 * theirs / len(ours.verdict):,.1f}",
         "Times faster": round(theirs / ours.seconds),
     }
 
@@ -135,7 +144,7 @@ def throughput(names=RANDOM) -> str:
         job = name, {"random": count}, *SOLVER_ALONE
         bare, margin = screened(*job, "--margin", 0), screened(*job)
         alone = screened(*job, "--margin", 0, "--jobs", 1)
-        rows.append(_beside_ipopt(name, bare, ipopt_seconds(*job[:2], sample)) | {
+        rows.append(_beside_ipopt(name, bare, ipopt_seconds(*job[:2], bare, sample)) | {
             "The margin adds": f"{100 * (margin.seconds / bare.seconds - 1):.0f} %",
             "All cores against one": f"{alone.seconds / bare.seconds:.2f}",
             "Memory, MB": round(margin.megabytes),
@@ -147,24 +156,20 @@ def stressed() -> str:
     rows = []
     for name, (scale, sample) in STRESSED.items():
         ours = screened(name, {"scale": scale}, *SOLVER_ALONE, "--margin", 0)
-        rows.append(_beside_ipopt(name, ours, ipopt_seconds(name, {"scale": scale}, sample)))
+        theirs = ipopt_seconds(name, {"scale": scale}, ours, sample)
+        rows.append(_beside_ipopt(name, ours, theirs))
     return table(rows)
 
 
 def year() -> str:
-    intact = ipopt_seconds("118_ieee", YEAR, 400)
     jobs = [
-        ("The sample year, all defaults", (), intact),
-        ("The sample year, `--model none`", SOLVER_ALONE, intact),
-        (
-            "The sample year × N-1, `--model none`",
-            (*SOLVER_ALONE, "--outages", "n-1"),
-            ipopt_seconds("118_ieee", YEAR, 200, "n-1"),
-        ),
+        ("The sample year, all defaults", (), None),
+        ("The sample year × N-1, `--model none`", (*SOLVER_ALONE, "--outages", "n-1"), "n-1"),
     ]
     rows = []
-    for job, options, theirs in jobs:
+    for job, options, outages in jobs:
         ours = screened("118_ieee", YEAR, *options)
+        theirs = ipopt_seconds("118_ieee", YEAR, ours, 200, outages)
         rows.append(_whole(job, ours) | {
             "Ipopt, s": round(theirs), "Times faster": round(theirs / ours.seconds)
         })  # fmt: skip
@@ -180,8 +185,8 @@ def growth() -> str:
 def _whole(job: str, took: Timed) -> dict:
     return {
         "case118": job,
-        "Rows": took.rows,
-        "Unresolved": took.unresolved,
+        "Rows": len(took.verdict),
+        "Unresolved": took.unresolved(),
         "Seconds": f"{took.seconds:.1f}",
         "Memory, MB": round(took.megabytes),
     }

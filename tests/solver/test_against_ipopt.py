@@ -10,6 +10,8 @@ from benchmarks.referee import Grid
 from lumina_engine.arrays import take
 from lumina_engine.grid.reader import read_case
 from lumina_engine.grid.state import Conditions
+from lumina_engine.screening.options import Options
+from lumina_engine.screening.study import open_study
 from lumina_engine.solver.prover import Prover
 from lumina_engine.solver.results import Cause, Verdict
 
@@ -82,6 +84,17 @@ def test_the_relief_is_the_least(ramp):
     for row in rows_of(proof, Verdict.INFEASIBLE):
         shed = take(proof.relief, proof.relief.row == row).shed_mw.sum()
         assert shed == pytest.approx(ipopt.solve(loads.pd[row], loads.qd[row]).objective, abs=0.01)
+
+
+def test_an_outage_whose_relief_has_a_false_minimum_is_still_solved():
+    """From a flat start the relief settles on low voltages, where it sheds 49 MW."""
+    path = pglib_case("300_ieee")
+    study = open_study(path, options=Options(outages="n-1", model="none"))
+    loads = study.conditions(np.array([245]))
+    proof = Prover(study.case, study.typical()).prove(loads, 0)
+    assert proof.verdict[0] == Verdict.OK
+    grid = Grid(path, without_branches=[244], without_buses=np.flatnonzero(~loads.bus_on[0]))
+    assert violation(grid, loads, proof, 0) < 1e-5
 
 
 def test_a_stranded_reactor_needs_reactive_relief():

@@ -27,7 +27,7 @@ class Dispatcher:
         self.flat = fresh_start(self.full, Conditions.of(circuit.network))
 
     def attempt(self, conditions: Conditions, hopeless: Bools) -> Optimum:
-        """From a warm start, then from a flat one."""
+        """From a warm start; then from a flat one, unless there seems to be no feasible point."""
         found, rows = _Found(self.circuit, len(conditions)), np.flatnonzero(~hopeless)
         for starts in (self.lessons.narrow, self.lessons.wide) if self.lessons else ():
             if len(rows):
@@ -37,6 +37,10 @@ class Dispatcher:
                 found.add(rows, solution)
                 rows = rows[solution.out.status == OVERLOOKED]
         rows = np.flatnonzero(~(found.optimum().solved | hopeless))
+        # The centre shows infeasibility far sooner than a flat start, but only of its own grid.
+        changes = conditions.pmax, conditions.gen_on, conditions.branch_on, conditions.bus_on
+        if len(rows) and self.lessons and all(change is None for change in changes):
+            rows = rows[self.lessons.centre.solve(take(conditions, rows), ANY_POINT).solved]
         if len(rows):
             found.add(rows, solve(self.full, take(conditions, rows), COLD, self.flat))
         return found.optimum()

@@ -37,7 +37,13 @@ from lumina_engine.solver.serving import Server
 # An optimum leaves many limits exactly met, so the least disturbance nudges some past. Thermal is
 # in percent of the rating, voltage in p.u. and angle in degrees.
 OUTAGE_ALLOWANCE = {Family.THERMAL: 0.1, Family.VOLTAGE: 1e-3, Family.ANGLE: 0.1}
-BATCH_NODES = 200_000
+
+
+def _batch_rows(nodes: int) -> int:
+    """Small grids' batches fit the cache. Large ones need rows enough that the few in trouble still
+    fill the lanes, as far as memory allows."""
+    rows = max(200_000 // nodes, min(800_000 // nodes, 400))
+    return int(np.clip(rows // WIDTH, 8, 512)) * WIDTH
 
 
 class Prover:
@@ -47,7 +53,7 @@ class Prover:
         """`typical`, a few dozen scenarios like those to come, makes solving them much faster."""
         self.network, self.circuit = network, Circuit(network)
         self._dispatcher = Dispatcher(self.circuit, typical)
-        self.batch_rows = int(np.clip(BATCH_NODES // len(self.circuit) // WIDTH, 8, 512)) * WIDTH
+        self.batch_rows = _batch_rows(len(self.circuit))
 
     def optimise(self, conditions: Conditions) -> Optimum:
         return self._settle(conditions)[0]
