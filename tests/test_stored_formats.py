@@ -1,0 +1,43 @@
+"""What a release stored must open, whole, in every later one. Never remake the files in stored/."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+import lumina_app
+from lumina_app.tui.settings import Settings
+
+STORED = Path(__file__).parent / "stored"
+
+
+def test_a_run_of_format_1(tmp_path):
+    run = lumina_app.open_run(shutil.copytree(STORED / "run-1", tmp_path / "run"))
+    rows = run.scenarios()
+    intact = rows.filter(rows["outage"].is_null())
+    assert run.complete and len(rows) == 27
+    assert intact["scenario", "verdict", "verification"].rows() == [
+        ("2030-07-01 03:00", "ok", None),
+        ("2030-07-01 04:00", "ok", None),
+        ("2030-07-01 05:00", "infeasible", "confirmed"),
+    ]
+    assert rows["risk"].is_not_null().all()
+    assert len(run.violations()) and len(run.relief()) and len(run.contingencies()) == 8
+    assert run.solution("2030-07-01 04:00").proof.optimum.cost[0] == pytest.approx(
+        intact["cost"][1], rel=1e-4
+    )
+    assert "plain" in run.export(tmp_path / "report.html").path.read_text(encoding="utf-8")
+
+
+def test_a_model_of_format_1():
+    model = str(STORED / "model-1.safetensors")
+    rows = lumina_app.screen("case30", scale=(0.7, 1.3, 16), model=model).scenarios()
+    assert rows["predicted_cost"][0] == pytest.approx(rows["cost"][0], rel=1e-3)
+    assert rows["risk"][0] < 0.1 < 0.9 < rows["risk"][-1]
+
+
+def test_settings_of_format_1(tmp_path, monkeypatch):
+    monkeypatch.setenv("LUMINA_HOME", str(tmp_path))
+    (tmp_path / "settings").mkdir()
+    shutil.copy(STORED / "settings-1.json", tmp_path / "settings" / "console.json")
+    assert Settings.load() == Settings("lumina-light", False, ["grid.m"])
