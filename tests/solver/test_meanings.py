@@ -9,6 +9,7 @@ from lumina_engine.arrays import take
 from lumina_engine.grid.network import DcLines, Polynomial
 from lumina_engine.grid.state import Conditions
 from lumina_engine.screening.study import open_study
+from lumina_engine.solver import dispatch
 from lumina_engine.solver.prover import Prover
 from lumina_engine.solver.results import Cause, Family, Verdict
 
@@ -107,6 +108,21 @@ def test_a_dc_line_is_a_load_at_one_end_and_a_smaller_source_at_the_other(five_b
     as_loads = optimum(changed(five_buses, "buses", pd={0: 20, 3: 75 - 18}))
     assert linked.point.dc_pf[0, 0] == pytest.approx(20, abs=0.01)
     assert linked.cost[0] == pytest.approx(as_loads.cost[0] + 10, rel=1e-5)
+
+
+def test_of_two_starts_the_cheaper_optimum_is_kept(five_buses, monkeypatch):
+    """Every optimum from the flat start is made to look dear, and to have taken long."""
+    expected, solve = optimum(five_buses).cost, dispatch.solve
+
+    def dear_from_flat(formulation, conditions, settings, start):
+        solution = solve(formulation, conditions, settings, start)
+        solution.out.objective[:] += settings is dispatch.COLD
+        return solution
+
+    monkeypatch.setattr(dispatch, "solve", dear_from_flat)
+    assert optimum(five_buses).cost > 1.1 * expected
+    monkeypatch.setattr(dispatch, "LONG_WAY", 0)
+    assert optimum(five_buses).cost == pytest.approx(expected, rel=1e-4)
 
 
 def test_a_power_flow_at_the_optimum_stays_there(five_buses):

@@ -16,6 +16,7 @@ from lumina_engine.solver.starts import fresh_start, solve_somehow
 from lumina_engine.solver.warm_starts import WARM, learn
 
 COLD = Settings(patience=12, worst_gap=1e3)
+LONG_WAY = 60  # iterations; twenty to forty are usual
 ANY_POINT = WARM._replace(good_enough=np.inf, least_centring=1.0)
 
 
@@ -42,8 +43,22 @@ class Dispatcher:
         if len(rows) and self.lessons and all(change is None for change in changes):
             rows = rows[self.lessons.centre.solve(take(conditions, rows), ANY_POINT).solved]
         if len(rows):
-            found.add(rows, solve(self.full, take(conditions, rows), COLD, self.flat))
+            found.add(rows, self._from_flat(take(conditions, rows)))
         return found.optimum()
+
+    def _from_flat(self, conditions: Conditions) -> Solution:
+        """A long way there hints at several optima, so the case's own point is then tried too."""
+        solution = solve(self.full, conditions, COLD, self.flat)
+        rows = np.flatnonzero(solution.solved & (solution.out.iterations > LONG_WAY))
+        if len(rows):
+            chosen = take(conditions, rows)
+            stated = take(Point.stated(self.circuit.network), np.zeros_like(rows))
+            start = fresh_start(self.full, chosen, stated, room=0.1)
+            other = solve(self.full, chosen, Settings(patience=60), start).out
+            cheaper = other.objective < solution.out.objective[rows]
+            for kept, offered in zip(solution.out, other, strict=True):
+                kept[rows[cheaper]] = offered[cheaper]
+        return solution
 
     def is_plainly_feasible(self, conditions: Conditions, level: float) -> Bools:
         """Whether a warm start soon reaches a feasible point, with the loads at this level."""
