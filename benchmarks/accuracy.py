@@ -28,7 +28,7 @@ LEVELS = {  # from light load to well past infeasible
     "300_ieee": (0.4, 1.15),
     "500_goc": (0.35, 1.3),
     "1354_pegase": (0.3, 1.2),
-    "2000_goc": (0.65, 1.38),  # below this, Ipopt takes minutes to fail on rows that are feasible
+    "2000_goc": (0.65, 1.38),  # Ipopt takes minutes on each lighter row, and mostly fails
 }
 OUTAGE_CASES = "30_ieee", "73_ieee_rts", "118_ieee", "500_goc"
 
