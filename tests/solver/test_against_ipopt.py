@@ -97,6 +97,15 @@ def test_an_outage_whose_relief_has_a_false_minimum_is_still_solved():
     assert violation(grid, loads, proof, 0) < 1e-5
 
 
+def test_light_load_on_case2000_gets_the_cheaper_of_its_two_optima():
+    """The costs are Ipopt's. A flat start ends 1.8 % higher."""
+    case = read_case(pglib_case("2000_goc"))
+    loads = varied(case, np.linspace(0.65, 1.38, 200), spread=0.1)
+    prover = Prover(case, take(loads, np.arange(1, 200, 3)))
+    found = prover.optimise(take(loads, np.array([0, 10, 15, 23])))
+    assert found.cost == pytest.approx([594540.3, 624342.4, 639452.9, 670044.2], rel=1e-5)
+
+
 def test_a_stranded_reactor_needs_reactive_relief():
     path = pglib_case("73_ieee_rts")
     case = read_case(path)

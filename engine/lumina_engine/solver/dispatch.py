@@ -42,6 +42,10 @@ class Dispatcher:
         changes = conditions.pmax, conditions.gen_on, conditions.branch_on, conditions.bus_on
         if len(rows) and self.lessons and all(change is None for change in changes):
             rows = rows[self.lessons.centre.solve(take(conditions, rows), ANY_POINT).solved]
+            if len(rows):  # with more care, since the warm starts may know a cheaper optimum
+                solution = self.lessons.wide.solve(take(conditions, rows), COLD)
+                found.add(rows, solution)
+                rows = rows[~solution.solved]
         if len(rows):
             found.add(rows, self._from_flat(take(conditions, rows)))
         return found.optimum()

@@ -19,6 +19,7 @@ WARM = Settings(iterations=40, patience=6, worst_gap=10.0, guarded=False, trust=
 PAUSE_GAPS = 3e-3, 3e-4, 3e-5
 # Without costs, and at a steady gap, the barrier leads to a point deep inside the limits.
 CENTRED = Settings(good_enough=np.inf, least_centring=1.0, patience=12, worst_gap=1e3)
+CHEAPER = 1e-4  # of the cost: another optimum, and not the same one to a tolerance
 LEVEL_SPACING = 0.02  # of total load
 WATCH_FROM = 0.8  # of a limit
 PILOT_NODES = 32_000  # scenarios times nodes
@@ -63,6 +64,24 @@ class WarmStarts:
         )
         return WarmStarts(self.formulation, take(self.levels, found.solved), iterates)
 
+    def cheapest(self, gap: float) -> "WarmStarts":
+        """A level whose neighbour's start leads it to a cheaper optimum takes that way instead."""
+        count, iterates = len(self.levels), Iterate(*(part.copy() for part in self.iterates))
+        if count == 1:
+            return self
+        own = np.arange(count)
+        inward = own + np.where(own < count / 2, 1, -1)
+        cost, other = (
+            solve(self.formulation, self.levels, WARM, self.iterates, start_of).out.objective
+            for start_of in (own, inward)
+        )
+        if (rows := np.flatnonzero(other < cost - CHEAPER * np.abs(cost))).size:
+            levels, pause = take(self.levels, rows), WARM._replace(pause_gap=gap)
+            found = solve(self.formulation, levels, pause, self.iterates, inward[rows], True)
+            for part, new in zip(iterates, (found.out.x, found.out.s, found.out.z), strict=True):
+                part[rows[found.solved]] = new[found.solved]
+        return WarmStarts(self.formulation, self.levels, iterates)
+
     def narrowed_to(self, narrow: Formulation, watch: Watch) -> "WarmStarts":
         wide, (x, s, z) = self.formulation.program.watched, self.iterates
         kept = np.r_[watch.thermal[wide.thermal_lines], watch.angle[wide.angle_lines]]
@@ -89,7 +108,7 @@ def learn(full: Formulation, typical: Conditions) -> Lessons | None:
     path = [WarmStarts(full, centre.levels, fresh_start(full, centre.levels))]
     for gap in PAUSE_GAPS:
         if further := path[-1].paused_at(gap):
-            path.append(further)
+            path.append(further.cheapest(gap) if len(path) == 1 else further)
     if not (candidates := path[1:]):
         return None
 
