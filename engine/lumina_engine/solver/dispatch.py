@@ -50,6 +50,11 @@ class Dispatcher:
             found.add(rows, self._from_flat(take(conditions, rows)))
         return found.optimum()
 
+    def retry_from_flat(self, conditions: Conditions, optimum: Optimum, rows: Ints) -> Optimum:
+        found = _Found(self.circuit, len(conditions), optimum)
+        found.add(rows, self._from_flat(take(conditions, rows)))
+        return found.optimum()
+
     def _from_flat(self, conditions: Conditions) -> Solution:
         """A long way there hints at several optima, so the case's own point is then tried too."""
         solution = solve(self.full, conditions, COLD, self.flat)

@@ -104,6 +104,14 @@ class Prover:
         if not len(rows):
             return optimum, rows, None
         held = self._reliever.hold(take(conditions, rows))
+        # Losses can burn a small surplus in ways that the warm starts and the relief all miss.
+        if self._dispatcher.lessons and (surplus := rows[held.cause == Cause.SURPLUS]).size:
+            optimum = self._dispatcher.retry_from_flat(conditions, optimum, surplus)
+            if optimum.solved[surplus].any():
+                rows = np.flatnonzero(~optimum.solved)
+                if not len(rows):
+                    return optimum, rows, None
+                held = self._reliever.hold(take(conditions, rows))
         if (again := ~held.is_needed).any():
             optimum = self._dispatcher.persist(
                 conditions, optimum, rows[again], take(held.point, again)
