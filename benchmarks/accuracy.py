@@ -11,13 +11,13 @@ from benchmarks.common import CACHE, PGLIB, pglib_case, table, varied
 from benchmarks.peer import Ipopt
 from benchmarks.referee import Grid
 from lumina_engine.arrays import take
-from lumina_engine.grid.reader import read_case
-from lumina_engine.grid.state import Conditions, Point
-from lumina_engine.screening.examiner import Examiner
-from lumina_engine.screening.options import Options
-from lumina_engine.screening.study import open_study
-from lumina_engine.solver.prover import Prover
-from lumina_engine.solver.results import Cause, Proof, Verdict
+from lumina_engine.io.cases.reader import read_case
+from lumina_engine.network.state import Conditions, Point
+from lumina_engine.solver.opf_solver import OpfSolver
+from lumina_engine.solver.results import Assessment, Cause, Verdict
+from lumina_engine.study.batch_solver import BatchSolver
+from lumina_engine.study.definition import open_study
+from lumina_engine.study.options import Options
 
 SCENARIOS, SAMPLE, MARGIN = 200, 5, 3.0
 LEVELS = {  # from light load to well past infeasible
@@ -91,7 +91,7 @@ def pglib() -> str:
 
 def _base_cost(name: str) -> float:
     case = read_case(pglib_case(name))
-    return Prover(case).optimise(Conditions.of(case)).cost[0]
+    return OpfSolver(case).optimise(Conditions.of(case)).cost[0]
 
 
 def sweep_of(peer: Peer, name: str) -> Conditions:
@@ -105,27 +105,31 @@ def sweeps(names=LEVELS) -> str:
 def _sweep(name: str) -> dict:
     peer = Peer(name)
     loads = sweep_of(peer, name)
-    proof = Prover(peer.case, take(loads, np.arange(1, SCENARIOS, 3))).prove(loads, MARGIN)
+    assessment = OpfSolver(peer.case, take(loads, np.arange(1, SCENARIOS, 3))).assess(loads, MARGIN)
     theirs = np.array([peer.cost(pd, qd) for pd, qd in zip(loads.pd, loads.qd, strict=True)])
-    worst = max(violation(peer.grid, loads, proof, row) for row in range(SCENARIOS))
+    worst = max(violation(peer.grid, loads, assessment, row) for row in range(SCENARIOS))
 
     def solved_at(row: int, pct: float) -> bool:
         level = 1 + pct / 100
         return bool(np.isfinite(peer.cost(level * loads.pd[row], level * loads.qd[row])))
 
     def needs_less(row: int) -> bool:
-        ours = (proof.relief.shed_mw + proof.relief.spill_mw)[proof.relief.row == row].sum()
+        ours = (assessment.relief.shed_mw + assessment.relief.spill_mw)[
+            assessment.relief.row == row
+        ].sum()
         return peer.relief(loads.pd[row], loads.qd[row]) < 0.9 * ours
 
     ok, tight, infeasible = (
-        np.flatnonzero((proof.verdict == verdict) & (proof.cause != Cause.REACTIVE))
+        np.flatnonzero((assessment.verdict == verdict) & (assessment.cause != Cause.REACTIVE))
         for verdict in (Verdict.OK, Verdict.TIGHT, Verdict.INFEASIBLE)
     )
     # The ok rows with the most load are the likeliest to be wrong.
     objections = [not solved_at(row, MARGIN) for row in ok[-SAMPLE:]]
-    objections += [solved_at(row, round(proof.headroom_pct[row] + 0.2, 2)) for row in _some(tight)]
+    objections += [
+        solved_at(row, round(assessment.headroom_pct[row] + 0.2, 2)) for row in _some(tight)
+    ]
     objections += [needs_less(row) for row in _some(infeasible)]
-    return _comparison(name, proof.verdict, proof.optimum.cost, theirs, worst) | {
+    return _comparison(name, assessment.verdict, assessment.optimum.cost, theirs, worst) | {
         "Sample upheld": f"{len(objections) - sum(objections)} of {len(objections)}"
     }
 
@@ -137,8 +141,8 @@ def outages(names=OUTAGE_CASES) -> str:
 def _outages(name: str) -> dict:
     options = Options(outages="n-1", rating="a", model="none")
     study = open_study(pglib_case(name), options=options)
-    examiner, rows, case = Examiner(study), np.arange(1, len(study)), study.case
-    solved = examiner.solve(rows, examiner.baseline_for(rows))
+    batch_solver, rows, case = BatchSolver(study), np.arange(1, len(study)), study.case
+    solved = batch_solver.solve(rows, batch_solver.baseline_for(rows))
     loads, theirs, worst = solved.conditions, [], 0.0
     for row, outage in enumerate(study.contingencies):
         dead = [] if loads.bus_on is None else np.flatnonzero(~loads.bus_on[row]).tolist()
@@ -147,17 +151,20 @@ def _outages(name: str) -> dict:
         )
         theirs.append(peer.cost(case.buses.pd, case.buses.qd))
         worst = max(worst, violation(peer.grid, loads, solved.proof, row))
-    proof = solved.proof
-    return _comparison(name, proof.verdict, proof.optimum.cost, np.array(theirs), worst)
+    assessment = solved.proof
+    return _comparison(name, assessment.verdict, assessment.optimum.cost, np.array(theirs), worst)
 
 
-def violation(grid: Grid, loads: Conditions, proof: Proof, row: int) -> float:
+def violation(grid: Grid, loads: Conditions, assessment: Assessment, row: int) -> float:
     """Of the point that the verdict rests on, with its relief applied."""
-    pd, qd, point = loads.pd[row].copy(), loads.qd[row].copy(), proof.optimum.point
-    if proof.verdict[row] == Verdict.UNRESOLVED:
+    pd, qd, point = loads.pd[row].copy(), loads.qd[row].copy(), assessment.optimum.point
+    if assessment.verdict[row] == Verdict.UNRESOLVED:
         return 0.0
-    if proof.verdict[row] == Verdict.INFEASIBLE:
-        relief, point = take(proof.relief, proof.relief.row == row), proof.held
+    if assessment.verdict[row] == Verdict.INFEASIBLE:
+        relief, point = (
+            take(assessment.relief, assessment.relief.row == row),
+            assessment.after_relief,
+        )
         pd[relief.bus] += relief.spill_mw - relief.shed_mw
         qd[relief.bus] -= relief.shed_mvar + relief.added_mvar
     at: Point = take(point, np.array([row]))

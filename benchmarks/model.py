@@ -12,23 +12,23 @@ import numpy as np
 from benchmarks.common import CACHE, pglib_case, table
 from benchmarks.speed import timed
 from lumina_engine.arrays import take
-from lumina_engine.grid.network import Network
-from lumina_engine.grid.reader import read_case
-from lumina_engine.grid.writer import write_case
+from lumina_engine.io.cases.matpower.writer import write_case
+from lumina_engine.io.cases.reader import read_case
+from lumina_engine.network.model import Network
+from lumina_engine.results.run import Run
 from lumina_engine.scenarios.sampling import random_sweep
-from lumina_engine.screening.run import Run
-from lumina_engine.screening.triage import Audit, missed_at_most
 from lumina_engine.solver.circuit import Circuit
-from lumina_engine.solver.frontier import find_planes
-from lumina_engine.solver.prover import Prover
-from lumina_engine.surrogate.evaluation import TYPICAL_ROWS, evaluate
-from lumina_engine.surrogate.features import estimate_of, values_of
+from lumina_engine.solver.opf_solver import OpfSolver
+from lumina_engine.solver.problems.feasibility_cuts import find_cuts
+from lumina_engine.surrogate.evaluation.report import TYPICAL_ROWS, evaluate
+from lumina_engine.surrogate.evaluation.scores import Scores, score_risk
+from lumina_engine.surrogate.hgt.features import estimate_of, values_of
+from lumina_engine.surrogate.hgt.model import Architecture, solution_error
 from lumina_engine.surrogate.labels import MARGIN_PCT
-from lumina_engine.surrogate.model import Architecture, solution_error
-from lumina_engine.surrogate.predictor import load_predictor
+from lumina_engine.surrogate.predictor.inference import load_predictor
 from lumina_engine.surrogate.registry import FOUNDATION, ModelRef, find_model
-from lumina_engine.surrogate.ridge import ridge
-from lumina_engine.surrogate.scores import Scores, score_risk
+from lumina_engine.surrogate.risk.triage import Audit, missed_at_most
+from lumina_engine.surrogate.training.ridge import ridge
 
 HELD_OUT = "57_ieee", "118_ieee", "500_goc", "793_goc", "2000_goc"
 TUNED = "118_ieee", "500_goc", "793_goc"
@@ -88,7 +88,7 @@ def _ridge_error(network: Network, labels: int) -> float:
     conditions = random_sweep(network, count + 2 * tested, 1).conditions(
         np.arange(count + 2 * tested)
     )
-    optimum = Prover(network, take(conditions, slice(TYPICAL_ROWS))).optimise(conditions)
+    optimum = OpfSolver(network, take(conditions, slice(TYPICAL_ROWS))).optimise(conditions)
     values = values_of(network, take(optimum.point, optimum.solved))
     x = (conditions.pd / (conditions.pd.std(axis=0) + 1e-9))[optimum.solved]
     fitted = {}
@@ -99,15 +99,15 @@ def _ridge_error(network: Network, labels: int) -> float:
 
 
 def _as_a_start(model: ModelRef, network: Network) -> dict[str, str]:
-    """The exact solver from its own warm start, and from the guide's guess with its multipliers."""
+    """The exact solver from its own warm start, and from the predicted primal-dual point."""
     conditions = random_sweep(network, 256, 1).conditions(np.arange(256))
-    prover, predictor = Prover(network, conditions), load_predictor(model, network, "cpu")
-    sensitivity = predictor.setting.sensitivity
+    solver, predictor = OpfSolver(network, conditions), load_predictor(model, network, "cpu")
+    sensitivity = predictor.context.sensitivity
 
     def guided() -> np.ndarray:
-        return sensitivity.iterations(conditions, predictor.guide.guess(conditions))
+        return sensitivity.iterations(conditions, predictor.primal_dual.guess(conditions))
 
-    starts = {"own": lambda: prover.optimise(conditions).iterations, "guided": guided}
+    starts = {"own": lambda: solver.optimise(conditions).iterations, "guided": guided}
     return {
         f"Solve, {name} start": f"{solve().mean():.1f} its, {_ms(solve) / 256:.3f} ms"
         for name, solve in starts.items()
@@ -124,7 +124,7 @@ def _stressed_case(name: str) -> Path:
     if not path.exists():
         conditions = random_sweep(network, 1000, 1).conditions(np.arange(1000))
         directions = take(conditions, slice(16 if len(network.buses) > 1000 else 64))
-        demand, offer = find_planes(Circuit(network), directions).balance(network, conditions)
+        demand, offer = find_cuts(Circuit(network), directions).balance(network, conditions)
         level = np.quantile((offer / demand).min(axis=1), 0.05) / (1 + MARGIN_PCT / 100)
         buses = replace(network.buses, pd=network.buses.pd * level, qd=network.buses.qd * level)
         CACHE.mkdir(parents=True, exist_ok=True)
@@ -206,29 +206,29 @@ def layers() -> list[dict]:
     import torch
     from torch_geometric.nn import HGTConv
 
-    from lumina_engine.surrogate import hgt
+    from lumina_engine.surrogate.baselines.backbones import EDGE_TYPES, copies
+    from lumina_engine.surrogate.hgt import layer
     from lumina_engine.surrogate.ops import Ops, under
-    from lumina_engine.surrogate.predictor import pass_rows
-    from lumina_engine.surrogate.training.backbones import EDGE_TYPES, copies
-    from lumina_engine.surrogate.training.torch_ops import TorchOps
+    from lumina_engine.surrogate.predictor.inference import pass_rows
+    from lumina_engine.surrogate.torch_ops import TorchOps
 
     torch.set_num_threads(1)
     size, rows, ops = Architecture(), [], TorchOps(torch.device("cpu"))
-    ours = hgt.Layer(Ops(), under("layer0", size.initial_weights(0)))
+    ours = layer.HgtLayer(Ops(), under("layer0", size.initial_weights(0)))
     for name in ("118_ieee", "500_goc", "2000_goc"):
         network = _case(name)
-        setting, count = (
-            load_predictor(find_model(FOUNDATION), network, "cpu").setting,
+        context, count = (
+            load_predictor(find_model(FOUNDATION), network, "cpu").context,
             pass_rows(network),
         )
-        inputs = setting.read(random_sweep(network, count).conditions(np.arange(count)))[1]
+        inputs = context.read(random_sweep(network, count).conditions(np.arange(count)))[1]
         x = {k: v[:, : size.width].copy() for k, v in inputs.items() if k in estimate_of(inputs)}
-        nodes, ends, _ = copies(setting.graph, ops.load(inputs), ops.load(x))
+        nodes, ends, _ = copies(context.graph, ops.load(inputs), ops.load(x))
         ends = {EDGE_TYPES[relation]: pairs for relation, pairs in ends.items()}
         theirs = HGTConv(size.width, size.width, (list(x), list(ends)), size.heads).eval()
         with torch.inference_mode():
             mine, other = (
-                _ms(partial(ours, setting.graph, inputs, x)),
+                _ms(partial(ours, context.graph, inputs, x)),
                 _ms(partial(theirs, nodes, ends)),
             )
         rows.append({

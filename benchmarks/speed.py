@@ -18,9 +18,9 @@ from benchmarks.common import pglib_case, table
 from benchmarks.peer import Ipopt
 from benchmarks.referee import Grid
 from lumina_engine.cores import usable_cores
-from lumina_engine.screening.options import Options
-from lumina_engine.screening.run import Run
-from lumina_engine.screening.study import open_study
+from lumina_engine.results.run import Run
+from lumina_engine.study.definition import open_study
+from lumina_engine.study.options import Options
 
 APP = Path(sys.executable).with_name("lumina-app")
 SOLVER_ALONE = "--model", "none"

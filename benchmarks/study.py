@@ -7,16 +7,16 @@ import numpy as np
 import torch
 
 from benchmarks.common import table
-from benchmarks.study_runs import BATCH, OPS, STEPS, exam, lessons, train, trained
+from benchmarks.study_runs import BATCH, OPS, STEPS, datasets, exam, train, trained
 from lumina_engine.surrogate.checkpoint import Checkpoint
-from lumina_engine.surrogate.graph import degrees
-from lumina_engine.surrogate.model import BACKBONES, Architecture, solution_error
+from lumina_engine.surrogate.hgt.graph import degrees
+from lumina_engine.surrogate.hgt.model import BACKBONES, Architecture, solution_error
 from lumina_engine.surrogate.ops import under
 from lumina_engine.surrogate.registry import FOUNDATION, find_model
-from lumina_engine.surrogate.training.lessons import Lesson
+from lumina_engine.surrogate.trainable import Trainable, run
+from lumina_engine.surrogate.training.dataset import GridDataset
 from lumina_engine.surrogate.training.objectives import OBJECTIVES
-from lumina_engine.surrogate.training.trainable import Trainable, run
-from lumina_engine.surrogate.training.trainer import Course, Method, Trainer
+from lumina_engine.surrogate.training.trainer import DeviceDataset, Method, Trainer
 
 ALL = 30, 57, 118
 MODES = {"bare": True, "estimate": False}
@@ -99,17 +99,19 @@ def stress() -> list[dict]:
     """On case118, jointly trained."""
     rows = []
     for mode, backbone in [*(("bare", name) for name in BACKBONES), ("estimate", "hgt")]:
-        course, bare = exam(118, MODES[mode]), MODES[mode]
+        on_device, bare = exam(118, MODES[mode]), MODES[mode]
         errors, loads, at_bus, lacks = [], [], 0.0, 0.0
         model = trained(backbone, "mse", ALL, bare).model()
-        for batch in map(OPS.load, course.lesson.batches):
-            values, labels = run(model, course.graph, batch)[0], under("label", batch)
+        for batch in map(OPS.load, on_device.dataset.batches):
+            values, labels = run(model, on_device.graph, batch)[0], under("label", batch)
             errors.append(OPS.unload(solution_error(values, labels)))
             loads.append(OPS.unload(batch["demand"][:, 0].sum(0)))
             at_bus += OPS.unload((values["bus"] - labels["bus"]).square().sum((1, 2)))
-            lacks += OPS.unload(course.physics.residuals(batch, values)["p_balance"].abs().sum(1))
+            lacks += OPS.unload(
+                on_device.physics.residuals(batch, values)["p_balance"].abs().sum(1)
+            )
         fifths = np.concatenate(errors)[np.argsort(np.concatenate(loads))].reshape(5, -1).mean(1)
-        degree = degrees(course.lesson.network)
+        degree = degrees(on_device.dataset.network)
         rows.append({
             "Inputs": mode,
             "Backbone": backbone,
@@ -125,14 +127,14 @@ _FIFTHS = {"lightest": 0, "middle": 2, "heaviest": 4}
 
 def probes() -> list[dict]:
     """Of the bare, jointly trained HGT's bus states on case118, layer by layer."""
-    course, rows = exam(118, True), []
-    batches = [OPS.load(batch) for batch in course.lesson.batches]
+    on_device, rows = exam(118, True), []
+    batches = [OPS.load(batch) for batch in on_device.dataset.batches]
     load = np.concatenate([OPS.unload(batch["demand"][:, 0]) for batch in batches], axis=1)
     total = load.sum(axis=0)
     for objective in ("mse", "al"):
         model = trained("hgt", objective, ALL, True).model()
         for layer, states in enumerate(
-            zip(*(model.embed(course.graph, b) for b in batches), strict=True)
+            zip(*(model.embed(on_device.graph, b) for b in batches), strict=True)
         ):
             x = np.concatenate([OPS.unload(state["bus"]) for state in states], axis=2)
             pooled, each = x.mean(axis=0).T, x.transpose(2, 0, 1).reshape(-1, x.shape[1])
@@ -158,15 +160,15 @@ def _probe(x: np.ndarray, y: np.ndarray) -> str:
 def bf16() -> list[dict]:
     rows = []
     for case, joined in ((118, 4), (500, 4)):
-        test = lessons(case, False).test
+        test = datasets(case, False).test
         parts = test.batches[:joined]
         batch = {
             name: x if x.shape[-1] == 1 else np.concatenate([part[name] for part in parts], -1)
             for name, x in parts[0].items()
         }
-        course = Course(Lesson(test.network, [batch]), OPS)
+        on_device = DeviceDataset(GridDataset(test.network, [batch]), OPS)
         for architecture in (Architecture(), Architecture(width=128, heads=4)):
-            full, half = (_step_ms(architecture, course, kind) for kind in ("fp32", "bf16"))
+            full, half = (_step_ms(architecture, on_device, kind) for kind in ("fp32", "bf16"))
             rows.append({
                 "Case": str(case),
                 "Width": architecture.width,
@@ -177,12 +179,12 @@ def bf16() -> list[dict]:
     return rows
 
 
-def _step_ms(architecture: Architecture, course: Course, precision: str) -> float:
+def _step_ms(architecture: Architecture, on_device: DeviceDataset, precision: str) -> float:
     model = Trainable(architecture, architecture.initial_weights(0), OPS)
     trainer, times = Trainer(model, Method(precision=precision)), []
     for _ in range(4):
         began = time.perf_counter()
-        trainer.step([(course, 0)], 0.5)
+        trainer.step([(on_device, 0)], 0.5)
         times.append(time.perf_counter() - began)
     return 1e3 * min(times)
 

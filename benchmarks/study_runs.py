@@ -7,20 +7,20 @@ import numpy as np
 import torch
 
 from benchmarks.common import pglib_case
-from lumina_engine.grid.network import Network
-from lumina_engine.grid.reader import read_case
+from lumina_engine.io.cases.reader import read_case
+from lumina_engine.network.model import Network
 from lumina_engine.scenarios.sampling import random_sweep
-from lumina_engine.solver.prover import Prover
-from lumina_engine.surrogate.evaluation import TYPICAL_ROWS
-from lumina_engine.surrogate.features import MOVES, stacked
+from lumina_engine.solver.opf_solver import OpfSolver
+from lumina_engine.surrogate.evaluation.report import TYPICAL_ROWS
+from lumina_engine.surrogate.hgt.features import MOVES, stacked
+from lumina_engine.surrogate.hgt.model import Architecture
 from lumina_engine.surrogate.labels import Labelled
-from lumina_engine.surrogate.model import Architecture
 from lumina_engine.surrogate.ops import Arrays
-from lumina_engine.surrogate.setting import Landmarks, Setting
-from lumina_engine.surrogate.training.lessons import Lesson
-from lumina_engine.surrogate.training.torch_ops import TorchOps
-from lumina_engine.surrogate.training.trainable import Trainable
-from lumina_engine.surrogate.training.trainer import Course, Method, Trainer
+from lumina_engine.surrogate.predictor.grid_context import BasePointsAndCuts, GridContext
+from lumina_engine.surrogate.torch_ops import TorchOps
+from lumina_engine.surrogate.trainable import Trainable
+from lumina_engine.surrogate.training.dataset import GridDataset
+from lumina_engine.surrogate.training.trainer import DeviceDataset, Method, Trainer
 
 CASES = {30: "30_ieee", 57: "57_ieee", 118: "118_ieee", 500: "500_goc"}
 TRAINING_ROWS, TEST_ROWS, BATCH, STEPS = 2400, 320, 8, 600
@@ -30,30 +30,40 @@ OPS = TorchOps(torch.device("cpu"))
 
 
 class Split(NamedTuple):
-    training: Lesson
-    test: Lesson
+    training: GridDataset
+    test: GridDataset
 
 
 @cache
-def lessons(case: int, bare: bool) -> Split:
+def datasets(case: int, bare: bool) -> Split:
     """Scenarios that have an optimum. `bare` takes the estimate away, as the paper has none."""
     if bare:
-        return Split(*map(_bare, lessons(case, False)))
+        return Split(*map(_bare, datasets(case, False)))
     network = read_case(pglib_case(CASES[case]))
     sweep = random_sweep(network, 2 * (TRAINING_ROWS + TEST_ROWS), seed=case)
     typical = sweep.conditions(np.arange(len(sweep) - TYPICAL_ROWS, len(sweep)))
-    prover, conditions = Prover(network, typical), sweep.conditions(np.arange(len(sweep) * 3 // 4))
-    setting = Setting(prover.circuit, Landmarks.find(prover.circuit, typical), Architecture().steps)
-    labelled, lesson = Labelled(conditions, prover.optimise(conditions).point), Lesson(network)
+    solver, conditions = (
+        OpfSolver(network, typical),
+        sweep.conditions(np.arange(len(sweep) * 3 // 4)),
+    )
+    context = GridContext(
+        solver.circuit, BasePointsAndCuts.find(solver.circuit, typical), Architecture().steps
+    )
+    labelled, dataset = (
+        Labelled(conditions, solver.optimise(conditions).point),
+        GridDataset(network),
+    )
     for rows in np.flatnonzero(labelled.solved)[: TRAINING_ROWS + TEST_ROWS].reshape(-1, BATCH):
-        lesson.add(setting, labelled.at(rows))
+        dataset.add(context, labelled.at(rows))
     first = TEST_ROWS // BATCH
-    return Split(Lesson(network, lesson.batches[first:]), Lesson(network, lesson.batches[:first]))
+    return Split(
+        GridDataset(network, dataset.batches[first:]), GridDataset(network, dataset.batches[:first])
+    )
 
 
 @cache
-def exam(case: int, bare: bool) -> Course:
-    return Course(lessons(case, bare).test, OPS)
+def exam(case: int, bare: bool) -> DeviceDataset:
+    return DeviceDataset(datasets(case, bare).test, OPS)
 
 
 @cache
@@ -70,15 +80,19 @@ def train(
     """The cases take turns, so every run sees the same number of scenarios."""
     method = Method(objective, PENALTY, cost_weight=0.0, precision="fp32")
     trainer = Trainer(model, method)
-    courses = [Course(lessons(case, bare).training, OPS) for case in cases]
+    on_devices = [DeviceDataset(datasets(case, bare).training, OPS) for case in cases]
     for step in range(steps):
-        course = courses[step % len(courses)]
-        trainer.step([(course, step // len(courses) % len(course.lesson.batches))], step / steps)
+        on_device = on_devices[step % len(on_devices)]
+        trainer.step(
+            [(on_device, step // len(on_devices) % len(on_device.dataset.batches))], step / steps
+        )
     return model
 
 
-def _bare(lesson: Lesson) -> Lesson:
-    return Lesson(lesson.network, [_case_data_only(lesson.network, b) for b in lesson.batches])
+def _bare(dataset: GridDataset) -> GridDataset:
+    return GridDataset(
+        dataset.network, [_case_data_only(dataset.network, b) for b in dataset.batches]
+    )
 
 
 def _case_data_only(network: Network, batch: Arrays) -> Arrays:

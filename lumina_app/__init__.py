@@ -1,4 +1,4 @@
-"""Screen AC-OPF scenarios: predict, then prove.
+"""Screen AC-OPF scenarios: predict, then solve.
 
 The API loads on first use, so that the command line starts without it.
 """

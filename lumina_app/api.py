@@ -8,24 +8,15 @@ from tempfile import TemporaryDirectory
 import polars as pl
 
 from lumina_engine.errors import InputError
-from lumina_engine.export.exporter import Exported, export
-from lumina_engine.grid.network import Network
-from lumina_engine.scenarios.reader import read_sweep
-from lumina_engine.scenarios.sampling import Grouping
-from lumina_engine.scenarios.sweep import Sweep
-from lumina_engine.screening import rankings
-from lumina_engine.screening.compare import Comparison
-from lumina_engine.screening.compare import compare as compare_runs
-from lumina_engine.screening.examiner import Solved
-from lumina_engine.screening.options import Confirm, Options, Rating, Span
-from lumina_engine.screening.progress import Update
-from lumina_engine.screening.run import Run
-from lumina_engine.screening.stream import Screening
-from lumina_engine.screening.study import open_study
-from lumina_engine.screening.summary import Summary, summarise
-from lumina_engine.screening.whatif import Change, what_if
-from lumina_engine.verify.opinion import OPTIMISED_ROWS, TIME_LIMIT_SECONDS
-from lumina_engine.verify.verification import Verification
+from lumina_engine.export import Exported, export_run
+from lumina_engine.io import read_sweep
+from lumina_engine.network import Network
+from lumina_engine.results import Comparison, Run, Summary, rankings, summarise
+from lumina_engine.results import compare as compare_runs
+from lumina_engine.scenarios import Grouping, Sweep
+from lumina_engine.screening import Screening, Update
+from lumina_engine.study import Confirm, Options, Rating, Solved, Span, WhatIf, open_study, what_if
+from lumina_engine.verify import OPTIMISED_ROWS, TIME_LIMIT_SECONDS, Verification
 
 
 class Results(Run):
@@ -65,7 +56,7 @@ class Results(Run):
         opened: Sequence[int] = (),
     ) -> Solved:
         """One row solved with a change. The run stays as it is."""
-        change = Change(scale, area_load or {}, bus_load or {}, rating or {}, tuple(opened))
+        change = WhatIf(scale, area_load or {}, bus_load or {}, rating or {}, tuple(opened))
         return what_if(self.study, self.find(scenario, outage)[0], change)
 
     def verify(
@@ -77,9 +68,9 @@ class Results(Run):
         time_limit: float = TIME_LIMIT_SECONDS,
         jobs: int | None = None,
     ) -> pl.DataFrame:
-        """`lumina-app verify`: these rows, or the flagged ones, with pandapower's opinion."""
-        opinions = Verification(self, rows, jobs, time_limit, optimise, sample)
-        verified = self.scenarios([opinion.row for opinion in opinions])
+        """`lumina-app verify`: these rows, or the flagged ones, with pandapower's check."""
+        checked_rows = Verification(self, rows, jobs, time_limit, optimise, sample)
+        verified = self.scenarios([checked_row.row for checked_row in checked_rows])
         first = "scenario", "outage", "verdict", "verification", "verification_detail"
         return verified.select(*first, pl.exclude(first))
 
@@ -93,7 +84,7 @@ class Results(Run):
         overwrite: bool = False,
     ) -> Exported:
         """`lumina-app export`: these rows, or the flagged ones, in the format that `to` ends in."""
-        return export(self, to, rows, everything, loads, overwrite)
+        return export_run(self, to, rows, everything, loads, overwrite)
 
 
 def screen(

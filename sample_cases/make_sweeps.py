@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from lumina_engine.arrays import Floats
-from lumina_engine.grid.network import Network
-from lumina_engine.grid.reader import read_case
+from lumina_engine.io.cases.reader import read_case
+from lumina_engine.network.model import Network
 from lumina_engine.scenarios.sampling import uniform
 
 NEW_YEAR = datetime(2030, 1, 1)  # a Tuesday

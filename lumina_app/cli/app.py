@@ -131,7 +131,7 @@ def _with_command(arguments: list[str]) -> list[str]:
 
 
 def _report(*lines: str) -> None:
-    from lumina_engine.grid.labels import printable
+    from lumina_engine.network import printable
 
     for line in "\n".join(("Error: " + lines[0], *lines[1:])).splitlines():
         note(printable(line), style="red")

@@ -13,9 +13,8 @@ def compare(
 ) -> None:
     """Compare two runs: what is newly flagged, and what is cured."""
     from lumina_app.cli.comparison import show_comparison
-    from lumina_engine.screening.compare import compare as compare_runs
-    from lumina_engine.screening.run import Run
-    from lumina_engine.screening.spreadsheet import csv_text
+    from lumina_engine.results import Run, csv_text
+    from lumina_engine.results import compare as compare_runs
 
     first, second = Run(before), Run(after)
     comparison = compare_runs(first, second)

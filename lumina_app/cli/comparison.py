@@ -9,10 +9,9 @@ from rich.text import Text
 
 from lumina_app.cli.summary import SHOWN, row_name
 from lumina_app.cli.terminal import show, table
-from lumina_engine.grid.labels import counted, printable
-from lumina_engine.screening.compare import Comparison
-from lumina_engine.screening.reasons import in_brief
-from lumina_engine.screening.run import Run
+from lumina_engine.network import counted, printable
+from lumina_engine.results import Comparison, Run
+from lumina_engine.study import in_brief
 
 _EFFECTS = (
     ("flagged", "Newly flagged", "after", ""),

@@ -12,7 +12,7 @@ from lumina_app.cli.terminal import WIDEST, show, stdout, table
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-    from lumina_engine.surrogate.scores import Scores
+    from lumina_engine.surrogate import Scores
 
 PLOT_HEIGHT = 12
 
@@ -30,8 +30,7 @@ def evaluate(
     format: Annotated[Literal["summary", "json"], typer.Option(help="What to print.")] = "summary",
 ) -> None:
     """Measure a model on unseen scenarios, beside a prior that learns nothing."""
-    from lumina_engine.surrogate.evaluation import evaluate
-    from lumina_engine.surrogate.registry import resolve_model
+    from lumina_engine.surrogate import evaluate, resolve_model
 
     network, sweep = read_inputs(case, loads, columns, relax_pmin)
     scores = evaluate(resolve_model(network, model), network, sweep, scenarios, device)
@@ -44,10 +43,13 @@ def evaluate(
 def _show_summary(scores: "Scores") -> None:
     from rich.text import Text
 
-    from lumina_engine.grid.labels import printable
-    from lumina_engine.surrogate.trust import trust_of
+    from lumina_engine.network import printable
+    from lumina_engine.surrogate import reliability_of
 
-    trust, title = trust_of(scores), " · ".join(scores[key] for key in ("model", "case", "sweep"))
+    trust, title = (
+        reliability_of(scores),
+        " · ".join(scores[key] for key in ("model", "case", "sweep")),
+    )
     sections: list[RenderableType] = [
         Text.assemble((printable(title), "bold"), f"\n{trust.headline} {trust.advice}")
     ]
@@ -57,7 +59,7 @@ def _show_summary(scores: "Scores") -> None:
 
 
 def _accuracy(scores: "Scores") -> "list[RenderableType]":
-    from lumina_engine.surrogate.trust import figure
+    from lumina_engine.surrogate import figure
 
     methods = scores, scores["estimate"], scores["prior"]
     errors = table("", ">model", ">learning off", ">prior")
@@ -79,7 +81,7 @@ def _accuracy(scores: "Scores") -> "list[RenderableType]":
 
 
 def _risk(scores: "Scores") -> "RenderableType":
-    from lumina_engine.surrogate.trust import figure
+    from lumina_engine.surrogate import figure
 
     risk, rows = scores["risk"], table("Risk", ">")
     for label, key, style in (

@@ -23,9 +23,9 @@ def export(
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace what is there.")] = False,
 ) -> None:
     """Write the flagged scenarios as a report, a table or MATPOWER cases."""
-    from lumina_engine.export import exporter
-    from lumina_engine.grid.labels import printable
-    from lumina_engine.screening.run import Run
+    from lumina_engine.export import export_run
+    from lumina_engine.network import printable
+    from lumina_engine.results import Run
 
     opened = Run(run)
     rows = chosen_rows(opened, scenario, everything)
@@ -35,7 +35,7 @@ def export(
         def advance(done: int, total: int) -> None:
             bar.update(task, completed=done, total=total, visible=True)
 
-        exported = exporter.export(opened, to, rows, everything, loads, overwrite, advance)
+        exported = export_run(opened, to, rows, everything, loads, overwrite, advance)
     for text in exported.notes:
         note(text, style="dim")
     note(printable(exported.message))

@@ -10,9 +10,9 @@ from lumina_app.cli.terminal import note, progress, show, table
 from lumina_engine.errors import InputError
 
 if TYPE_CHECKING:
-    from lumina_engine.grid.network import Network
-    from lumina_engine.scenarios.sweep import Sweep
-    from lumina_engine.surrogate.worker import FineTuning
+    from lumina_engine.network import Network
+    from lumina_engine.scenarios import Sweep
+    from lumina_engine.surrogate import FineTuning
 
 Case = Annotated[str, typer.Argument(metavar="CASE", help="A MATPOWER file, or a sample.")]
 Loads = Annotated[
@@ -38,7 +38,7 @@ def finetune(
     device: Where = "auto",
 ) -> None:
     """Tune the model to a case and its sweep. It is kept only if it is better."""
-    from lumina_engine.surrogate.worker import FineTuning
+    from lumina_engine.surrogate import FineTuning
 
     network, sweep = read_inputs(case, loads, columns, relax_pmin)
     follow(FineTuning(network, sweep, minutes, out, device, model))
@@ -48,8 +48,7 @@ def read_inputs(
     case: str, loads: str | None, columns: Columns | None, relax_pmin: bool
 ) -> tuple["Network", "Sweep | None"]:
     """The network as `screen` would judge it, so that a tuned model is found again."""
-    from lumina_engine.screening.options import Options
-    from lumina_engine.screening.study import open_study
+    from lumina_engine.study import Options, open_study
 
     study = open_study(case, loads, columns=columns, options=Options(relax_pmin=relax_pmin))
     return study.intact, study.sweep if loads else None
@@ -58,8 +57,8 @@ def read_inputs(
 def follow(tuning: "FineTuning") -> None:
     from rich.text import Text
 
-    from lumina_engine.grid.labels import printable
-    from lumina_engine.surrogate.events import Failed, Finished, Progress
+    from lumina_engine.network import printable
+    from lumina_engine.surrogate import Failed, Finished, Progress
 
     with progress() as bar:
         task, error = bar.add_task("Starting", total=100), ""

@@ -13,14 +13,12 @@ def inspect(
     """Show what a case holds, and what it lacks."""
     from rich.text import Text
 
-    from lumina_engine.grid.labels import printable
-    from lumina_engine.grid.reader import read_case
-    from lumina_engine.grid.samples import find_case
-    from lumina_engine.grid.summary import summarise
+    from lumina_engine.io import find_case, read_case
+    from lumina_engine.network import printable, summarise_case
 
     path = find_case(case)
     network = read_case(path)
-    summary, facts = summarise(network), table("", "")
+    summary, facts = summarise_case(network), table("", "")
     for label, text in summary.facts():
         facts.add_row(label, text)
     notes = [Text("\n".join(summary.notes), "yellow")] if summary.notes else []

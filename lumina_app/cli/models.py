@@ -9,8 +9,8 @@ def models() -> None:
     from rich.text import Text
 
     from lumina_engine.folders import user_folder
-    from lumina_engine.grid.labels import printable
-    from lumina_engine.surrogate.registry import ModelRef, model_files
+    from lumina_engine.network import printable
+    from lumina_engine.surrogate import ModelRef, model_files
 
     listing = table("Model", "From", ">MB", "")
     for path in model_files():

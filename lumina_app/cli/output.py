@@ -5,10 +5,8 @@ import sys
 import polars as pl
 
 from lumina_app.cli.terminal import note
-from lumina_engine.grid.labels import printable
-from lumina_engine.screening.run import Run
-from lumina_engine.screening.spreadsheet import csv_text
-from lumina_engine.screening.summary import summarise
+from lumina_engine.network import printable
+from lumina_engine.results import Run, csv_text, summarise
 
 DECIMALS = 6  # the solver's tolerance; the run's own tables keep every digit
 

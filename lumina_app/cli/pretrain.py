@@ -17,9 +17,8 @@ def pretrain(
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace its model.")] = False,
 ) -> None:
     """Train a model from a recipe, logging JSON lines. The same command resumes it."""
-    from lumina_engine.grid.labels import printable
-    from lumina_engine.surrogate.training.pretrain import pretrain
-    from lumina_engine.surrogate.training.recipe import read_recipe
+    from lumina_engine.network import printable
+    from lumina_engine.surrogate import pretrain, read_recipe
 
     plan = read_recipe(recipe)
     if plan.out.exists() and not overwrite:

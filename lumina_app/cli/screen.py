@@ -8,13 +8,12 @@ import typer
 
 from lumina_app.cli.terminal import note, progress
 from lumina_engine.errors import InputError
-from lumina_engine.export.formats import FOLDER, FORMATS
-from lumina_engine.screening.options import Confirm, Options, Rating
+from lumina_engine.export import FOLDER, FORMATS
+from lumina_engine.study import Confirm, Options, Rating
 
 if TYPE_CHECKING:
-    from lumina_engine.screening.progress import Update
-    from lumina_engine.screening.run import Run
-    from lumina_engine.screening.stream import Screening
+    from lumina_engine.results import Run
+    from lumina_engine.screening import Screening, Update
 
 FLAGGED = 3
 
@@ -63,12 +62,12 @@ def screen(
         bool, _option("Exit with 3 if anything is flagged.", None, "--fail-on-flagged")
     ] = False,
 ) -> None:
-    """Judge every scenario of a sweep: predict, then prove."""
+    """Judge every scenario of a sweep: predict, then solve."""
     _keep_libraries_within(jobs)
     from lumina_app.cli.output import write_rows
     from lumina_app.cli.summary import show_summary
-    from lumina_engine.screening.stream import Screening
-    from lumina_engine.screening.study import open_study
+    from lumina_engine.screening import Screening
+    from lumina_engine.study import open_study
 
     if out and out.suffix.lower() in FORMATS.keys() - {FOLDER} and not out.exists():
         remedy = f"Name a folder, and then use `lumina-app export RUN --to {out.name}`."

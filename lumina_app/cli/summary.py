@@ -9,11 +9,9 @@ from rich.table import Table
 from rich.text import Text
 
 from lumina_app.cli.terminal import WIDEST, show, stdout, table
-from lumina_engine.grid.labels import counted, printable
-from lumina_engine.screening import leaders
-from lumina_engine.screening.reasons import in_brief
-from lumina_engine.screening.run import Run
-from lumina_engine.screening.summary import Summary, count, summarise, worst_first
+from lumina_engine.network import counted, printable
+from lumina_engine.results import Run, Summary, count, summarise, top_elements, worst_first
+from lumina_engine.study import in_brief
 
 SHOWN = 3
 BAR = 16
@@ -136,27 +134,33 @@ def _outages(summary: Summary, serious: pl.DataFrame) -> Table:
 def _rankings(summary: Summary) -> Iterator[Table]:
     """Small tables of elements: in how many rows each shows, and how far it goes."""
     wanted = [
-        ("Overloads", leaders.OVERLOADS, "{:,.0f} %"),
-        ("Voltage excess", leaders.VOLTAGES, "{:.2g} p.u."),
-        ("Shed load at", leaders.SHEDDING, "{:,.1f} MW"),
-        ("MVAr relief at", leaders.REACTIVE_RELIEF, "{:,.1f} MVAr"),
-        ("Congestion", leaders.CONGESTION, "{:,.2f}"),
-        ("Predicted at", leaders.PREDICTED, "{percent:.0f} % risk"),
+        ("Overloads", top_elements.OVERLOADS, "{:,.0f} %"),
+        ("Voltage excess", top_elements.VOLTAGES, "{:.2g} p.u."),
+        ("Shed load at", top_elements.SHEDDING, "{:,.1f} MW"),
+        ("MVAr relief at", top_elements.REACTIVE_RELIEF, "{:,.1f} MVAr"),
+        ("Congestion", top_elements.CONGESTION, "{:,.2f}"),
+        ("Predicted at", top_elements.PREDICTED, "{percent:.0f} % risk"),
     ]
     if summary.run.record.contingencies:
-        wanted.append(("Load cut off by", leaders.LOAD_CUT_OFF, "{:,.1f} MW"))
+        wanted.append(("Load cut off by", top_elements.LOAD_CUT_OFF, "{:,.1f} MW"))
     panels = [_panel(summary, *one) for one in wanted]
     if sum(panel is not None for panel in panels) in (0, 1, 3, 5):  # it fills a gap, no more
-        panels.append(_panel(summary, "Price spikes", leaders.PRICE_SPIKES, "{:,.0f} $/MWh"))
+        panels.append(_panel(summary, "Price spikes", top_elements.PRICE_SPIKES, "{:,.0f} $/MWh"))
     return (panel for panel in panels if panel is not None)
 
 
-def _panel(summary: Summary, title: str, measure: leaders.Measure, template: str) -> Table | None:
-    ranking, rows, extent = leaders.leaders(summary, measure), measure.often, measure.extent
+def _panel(
+    summary: Summary, title: str, measure: top_elements.Measure, template: str
+) -> Table | None:
+    ranking, rows, extent = (
+        top_elements.top_elements(summary, measure),
+        measure.often,
+        measure.extent,
+    )
     if ranking.is_empty():
         return None
     more = f" ({len(ranking):,})" if len(ranking) > SHOWN else ""
-    how_far = ">$/MVAh" if measure == leaders.CONGESTION else ">up to"
+    how_far = ">$/MVAh" if measure == top_elements.CONGESTION else ">up to"
     grid = table(title + more, *([">rows"] if rows else []), how_far)
     for row in ranking.head(SHOWN).to_dicts():
         counts = [f"{row[rows]:,}"] if rows else []

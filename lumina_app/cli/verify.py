@@ -1,4 +1,4 @@
-"""`lumina-app verify`: a second opinion from pandapower."""
+"""`lumina-app verify`: an independent check with pandapower."""
 
 import json
 from contextlib import closing
@@ -11,10 +11,10 @@ import typer
 from lumina_app.cli.terminal import note, progress
 from lumina_engine import __version__
 from lumina_engine.errors import InputError
-from lumina_engine.verify.opinion import OPTIMISED_ROWS, TIME_LIMIT_SECONDS
+from lumina_engine.verify import OPTIMISED_ROWS, TIME_LIMIT_SECONDS
 
 if TYPE_CHECKING:
-    from lumina_engine.screening.run import Run
+    from lumina_engine.results import Run
 
 DISAGREES = 3
 
@@ -49,36 +49,36 @@ def verify(
     ] = Format.summary,
 ) -> None:
     """Check the flagged scenarios with pandapower."""
-    from lumina_app.cli.opinions import show_opinions
-    from lumina_engine.screening.run import Run
-    from lumina_engine.verify.verification import Verification
+    from lumina_app.cli.verification import show_verification
+    from lumina_engine.results import Run
+    from lumina_engine.verify import Verification
 
     opened = Run(run)
     rows = chosen_rows(opened, scenario, everything)
     if everything:
         rows = opened.scan().select("row").collect()["row"].to_list()
     verification = Verification(opened, rows, jobs, time_limit, _count(optimise), sample)
-    opinions = []
+    checked_rows = []
     try:
         with progress() as bar, closing(iter(verification)) as coming:
             task = bar.add_task("Verifying with pandapower", total=len(verification))
-            for opinion in coming:
-                opinions.append(opinion)
+            for checked_row in coming:
+                checked_rows.append(checked_row)
                 bar.advance(task)
     except KeyboardInterrupt:
-        done = f"{len(opinions):,} of {len(verification):,}"
+        done = f"{len(checked_rows):,} of {len(verification):,}"
         note(f"Interrupted. The outcomes of {done} rows are saved; --sample N takes fewer.")
         raise
-    opinions.sort(key=lambda opinion: opinion.row)
+    checked_rows.sort(key=lambda checked_row: checked_row.row)
     if format == Format.json:
-        typer.echo(json.dumps([opinion.to_json() for opinion in opinions], indent=1))
-    elif opinions:
-        show_opinions(opinions, verification)
+        typer.echo(json.dumps([checked_row.to_json() for checked_row in checked_rows], indent=1))
+    elif checked_rows:
+        show_verification(checked_rows, verification)
     else:
         typer.echo("Nothing is flagged, so nothing was verified. Try --scenario ID or --all.")
     if not opened.complete:
         note(f"The run is partial: {len(opened):,} of {opened.record.rows:,} rows are screened.")
-    if any(opinion.outcome == "disagrees" for opinion in opinions):
+    if any(checked_row.outcome == "disagrees" for checked_row in checked_rows):
         if opened.record.version != __version__:
             note("Another version screened this run, and may have found other local optima.")
         raise typer.Exit(DISAGREES)

@@ -1,5 +1,5 @@
 """What the menu launcher runs."""
 
-from lumina_app.cli.desktop import desktop
+from lumina_app.desktop.server import serve
 
-desktop()
+serve(print, True)

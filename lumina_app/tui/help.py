@@ -50,7 +50,7 @@ _TERMS = {
 
 class HelpScreen(Reader):
     def __init__(self, beneath: Screen[Any]) -> None:
-        from lumina_engine.screening.columns import VERDICT_MEANING
+        from lumina_engine.study import VERDICT_MEANING
 
         nodes = (beneath.focused or beneath).ancestors_with_self
         about = next((node.HELP for node in nodes if node.HELP), "")

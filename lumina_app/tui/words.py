@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 from textual.content import Content
 
-from lumina_engine.grid.labels import printable
+from lumina_engine.network import printable
 
 Tone = Literal["", "muted", "primary", "success", "warning", "accent", "error", "secondary"]
 

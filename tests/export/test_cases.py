@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 from lumina_app import screen
-from lumina_engine.grid.reader import read_case
+from lumina_engine.io.cases.reader import read_case
 
 EVERYTHING = """
     mpc.gen(2, 11:16) = [0 150 -60 40 -20 5];

@@ -13,9 +13,9 @@ from lumina_app import InputError, open_run, screen
 from lumina_app.cli.app import app
 from lumina_app.cli.app import run as command
 from lumina_engine.export import selection
-from lumina_engine.export.exporter import export
+from lumina_engine.export.exporter import export_run
 from lumina_engine.export.formats import FORMATS, LOAD_FORMATS
-from lumina_engine.screening import record
+from lumina_engine.results import record
 
 COMPARED = ["scenario", "outage", "verdict", "evidence", "cost", "shed_mw"]
 
@@ -96,7 +96,7 @@ def test_nothing_is_overwritten_unasked_or_by_half(ramp, tmp_path, suffix):
     with pytest.raises(InputError, match="--overwrite"):
         ramp.export(path, [2])
     with pytest.raises(KeyboardInterrupt):
-        export(ramp, path, [2], overwrite=True, progress=interrupt)
+        export_run(ramp, path, [2], overwrite=True, progress=interrupt)
     assert contents() == before
     ramp.export(path, [2], overwrite=True)
     assert contents() != before

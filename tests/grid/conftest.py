@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from lumina_engine.errors import InputError
-from lumina_engine.grid.reader import read_case
+from lumina_engine.io.cases.reader import read_case
 
 PLAIN = (Path(__file__).parent / "cases" / "plain.m").read_text()
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from lumina_engine.grid.reader import read_case
-from lumina_engine.grid.state import Conditions
-from lumina_engine.solver.prover import Prover
+from lumina_engine.io.cases.reader import read_case
+from lumina_engine.network.state import Conditions
+from lumina_engine.solver.opf_solver import OpfSolver
 
 CASES = Path(__file__).parent / "cases"
 EXPECTED = list(csv.reader((CASES / "expected.csv").read_text().split()))[1:]
@@ -16,6 +16,6 @@ EXPECTED = list(csv.reader((CASES / "expected.csv").read_text().split()))[1:]
 @pytest.mark.parametrize(("name", "cost"), EXPECTED)
 def test_optimal_cost_is_matpowers(name, cost):
     case = read_case(CASES / name)
-    assert Prover(case).optimise(Conditions.of(case)).cost[0] == pytest.approx(
+    assert OpfSolver(case).optimise(Conditions.of(case)).cost[0] == pytest.approx(
         float(cost), rel=1e-5
     )

@@ -7,9 +7,9 @@ from scipy.io import savemat
 from scipy.sparse import csc_array
 
 from lumina_engine.errors import InputError
-from lumina_engine.grid.fingerprint import fingerprint
-from lumina_engine.grid.matlab.script import run_script
-from lumina_engine.grid.reader import read_case
+from lumina_engine.io.cases.matpower.matlab.script import run_script
+from lumina_engine.io.cases.reader import read_case
+from lumina_engine.network.fingerprint import fingerprint
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from lumina_engine.errors import InputError
-from lumina_engine.grid.matlab.script import run_script
+from lumina_engine.io.cases.matpower.matlab.script import run_script
 
 
 @pytest.fixture

@@ -5,10 +5,10 @@ from dataclasses import replace
 import pytest
 
 from lumina_engine.errors import InputError
-from lumina_engine.grid.labels import branch_label, bus_label, gen_label
-from lumina_engine.grid.reader import read_case
-from lumina_engine.grid.samples import find_case, find_sweep, sample_cases
-from lumina_engine.grid.summary import summarise
+from lumina_engine.io.cases.reader import read_case
+from lumina_engine.io.samples import find_case, find_sweep, sample_cases
+from lumina_engine.network.labels import branch_label, bus_label, gen_label
+from lumina_engine.network.summary import summarise_case
 
 
 @pytest.fixture
@@ -53,7 +53,7 @@ def test_labels(read):
 
 
 def test_summary(read):
-    summary = summarise(read("mpc.gen(3, 8) = 0;"))
+    summary = summarise_case(read("mpc.gen(3, 8) = 0;"))
     facts = dict(summary.facts())
     assert facts["Generators"] == "2 in service, 1 out"
     assert facts["Load"] == "305 MW, 89 MVAr"
@@ -74,4 +74,4 @@ def test_summary(read):
     ],
 )
 def test_summary_warns(read, added, note):
-    assert note in " ".join(summarise(read(added)).notes)
+    assert note in " ".join(summarise_case(read(added)).notes)

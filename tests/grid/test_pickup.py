@@ -3,9 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from lumina_engine.grid.pickup import picked_up
-from lumina_engine.grid.reader import read_case
-from lumina_engine.grid.state import Conditions, Point
+from lumina_engine.io.cases.reader import read_case
+from lumina_engine.network.slack_sharing import picked_up
+from lumina_engine.network.state import Conditions, Point
 
 # The slack unit has 10 MW of room, and the others 60 and 20. Bus 4 is an island of its own.
 CASE = """function mpc = units

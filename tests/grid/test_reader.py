@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from lumina_engine.grid.fingerprint import fingerprint
-from lumina_engine.grid.network import Piecewise, Polynomial
-from lumina_engine.grid.reader import read_case
+from lumina_engine.io.cases.reader import read_case
+from lumina_engine.network.fingerprint import fingerprint
+from lumina_engine.network.model import Piecewise, Polynomial
 
 INF = np.inf
 VERSION_1 = {"mpc.version = '2';": "", "mpc.": "", "\t-360\t360": ""}
@@ -158,7 +158,7 @@ def test_nothing_is_ignored_in_silence(read, added, note):
 
 def test_plain_tables_need_only_numpy():
     code = (
-        "import sys; from lumina_engine.grid.reader import read_case; read_case('case14');"
+        "import sys; from lumina_engine.io.cases.reader import read_case; read_case('case14');"
         "print(*{'lark', 'polars', 'scipy', 'charset_normalizer'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code]).strip() == b""

@@ -3,8 +3,8 @@ import random
 import pytest
 
 from lumina_engine.errors import InputError
-from lumina_engine.grid import text
-from lumina_engine.grid.summary import summarise
+from lumina_engine.io import text
+from lumina_engine.network.summary import summarise_case
 
 LOAD = "mpc.gen(3, [2:5 9 10]) = "
 
@@ -105,7 +105,7 @@ def test_mangled_files_are_read_or_refused(read, plain_text):
             at = rng.randrange(rng.choice([0, len(plain_text)]), len(source))
             mangled = mangled[:at] + rng.choice(pieces) + mangled[at + rng.choice([0, 1, 3]) :]
         try:
-            outcomes.add(bool(summarise(read(text=mangled)).facts()))
+            outcomes.add(bool(summarise_case(read(text=mangled)).facts()))
         except InputError as error:
             assert error.file
             outcomes.add(False)

@@ -3,12 +3,12 @@ from dataclasses import fields, replace
 import numpy as np
 import pytest
 
-from lumina_engine.grid.fingerprint import fingerprint, grid_fingerprint
-from lumina_engine.grid.network import BusKind
-from lumina_engine.grid.reader import read_case
-from lumina_engine.grid.snapshot import snapshot
-from lumina_engine.grid.state import Conditions, Point
-from lumina_engine.grid.writer import case_text, function_name, write_case
+from lumina_engine.io.cases.matpower.snapshot import snapshot
+from lumina_engine.io.cases.matpower.writer import case_text, function_name, write_case
+from lumina_engine.io.cases.reader import read_case
+from lumina_engine.network.fingerprint import fingerprint, grid_fingerprint
+from lumina_engine.network.model import BusKind
+from lumina_engine.network.state import Conditions, Point
 
 EVERYTHING = """
     mpc.gen(1, [4 5 11:16]) = [Inf -Inf 0 200 -80 100 -40 50];

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from lumina_engine.errors import InputError
-from lumina_engine.grid.reader import read_case
-from lumina_engine.scenarios.reader import read_sweep
+from lumina_engine.io.cases.reader import read_case
+from lumina_engine.io.sweeps.reader import read_sweep
 
 
 @pytest.fixture(scope="session")

@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from lumina_engine.grid.reader import read_case
-from lumina_engine.scenarios.contingency_file import read_contingencies
-from lumina_engine.scenarios.reader import read_sweep
+from lumina_engine.io.cases.reader import read_case
+from lumina_engine.io.contingencies.reader import read_contingencies
+from lumina_engine.io.sweeps.reader import read_sweep
 
 DOCS = Path(__file__).parents[2] / "docs"
 

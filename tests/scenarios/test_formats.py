@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 import xlsxwriter
 
-from lumina_engine.scenarios import sheet
+from lumina_engine.io.tables import sheet
 
 CLEAN = "scenario,area_1,qd_4\nété,1200.5,-3.25\n007,985,4\n"
 

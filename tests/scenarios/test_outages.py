@@ -4,11 +4,10 @@ import numpy as np
 import pytest
 
 from lumina_engine.errors import InputError
-from lumina_engine.grid.islands import cut_off
-from lumina_engine.grid.reader import read_case
+from lumina_engine.io.cases.reader import read_case
+from lumina_engine.io.contingencies.reader import read_contingencies
+from lumina_engine.network.islands import bridges, cut_off
 from lumina_engine.scenarios import limits
-from lumina_engine.scenarios.bridges import bridges
-from lumina_engine.scenarios.contingency_file import read_contingencies
 from lumina_engine.scenarios.outages import Contingency, Outages, n_minus_one, outage_notes
 from lumina_engine.scenarios.region import Region
 from lumina_engine.scenarios.sampling import scaled_sweep

@@ -8,9 +8,9 @@ import polars as pl
 import pytest
 
 from lumina_engine.errors import InputError
-from lumina_engine.scenarios.contingency_file import read_contingencies
+from lumina_engine.io.contingencies.reader import read_contingencies
+from lumina_engine.io.sweeps.storage import open_sweep, save_sweep, sweep_table
 from lumina_engine.scenarios.sampling import base_sweep, random_sweep, scaled_sweep
-from lumina_engine.scenarios.storage import open_sweep, save_sweep, sweep_table
 
 FILES = {
     "wide.csv": "time,area_1,pd_3,qd_9,pmax_2,status_3\n"

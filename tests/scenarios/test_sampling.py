@@ -8,9 +8,9 @@ from pytest import approx
 
 from lumina_engine.bundled import bundled
 from lumina_engine.errors import InputError
-from lumina_engine.grid.reader import read_case
-from lumina_engine.grid.samples import sample_cases, sample_sweeps
-from lumina_engine.scenarios.reader import read_sweep
+from lumina_engine.io.cases.reader import read_case
+from lumina_engine.io.samples import sample_cases, sample_sweeps
+from lumina_engine.io.sweeps.reader import read_sweep
 from lumina_engine.scenarios.sampling import base_sweep, parse_scale, random_sweep, scaled_sweep
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 import lumina_app
-from lumina_engine.screening import record
+from lumina_engine.results import record
 
 
 @pytest.fixture(scope="session")

@@ -6,8 +6,8 @@ from pathlib import Path
 import typer
 
 from lumina_app.cli.app import app, run
-from lumina_engine.grid.samples import find_case
-from lumina_engine.screening import columns
+from lumina_engine.io.samples import find_case
+from lumina_engine.study import columns
 
 DOCS = Path(__file__).parents[2] / "docs"
 

@@ -16,17 +16,18 @@ from filelock import FileLock
 from polars.testing import assert_frame_equal
 
 from lumina_app import InputError, open_run, screen
-from lumina_engine.screening import folder, workers
-from lumina_engine.screening.options import Options
-from lumina_engine.screening.run import recent_runs
-from lumina_engine.screening.stream import Screening
-from lumina_engine.screening.study import open_study
+from lumina_engine.results import folder
+from lumina_engine.results.run import recent_runs
+from lumina_engine.screening import workers
+from lumina_engine.screening.pipeline import Screening
+from lumina_engine.study.definition import open_study
+from lumina_engine.study.options import Options
 
 STUDY = {"scale": (0.7, 1.1, 10), "outages": "n-1", "model": "none"}
 COMMAND = [
     sys.executable,
     "-c",
-    "from lumina_engine.screening import record; record._CHUNK_ROWS = (40, 40);"
+    "from lumina_engine.results import record; record._CHUNK_ROWS = (40, 40);"
     "from lumina_app.cli import main; main()",
     *("screen", "case30", "--scale", "0.7:1.1:10", "--outages", "n-1", "--model", "none"),
 ]

@@ -7,11 +7,11 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from lumina_app import screen
-from lumina_engine.screening import forecast as forecasts
-from lumina_engine.screening import stream
-from lumina_engine.screening.examiner import Examiner
-from lumina_engine.screening.forecast import load_forecaster
-from lumina_engine.surrogate.model import Architecture
+from lumina_engine.screening import pipeline
+from lumina_engine.screening import predictions as predicted
+from lumina_engine.screening.predictions import load_chunk_predictor
+from lumina_engine.study.batch_solver import BatchSolver
+from lumina_engine.surrogate.hgt.model import Architecture
 
 SWEEP = {"case": "case30", "scale": (0.5, 1.08, 600)}
 PREDICTED = ["risk", "predicted_cost", "predicted_bus", "predicted_family", "out_of_range"]
@@ -35,29 +35,29 @@ def test_the_model_adds_columns_and_changes_no_finding(proved):
 
 
 def test_proof_starts_before_the_model_and_then_follows_its_risk(proved, monkeypatch):
-    first_batch, forecast_made, batches, find = Event(), Event(), [], Examiner.find
+    first_batch, forecast_made, batches, find = Event(), Event(), [], BatchSolver.find
 
     def load_late(*arguments):
         assert first_batch.wait(60)
-        forecaster = load_forecaster(*arguments)
+        chunk_predictor = load_chunk_predictor(*arguments)
 
-        def forecast(rows, workers):
-            result = forecaster(rows, workers)
+        def predictions(rows, workers):
+            result = chunk_predictor(rows, workers)
             forecast_made.set()
             return result
 
-        return forecast
+        return predictions
 
-    def watched(examiner, rows, baseline):
+    def watched(batch_solver, rows, baseline):
         first_batch.set()
         if not forecast_made.is_set():
             time.sleep(0.25)  # keeps rows waiting until there is a risk to order them by
         batches.append(rows)
-        return find(examiner, rows, baseline)
+        return find(batch_solver, rows, baseline)
 
-    monkeypatch.setattr(stream, "load_forecaster", load_late)
-    monkeypatch.setattr(Examiner, "find", watched)
-    monkeypatch.setattr(Examiner, "batch_rows", lambda _: 8)
+    monkeypatch.setattr(pipeline, "load_chunk_predictor", load_late)
+    monkeypatch.setattr(BatchSolver, "find", watched)
+    monkeypatch.setattr(BatchSolver, "batch_rows", lambda _: 8)
     table = screen(**SWEEP, jobs=1).scenarios()
     assert_frame_equal(table, proved.scenarios(), check_exact=True)
     order, risk = np.concatenate(batches), table["risk"].to_numpy()
@@ -99,7 +99,7 @@ def test_outage_predictions_do_not_depend_on_jobs(small_chunks):
 
 @pytest.mark.parametrize("read_all_nodes", [0, 10**9])
 def test_long_and_short_runs_both_predict_every_row(proved, monkeypatch, read_all_nodes):
-    monkeypatch.setattr(forecasts, "READ_ALL_NODES", read_all_nodes)
+    monkeypatch.setattr(predicted, "READ_ALL_NODES", read_all_nodes)
     table, solved = screen(**SWEEP, confirm="none").scenarios(), proved.scenarios()
     assert ((table["verdict"] == "ok") == (solved["verdict"] == "ok")).mean() > 0.98
     gap = (table["predicted_cost"] / solved["cost"] - 1).abs()

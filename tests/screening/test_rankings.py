@@ -6,9 +6,10 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from lumina_app import InputError, compare, screen
-from lumina_engine.screening import columns, leaders, rankings
-from lumina_engine.screening import run as run_module
-from lumina_engine.screening.summary import worst_first
+from lumina_engine.results import rankings, top_elements
+from lumina_engine.results import run as run_module
+from lumina_engine.results.summary import worst_first
+from lumina_engine.study import columns
 
 RANKINGS = ["problems", "buses", "branches", "families", "contingencies"]
 
@@ -146,7 +147,10 @@ def test_a_short_list_puts_what_outages_add_before_what_is_common(outages):
         ["name", "violations", "new", "max_loading_pct"],
         orient="row",
     )
-    assert leaders.leaders(summary, leaders.OVERLOADS)["name"].to_list() == ["added", "usual"]
+    assert top_elements.top_elements(summary, top_elements.OVERLOADS)["name"].to_list() == [
+        "added",
+        "usual",
+    ]
 
 
 def test_compare_never_takes_a_prediction_for_no_load_shed():

@@ -3,7 +3,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from lumina_app import InputError, screen
-from lumina_engine.screening import columns
+from lumina_engine.study import columns
 
 
 def rows_of(case, **options):

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from lumina_engine.grid.reader import read_case
+from lumina_engine.io.cases.reader import read_case
 
 
 @pytest.fixture

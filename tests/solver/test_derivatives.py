@@ -5,19 +5,19 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from lumina_engine.grid.reader import read_case
-from lumina_engine.grid.samples import find_case
-from lumina_engine.grid.state import Conditions
-from lumina_engine.solver import elimination
+from lumina_engine.io.cases.reader import read_case
+from lumina_engine.io.samples import find_case
+from lumina_engine.network.state import Conditions
+from lumina_engine.solver import symbolic
 from lumina_engine.solver.circuit import Circuit
-from lumina_engine.solver.elimination import matrix_entry
-from lumina_engine.solver.formulation import Formulation, Watch
-from lumina_engine.solver.kernels.equations import linearise
+from lumina_engine.solver.formulation import Formulation, MonitoredLimits
+from lumina_engine.solver.kernels.kkt import linearise
 from lumina_engine.solver.kernels.lanes import entry, get, put, sin_cos
-from lumina_engine.solver.kernels.newton import direction, factorise
-from lumina_engine.solver.kernels.program import LP, LQ, OBJECTIVE, VA, VM
+from lumina_engine.solver.kernels.newton_step import direction, factorise
+from lumina_engine.solver.kernels.program import LAM_P, LAM_Q, OBJECTIVE, VA, VM
 from lumina_engine.solver.kernels.stream import enter
-from lumina_engine.solver.starts import fresh_start
+from lumina_engine.solver.starts.cold import fresh_start
+from lumina_engine.solver.symbolic import matrix_entry
 
 STEP = 1e-6
 
@@ -29,7 +29,7 @@ def call(program, batch, lanes, stage):
     elif stage == 1:
         linearise(program, lanes.inputs, lanes.at, lanes.work)
     elif stage == 2:
-        put(lanes.work.gauges, OBJECTIVE, factorise(program, lanes.inputs, lanes.work))
+        put(lanes.work.metrics, OBJECTIVE, factorise(program, lanes.inputs, lanes.work))
     elif stage == 3:
         direction(program, lanes.inputs, lanes.at, lanes.work, lanes.step)
     else:
@@ -51,8 +51,8 @@ class Probe:
             branches=replace(case.branches, shift=random.uniform(-5, 5, 20)),
         )
         circuit = Circuit(case)
-        watch = Watch(thermal=np.arange(20) % 4 > 0, angle=np.arange(20) % 3 > 0)
-        formulation = Formulation(circuit, circuit.equipment.priced, watch)
+        monitor = MonitoredLimits(thermal=np.arange(20) % 4 > 0, angle=np.arange(20) % 3 > 0)
+        formulation = Formulation(circuit, circuit.equipment.priced, monitor)
         loads = Conditions.of(case)
         self.program, self.nodes = formulation.program, len(circuit)
         self.batch, self.lanes, _ = formulation.prepare(loads, fresh_start(formulation, loads))
@@ -61,7 +61,7 @@ class Probe:
         self.x += random.uniform(-0.1, 0.1, len(self.x))
         self.s[:], self.z[:] = random.uniform(0.2, 2, (2, len(self.s)))
         kind = np.r_[np.arange(4 * self.nodes) % 4, np.full(len(self.x) - 4 * self.nodes, VM)]
-        self.is_multiplier, self.is_angle = np.isin(kind, (LP, LQ)), kind == VA
+        self.is_multiplier, self.is_angle = np.isin(kind, (LAM_P, LAM_Q)), kind == VA
         self.x[self.is_multiplier] *= 30
 
     def run(self, stage):
@@ -74,7 +74,7 @@ class Probe:
         residual, h = work.residual[:, 0].copy(), work.h[:, 0].copy()
         pinned = pin @ (self.x[self.is_angle] - self.program.nodes.reference_angle) ** 2 / 2
         balances = self.x[self.is_multiplier] @ residual[self.is_multiplier]
-        return np.r_[work.gauges[OBJECTIVE, 0] + balances + self.z @ h + pinned, residual, h]
+        return np.r_[work.metrics[OBJECTIVE, 0] + balances + self.z @ h + pinned, residual, h]
 
     def differences(self):
         columns = []
@@ -95,7 +95,7 @@ class Probe:
 
 @pytest.fixture(params=[1, 6, 400], ids=lambda blocks: f"panels of {blocks}")
 def probe(request, monkeypatch):
-    monkeypatch.setattr(elimination, "PANEL_BLOCKS", request.param)
+    monkeypatch.setattr(symbolic, "PANEL_BLOCKS", request.param)
     return Probe(seed=request.param)
 
 
@@ -110,7 +110,7 @@ def test_the_matrix_is_the_hessian_with_limits_and_injections_eliminated(probe):
     expected = whole[:kept, :kept] - coupling @ np.linalg.solve(whole[kept:, kept:], coupling.T)
     probe.run(1)
     rows, columns = np.nonzero(np.abs(expected) > 1e-4)
-    stored = probe.lanes.work.matrix[matrix_entry(probe.program.plan, rows, columns), 0]
+    stored = probe.lanes.work.matrix[matrix_entry(probe.program.symbolic, rows, columns), 0]
     assert len(rows) > 500
     assert stored == pytest.approx(expected[rows, columns], abs=1e-5)
 
@@ -123,7 +123,7 @@ def test_the_factor_gives_the_newton_step_and_counts_the_saddles(probe):
 
     probe.run(2)
     negative = (np.linalg.eigvalsh(whole) < 0).sum()
-    assert probe.lanes.work.gauges[OBJECTIVE, 0] == negative - 2 * probe.nodes
+    assert probe.lanes.work.metrics[OBJECTIVE, 0] == negative - 2 * probe.nodes
     probe.lanes.step.s[:, 0] = target / probe.z
     probe.run(3)
     assert probe.lanes.step.x[:, 0] == pytest.approx(dx, rel=1e-4, abs=1e-4)

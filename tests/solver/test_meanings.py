@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 from lumina_engine.arrays import take
-from lumina_engine.grid.network import DcLines, Polynomial
-from lumina_engine.grid.state import Conditions
-from lumina_engine.screening.study import open_study
-from lumina_engine.solver import dispatch
-from lumina_engine.solver.prover import Prover
+from lumina_engine.network.model import DcLines, Polynomial
+from lumina_engine.network.state import Conditions
+from lumina_engine.solver.opf_solver import OpfSolver
+from lumina_engine.solver.problems import opf
 from lumina_engine.solver.results import Cause, Family, Verdict
+from lumina_engine.study.definition import open_study
 
 
 def changed(case, table, **columns):
@@ -23,13 +23,13 @@ def changed(case, table, **columns):
 
 
 def optimum(case):
-    found = Prover(case).optimise(Conditions.of(case))
+    found = OpfSolver(case).optimise(Conditions.of(case))
     assert found.solved.all()
     return found
 
 
-def proof(case, level=1.0):
-    return Prover(case).prove(Conditions.of(case).at_level(level))
+def assessment(case, level=1.0):
+    return OpfSolver(case).assess(Conditions.of(case).at_level(level))
 
 
 def test_a_price_is_the_cost_of_one_more_megawatt(five_buses):
@@ -57,29 +57,29 @@ def test_a_shadow_price_is_the_worth_of_one_more_mva(five_buses):
     ],
 )
 def test_each_kind_of_trouble_gets_its_cause_and_family(five_buses, cause, family, table, columns):
-    found = proof(changed(five_buses, table, **columns))
+    found = assessment(changed(five_buses, table, **columns))
     assert (found.verdict[0], found.cause[0]) == (Verdict.INFEASIBLE, cause)
     assert set(found.violated.family) == {family}
 
 
 def test_capacity_counts_the_losses(five_buses):
     """303 MW of units for 305 MW of load; with 306 MW, only the losses are lacking."""
-    short, nearly = (proof(changed(five_buses, "gens", pmax={0: mw})) for mw in (63, 66))
+    short, nearly = (assessment(changed(five_buses, "gens", pmax={0: mw})) for mw in (63, 66))
     assert nearly.cause[0] == Cause.CAPACITY
     assert short.relief.shed_mw.sum() - nearly.relief.shed_mw.sum() == pytest.approx(3, abs=0.2)
 
 
 def test_with_every_unit_off_all_load_is_short_of_capacity(five_buses):
     off = replace(Conditions.of(five_buses), gen_on=np.zeros((1, 3), dtype=bool))
-    found = Prover(five_buses).prove(off)
+    found = OpfSolver(five_buses).assess(off)
     assert (found.verdict[0], found.cause[0]) == (Verdict.INFEASIBLE, Cause.CAPACITY)
     assert found.relief.shed_mw.sum() == pytest.approx(305, abs=0.01)
 
 
 def test_balances_break_only_where_no_power_flow_exists(five_buses):
     balances = {Family.P_BALANCE, Family.Q_BALANCE}
-    assert not balances & set(proof(five_buses, 2).violated.family)
-    assert balances & set(proof(five_buses, 30).violated.family)
+    assert not balances & set(assessment(five_buses, 2).violated.family)
+    assert balances & set(assessment(five_buses, 30).violated.family)
 
 
 def test_a_capability_curve_holds(five_buses):
@@ -112,29 +112,29 @@ def test_a_dc_line_is_a_load_at_one_end_and_a_smaller_source_at_the_other(five_b
 
 def test_of_two_starts_the_cheaper_optimum_is_kept(five_buses, monkeypatch):
     """Every optimum from the flat start is made to look dear, and to have taken long."""
-    expected, solve = optimum(five_buses).cost, dispatch.solve
+    expected, solve = optimum(five_buses).cost, opf.solve
 
     def dear_from_flat(formulation, conditions, settings, start):
         solution = solve(formulation, conditions, settings, start)
-        solution.out.objective[:] += settings is dispatch.COLD
+        solution.out.objective[:] += settings is opf.COLD
         return solution
 
-    monkeypatch.setattr(dispatch, "solve", dear_from_flat)
+    monkeypatch.setattr(opf, "solve", dear_from_flat)
     assert optimum(five_buses).cost > 1.1 * expected
-    monkeypatch.setattr(dispatch, "LONG_WAY", 0)
+    monkeypatch.setattr(opf, "LONG_WAY", 0)
     assert optimum(five_buses).cost == pytest.approx(expected, rel=1e-4)
 
 
 def test_a_power_flow_at_the_optimum_stays_there(five_buses):
     point = optimum(five_buses).point
-    flow = Prover(five_buses).flow(Conditions.of(five_buses), replace(point, va=0 * point.va))
+    flow = OpfSolver(five_buses).flow(Conditions.of(five_buses), replace(point, va=0 * point.va))
     for name in ("va", "vm", "pg", "qg"):
         assert getattr(flow.point, name) == pytest.approx(getattr(point, name), abs=1e-3)
 
 
 def test_a_unit_at_its_reactive_limit_lets_its_voltage_go(five_buses):
     point, heavier = optimum(five_buses).point, changed(five_buses, "buses", qd={4: 70})
-    flow = Prover(heavier).flow(Conditions.of(heavier), point).point
+    flow = OpfSolver(heavier).flow(Conditions.of(heavier), point).point
     assert flow.qg[0, 2] == pytest.approx(60, abs=1e-3)
     assert flow.vm[0, 4] < point.vm[0, 4] - 0.005
     assert flow.vm[0, 0] == pytest.approx(point.vm[0, 0])
@@ -143,7 +143,7 @@ def test_a_unit_at_its_reactive_limit_lets_its_voltage_go(five_buses):
 def test_the_limit_named_first_is_of_the_cause():
     study = open_study("case118", "case118_year")
     peaks = study.conditions(np.arange(len(study)))
-    proof = Prover(study.case).prove(take(peaks, peaks.pd.sum(axis=1) > 4800))
-    rows, first = np.unique(proof.limiting.row, return_index=True)
-    pairs = set(zip(proof.cause[rows], proof.limiting.family[first], strict=True))
+    assessment = OpfSolver(study.case).assess(take(peaks, peaks.pd.sum(axis=1) > 4800))
+    rows, first = np.unique(assessment.limiting.row, return_index=True)
+    pairs = set(zip(assessment.cause[rows], assessment.limiting.family[first], strict=True))
     assert pairs == {(Cause.THERMAL, Family.THERMAL), (Cause.VOLTAGE, Family.VOLTAGE)}

@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 
-from lumina_engine.grid.reader import read_case
-from lumina_engine.grid.samples import find_case
+from lumina_engine.io.cases.reader import read_case
+from lumina_engine.io.samples import find_case
 from lumina_engine.scenarios.sampling import random_sweep
-from lumina_engine.solver.prover import Prover
+from lumina_engine.solver.opf_solver import OpfSolver
+from lumina_engine.surrogate.hgt.model import Architecture
 from lumina_engine.surrogate.labels import label
-from lumina_engine.surrogate.model import Architecture
-from lumina_engine.surrogate.setting import Landmarks, Setting
+from lumina_engine.surrogate.predictor.grid_context import BasePointsAndCuts, GridContext
 
 
 @pytest.fixture(scope="session")
@@ -23,30 +23,32 @@ def case57(sample):
 @pytest.fixture(scope="session")
 def labelled57(case57):
     conditions = random_sweep(case57, 256, seed=1).conditions(np.arange(256))
-    return label(Prover(case57, conditions), conditions)
+    return label(OpfSolver(case57, conditions), conditions)
 
 
 @pytest.fixture(scope="session")
 def setting57(case57, labelled57):
-    circuit = Prover(case57).circuit
-    return Setting(circuit, Landmarks.find(circuit, labelled57.conditions), Architecture().steps)
+    circuit = OpfSolver(case57).circuit
+    return GridContext(
+        circuit, BasePointsAndCuts.find(circuit, labelled57.conditions), Architecture().steps
+    )
 
 
 @pytest.fixture(scope="session")
-def lesson57(case57, setting57, labelled57):
-    from lumina_engine.surrogate.training.lessons import Lesson
+def dataset57(case57, setting57, labelled57):
+    from lumina_engine.surrogate.training.dataset import GridDataset
 
-    lesson = Lesson(case57)
+    dataset = GridDataset(case57)
     for first in range(0, 64, 16):
-        lesson.add(setting57, labelled57.at(slice(first, first + 16)))
-    return lesson
+        dataset.add(setting57, labelled57.at(slice(first, first + 16)))
+    return dataset
 
 
 @pytest.fixture(scope="session")
 def torch_ops():
     import torch
 
-    from lumina_engine.surrogate.training.torch_ops import TorchOps
+    from lumina_engine.surrogate.torch_ops import TorchOps
 
     torch.set_num_threads(1)
     return TorchOps(torch.device("cpu"))

@@ -6,18 +6,18 @@ import torch
 from torch_geometric.nn import HGTConv
 
 from lumina_engine.arrays import take
-from lumina_engine.grid.state import Conditions
-from lumina_engine.surrogate import hgt
+from lumina_engine.network.state import Conditions
+from lumina_engine.surrogate.baselines.backbones import EDGE_TYPES, copies
 from lumina_engine.surrogate.checkpoint import Card, Checkpoint
-from lumina_engine.surrogate.features import EDGE_FEATURES
-from lumina_engine.surrogate.graph import NODE_TYPES, Graph
-from lumina_engine.surrogate.model import BACKBONES, Architecture, Model
+from lumina_engine.surrogate.hgt import layer
+from lumina_engine.surrogate.hgt.features import EDGE_FEATURES
+from lumina_engine.surrogate.hgt.graph import NODE_TYPES, Graph
+from lumina_engine.surrogate.hgt.model import BACKBONES, Architecture, Model
 from lumina_engine.surrogate.ops import Ops, prefixed
-from lumina_engine.surrogate.predictor import Predictor
-from lumina_engine.surrogate.runner import Runner
-from lumina_engine.surrogate.training.backbones import EDGE_TYPES, copies
-from lumina_engine.surrogate.training.trainable import Trainable, run
-from lumina_engine.surrogate.training.trainer import Course, Method, Trainer
+from lumina_engine.surrogate.predictor.inference import Predictor
+from lumina_engine.surrogate.predictor.runner import Runner
+from lumina_engine.surrogate.trainable import Trainable, run
+from lumina_engine.surrogate.training.trainer import DeviceDataset, Method, Trainer
 
 WIDTH, HEADS = 16, 2
 
@@ -45,16 +45,16 @@ def hgt_conv_with(weights):
     return conv
 
 
-def test_without_edge_terms_the_layer_is_hgt_conv(case57, lesson57, torch_ops):
-    graph, inputs = Graph(case57, torch_ops), torch_ops.load(lesson57.batches[0])
+def test_without_edge_terms_the_layer_is_hgt_conv(case57, dataset57, torch_ops):
+    graph, inputs = Graph(case57, torch_ops), torch_ops.load(dataset57.batches[0])
     inputs["line.closed"] = (torch.rand(len(inputs["line"]), 1, 16) > 0.1).float()
-    weights = torch_ops.load(random_arrays(hgt.shapes(WIDTH, HEADS, EDGE_FEATURES)))
+    weights = torch_ops.load(random_arrays(layer.layer_shapes(WIDTH, HEADS, EDGE_FEATURES)))
     x = {kind: torch.randn(count, WIDTH, 16) for kind, count in graph.sizes.items()}
     nodes, ends, _ = copies(graph, inputs, x)
     theirs = hgt_conv_with(weights)(nodes, {EDGE_TYPES[r]: ends[r] for r in EDGE_TYPES})
 
     def largest_difference(weights):
-        ours = hgt.Layer(torch_ops, weights)(graph, inputs, x)
+        ours = layer.HgtLayer(torch_ops, weights)(graph, inputs, x)
         return max((ours[k].swapaxes(1, 2).flatten(0, 1) - theirs[k]).abs().max() for k in ours)
 
     edgeless = {name: w * (not name.endswith(".edge")) for name, w in weights.items()}
@@ -65,14 +65,17 @@ def test_without_edge_terms_the_layer_is_hgt_conv(case57, lesson57, torch_ops):
 def test_numpy_and_torch_run_the_same_model(case57, setting57, labelled57, torch_ops):
     architecture, conditions = Architecture(), take(labelled57.conditions, slice(9))
     weights = random_arrays(architecture.shapes())
-    inputs, signals = setting57.read(conditions)[1], setting57.signs(conditions, 3, None).signals
+    inputs, signals = (
+        setting57.read(conditions)[1],
+        setting57.indicators(conditions, 3, None).signals,
+    )
     runners = [Runner(architecture, weights, Graph(case57, ops)) for ops in (Ops(), torch_ops)]
     (ours, added), (theirs, their_added) = (runner(inputs, signals) for runner in runners)
     for kind in NODE_TYPES:
         np.testing.assert_allclose(ours[kind], theirs[kind], atol=1e-5)
         assert np.abs(ours[kind] - inputs[f"{kind}.start"]).max() > 1e-3
     np.testing.assert_allclose(added, their_added, atol=1e-4)
-    np.testing.assert_allclose(*(runner.glance(signals) for runner in runners), atol=1e-5)
+    np.testing.assert_allclose(*(runner.risk_mlp(signals) for runner in runners), atol=1e-5)
 
 
 def test_an_outage_reads_as_the_grid_without_that_branch(case57, setting57):
@@ -89,12 +92,12 @@ def test_an_outage_reads_as_the_grid_without_that_branch(case57, setting57):
 
 
 @pytest.mark.parametrize("backbone", BACKBONES)
-def test_each_backbone_learns_and_is_stored(backbone, case57, lesson57, labelled57, torch_ops):
+def test_each_backbone_learns_and_is_stored(backbone, case57, dataset57, labelled57, torch_ops):
     torch.manual_seed(0)
-    architecture, course = Architecture(backbone), Course(lesson57, torch_ops)
+    architecture, on_device = Architecture(backbone), DeviceDataset(dataset57, torch_ops)
     model = Trainable(architecture, architecture.initial_weights(0), torch_ops)
     before, trainer = model.arrays(), Trainer(model, Method("mse", precision="fp32"))
-    losses = [trainer.step([(course, 0)], step / 12) for step in range(12)]
+    losses = [trainer.step([(on_device, 0)], step / 12) for step in range(12)]
     assert np.less(losses[-1], losses[0]).all()
     layers = [name for name in before if name.startswith(("layer", "backbone"))]
     assert any(np.abs(model.arrays()[name] - before[name]).max() > 1e-3 for name in layers)
@@ -102,12 +105,12 @@ def test_each_backbone_learns_and_is_stored(backbone, case57, lesson57, labelled
     stored = Checkpoint(Card("", asdict(architecture), 1.0), prefixed("general", model.arrays()))
     predictor = Predictor(stored, case57, "cpu", typical=labelled57.conditions)
     risk = predictor.answer(take(labelled57.conditions, slice(16)))[1].risk
-    logits = run(model.model(), course.graph, torch_ops.load(lesson57.batches[0]))[1]
+    logits = run(model.model(), on_device.graph, torch_ops.load(dataset57.batches[0]))[1]
     np.testing.assert_allclose(risk, torch_ops.unload(logits[1].sigmoid()), atol=2e-3)
 
 
-def test_bf16_changes_the_layers_but_not_the_outputs_precision(case57, lesson57, torch_ops):
+def test_bf16_changes_the_layers_but_not_the_outputs_precision(case57, dataset57, torch_ops):
     model = Trainable(Architecture(), random_arrays(Architecture().shapes()), torch_ops).model()
-    graph, batch = Graph(case57, torch_ops), torch_ops.load(lesson57.batches[0])
+    graph, batch = Graph(case57, torch_ops), torch_ops.load(dataset57.batches[0])
     full, half = (run(model, graph, batch, bf16)[0]["bus"][:, 1] for bf16 in (False, True))
     assert 0 < (full - half).abs().max() < 1e-3  # BF16 itself steps by 0.008 near 1 p.u.

@@ -12,13 +12,13 @@ import pytest
 from lumina_app import screen
 from lumina_app.cli.app import run
 from lumina_engine.bundled import bundled
-from lumina_engine.grid.reader import read_case
+from lumina_engine.io.cases.reader import read_case
 from lumina_engine.scenarios.sampling import random_sweep, scaled_sweep
-from lumina_engine.surrogate.evaluation import evaluate
-from lumina_engine.surrogate.predictor import load_predictor
+from lumina_engine.surrogate.evaluation.reliability import reliability_report
+from lumina_engine.surrogate.evaluation.report import evaluate
+from lumina_engine.surrogate.evaluation.scores import score_risk
+from lumina_engine.surrogate.predictor.inference import load_predictor
 from lumina_engine.surrogate.registry import find_model, resolve_model
-from lumina_engine.surrogate.scores import score_risk
-from lumina_engine.surrogate.trust import trust_report
 
 MODELS = sorted(bundled("assets").glob("*.safetensors"))
 QUIRKY_CASES = sorted((Path(__file__).parents[1] / "grid" / "cases").glob("*.m"))
@@ -116,14 +116,14 @@ def test_it_runs_on_every_kind_of_case(path):
 
 def test_trust_is_told_in_words_even_where_nothing_has_a_dispatch(sample):
     network = sample("case30")
-    trust = trust_report(resolve_model(network), network, scaled_sweep(network, 3, 4, 16))
+    trust = reliability_report(resolve_model(network), network, scaled_sweep(network, 3, 4, 16))
     assert trust.headline == "On 16 scenarios solved to check it, it foresaw 16 of the 16 flagged."
     assert "fine-tuning should help" in trust.advice
 
 
 def test_trust_is_not_measured_on_a_lone_scenario(sample):
     network = sample("case14")
-    trust = trust_report(resolve_model(network), network, scaled_sweep(network, 1, 1, 1))
+    trust = reliability_report(resolve_model(network), network, scaled_sweep(network, 1, 1, 1))
     assert trust.headline.startswith("On 256 scenarios")
     assert trust.headline.endswith("varied ±20 %.")
 

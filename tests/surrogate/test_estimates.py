@@ -3,19 +3,19 @@ from dataclasses import replace
 import numpy as np
 
 from lumina_engine.arrays import take
-from lumina_engine.grid.state import Conditions
+from lumina_engine.network.state import Conditions
 from lumina_engine.solver import circuit as circuits
 from lumina_engine.solver.circuit import Circuit
-from lumina_engine.solver.elimination import eliminate
-from lumina_engine.solver.frontier import find_planes
-from lumina_engine.solver.prover import Prover
+from lumina_engine.solver.opf_solver import OpfSolver
+from lumina_engine.solver.problems.feasibility_cuts import find_cuts
+from lumina_engine.solver.problems.sensitivity import Sensitivity
 from lumina_engine.solver.results import Family
-from lumina_engine.solver.sensitivity import Sensitivity
-from lumina_engine.surrogate.features import estimate_of, values_of
-from lumina_engine.surrogate.guide import GAP
-from lumina_engine.surrogate.model import solution_error
-from lumina_engine.surrogate.prior import plain_prior
-from lumina_engine.surrogate.ridge import ridge
+from lumina_engine.solver.symbolic import eliminate
+from lumina_engine.surrogate.evaluation.prior import plain_prior
+from lumina_engine.surrogate.hgt.features import estimate_of, values_of
+from lumina_engine.surrogate.hgt.model import solution_error
+from lumina_engine.surrogate.predictor.primal_dual import GAP
+from lumina_engine.surrogate.training.ridge import ridge
 
 
 def errors(network, point, exact):
@@ -23,13 +23,13 @@ def errors(network, point, exact):
 
 
 def test_more_steps_and_a_good_guess_come_nearer_the_optimum(case57, setting57, labelled57):
-    exact, anchors = labelled57.at(labelled57.solved), setting57.landmarks.anchors
+    exact, base_points = labelled57.at(labelled57.solved), setting57.precomputed.base_points
     conditions = exact.conditions
-    few, many = (Sensitivity(setting57.circuit, anchors, steps) for steps in (2, 4))
+    few, many = (Sensitivity(setting57.circuit, base_points, steps) for steps in (2, 4))
     found, guess = many.best_guess(conditions, GAP)
     assert found.all()
     points = [
-        plain_prior(Prover(case57), conditions),
+        plain_prior(OpfSolver(case57), conditions),
         few.estimate(conditions).final.point,
         many.estimate(conditions).final.point,
     ]
@@ -58,16 +58,16 @@ def test_a_guess_does_not_depend_on_the_order_of_elimination(sample, monkeypatch
 
 def test_a_plane_gives_the_headroom_and_its_limit(sample):
     network = sample("case30")
-    base, prover = Conditions.of(network), Prover(network)
-    planes, headroom = find_planes(prover.circuit, base), prover.headroom(base)
-    demand, offer = planes.balance(network, base)
+    base, solver = Conditions.of(network), OpfSolver(network)
+    cuts, headroom = find_cuts(solver.circuit, base), solver.headroom(base)
+    demand, offer = cuts.balance(network, base)
     np.testing.assert_allclose(100 * (offer / demand - 1)[0], headroom.pct, atol=0.05)
-    assert planes.family[0] == Family.THERMAL
-    assert planes.bus[0] == network.branches.to_bus[headroom.limiting.element[0]]
+    assert cuts.family[0] == Family.THERMAL
+    assert cuts.bus[0] == network.branches.to_bus[headroom.limiting.element[0]]
 
 
 def test_slack_tells_the_flagged_from_the_rest(setting57, labelled57):
-    slack = setting57.signs(labelled57.conditions, 3.0, None).slack
+    slack = setting57.indicators(labelled57.conditions, 3.0, None).slack
     assert 0.1 < labelled57.flagged.mean() < 0.9
     assert ((slack < 0) == labelled57.flagged).mean() > 0.97
 
@@ -77,8 +77,11 @@ def test_first_order_cost_follows_loads_and_lost_capacity(case57, setting57, lab
     derated = replace(conditions, pmax=np.tile(case57.gens.pmax, (len(conditions), 1)))
     derated.pmax[:, 0] *= 0.8
     for asked in (conditions, derated):
-        optimum, anchor = Prover(case57).optimise(asked), setting57.sensitivity.anchor(asked)
-        gaps = np.abs(setting57.first_order_cost(asked, anchor) / optimum.cost - 1)
+        optimum, base_point = (
+            OpfSolver(case57).optimise(asked),
+            setting57.sensitivity.base_point(asked),
+        )
+        gaps = np.abs(setting57.first_order_cost(asked, base_point) / optimum.cost - 1)
         assert np.nanmedian(gaps) < 2e-3
 
 

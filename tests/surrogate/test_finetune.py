@@ -8,13 +8,14 @@ from lumina_engine.arrays import take
 from lumina_engine.errors import InputError
 from lumina_engine.scenarios.sampling import random_sweep, scaled_sweep
 from lumina_engine.surrogate.checkpoint import Checkpoint
-from lumina_engine.surrogate.evaluation import evaluate
-from lumina_engine.surrogate.events import Cancelled, Failed, Finished, Progress
+from lumina_engine.surrogate.evaluation.report import evaluate
 from lumina_engine.surrogate.labels import held_out_rows
 from lumina_engine.surrogate.registry import ModelRef, find_model, resolve_model
 from lumina_engine.surrogate.training import finetune as tuner
-from lumina_engine.surrogate.training.draws import Draws
-from lumina_engine.surrogate.worker import FineTuning, Job, Outcome
+from lumina_engine.surrogate.training.events import Cancelled, Failed, Finished, Progress
+from lumina_engine.surrogate.training.job import Job, Outcome
+from lumina_engine.surrogate.training.sampler import ScenarioSampler
+from lumina_engine.surrogate.training.worker import FineTuning
 
 
 class Clock:
@@ -69,7 +70,7 @@ def test_a_sweep_without_a_dispatch_is_refused(tune, case57):
 
 def test_training_never_sees_the_held_out_rows(case57):
     sweep = random_sweep(case57, 50)
-    draws, rows = Draws(case57, [sweep]), sweep.conditions(np.arange(50))
+    draws, rows = ScenarioSampler(case57, [sweep]), sweep.conditions(np.arange(50))
     spared = take(rows, held_out_rows(50, 50))
 
     assert len(spared) == 10

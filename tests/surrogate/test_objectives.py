@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 import torch
 
-from lumina_engine.grid.physics import branch_flows, mismatch
-from lumina_engine.surrogate.features import values_of
-from lumina_engine.surrogate.model import Architecture
-from lumina_engine.surrogate.training.lessons import physics_inputs
+from lumina_engine.network.physics import branch_flows, mismatch
+from lumina_engine.surrogate.hgt.features import values_of
+from lumina_engine.surrogate.hgt.model import Architecture
+from lumina_engine.surrogate.trainable import Trainable
+from lumina_engine.surrogate.training.dataset import physics_inputs
 from lumina_engine.surrogate.training.objectives import (
     ASCENT_EVERY,
     MOST_GROWTH,
@@ -16,8 +17,7 @@ from lumina_engine.surrogate.training.objectives import (
     Objective,
 )
 from lumina_engine.surrogate.training.physics import Physics
-from lumina_engine.surrogate.training.trainable import Trainable
-from lumina_engine.surrogate.training.trainer import Course, Method, Trainer
+from lumina_engine.surrogate.training.trainer import DeviceDataset, Method, Trainer
 
 ONE = torch.ones(1)
 
@@ -93,17 +93,17 @@ def test_the_penalty_grows_only_while_violation_stays(decay, growth):
     assert objective.change < 0.06 * objective.norm
 
 
-def test_constraint_objectives_violate_less_than_mse(lesson57, torch_ops):
+def test_constraint_objectives_violate_less_than_mse(dataset57, torch_ops):
     violations = {}
     for kind in ("mse", "al", "vbl"):
         model = Trainable(Architecture(), Architecture().initial_weights(0), torch_ops)
-        trainer, course = (
+        trainer, on_device = (
             Trainer(model, Method(kind, 1.0, precision="fp32")),
-            Course(lesson57, torch_ops),
+            DeviceDataset(dataset57, torch_ops),
         )
         for step in range(60):
-            trainer.step([(course, step % 4)], step / 60)
-        violations[kind] = course.score(model).violation
+            trainer.step([(on_device, step % 4)], step / 60)
+        violations[kind] = on_device.score(model).violation
     assert max(violations["al"], violations["vbl"]) < violations["mse"]
 
 

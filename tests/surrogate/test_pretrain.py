@@ -9,15 +9,15 @@ from torch_geometric.datasets import OPFDataset
 
 from lumina_app.cli.app import run
 from lumina_engine.errors import InputError
-from lumina_engine.grid.physics import mismatch
-from lumina_engine.grid.state import Conditions
+from lumina_engine.network.physics import mismatch
+from lumina_engine.network.state import Conditions
 from lumina_engine.scenarios.sampling import random_sweep
-from lumina_engine.solver.prover import Prover
+from lumina_engine.solver.opf_solver import OpfSolver
 from lumina_engine.surrogate.checkpoint import Checkpoint
+from lumina_engine.surrogate.training.augmentation import Variety, make_dataset
 from lumina_engine.surrogate.training.opfdata import from_dataset, read_opfdata
 from lumina_engine.surrogate.training.pretrain import pretrain, unfinished
 from lumina_engine.surrogate.training.recipe import read_recipe
-from lumina_engine.surrogate.training.variants import Variety, make_lesson
 
 RECIPE = """
 [run]
@@ -86,7 +86,9 @@ def test_training_needs_only_the_numerical_libraries(recipe):
 import sys
 from pathlib import Path
 sys.modules.update(dict.fromkeys({ABSENT.split()!r}))
-from lumina_engine.surrogate.training import finetune, pretrain, recipe
+from lumina_engine.surrogate.training import finetune
+from lumina_engine.surrogate.training import pretrain
+from lumina_engine.surrogate.training import recipe
 list(pretrain.pretrain(recipe.read_recipe(Path(sys.argv[1]))))
 """
     done = subprocess.run([sys.executable, "-c", code, path], capture_output=True, check=False)
@@ -119,16 +121,16 @@ def test_a_faulty_recipe_is_refused_with_the_reason(recipe, text, said):
 def test_variety_brings_outages_extremes_and_other_equipment(sample):
     case, plain = sample("case30"), Variety(**dict.fromkeys(vars(Variety()), 0.0))
 
-    def lessons(**changes):
+    def datasets(**changes):
         rngs = map(np.random.default_rng, range(6))
-        return [make_lesson(case, replace(plain, **changes), 64, 4, rng) for rng in rngs]
+        return [make_dataset(case, replace(plain, **changes), 64, 4, rng) for rng in rngs]
 
     def share(name, found):
-        return np.mean([lesson.batches[0][name].mean() for lesson in found])
+        return np.mean([dataset.batches[0][name].mean() for dataset in found])
 
-    usual, repriced = lessons(), lessons(cost_spread=0.3, rating_spread=0.1)[0].network
-    assert share("closed", lessons(outages=1.0)) < share("closed", usual) == 1
-    assert share("flagged", lessons(extreme=1.0)) > 2 * share("flagged", usual)
+    usual, repriced = datasets(), datasets(cost_spread=0.3, rating_spread=0.1)[0].network
+    assert share("closed", datasets(outages=1.0)) < share("closed", usual) == 1
+    assert share("flagged", datasets(extreme=1.0)) > 2 * share("flagged", usual)
     assert repriced.gens.p_cost != case.gens.p_cost == usual[0].network.gens.p_cost
     assert (repriced.branches.rate_a != case.branches.rate_a).all()
 
@@ -180,7 +182,7 @@ def test_opfdata_is_read_from_json_and_from_opf_dataset(sample, recipe, tmp_path
     group.mkdir(parents=True)
     (raw / "pglib_opf_case14_ieee_0.tar.gz").touch()  # so that nothing is downloaded
     conditions = random_sweep(case, 3).conditions(np.arange(3))
-    optimum = Prover(case).optimise(conditions)
+    optimum = OpfSolver(case).optimise(conditions)
     for row, number in enumerate((0, 14_000, 14_999)):  # one in each of its splits
         point = [getattr(optimum.point, name)[row] for name in ("va", "vm", "pg", "qg")]
         text = as_opfdata(case, conditions.pd[row], conditions.qd[row], point)
@@ -190,7 +192,7 @@ def test_opfdata_is_read_from_json_and_from_opf_dataset(sample, recipe, tmp_path
     for [(network, labelled)], rows in ((read_opfdata([raw]), 3), (dataset, 1)):
         assert len(labelled.conditions) == rows
         assert np.abs(mismatch(network, labelled.conditions, labelled.point)).max() < 0.01
-        cost = Prover(network).optimise(Conditions.of(network)).cost
+        cost = OpfSolver(network).optimise(Conditions.of(network)).cost
         np.testing.assert_allclose(cost, optimum.cost[0], rtol=1e-4)
     plan = read_recipe(
         recipe("[run]\nsteps = 2\n[data]\npool = 2\nopfdata = ['dataset_release_1']")

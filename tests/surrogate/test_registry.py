@@ -11,7 +11,7 @@ from safetensors.numpy import save_file
 from lumina_engine.errors import InputError
 from lumina_engine.folders import user_folder
 from lumina_engine.surrogate.checkpoint import Checkpoint
-from lumina_engine.surrogate.predictor import load_predictor
+from lumina_engine.surrogate.predictor.inference import load_predictor
 from lumina_engine.surrogate.registry import find_model, list_models, resolve_model, tuned_path
 
 TUNED = "case118"

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from lumina_engine.screening.triage import Audit, missed_at_most, triage
+from lumina_engine.surrogate.risk.triage import Audit, missed_at_most, triage
 
 ROWS = 20_000
 

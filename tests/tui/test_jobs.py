@@ -6,14 +6,18 @@ import polars as pl
 import psutil
 
 import lumina_app
-from lumina_engine.screening.run import Run, recent_runs
+from lumina_engine.results.run import Run, recent_runs
 
 
 def workers():
     commands = {
         child: child.as_dict(["cmdline"])["cmdline"] for child in psutil.Process().children()
     }
-    return [child for child, words in commands.items() if words and words[-1].endswith(".worker")]
+    return [
+        child
+        for child, words in commands.items()
+        if words and words[-1].endswith(".worker_process")
+    ]
 
 
 async def fine_tune(operator, minutes):

@@ -10,8 +10,8 @@ from lumina_app.tui import words
 from lumina_app.tui.keys import described_keys
 from lumina_app.tui.settings import Settings
 from lumina_engine.errors import InputError
-from lumina_engine.screening import columns
-from lumina_engine.screening.options import Options
+from lumina_engine.study import columns
+from lumina_engine.study.options import Options
 
 ROOT = Path(__file__).parents[2]
 

@@ -5,9 +5,9 @@ import pytest
 
 import lumina_app
 from lumina_app.tui.run.search import Search
-from lumina_app.tui.run.session import Session
-from lumina_engine.screening import record
-from lumina_engine.screening.run import Run, recent_runs
+from lumina_app.tui.session import Session
+from lumina_engine.results import record
+from lumina_engine.results.run import Run, recent_runs
 
 
 def listed(operator):

@@ -3,7 +3,7 @@
 import pytest
 
 import lumina_app
-from lumina_engine.screening.summary import worst_first
+from lumina_engine.results.summary import worst_first
 
 
 def banner(operator):

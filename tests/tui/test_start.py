@@ -9,8 +9,8 @@ import pytest
 
 import lumina_app
 from lumina_app.tui.start.request import Request, samples
-from lumina_engine.grid.samples import find_case, find_sweep
-from lumina_engine.screening.run import recent_runs
+from lumina_engine.io.samples import find_case, find_sweep
+from lumina_engine.results.run import recent_runs
 
 
 async def test_three_keys_screen_a_sample_and_it_can_be_opened_again(console):

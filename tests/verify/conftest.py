@@ -6,10 +6,10 @@ import polars as pl
 import pytest
 
 import lumina_app
-from lumina_engine.verify.bridge import Bridge
-from lumina_engine.verify.evidence import claims
+from lumina_engine.verify.evidence import reported_rows
 from lumina_engine.verify.flows import flow_checks
 from lumina_engine.verify.optima import optimum_checks
+from lumina_engine.verify.pandapower_net import PandapowerNet
 
 
 @pytest.fixture(scope="session")
@@ -48,12 +48,12 @@ def judge():
     """The opinions that `verify` gives, without starting a process for them."""
 
     def judge(run, rows, optimise=False):
-        bridge, opinions = Bridge(run.network), []
-        for opinion, claim in claims(run, np.array(rows), ()):
-            checks = [*opinion.checks, *flow_checks(bridge, claim)]
+        pandapower_net, checked_rows = PandapowerNet(run.network), []
+        for checked_row, reported in reported_rows(run, np.array(rows), ()):
+            checks = [*checked_row.checks, *flow_checks(pandapower_net, reported)]
             if optimise:
-                checks += optimum_checks(bridge, claim)
-            opinions.append(replace(opinion, checks=checks))
-        return opinions
+                checks += optimum_checks(pandapower_net, reported)
+            checked_rows.append(replace(checked_row, checks=checks))
+        return checked_rows
 
     return judge

@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 import pytest
 
-from lumina_engine.verify.bridge import Bridge
-from lumina_engine.verify.evidence import claims
+from lumina_engine.verify.evidence import reported_rows
 from lumina_engine.verify.flows import flow_checks
 from lumina_engine.verify.optima import optimum_checks
+from lumina_engine.verify.pandapower_net import PandapowerNet
 
 
 def times(column, factor):
@@ -42,43 +42,45 @@ def set_to(**values):
     ],
 )
 def test_a_corrupted_result_disagrees(own_study, corrupt, judge, label, table, change, named):
-    (opinion,) = judge(own_study, [corrupt(label, table, change)])
-    assert opinion.outcome == "disagrees"
-    assert named in opinion.detail
+    (checked_row,) = judge(own_study, [corrupt(label, table, change)])
+    assert checked_row.outcome == "disagrees"
+    assert named in checked_row.detail
 
 
 def test_headroom_that_no_dispatch_bears_out_is_not_confirmed(own_study, corrupt, judge):
-    (opinion,) = judge(own_study, [corrupt("peak", "scenarios", set_to(headroom_pct=2.9))])
-    assert opinion.outcome != "confirmed"
+    (checked_row,) = judge(own_study, [corrupt("peak", "scenarios", set_to(headroom_pct=2.9))])
+    assert checked_row.outcome != "confirmed"
 
 
 def test_the_optimiser_finds_headroom_that_the_run_missed(own_study, corrupt, judge):
     row = corrupt("peak", "scenarios", times("headroom_pct", 0.5))
-    (opinion,) = judge(own_study, [row], optimise=True)
-    assert opinion.outcome == "disagrees"
-    assert "pandapower's headroom is" in opinion.detail
+    (checked_row,) = judge(own_study, [row], optimise=True)
+    assert checked_row.outcome == "disagrees"
+    assert "pandapower's headroom is" in checked_row.detail
 
 
 def test_less_relief_disputes_the_amount_and_not_the_verdict(own_study, corrupt, judge):
-    (opinion,) = judge(own_study, [corrupt("heat", "scenarios", times("shed_mw", 2))], True)
-    assert opinion.outcome == "disagrees"
-    assert "pandapower's least relief is" in opinion.detail
-    assert "Both find it infeasible" in opinion.detail
+    (checked_row,) = judge(own_study, [corrupt("heat", "scenarios", times("shed_mw", 2))], True)
+    assert checked_row.outcome == "disagrees"
+    assert "pandapower's least relief is" in checked_row.detail
+    assert "Both find it infeasible" in checked_row.detail
 
 
 @pytest.mark.parametrize("part", ["vm", "va", "pg"])
 def test_a_point_that_is_no_power_flow_disagrees(study, part):
     """Solving again cannot expose a fault of the solver itself; pandapower must."""
-    _, claim = next(claims(study, np.array([0]), ()))
-    values = getattr(claim.optimum, part).copy()
+    _, reported = next(reported_rows(study, np.array([0]), ()))
+    values = getattr(reported.optimum, part).copy()
     values[0, 1] *= 1.002
-    claim = replace(claim, optimum=replace(claim.optimum, **{part: values}))
-    assert next(flow_checks(Bridge(study.network), claim)).outcome == "disagrees"
+    reported = replace(reported, optimum=replace(reported.optimum, **{part: values}))
+    assert next(flow_checks(PandapowerNet(study.network), reported)).outcome == "disagrees"
 
 
 @pytest.mark.parametrize(("label", "column"), [("day", "cost"), ("heat", "shed_mw")])
 @pytest.mark.parametrize(("factor", "outcome"), [(1.05, "disagrees"), (0.95, "inconclusive")])
 def test_only_a_better_optimum_counts_against_a_run(study, label, column, factor, outcome):
-    _, claim = next(claims(study, np.array(study.find(label)[:1]), ()))
-    claim = replace(claim, stored=claim.stored | {column: claim.stored[column] * factor})
-    assert next(optimum_checks(Bridge(study.network), claim)).outcome == outcome
+    _, reported = next(reported_rows(study, np.array(study.find(label)[:1]), ()))
+    reported = replace(
+        reported, stored=reported.stored | {column: reported.stored[column] * factor}
+    )
+    assert next(optimum_checks(PandapowerNet(study.network), reported)).outcome == outcome

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from lumina_app import screen
-from lumina_engine.verify.bridge import Bridge
-from lumina_engine.verify.evidence import claims
-from lumina_engine.verify.units import fleet_of, output_at
+from lumina_engine.verify.evidence import reported_rows
+from lumina_engine.verify.pandapower_net import PandapowerNet
+from lumina_engine.verify.units import output_at, units_of
 
 CASES = Path(__file__).parents[1] / "grid" / "cases"
 # Negative reactances and loads, phase shifters, charged transformers, units that are off.
@@ -41,41 +41,45 @@ def variant(folder, statements):
 
 @pytest.mark.parametrize("path", [*sorted(CASES.glob("*.m")), *PGLIB], ids=lambda path: path.stem)
 def test_the_power_flow_finds_our_voltages(path):
-    _, claim = next(claims(screen(path, margin=0, model="none"), np.array([0]), ()))
-    case, point = claim.case, claim.optimum
+    _, reported = next(reported_rows(screen(path, margin=0, model="none"), np.array([0]), ()))
+    case, point = reported.case, reported.optimum
     ours = point.vm[0] * np.exp(1j * np.radians(point.va[0]))
-    state = Bridge(case).flow(case, fleet_of(case), output_at(case, point), ours)
+    state = PandapowerNet(case).flow(case, units_of(case), output_at(case, point), ours)
     assert np.abs(np.nan_to_num(state.voltage) - ours).max() < 1e-6
 
 
 @pytest.mark.parametrize("name", ["angle_limit", "mixed_costs", "tap_on_low_side", "two_islands"])
 def test_the_optimiser_finds_our_cost(name, judge):
-    (opinion,) = judge(screen(CASES / f"{name}.m", model="none"), [0], optimise=True)
-    assert {check.outcome for check in opinion.checks} == {"confirmed"}, opinion.detail
-    assert "least cost" in [check.name for check in opinion.checks]
+    (checked_row,) = judge(screen(CASES / f"{name}.m", model="none"), [0], optimise=True)
+    assert {check.outcome for check in checked_row.checks} == {"confirmed"}, checked_row.detail
+    assert "least cost" in [check.name for check in checked_row.checks]
 
 
 @pytest.mark.parametrize("feature", FEATURES)
 def test_all_of_matpowers_model_is_carried_over(feature, judge, tmp_path):
     run = screen(variant(tmp_path, FEATURES[feature]), scale=(1, 1.8, 2), model="none")
     assert run.scenarios()["verdict"].to_list() == ["ok", "infeasible"]
-    for opinion in judge(run, [0, 1], optimise=True):
-        assert {check.outcome for check in opinion.checks} == {"confirmed"}, opinion.detail
+    for checked_row in judge(run, [0, 1], optimise=True):
+        assert {check.outcome for check in checked_row.checks} == {"confirmed"}, checked_row.detail
 
 
 def test_surplus_is_confirmed(judge, tmp_path):
     run = screen(variant(tmp_path, "mpc.gen(:, 10) = [200; 120; 60];"), model="none")
-    (opinion,) = judge(run, [0], optimise=True)
+    (checked_row,) = judge(run, [0], optimise=True)
     assert run.scenarios()["cause"].item() == "surplus"
-    assert {check.outcome for check in opinion.checks} == {"confirmed"}, opinion.detail
+    assert {check.outcome for check in checked_row.checks} == {"confirmed"}, checked_row.detail
 
 
 def test_every_outage_of_case30_is_confirmed(study, judge):
     rows = study.find("day")
-    opinions = judge(study, rows)
-    assert {opinion.verdict for opinion in opinions} == {"ok", "needs_action", "infeasible"}
-    assert [o.detail for o in opinions if o.outcome != "confirmed"] == []
-    names = [value.name for opinion in opinions for value in opinion.values]
+    checked_rows = judge(study, rows)
+    assert {checked_row.verdict for checked_row in checked_rows} == {
+        "ok",
+        "needs_action",
+        "infeasible",
+    }
+    assert [o.detail for o in checked_rows if o.outcome != "confirmed"] == []
+    names = [value.name for checked_row in checked_rows for value in checked_row.values]
     assert {"Load cut off", "Highest loading before re-dispatch", "Load shed"} <= set(names)
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from lumina_app import InputError, screen
 from lumina_app.cli.app import run
-from lumina_engine.screening.summary import worst_first
+from lumina_engine.results.summary import worst_first
 from lumina_engine.verify.verification import Verification
 
 
@@ -62,15 +62,15 @@ def test_an_outage_alone_names_its_rows(study):
 
 
 def test_a_row_that_passes_the_time_limit_is_inconclusive(own_study):
-    opinions = list(Verification(own_study, [0, 1], time_limit=1e-4))
-    assert [opinion.outcome for opinion in opinions] == ["inconclusive"] * 2
-    assert all("time limit" in opinion.detail for opinion in opinions)
+    checked_rows = list(Verification(own_study, [0, 1], time_limit=1e-4))
+    assert [checked_row.outcome for checked_row in checked_rows] == ["inconclusive"] * 2
+    assert all("time limit" in checked_row.detail for checked_row in checked_rows)
 
 
 def test_the_worst_rows_go_first_and_stopping_keeps_them(own_study):
     verification, seen = Verification(own_study, jobs=1, optimise=0), []
-    for opinion in verification:
-        seen.append(opinion.row)
+    for checked_row in verification:
+        seen.append(checked_row.row)
         verification.cancel()
     assert 0 < len(seen) < len(verification)
     assert set(seen) <= set(worst_first(own_study.flagged())["row"][:8])

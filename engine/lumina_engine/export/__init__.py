@@ -1,1 +1,11 @@
 """Tables, workbook, report and cases for planners."""
+
+from typing import TYPE_CHECKING
+
+from lumina_engine.lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from .exporter import Exported, export_run
+    from .formats import FOLDER, FORMATS, AlreadyExists
+else:
+    __getattr__ = lazy_exports(__name__, __file__)

@@ -10,13 +10,13 @@ import numpy as np
 import polars as pl
 
 from lumina_engine.export.selection import Selection
-from lumina_engine.grid.islands import islands, slack_buses
-from lumina_engine.grid.network import BusKind, Network
-from lumina_engine.grid.snapshot import snapshot
-from lumina_engine.grid.state import Conditions
-from lumina_engine.grid.writer import case_text, function_name
-from lumina_engine.screening.examiner import Solved
-from lumina_engine.screening.spreadsheet import csv_text
+from lumina_engine.io.cases.matpower.snapshot import snapshot
+from lumina_engine.io.cases.matpower.writer import case_text, function_name
+from lumina_engine.network.islands import islands, slack_buses
+from lumina_engine.network.model import BusKind, Network
+from lumina_engine.network.state import Conditions
+from lumina_engine.results.spreadsheet import csv_text
+from lumina_engine.study.batch_solver import Solved
 
 INDEX = "index.csv"
 _INDEXED = ("file", "scenario", "outage", "verdict", "evidence", "verification", "cost", "reason")
@@ -63,13 +63,13 @@ def _file_stem(line: dict[str, Any], digits: int) -> str:
 
 
 def _text(selection: Selection, name: str, line: dict[str, Any], solved: Solved, place: int) -> str:
-    proof = solved.proof
-    if proof.optimum.solved[place]:
-        point, holds = proof.optimum.point, "the least-cost dispatch"
+    assessment = solved.proof
+    if assessment.optimum.solved[place]:
+        point, holds = assessment.optimum.point, "the least-cost dispatch"
         if line["cost"] is not None:
             holds += f", at {line['cost']:.4f} $/h"
-    elif np.isfinite(proof.stressed.vm[place]).all():
-        point, holds = proof.stressed, "the point that serves all the load, and breaks limits"
+    elif np.isfinite(assessment.stressed.vm[place]).all():
+        point, holds = assessment.stressed, "the point that serves all the load, and breaks limits"
     else:
         point, holds = None, "the case's own values: there is no solution"
     verification = " ".join(filter(None, (line["verification"], line["verification_detail"])))

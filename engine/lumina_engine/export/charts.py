@@ -10,7 +10,7 @@ import polars as pl
 
 from lumina_engine.arrays import Floats
 from lumina_engine.export.words import verdict_label
-from lumina_engine.grid.labels import printable
+from lumina_engine.network.labels import printable
 
 LEFT, RIGHT, TOP, BOTTOM = 62, 900, 24, 234
 SEVERITY = ("ok", "tight", "unresolved", "needs_action", "infeasible")

@@ -14,10 +14,10 @@ from lumina_engine.export import cases, tables
 from lumina_engine.export.formats import FOLDER, FORMATS, LOAD_FORMATS, AlreadyExists
 from lumina_engine.export.selection import Progress, Selection
 from lumina_engine.folders import expanded
-from lumina_engine.grid.labels import counted
-from lumina_engine.grid.writer import function_name
-from lumina_engine.screening.run import Run
-from lumina_engine.screening.spreadsheet import csv_text
+from lumina_engine.io.cases.matpower.writer import function_name
+from lumina_engine.network.labels import counted
+from lumina_engine.results.run import Run
+from lumina_engine.results.spreadsheet import csv_text
 
 MAX_CASE_FILES = 100_000
 _ONE_CASE = ".m"
@@ -34,7 +34,7 @@ class Exported:
     notes: tuple[str, ...]  # for whoever reads it; a CSV file has no place for them
 
 
-def export(
+def export_run(
     run: Run,
     path: str | Path,
     rows: Iterable[int] | None = None,

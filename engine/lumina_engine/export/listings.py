@@ -8,34 +8,40 @@ import polars as pl
 from lumina_engine.export.charts import SEVERITY
 from lumina_engine.export.selection import Selection
 from lumina_engine.export.words import problem_text, verdict_label
-from lumina_engine.grid.labels import printable
-from lumina_engine.screening import leaders
-from lumina_engine.screening.reasons import shown_headroom
-from lumina_engine.screening.summary import Summary, worst_first
+from lumina_engine.network.labels import printable
+from lumina_engine.results import top_elements
+from lumina_engine.results.summary import Summary, worst_first
+from lumina_engine.study.reasons import shown_headroom
 
 SHOWN, _SHOWN_NARROW, MOST_SCENARIOS = 10, 6, 2_000
 
 # The measure; its title and caption; the heading and decimals of how far it goes.
 _PANELS = (
-    (leaders.OVERLOADS, "Overloaded branches", "Past their rating.", "Up to, %", 1),
-    (leaders.VOLTAGES, "Voltages out of limits", "Above or below their band.", "By up to, p.u.", 4),
+    (top_elements.OVERLOADS, "Overloaded branches", "Past their rating.", "Up to, %", 1),
     (
-        leaders.SHEDDING,
+        top_elements.VOLTAGES,
+        "Voltages out of limits",
+        "Above or below their band.",
+        "By up to, p.u.",
+        4,
+    ),
+    (
+        top_elements.SHEDDING,
         "Where shedding load helps",
         "The least that keeps every limit.",
         "Up to, MW",
         1,
     ),
     (
-        leaders.REACTIVE_RELIEF,
+        top_elements.REACTIVE_RELIEF,
         "Where reactive support helps",
         "Shedding load cannot do it.",
         "Up to, MVAr",
         1,
     ),
-    (leaders.CONGESTION, "Congestion", "Full, which alone flags nothing.", "Worth, $/MVAh", 2),
+    (top_elements.CONGESTION, "Congestion", "Full, which alone flags nothing.", "Worth, $/MVAh", 2),
     (
-        leaders.PREDICTED,
+        top_elements.PREDICTED,
         "Where trouble is predicted",
         "By the model alone, not solved.",
         "Risk, up to",
@@ -133,7 +139,7 @@ def _outages(summary: Summary) -> Listing:
 def _elements(selection: Selection) -> Iterator[Listing]:
     summary = selection.summary
     for measure, title, caption, heading, decimals in _PANELS:
-        table = leaders.leaders(summary, measure)
+        table = top_elements.top_elements(summary, measure)
         columns: dict[str, Column] = {
             "Where": lambda line: line["name"],
             _rows_noun(selection): _verdict_bar(table, (measure.often,)),
@@ -141,7 +147,7 @@ def _elements(selection: Selection) -> Iterator[Listing]:
         }
         yield _listing(title, caption, table, columns, _SHOWN_NARROW)
     if summary.run.record.contingencies:
-        table = leaders.leaders(summary, leaders.LOAD_CUT_OFF)
+        table = top_elements.top_elements(summary, top_elements.LOAD_CUT_OFF)
         columns = {"Loss of": lambda line: line["name"], ">Up to, MW": _number("lost_load_mw", 1)}
         yield _listing("Load cut off", "Left with no supply.", table, columns, _SHOWN_NARROW)
 

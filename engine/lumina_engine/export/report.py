@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import polars as pl
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from lumina_engine.export import brief, charts, listings
+from lumina_engine.export import charts, executive_summary, listings
 from lumina_engine.export.selection import Selection
 from lumina_engine.export.words import TINTS, verdict_label
-from lumina_engine.grid.labels import printable
-from lumina_engine.grid.summary import summarise
-from lumina_engine.screening.summary import Summary, count
+from lumina_engine.network.labels import printable
+from lumina_engine.network.summary import summarise_case
+from lumina_engine.results.summary import Summary, count
 
 _FEWEST_FOR_BANDS, _FINGERPRINT_DIGITS = 100, 16
 
@@ -35,16 +35,16 @@ def report_html(selection: Selection) -> str:
         summary=summary,
         record=record,
         verdicts=verdicts,
-        meanings=brief.meanings(record),
+        meanings=executive_summary.meanings(record),
         tints=TINTS,
-        findings=list(brief.findings(selection)),
+        findings=list(executive_summary.findings(selection)),
         cautions=[note for note in summary.notes if note not in summary.method],
         charts=[*_sweep_charts(selection), *_outage_charts(summary)],
         box=charts,
         rankings=list(listings.rankings(selection)),
         scenarios=listings.scenarios(selection),
         shown=listings.SHOWN,
-        grid=summarise(selection.run.network).facts(),
+        grid=summarise_case(selection.run.network).facts(),
         provenance=selection.provenance(_FINGERPRINT_DIGITS),
     )
 

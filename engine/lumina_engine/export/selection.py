@@ -7,10 +7,10 @@ from typing import Any
 
 import polars as pl
 
-from lumina_engine.grid.labels import counted, printable
-from lumina_engine.screening.run import Run
-from lumina_engine.screening.summary import Summary, summarise
-from lumina_engine.verify.opinion import tally
+from lumina_engine.network.labels import counted, printable
+from lumina_engine.results.run import Run
+from lumina_engine.results.summary import Summary, summarise
+from lumina_engine.verify.result import tally
 
 Progress = Callable[[int, int], None]
 

@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 
 from lumina_engine.export.selection import Selection
-from lumina_engine.scenarios.storage import sweep_table
-from lumina_engine.screening.columns import COLUMNS
-from lumina_engine.screening.spreadsheet import csv_text
+from lumina_engine.io.sweeps.storage import sweep_table
+from lumina_engine.results.spreadsheet import csv_text
+from lumina_engine.study.columns import COLUMNS
 
 JSON_FORMAT = 1
 _SHARED = ("scenario", "outage", "verdict", "evidence", "verification", "row")

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from lumina_engine.screening.columns import COLUMNS
+from lumina_engine.study.columns import COLUMNS
 
 TINTS = {
     "ok": "#dcefe3",

@@ -5,12 +5,12 @@ from typing import Any, BinaryIO
 
 import polars as pl
 
-from lumina_engine.export import brief
+from lumina_engine.export import executive_summary
 from lumina_engine.export.selection import Selection
 from lumina_engine.export.sheets import MAX_LINES, Book, Layout
 from lumina_engine.export.words import TINTS, heading, problem_text, verdict_label
-from lumina_engine.grid.labels import printable
-from lumina_engine.screening.columns import COLUMNS
+from lumina_engine.network.labels import printable
+from lumina_engine.study.columns import COLUMNS
 
 _NUMBER_FORMATS = {"p.u.": "0.0000", "%": "0.00", "h": "#,##0.0", "": "#,##0.0000"}
 _COLOURED = ("verdict", "verification")
@@ -147,7 +147,7 @@ def _add_summary(book: Book, selection: Selection, more_notes: list[str]) -> Non
     summary, page = selection.summary, _Page(book, "Summary", (30, 11, 9, 2, 58, 46))
     page.text(summary.title, 16, bold=True, font_color="#24405c")
     page.text(summary.headline, 13)
-    count, meanings = {"num_format": "#,##0"}, brief.meanings(selection.run.record)
+    count, meanings = {"num_format": "#,##0"}, executive_summary.meanings(selection.run.record)
     page.section("Verdict", ">Count", ">Share", "", "Meaning")
     for verdict, rows in summary.counts.items():
         if rows:
@@ -155,7 +155,7 @@ def _add_summary(book: Book, selection: Selection, more_notes: list[str]) -> Non
             share = rows / summary.rows, {"num_format": "0.0%"}
             page.cells(tinted, (rows, count), share, ("", {}), (meanings[verdict], {}))
     page.section("In brief")
-    for label, text in brief.findings(selection):
+    for label, text in executive_summary.findings(selection):
         page.fact(label, text)
     if len(problems := summary.problems.head(_PROBLEMS_SHOWN)):
         page.section("Main problems", ">Count", "", "", "At its worst", "Worst in")

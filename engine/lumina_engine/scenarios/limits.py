@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from lumina_engine.errors import InputError
-from lumina_engine.grid.network import Network
+from lumina_engine.network.model import Network
 from lumina_engine.scenarios.region import Region
 
 Rating = Literal["a", "b", "c"]

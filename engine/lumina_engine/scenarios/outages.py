@@ -6,13 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lumina_engine.arrays import Bools, Floats, Ints
-from lumina_engine.grid.islands import cut_off
-from lumina_engine.grid.network import Network
-from lumina_engine.grid.state import Conditions
-from lumina_engine.scenarios.bridges import bridges
+from lumina_engine.network.islands import bridges, cut_off
+from lumina_engine.network.model import Network
+from lumina_engine.network.state import Conditions
 from lumina_engine.scenarios.ragged import Ragged
 from lumina_engine.scenarios.region import Region
-from lumina_engine.scenarios.wording import some
+from lumina_engine.wording import some
 
 
 @dataclass(frozen=True)

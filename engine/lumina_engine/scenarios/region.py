@@ -7,8 +7,8 @@ import numpy as np
 
 from lumina_engine.arrays import Bools
 from lumina_engine.errors import InputError
-from lumina_engine.grid.network import Network
-from lumina_engine.scenarios.wording import some
+from lumina_engine.network.model import Network
+from lumina_engine.wording import some
 
 
 @dataclass(frozen=True)

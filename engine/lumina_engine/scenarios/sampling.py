@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from lumina_engine.arrays import Bools, Floats, Ints
 from lumina_engine.errors import InputError
-from lumina_engine.grid.network import Network
-from lumina_engine.grid.state import Conditions
+from lumina_engine.network.model import Network
+from lumina_engine.network.state import Conditions
 from lumina_engine.scenarios.sweep import Sweep, scaled_loads
 
 MAX_GENERATED = 1_000_000_000

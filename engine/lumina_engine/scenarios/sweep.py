@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lumina_engine.arrays import Bools, Floats, Ints
-from lumina_engine.grid.network import Network
-from lumina_engine.grid.state import Conditions
+from lumina_engine.network.model import Network
+from lumina_engine.network.state import Conditions
 
 Times = NDArray[np.datetime64]
 

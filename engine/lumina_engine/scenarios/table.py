@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lumina_engine.arrays import Bools, Floats, Ints
-from lumina_engine.grid.network import Network
-from lumina_engine.grid.state import Conditions
+from lumina_engine.network.model import Network
+from lumina_engine.network.state import Conditions
 from lumina_engine.scenarios.ragged import Ragged
 
 GROUPS = ("area", "zone", "total")

@@ -10,10 +10,10 @@ import numpy as np
 import polars as pl
 
 from lumina_engine.arrays import Ints
-from lumina_engine.screening.columns import VERDICT
-from lumina_engine.screening.findings import Columns, Findings, stacked
-from lumina_engine.screening.study import Study
-from lumina_engine.screening.tables import tabulate
+from lumina_engine.study.columns import VERDICT
+from lumina_engine.study.definition import Study
+from lumina_engine.study.findings import Columns, Findings, stacked
+from lumina_engine.study.tables import tabulate
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +39,7 @@ class Tracker:
         self._study, self._names, self._lock = study, names, Lock()
         self._counts = np.zeros(len(VERDICT.categories), np.int64)
         self._findings: list[Findings] = []
-        self._forecasts: list[Columns] = []
+        self._predicted: list[Columns] = []
         self._notes: list[str] = []
         self._told = 0
         self._first: tuple[float, int] | None = None  # when results began, and the count then
@@ -53,29 +53,29 @@ class Tracker:
         with self._lock:
             self._counts += np.bincount(verdicts, minlength=len(self._counts))
 
-    def add(self, findings: Findings | None, forecast: Columns | None) -> None:
-        """Solved rows, with their forecast if it is known; or rows that are only predicted."""
-        verdicts = (findings.scenarios if findings else forecast or {})["verdict"]
+    def add(self, findings: Findings | None, predictions: Columns | None) -> None:
+        """Solved rows, with any predictions so far; or rows that are only predicted."""
+        verdicts = (findings.scenarios if findings else predictions or {})["verdict"]
         self.count(verdicts)
         with self._lock:
             self.stage = "Screening"
             self._first = self._first or (time.monotonic(), int(self._counts.sum()))
             self.backlog += len(verdicts)
             self._findings += [findings] if findings else []
-            self._forecasts += [forecast] if forecast else []
+            self._predicted += [predictions] if predictions else []
 
     def update(self) -> Update:
         with self._lock:
-            findings, forecasts, notes = self._findings, self._forecasts, self._notes[self._told :]
-            self._findings, self._forecasts, self._told, self.backlog = [], [], len(self._notes), 0
+            findings, predicted, notes = self._findings, self._predicted, self._notes[self._told :]
+            self._findings, self._predicted, self._told, self.backlog = [], [], len(self._notes), 0
             counts = dict(zip(VERDICT.categories, self._counts.tolist(), strict=True))
         done, total, left = sum(counts.values()), len(self._study), None
         if self._first and done > self._first[1]:
             left = (total - done) * (time.monotonic() - self._first[0]) / (done - self._first[1])
-        rows = partial(self._tabulate, findings, forecasts)
+        rows = partial(self._tabulate, findings, predicted)
         return Update(self.stage, done, total, counts, left, tuple(notes), rows)
 
-    def _tabulate(self, findings: list[Findings], forecasts: list[Columns]) -> pl.DataFrame:
+    def _tabulate(self, findings: list[Findings], predicted: list[Columns]) -> pl.DataFrame:
         solved = Findings.joined(findings) if findings else None
-        forecast = stacked(forecasts) if forecasts else None
-        return tabulate(self._study, self._names, solved, forecast).scenarios
+        predictions = stacked(predicted) if predicted else None
+        return tabulate(self._study, self._names, solved, predictions).scenarios

@@ -9,11 +9,11 @@ from typing import Any, TypeVar
 
 from lumina_engine.cores import usable_cores
 from lumina_engine.errors import InputError
-from lumina_engine.screening.examiner import Examiner
+from lumina_engine.study.batch_solver import BatchSolver
 
 Result = TypeVar("Result")
 
-# Calls one of an examiner's methods, wherever that examiner is.
+# Calls one of a batch solver's methods, wherever that batch solver is.
 Ask = Callable[..., Any]
 
 CONNECT_SECONDS = 10
@@ -30,7 +30,7 @@ class Workers:
 
     def __init__(self, ask: Ask, threads: int, cancel: Event, batches_a_task: int = 1) -> None:
         self.ask, self.threads, self._cancel = ask, threads, cancel
-        self.batch_rows: int = ask(Examiner.batch_rows) * batches_a_task
+        self.batch_rows: int = ask(BatchSolver.batch_rows) * batches_a_task
         self._pool = ThreadPoolExecutor(threads, "screening")
         self._slots = Semaphore(2 * threads)
         self._failure: BaseException | None = None
@@ -55,7 +55,7 @@ class Workers:
 
 @contextmanager
 def local_workers(
-    examiner: Examiner, jobs: int | None, cancel: Event, on_compile: Callable[[], None]
+    batch_solver: BatchSolver, jobs: int | None, cancel: Event, on_compile: Callable[[], None]
 ) -> Iterator[Workers]:
     from numba.core import event
 
@@ -67,7 +67,9 @@ def local_workers(
             pass
 
     with event.install_listener("numba:compile", Compiling()):
-        workers = Workers(lambda ask, *args: ask(examiner, *args), jobs or usable_cores(), cancel)
+        workers = Workers(
+            lambda ask, *args: ask(batch_solver, *args), jobs or usable_cores(), cancel
+        )
         try:
             yield workers
         finally:
@@ -76,7 +78,7 @@ def local_workers(
 
 @contextmanager
 def cluster_workers(
-    examiner: Examiner, address: str, jobs: int | None, cancel: Event
+    batch_solver: BatchSolver, address: str, jobs: int | None, cancel: Event
 ) -> Iterator[Workers]:
     """Dask runs a lost worker's batches again elsewhere; results are stored only from here."""
     with _connect(address) as client:
@@ -93,8 +95,8 @@ def cluster_workers(
 
         # A task rather than scattered data, which would be lost with the worker that holds it.
         with warnings.catch_warnings(action="ignore", category=UserWarning):
-            remote = client.submit(Examiner, examiner.study, pure=False)
-        ask(Examiner.batch_rows)  # waits for the first worker
+            remote = client.submit(BatchSolver, batch_solver.study, pure=False)
+        ask(BatchSolver.batch_rows)  # waits for the first worker
         threads = jobs or 2 * max(sum(client.nthreads().values()), usable_cores())
         workers = Workers(ask, threads, cancel, _BATCHES_A_TASK)
         try:

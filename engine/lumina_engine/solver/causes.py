@@ -16,7 +16,7 @@ _CAUSES = {
 }
 
 
-def blame(solution: Solution, operation: Operation, wanting_mw: Floats) -> tuple[Ints, Limits]:
+def find_cause(solution: Solution, operation: Operation, wanting_mw: Floats) -> tuple[Ints, Limits]:
     """Each row's cause, and the limits behind it with their shares, those of its family first.
 
     `wanting_mw` is the output that the units would have to add, or if negative to drop, were the
@@ -24,7 +24,9 @@ def blame(solution: Solution, operation: Operation, wanting_mw: Floats) -> tuple
     limits would help most if each were eased by the same fraction of its range.
     """
     rows, network = len(wanting_mw), operation.network
-    limits = by_row(solution.pressed(operation, (*NETWORK_FAMILIES, Family.GEN_Q, Family.GEN_P)))
+    limits = by_row(
+        solution.binding_limits(operation, (*NETWORK_FAMILIES, Family.GEN_Q, Family.GEN_P))
+    )
     limits.price[:] *= _range(limits, operation)
     weight = np.zeros((rows, len(Family)))
     np.add.at(weight, (limits.row, limits.family), limits.price)

@@ -7,16 +7,22 @@ from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
 from lumina_engine.arrays import Bools, Floats, Ints
-from lumina_engine.grid.islands import energised, islands
-from lumina_engine.grid.network import BusKind, Network
-from lumina_engine.grid.physics import admittances, in_service, turns_ratio
-from lumina_engine.grid.state import Conditions
-from lumina_engine.solver.elimination import eliminate, indices, matrix_entry
+from lumina_engine.network.islands import energised, islands
+from lumina_engine.network.model import BusKind, Network
+from lumina_engine.network.physics import (
+    Admittances,
+    admittances,
+    end_powers,
+    in_service,
+    turns_ratio,
+)
+from lumina_engine.network.state import Conditions
 from lumina_engine.solver.equipment import Equipment
 from lumina_engine.solver.kernels.program import Lines, Nodes
+from lumina_engine.solver.symbolic import eliminate, indices, matrix_entry
 
 UNLIMITED = 1e12
-PIN = 1e4  # an island's one reference resists no force, so any stiffness holds it exactly
+PIN = 1e4  # an island's one reference resists no force, so any penalty holds it exactly
 RIGID_PIN = 1e10  # several references in one island hold each other apart
 LEAST_VOLTAGE_BAND = 2e-7  # a barrier needs some room inside
 
@@ -31,7 +37,7 @@ class Circuit:
 
         ends = np.c_[branches.from_bus, branches.to_bus][network.branch_on]
         size = len(buses) + self.equipment.spare_nodes
-        self.place, self.plan = eliminate(size, *np.r_[ends, self.equipment.links].T)
+        self.place, self.symbolic = eliminate(size, *np.r_[ends, self.equipment.links].T)
         self.node = self.place[: len(buses)]  # of each bus
 
         ends = self.node[ends]
@@ -54,7 +60,7 @@ class Circuit:
         return 4 * self.place[balance // 2] + 2 * (balance % 2) + 1
 
     def topology(self, conditions: Conditions) -> tuple[Floats, Floats, Floats]:
-        """Which nodes are live, how stiffly each is pinned, and which lines are closed."""
+        """Which nodes are live, how firmly each is pinned, and which lines are closed."""
         live = energised(self.network, conditions, self.island)
         closed = in_service(self.network, conditions).branches
         closed = closed & live[:, self.network.branches.from_bus]
@@ -68,9 +74,8 @@ class Circuit:
 
     def flows(self, va: Floats, vm: Floats) -> Floats:
         """[scenario, line]: the apparent power at each heavier end, for voltages by node."""
-        voltage, y = vm * np.exp(1j * va), self.lines.y.view(complex)
-        near, far = voltage[:, self.lines.near], voltage[:, self.lines.far]
-        ends = near * (y[:, 0] * near + y[:, 1] * far), far * (y[:, 2] * far + y[:, 3] * near)
+        y = Admittances(*self.lines.y.view(complex).T[[0, 1, 3, 2]])
+        ends = end_powers(y, self.lines.near, self.lines.far, va, vm)
         return np.maximum(np.abs(ends[0]), np.abs(ends[1]))
 
     @cached_property
@@ -117,7 +122,7 @@ class Circuit:
         y = np.stack(admittances(self.network), axis=1)[self.branch]
         y = np.where(turned, y[:, [3, 2, 0, 1]], y[:, [0, 1, 3, 2]])
         angle = np.radians(np.c_[branches.angmax, branches.angmin])[self.branch]
-        block = matrix_entry(self.plan, 4 * ends[:, 0], 4 * ends[:, 1])
+        block = matrix_entry(self.symbolic, 4 * ends[:, 0], 4 * ends[:, 1])
         return Lines(
             near=indices(ends[:, 0]),
             far=indices(ends[:, 1]),

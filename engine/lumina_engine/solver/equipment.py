@@ -12,17 +12,16 @@ import numpy as np
 from numpy.polynomial.polynomial import polyder, polyval
 
 from lumina_engine.arrays import Floats, Ints, ranges, side_by_side
-from lumina_engine.grid.network import Cost, Network, Piecewise, Polynomial
-from lumina_engine.grid.physics import in_service, output_limits
-from lumina_engine.grid.state import Conditions
-from lumina_engine.grid.validation import load_q_per_p
+from lumina_engine.network.model import Cost, Network, Piecewise, Polynomial
+from lumina_engine.network.physics import in_service, load_q_per_p, output_limits
+from lumina_engine.network.state import Conditions
 
 FREE = Polynomial((0.0,))
 BY_OUTPUT = Polynomial((0.0, 1.0))
 
 
 @dataclass(frozen=True, eq=False)
-class Supply:
+class InjectionGroup:
     """A group of injections, per unit. Values that can vary are [1 or scenario, item]."""
 
     lower: Floats
@@ -121,7 +120,7 @@ class Equipment:
             high, np.maximum(self.reach, low)
         )
 
-    def supply(self, conditions: Conditions, pieces: Pieces) -> Supply:
+    def supply(self, conditions: Conditions, pieces: Pieces) -> InjectionGroup:
         """The objective's unit is one base power at the typical price."""
         lower, upper = (self.in_pieces(bound, pieces) for bound in self.bounds(conditions))
         first = np.searchsorted(self._quantity, np.arange(self.count + 1))
@@ -129,7 +128,7 @@ class Equipment:
         terms = ranges(first[pieces.quantity], counts)
         cost = pieces.cost * self.base ** np.arange(pieces.cost.shape[1]) / (self.base * self.price)
         owner = np.repeat(np.arange(len(counts)), counts)
-        return Supply(
+        return InjectionGroup(
             lower, upper, cost, owner, self._balance[terms], self._coefficient[terms][None]
         )
 

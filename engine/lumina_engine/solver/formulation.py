@@ -7,38 +7,38 @@ from typing import NamedTuple
 import numpy as np
 
 from lumina_engine.arrays import Bools, Floats, Ints, ranges, side_by_side
-from lumina_engine.grid.physics import in_service
-from lumina_engine.grid.state import Conditions
+from lumina_engine.network.physics import in_service
+from lumina_engine.network.state import Conditions
 from lumina_engine.solver.circuit import UNLIMITED, Circuit
-from lumina_engine.solver.elimination import indices, matrix_entry, matrix_size
-from lumina_engine.solver.equipment import Pieces, Supply
+from lumina_engine.solver.equipment import InjectionGroup, Pieces
 from lumina_engine.solver.kernels import stream
 from lumina_engine.solver.kernels.lanes import WIDTH, lane_array
 from lumina_engine.solver.kernels.program import (
     BLOCK,
     DIAGONAL,
-    GAUGES,
+    METRICS,
     Injections,
     Inputs,
     Iterate,
     Loads,
+    Monitored,
     Outputs,
     Program,
-    Watched,
     Work,
 )
+from lumina_engine.solver.symbolic import indices, matrix_entry, matrix_size
 
-Supplier = Callable[[Circuit, Conditions], Supply]
+InjectionSource = Callable[[Circuit, Conditions], InjectionGroup]
 
 
-class Watch(NamedTuple):
+class MonitoredLimits(NamedTuple):
     """By line, the limits that a program treats as constraints."""
 
     thermal: Bools
     angle: Bools
 
     @classmethod
-    def everything(cls, circuit: Circuit) -> "Watch":
+    def everything(cls, circuit: Circuit) -> "MonitoredLimits":
         """Every limit, but for angle limits that a line's rating already keeps it within."""
         lines, vmin = circuit.lines, circuit.nodes.vmin
         mutual, own = np.hypot(*lines.y[:, 2:4].T), lines.y[:, 0] + 1j * lines.y[:, 1]
@@ -64,8 +64,8 @@ class Formulation:
         self,
         circuit: Circuit,
         pieces: Pieces,
-        watch: Watch,
-        extras: tuple[Supplier, ...] = (),
+        monitor: MonitoredLimits,
+        extras: tuple[InjectionSource, ...] = (),
         softness: Softness | None = None,
     ) -> None:
         """`pieces` says how the equipment is priced; `extras` are further injections.
@@ -77,7 +77,7 @@ class Formulation:
         ends = np.cumsum([0, *(len(supply.cost) for supply in supplies)])
         self.columns = [slice(*pair) for pair in pairwise(ends)]
 
-        thermal, angle = np.flatnonzero(watch.thermal), np.flatnonzero(watch.angle)
+        thermal, angle = np.flatnonzero(monitor.thermal), np.flatnonzero(monitor.angle)
         thermal_start = 2 * (len(circuit) + int(ends[-1]))
         angle_start = thermal_start + 2 * len(thermal)
         self.excess_price = np.full(angle_start + 2 * len(angle), np.inf)
@@ -85,19 +85,21 @@ class Formulation:
             self.excess_price[: 2 * len(circuit)] = np.repeat(softness.voltage, 2)
             self.excess_price[thermal_start:angle_start] = softness.thermal
             self.excess_price[angle_start:] = softness.angle
-        watched = Watched(
+        monitored = Monitored(
             thermal_row=np.where(
-                watch.thermal, thermal_start + 2 * np.cumsum(watch.thermal) - 2, -1
+                monitor.thermal, thermal_start + 2 * np.cumsum(monitor.thermal) - 2, -1
             ),
             thermal_lines=indices(thermal),
             angle_lines=indices(angle),
-            is_angle_watched=watch.angle,
+            is_angle_monitored=monitor.angle,
             thermal_start=thermal_start,
             angle_start=angle_start,
             soft_rows=indices(np.flatnonzero(np.isfinite(self.excess_price))),
         )
         injections = _injections(circuit, supplies, ends)
-        self.program = Program(circuit.plan, circuit.nodes, circuit.lines, injections, watched)
+        self.program = Program(
+            circuit.symbolic, circuit.nodes, circuit.lines, injections, monitored
+        )
 
     def inputs(self, conditions: Conditions) -> Inputs:
         supplies = self._supplies(conditions)
@@ -133,7 +135,7 @@ class Formulation:
         batch = stream.Batch(loads, inputs, Iterate(*map(_compact, starts)), start_of)
         return batch, self._lanes(inputs, starts), out
 
-    def _supplies(self, conditions: Conditions) -> list[Supply]:
+    def _supplies(self, conditions: Conditions) -> list[InjectionGroup]:
         supplies = [extra(self.circuit, conditions) for extra in self.extras]
         return [self.circuit.equipment.supply(conditions, self.pieces), *supplies]
 
@@ -144,13 +146,13 @@ class Formulation:
             phasor=lane_array(3 * nodes),
             residual=lane_array(unknowns),
             h=lane_array(len(self.excess_price)),
-            stiffness=lane_array(len(self.excess_price)),
-            thermal_slope=lane_array(6 * len(program.watched.thermal_lines)),
-            compliance=lane_array(unknowns - 4 * nodes),
+            sigma=lane_array(len(self.excess_price)),
+            thermal_slope=lane_array(6 * len(program.monitored.thermal_lines)),
+            inverse_hessian=lane_array(unknowns - 4 * nodes),
             flow_squared=lane_array(len(self.circuit.branch)),
-            matrix=lane_array(matrix_size(program.plan)),
+            matrix=lane_array(matrix_size(program.symbolic)),
             growth_response=lane_array(4 * nodes * (program.injections.growth >= 0)),
-            gauges=lane_array(GAUGES),
+            metrics=lane_array(METRICS),
         )
         return stream.Lane(
             inputs=Inputs(*map(in_every_lane, inputs)),
@@ -162,12 +164,12 @@ class Formulation:
         )
 
 
-def at_buses(balance: Ints, coefficient: float, upper: Floats, price: float) -> Supply:
+def at_buses(balance: Ints, coefficient: float, upper: Floats, price: float) -> InjectionGroup:
     """Injections from zero to `upper`, each into one balance, at one price."""
     count = len(balance)
     upper = np.atleast_2d(upper) * np.ones(count)
     cost = np.tile([0.0, price], (count, 1))
-    return Supply(
+    return InjectionGroup(
         np.zeros((1, count)),
         upper,
         cost,
@@ -190,7 +192,7 @@ def _compact(values: Floats) -> Floats:
     return np.require(values, float, ["C_CONTIGUOUS", "WRITEABLE", "ALIGNED"])
 
 
-def _injections(circuit: Circuit, supplies: list[Supply], ends: Ints) -> Injections:
+def _injections(circuit: Circuit, supplies: list[InjectionGroup], ends: Ints) -> Injections:
     cost = np.zeros((ends[-1], max(supply.cost.shape[1] for supply in supplies)))
     for first, supply in zip(ends, supplies, strict=False):
         cost[first : first + len(supply.cost), : supply.cost.shape[1]] = supply.cost
@@ -202,9 +204,9 @@ def _injections(circuit: Circuit, supplies: list[Supply], ends: Ints) -> Injecti
     counts = np.diff(term_start)[owner]
     first, second = np.repeat(np.arange(len(owner)), counts), ranges(term_start[owner], counts)
     first, second = (term[row[first] >= row[second]] for term in (first, second))
-    entry = matrix_entry(circuit.plan, row[first], row[second])
+    entry = matrix_entry(circuit.symbolic, row[first], row[second])
     below = DIAGONAL * len(circuit)
-    linked = below + BLOCK * np.flatnonzero(~circuit.plan.is_fill)
+    linked = below + BLOCK * np.flatnonzero(~circuit.symbolic.is_fill)
     termless = np.flatnonzero(np.diff(term_start) == 0)
     return Injections(
         cost=np.ascontiguousarray(cost[:, ::-1]),

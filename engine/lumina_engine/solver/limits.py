@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from lumina_engine.arrays import Bools, Floats, Ints, stack, take
-from lumina_engine.grid.network import Network
-from lumina_engine.grid.physics import in_service, output_limits
-from lumina_engine.grid.state import Conditions, Point
+from lumina_engine.network.model import Network
+from lumina_engine.network.physics import in_service, output_limits
+from lumina_engine.network.state import Conditions, Point
 from lumina_engine.solver.results import Family, Limits
 
 NO_LIMITS = Limits(*(np.empty(0, kind) for kind in (int, int, int, bool, float, float, float)))

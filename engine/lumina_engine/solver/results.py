@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from lumina_engine.arrays import Bools, Floats, Ints
-from lumina_engine.grid.state import Point
+from lumina_engine.network.state import Point
 
 
 class Verdict(IntEnum):
@@ -41,14 +41,14 @@ class Family(IntEnum):
     GEN_Q = 6  # generator, MVAr
 
 
-class Doubt(IntEnum):
+class Failure(IntEnum):
     """What the solver could not settle."""
 
     NONE = 0
     NO_CONVERGENCE = 1  # unresolved: neither a dispatch nor a relief was found
     NO_OPTIMUM = 2  # unresolved: it needs no relief, yet no least-cost dispatch was found
     NO_HEADROOM = 3  # unresolved: feasible, but the margin is neither met nor refuted
-    NO_SERVED_POINT = 4  # infeasible, but the view that serves the load did not converge
+    NO_SOFT_LIMIT_POINT = 4  # infeasible, but the view that serves the load did not converge
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +61,7 @@ class Limits:
     upper: Bools  # the upper limit rather than the lower
     value: Floats
     limit: Floats
-    price: Floats  # what one more unit of limit is worth; see each field of `Proof`
+    price: Floats  # what one more unit of limit is worth; see each field of `Assessment`
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,17 +110,17 @@ class Headroom:
 
 
 @dataclass(frozen=True, eq=False)
-class Proof:
+class Assessment:
     verdict: Ints
     cause: Ints  # of an infeasible row, or of what ends a tight row's headroom
-    doubt: Ints
+    failure: Ints
     optimum: Optimum  # unsolved for infeasible and unresolved rows
     headroom_pct: Floats  # tight rows
     # Tight rows: the limits that end the headroom. Infeasible rows: those that force the relief.
     # Priced by their share. Each row's start with the heaviest of its cause's family.
     limiting: Limits
     relief: Relief
-    held: Point  # infeasible rows: every limit held, with the relief applied to the loads
+    after_relief: Point  # infeasible rows: every limit holds, with the relief applied to the loads
     # Infeasible rows: all load served, whatever breaks. Other outage rows: the power flow at the
     # intact dispatch, NaN where there is none.
     stressed: Point

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from lumina_engine.arrays import Bools, Floats, Ints
-from lumina_engine.grid.state import Conditions, Point
+from lumina_engine.network.state import Conditions, Point
 from lumina_engine.solver.formulation import Formulation
 from lumina_engine.solver.kernels import stream
 from lumina_engine.solver.kernels.program import (
-    LP,
+    LAM_P,
     SOLVED,
     VA,
     VM,
@@ -75,9 +75,9 @@ class Solution:
         return np.asarray(self.out.objective * (equipment.base * equipment.price) + idle)
 
     def prices(self) -> Floats:
-        return self.by_bus(LP) * self.circuit.equipment.price
+        return self.by_bus(LAM_P) * self.circuit.equipment.price
 
-    def pressed(self, operation: Operation, families: tuple[Family, ...]) -> list[Limits]:
+    def binding_limits(self, operation: Operation, families: tuple[Family, ...]) -> list[Limits]:
         """The binding limits, priced by their multipliers: objective per MW, p.u. or degree."""
         tables = []
         for family in families:
@@ -90,7 +90,9 @@ class Solution:
             if family == Family.THERMAL:  # its two rows are the two ends
                 price, upper = both[row, item], np.ones(len(row), dtype=bool)
             elif family == Family.ANGLE:
-                upper ^= self.circuit.is_turned[self.formulation.program.watched.angle_lines][item]
+                upper ^= self.circuit.is_turned[self.formulation.program.monitored.angle_lines][
+                    item
+                ]
             elif family in (Family.GEN_P, Family.GEN_Q):
                 span = self.inputs.span[:, first // 2 - len(self.circuit) :]
                 price = price / np.maximum(span[row % len(span), item], 1e-9)
@@ -103,13 +105,17 @@ class Solution:
 
     def _rows_of(self, family: Family) -> tuple[int, Ints, float]:
         """Its first inequality, the element behind each pair of them, and per unit of its unit."""
-        circuit, watched = self.circuit, self.formulation.program.watched
+        circuit, monitored = self.circuit, self.formulation.program.monitored
         if family == Family.VOLTAGE:
             return 0, circuit.nodes.bus, 1.0
         if family == Family.THERMAL:
-            return watched.thermal_start, circuit.branch[watched.thermal_lines], 1 / circuit.base
+            return (
+                monitored.thermal_start,
+                circuit.branch[monitored.thermal_lines],
+                1 / circuit.base,
+            )
         if family == Family.ANGLE:
-            return watched.angle_start, circuit.branch[watched.angle_lines], np.pi / 180
+            return monitored.angle_start, circuit.branch[monitored.angle_lines], np.pi / 180
         gens = len(circuit.network.gens)  # one injection each where there are no prices
         first = 2 * (len(circuit) + gens * (family == Family.GEN_Q))
         return first, np.arange(gens), 1 / circuit.base

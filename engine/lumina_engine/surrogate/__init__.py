@@ -1,3 +1,18 @@
-"""The graph surrogate: backbones, objectives, training and checkpoints."""
+"""The graph transformer: running it, measuring it and training it."""
 
-FLAGGED_RISK = 0.5  # from this risk up, a prediction counts as an alarm
+from typing import TYPE_CHECKING
+
+from lumina_engine.lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from .evaluation.reliability import figure, reliability_of, reliability_report
+    from .evaluation.report import evaluate
+    from .evaluation.scores import Scores
+    from .predictor.inference import Predictor, load_predictor
+    from .registry import ModelRef, model_files, resolve_model
+    from .training.events import Failed, Finished, Progress
+    from .training.pretrain import pretrain
+    from .training.recipe import read_recipe
+    from .training.worker import FineTuning
+else:
+    __getattr__ = lazy_exports(__name__, __file__)

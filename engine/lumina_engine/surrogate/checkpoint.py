@@ -23,7 +23,7 @@ MAX_FILE_MB = 500
 class Card:
     description: str
     architecture: dict[str, Any]
-    reach: float  # the farthest from an anchor that pretraining went, as a share of the load
+    reach: float  # the farthest from a base point that pretraining went, as a share of the load
     grid: str | None = None  # the fingerprint of the one grid that a tuned model is for
     details: dict[str, Any] = field(default_factory=dict)  # how it was made, and what it scored
 

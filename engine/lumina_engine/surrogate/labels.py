@@ -10,8 +10,8 @@ import numpy as np
 
 from lumina_engine.arrays import Bools, Ints, Rows, stack, take
 from lumina_engine.cores import usable_cores
-from lumina_engine.grid.state import Conditions, Point
-from lumina_engine.solver.prover import Prover
+from lumina_engine.network.state import Conditions, Point
+from lumina_engine.solver.opf_solver import OpfSolver
 from lumina_engine.solver.results import Flow, Verdict
 
 Item = TypeVar("Item")
@@ -46,16 +46,16 @@ def flow_rows(flow: Flow, rows: Rows) -> Flow:
     return replace(take(flow, rows), point=take(flow.point, rows))
 
 
-def label(prover: Prover, conditions: Conditions) -> Labelled:
-    proof = prover.prove(conditions, MARGIN_PCT)
-    return Labelled(conditions, proof.optimum.point, proof.verdict != Verdict.OK)
+def label(solver: OpfSolver, conditions: Conditions) -> Labelled:
+    assessment = solver.assess(conditions, MARGIN_PCT)
+    return Labelled(conditions, assessment.optimum.point, assessment.verdict != Verdict.OK)
 
 
-def label_on_all_cores(prover: Prover, conditions: Conditions) -> Labelled:
+def label_on_all_cores(solver: OpfSolver, conditions: Conditions) -> Labelled:
     count = len(conditions)
-    batches = max(-(-count // prover.batch_rows), min(usable_cores(), count // 8))
+    batches = max(-(-count // solver.batch_rows), min(usable_cores(), count // 8))
     split = [take(conditions, rows) for rows in np.array_split(np.arange(count), batches)]
-    parts = in_parallel(partial(label, prover), split)
+    parts = in_parallel(partial(label, solver), split)
     flagged = np.concatenate([np.asarray(part.flagged) for part in parts])
     return Labelled(conditions, stack([part.point for part in parts]), flagged)
 

@@ -10,9 +10,9 @@ from pathlib import Path
 from lumina_engine.bundled import bundled
 from lumina_engine.errors import InputError
 from lumina_engine.folders import user_folder
-from lumina_engine.grid.fingerprint import grid_fingerprint
-from lumina_engine.grid.labels import printable
-from lumina_engine.grid.network import Network
+from lumina_engine.network.fingerprint import grid_fingerprint
+from lumina_engine.network.labels import printable
+from lumina_engine.network.model import Network
 from lumina_engine.surrogate.checkpoint import SUFFIX, Card, read_card
 
 FOUNDATION = "foundation"

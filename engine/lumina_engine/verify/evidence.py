@@ -8,25 +8,27 @@ import numpy as np
 import polars as pl
 
 from lumina_engine.arrays import Ints, take
-from lumina_engine.grid.snapshot import snapshot
-from lumina_engine.grid.state import Point
-from lumina_engine.screening.columns import BROKEN
-from lumina_engine.screening.examiner import Solved, examiner_of
-from lumina_engine.screening.reasons import HEADROOM_CEILING_PCT
-from lumina_engine.screening.run import Run
-from lumina_engine.solver.prover import OUTAGE_ALLOWANCE
-from lumina_engine.verify.claim import Claim, Line, Raised
-from lumina_engine.verify.opinion import Check, Opinion
+from lumina_engine.io.cases.matpower.snapshot import snapshot
+from lumina_engine.network.state import Point
+from lumina_engine.results.run import Run
+from lumina_engine.solver.opf_solver import OUTAGE_ALLOWANCE
+from lumina_engine.study.batch_solver import Solved, batch_solver_of
+from lumina_engine.study.columns import BROKEN
+from lumina_engine.study.reasons import HEADROOM_CEILING_PCT
+from lumina_engine.verify.reported_row import Line, Raised, ReportedRow
+from lumina_engine.verify.result import Check, VerificationResult
 
 # Loads are raised this many points less than the headroom, where a dispatch has some room left.
 _INSIDE_HEADROOM = 0.05
 _ALLOWANCE = {family.name.lower(): allowed for family, allowed in OUTAGE_ALLOWANCE.items()}
 
 
-def claims(run: Run, rows: Ints, optimised: Collection[int]) -> Iterator[tuple[Opinion, Claim]]:
-    """Each row's claim, and its opinion so far. A predicted row claims what solving it gives."""
+def reported_rows(
+    run: Run, rows: Ints, optimised: Collection[int]
+) -> Iterator[tuple[VerificationResult, ReportedRow]]:
+    """What each row reports, and its verification so far. A predicted row is solved first."""
     for solved in run.solve(rows):
-        tables, proof = solved.tables, solved.proof
+        tables, assessment = solved.tables, solved.proof
         stored = run.scenarios(solved.rows).to_dicts()
         again = tables.scenarios.to_dicts()
         was_solved = [line["evidence"] == "solved" for line in stored]
@@ -40,23 +42,23 @@ def claims(run: Run, rows: Ints, optimised: Collection[int]) -> Iterator[tuple[O
         for place, row in enumerate(solved.rows.tolist()):
             old, own = stored[place], was_solved[place]
             infeasible = again[place]["verdict"] == "infeasible"
-            claim = Claim(
+            reported = ReportedRow(
                 case=snapshot(solved.network, solved.conditions, row=place),
                 stored=lines[place],
                 violations=violations[own][row],
                 relief=relief[own][row],
                 predicted_cost=old["predicted_cost"],
-                optimum=_one(proof.optimum.point, place),
+                optimum=_one(assessment.optimum.point, place),
                 raised=raised.get(place),
-                held=_one(proof.held, place),
-                served=_one(proof.stressed, place) if infeasible else None,
+                held=_one(assessment.after_relief, place),
+                served=_one(assessment.stressed, place) if infeasible else None,
                 intact=None if intact is None else _one(intact, place),
                 allowance=_ALLOWANCE,
                 headroom_ceiling_pct=HEADROOM_CEILING_PCT,
                 optimise=row in optimised,
             )
             identity = {n: old[n] for n in ("scenario", "outage", "verdict", "evidence", "risk")}
-            yield Opinion(row, **identity, checks=_changes(old, again[place])), claim
+            yield VerificationResult(row, **identity, checks=_changes(old, again[place])), reported
 
 
 def _changes(stored: Line, again: Line) -> list[Check]:
@@ -91,7 +93,7 @@ def _raised(run: Run, solved: Solved, lines: list[Line]) -> dict[int, Raised]:
     chosen = take(solved.conditions, np.array(list(levels)))
     level = 1 + np.array(list(levels.values()))[:, None] / 100
     higher = replace(chosen, pd=chosen.pd * level, qd=chosen.qd * level)
-    point = examiner_of(run.study).prover(outage).optimise(higher).point
+    point = batch_solver_of(run.study).solver(outage).optimise(higher).point
     return {place: Raised(pct, _one(point, i)) for i, (place, pct) in enumerate(levels.items())}
 
 

@@ -7,83 +7,83 @@ counts only once a power flow has shown it to meet every limit.
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from lumina_engine.grid.network import Network
+from lumina_engine.network.model import Network
 from lumina_engine.verify import units
-from lumina_engine.verify.bridge import Bridge
-from lumina_engine.verify.claim import Claim
 from lumina_engine.verify.flows import COST_TOLERANCE
-from lumina_engine.verify.opinion import Check, Outcome, Value
+from lumina_engine.verify.limit_values import LimitValues
 from lumina_engine.verify.optimiser import optimise
-from lumina_engine.verify.readings import Readings
+from lumina_engine.verify.pandapower_net import PandapowerNet
+from lumina_engine.verify.reported_row import ReportedRow
+from lumina_engine.verify.result import Check, Outcome, Value
 
 HEADROOM_TOLERANCE = 0.1  # points
 RELIEF_TOLERANCE = 0.01, 1e-4  # a share of the relief, plus p.u.
 
 
-class Contest(NamedTuple):
-    """The run's figure, and a fleet whose least cost is that figure times `price`."""
+class OptimumTest(NamedTuple):
+    """The run's figure, and a unit set whose least cost is that figure times `price`."""
 
     value: Value
-    fleet: units.Fleet
+    unit_set: units.UnitSet
     price: float
     tolerance: float
     verdict_stands: str = ""  # what to say if a better figure is still above zero
 
 
-def optimum_checks(bridge: Bridge, claim: Claim) -> Iterator[Check]:
-    for contest in _contests(claim):
-        yield _held(bridge, claim.case, contest)
+def optimum_checks(pandapower_net: PandapowerNet, reported: ReportedRow) -> Iterator[Check]:
+    for test in _optimum_tests(reported):
+        yield _held(pandapower_net, reported.case, test)
 
 
-def _contests(claim: Claim) -> Iterator[Contest]:
-    case, stored = claim.case, claim.stored
+def _optimum_tests(reported: ReportedRow) -> Iterator[OptimumTest]:
+    case, stored = reported.case, reported.stored
     if stored["verdict"] == "infeasible":
         shed, spill, mvar = (stored[c] or 0.0 for c in ("shed_mw", "surplus_mw", "relief_mvar"))
         relief, (share, floor) = shed + spill + units.MVAR_WEIGHT * mvar, RELIEF_TOLERANCE
         name, unit = ("Least weighted relief", "") if mvar else ("Least relief", "MW")
         # No better relief could have more MVAr than this.
-        fleet = units.with_relief(case, 2 * relief / units.MVAR_WEIGHT if mvar else 0.0)
+        unit_set = units.with_relief(case, 2 * relief / units.MVAR_WEIGHT if mvar else 0.0)
         tolerance = share * relief + floor * case.base_mva
         stands = " Both find it infeasible; only the amount differs."
         value = Value(name, unit, None, relief, None)
-        yield Contest(value, fleet, units.RELIEF_PRICE, tolerance, stands)
+        yield OptimumTest(value, unit_set, units.RELIEF_PRICE, tolerance, stands)
         return
     if case.gens.p_cost:
         value = Value("Least cost", "$/h", None, stored["cost"], None)
         tolerance = COST_TOLERANCE * abs(stored["cost"] or 0.0) + 0.01
-        yield Contest(value, units.fleet_of(case), 1.0, tolerance)
+        yield OptimumTest(value, units.units_of(case), 1.0, tolerance)
     headroom = stored["headroom_pct"]
     if (
         headroom is not None
-        and headroom < claim.headroom_ceiling_pct
+        and headroom < reported.headroom_ceiling_pct
         and case.buses.pd[case.bus_on].any()
     ):
         value = Value("Headroom", "%", None, headroom, None)
-        fleet = units.with_growth(case, headroom + 5)
-        yield Contest(value, fleet, -units.HEADROOM_WORTH, HEADROOM_TOLERANCE)
+        unit_set = units.with_growth(case, headroom + 5)
+        yield OptimumTest(value, unit_set, -units.HEADROOM_WORTH, HEADROOM_TOLERANCE)
 
 
-def _held(bridge: Bridge, case: Network, contest: Contest) -> Check:
-    value, name = contest.value, contest.value.name.lower()
+def _held(pandapower_net: PandapowerNet, case: Network, test: OptimumTest) -> Check:
+    value, name = test.value, test.value.name.lower()
 
     def check(outcome: Outcome, detail: str) -> Check:
         return Check(name, outcome, detail, (value,), essential=False)
 
-    optimum = optimise(bridge, case, contest.fleet)
+    optimum = optimise(pandapower_net, case, test.unit_set)
     if optimum is None:
         return check("inconclusive", f"Its optimiser did not converge on the {name}.")
-    theirs = optimum.cost / contest.price
+    theirs = optimum.cost / test.price
     value = value._replace(pandapower=theirs)
     found = f"{value.spelt(theirs)} {value.unit}".rstrip()
     if value.solved is None:
         return check("inconclusive", f"pandapower's optimiser found a {name} of {found}.")
-    if abs(theirs - value.solved) <= contest.tolerance:
+    if abs(theirs - value.solved) <= test.tolerance:
         return check("confirmed", f"Its optimiser finds the same {name}.")
-    if optimum.cost > value.solved * contest.price:
+    if optimum.cost > value.solved * test.price:
         return check("inconclusive", f"Its optimiser stopped at a poorer {name}, {found}.")
-    state = bridge.flow(case, contest.fleet, optimum.output, optimum.voltage, as_given=True)
-    if state is None or Readings(case, contest.fleet, state).faults():
+    state = pandapower_net.flow(case, test.unit_set, optimum.output, optimum.voltage, as_given=True)
+    if state is None or LimitValues(case, test.unit_set, state).faults():
         return check("inconclusive", f"Its optimiser's {name}, {found}, breaks a limit.")
     ours = value.spelt(value.solved)
-    stands = contest.verdict_stands if theirs > contest.tolerance else ""
+    stands = test.verdict_stands if theirs > test.tolerance else ""
     return check("disagrees", f"pandapower's {name} is {found}, where the run has {ours}.{stands}")

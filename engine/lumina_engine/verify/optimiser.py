@@ -2,7 +2,7 @@
 
 pandapower's tables cannot hold all of that problem, though the optimiser behind them can. So the
 rest is written into its matrices on their way in: MVA ratings, angle limits, reference angles,
-transformer charging, any mix of costs, and the fleet's ties. The patches are not thread-safe.
+transformer charging, any mix of costs, and the units' ties. The patches are not thread-safe.
 """
 
 from collections.abc import Sequence
@@ -19,9 +19,9 @@ from pandapower.pypower.totcost import totcost
 from scipy import sparse
 
 from lumina_engine.arrays import Complexes, Floats
-from lumina_engine.grid.network import BusKind, Cost, Network, Piecewise
-from lumina_engine.verify.bridge import Bridge, fed
-from lumina_engine.verify.units import Fleet, Tie, Unit
+from lumina_engine.network.model import BusKind, Cost, Network, Piecewise
+from lumina_engine.verify.pandapower_net import PandapowerNet, fed
+from lumina_engine.verify.units import Tie, Unit, UnitSet
 
 _APPARENT_POWER, _CURRENT = 0, 2
 _SETTINGS = {"PDIPM_MAX_IT": 100, "PDIPM_FEASTOL": 1e-8}
@@ -37,12 +37,12 @@ def cost_of(units: Sequence[Unit], output: Complexes) -> float:
     return float(totcost(_cost_table(units), np.r_[output.real, output.imag]).sum())
 
 
-def optimise(bridge: Bridge, case: Network, fleet: Fleet) -> Optimum | None:
+def optimise(pandapower_net: PandapowerNet, case: Network, unit_set: UnitSet) -> Optimum | None:
     """None if it does not converge, which says nothing about the case."""
-    net, live = bridge.net, fed(case)
+    net, live = pandapower_net.net, fed(case)
     references = np.flatnonzero(live & (case.buses.kind == BusKind.REFERENCE))
     # An idle slack generator at each reference marks its island as live.
-    units = fleet.units + [Unit("", bus, (0, 0), (0, 0)) for bus in references.tolist()]
+    units = unit_set.units + [Unit("", bus, (0, 0), (0, 0)) for bus in references.tolist()]
     bus = np.array([unit.bus for unit in units])
     # The flat start is the middle of each range, so an open end needs a sensible stand-in.
     reach = 10 * (np.abs(case.buses.pd).sum() + case.base_mva)
@@ -50,10 +50,10 @@ def optimise(bridge: Bridge, case: Network, fleet: Fleet) -> Optimum | None:
     # The optimiser would tie the power factor of any unit that ends at exactly 0 MW from below.
     limits[(limits[:, 0] < 0) & (limits[:, 1] == 0), 1] = 1e-12
     names = ("min_p_mw", "max_p_mw", "min_q_mvar", "max_q_mvar")
-    bridge.impose(case, charging_shunts=False)
-    bridge.fill("sgen", bus[:0])
-    is_slack = np.arange(len(units)) >= len(fleet.units)
-    bridge.fill(
+    pandapower_net.impose(case, charging_shunts=False)
+    pandapower_net.fill("sgen", bus[:0])
+    is_slack = np.arange(len(units)) >= len(unit_set.units)
+    pandapower_net.fill(
         "gen", bus, controllable=True, slack=is_slack, **dict(zip(names, limits.T, strict=True))
     )
     net.bus["min_vm_pu"], net.bus["max_vm_pu"] = case.buses.vmin, case.buses.vmax
@@ -64,12 +64,12 @@ def optimise(bridge: Bridge, case: Network, fleet: Fleet) -> Optimum | None:
         matrices["bus"][place, idx_bus.BUS_TYPE] = idx_bus.REF
         matrices["bus"][place, idx_bus.VA] = case.buses.va[references]
         matrices["gencost"] = _cost_table([units[i] for i in kept])
-        _complete_branches(matrices, bridge, case)
+        _complete_branches(matrices, pandapower_net, case)
         # With nothing rated the two are the same, and only the second runs.
         rated = matrices["branch"][:, idx_brch.RATE_A].any()
         options["OPF_FLOW_LIM"] = _APPARENT_POWER if rated else _CURRENT
-        if fleet.ties:
-            rows, least, most = _tie_rows(fleet.ties, len(units))
+        if unit_set.ties:
+            rows, least, most = _tie_rows(unit_set.ties, len(units))
             rows = rows[:, np.r_[kept, kept + len(units)]]
             used = rows.getnnz(axis=1) > 0
             ties = rows[used], least[used] / case.base_mva, most[used] / case.base_mva
@@ -86,9 +86,9 @@ def optimise(bridge: Bridge, case: Network, fleet: Fleet) -> Optimum | None:
             pp.runopp(net, delta=0.0, numba=False, **_SETTINGS)
         except pp.OPFNotConverged:
             return None
-    result = net.res_gen.iloc[: len(fleet.units)]
+    result = net.res_gen.iloc[: len(unit_set.units)]
     output = np.nan_to_num(np.asarray(result.p_mw + 1j * result.q_mvar))
-    return Optimum(bridge.voltage(), output, cost_of(fleet.units, output))
+    return Optimum(pandapower_net.voltage(), output, cost_of(unit_set.units, output))
 
 
 class _Jacobian:
@@ -101,8 +101,10 @@ class _Jacobian:
         self.T = sparse.csr_matrix((block.data, block.indices, block.indptr), self.shape).T
 
 
-def _complete_branches(matrices: dict[str, Any], bridge: Bridge, case: Network) -> None:
-    rows = np.r_[bridge.lines, bridge.trafos][matrices["internal"]["branch_is"]]
+def _complete_branches(
+    matrices: dict[str, Any], pandapower_net: PandapowerNet, case: Network
+) -> None:
+    rows = np.r_[pandapower_net.lines, pandapower_net.trafos][matrices["internal"]["branch_is"]]
     table, branches = matrices["branch"], case.branches
     table[:, idx_brch.BR_B] = branches.b[rows]
     table[:, idx_brch.RATE_A] = np.nan_to_num(branches.rate_a[rows], posinf=0.0)

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from lumina_engine.arrays import Complexes
-from lumina_engine.grid.labels import bus_label, dc_line_label, gen_label
-from lumina_engine.grid.network import Cost, Network, Piecewise, Polynomial
-from lumina_engine.grid.state import Point
+from lumina_engine.network.labels import bus_label, dc_line_label, gen_label
+from lumina_engine.network.model import Cost, Network, Piecewise, Polynomial
+from lumina_engine.network.state import Point
 
 FREE = Polynomial((0.0,))
 MVAR_WEIGHT = 100.0  # in MW of relief: reactive relief is the last resort
@@ -46,7 +46,7 @@ class Tie(NamedTuple):
 
 
 @dataclass
-class Fleet:
+class UnitSet:
     units: list[Unit] = field(default_factory=list)
     ties: list[Tie] = field(default_factory=list)
 
@@ -58,93 +58,99 @@ class Fleet:
             self.ties.append(Tie(f"the power factor of {unit.name}", terms))
         return len(self.units) - 1
 
-    def without_costs(self) -> "Fleet":
-        return Fleet([u._replace(p_cost=FREE, q_cost=FREE) for u in self.units], self.ties.copy())
+    def without_costs(self) -> "UnitSet":
+        return UnitSet([u._replace(p_cost=FREE, q_cost=FREE) for u in self.units], self.ties.copy())
 
 
-def fleet_of(case: Network) -> Fleet:
+def units_of(case: Network) -> UnitSet:
     """The generators in service, then the two ends of each DC line in service."""
-    fleet = Fleet()
+    unit_set = UnitSet()
     for gen in np.flatnonzero(case.gen_on).tolist():
-        _add_generator(fleet, case, gen)
+        _add_generator(unit_set, case, gen)
     for line in np.flatnonzero(case.dc_line_on).tolist():
-        _add_dc_line(fleet, case, line)
-    return fleet
+        _add_dc_line(unit_set, case, line)
+    return unit_set
 
 
 def output_at(case: Network, point: Point) -> Complexes:
-    """What the units of `fleet_of` give at a one-row point."""
+    """What the units of `unit set_of` give at a one-row point."""
     dc, taken = case.dc_lines, point.dc_pf[0]
     delivered = taken - dc.loss0 - dc.loss1 * taken
     ends = np.c_[-taken + 1j * point.dc_qf[0], delivered + 1j * point.dc_qt[0]]
     return np.r_[(point.pg[0] + 1j * point.qg[0])[case.gen_on], ends[case.dc_line_on].ravel()]
 
 
-def with_relief(case: Network, most_mvar: float) -> Fleet:
-    """A fleet whose only cost is its relief, at `RELIEF_PRICE`, with this MVAr to a bus."""
-    fleet, buses = fleet_of(case).without_costs(), case.buses
+def with_relief(case: Network, most_mvar: float) -> UnitSet:
+    """A unit set whose only cost is its relief, at `RELIEF_PRICE`, with this MVAr to a bus."""
+    unit_set, buses = units_of(case).without_costs(), case.buses
     up, down = (Polynomial((0.0, sign * RELIEF_PRICE)) for sign in (1, -1))
     for bus in np.flatnonzero(case.bus_on & (buses.pd != 0)).tolist():
         pd, qd = buses.pd[bus], buses.qd[bus]
         shed = Unit(bus_label(case, bus), bus, _to(pd), _loose(qd), up if pd > 0 else down)
-        fleet.add(shed, qd / pd)
-    for unit in fleet.units[: case.gen_on.sum()]:
+        unit_set.add(shed, qd / pd)
+    for unit in unit_set.units[: case.gen_on.sum()]:
         if unit.p[0] > 0:
-            fleet.add(Unit(unit.name, unit.bus, _to(-unit.p[0]), _to(0), down))
+            unit_set.add(Unit(unit.name, unit.bus, _to(-unit.p[0]), _to(0), down))
     for bus in np.flatnonzero(case.bus_on & (most_mvar > 0)).tolist():
         for sign in (1, -1):
             cost = Polynomial((0.0, sign * RELIEF_PRICE * MVAR_WEIGHT))
             span = _to(sign * most_mvar)
-            fleet.add(Unit(bus_label(case, bus), bus, _to(0), span, q_cost=cost))
-    return fleet
+            unit_set.add(Unit(bus_label(case, bus), bus, _to(0), span, q_cost=cost))
+    return unit_set
 
 
-def with_growth(case: Network, ceiling_pct: float) -> Fleet:
-    """A fleet that earns `HEADROOM_WORTH` for each percent by which all loads rise together."""
-    fleet, buses = fleet_of(case).without_costs(), case.buses
+def with_growth(case: Network, ceiling_pct: float) -> UnitSet:
+    """A unit set that earns `HEADROOM_WORTH` for each percent by which all loads rise together."""
+    unit_set, buses = units_of(case).without_costs(), case.buses
     draw = -(buses.pd + 1j * buses.qd) * case.bus_on / 100  # what one percent injects
     leader = int(np.abs(draw.real).argmax())
     pace = draw[leader].real
     cost = Polynomial((0.0, -HEADROOM_WORTH / pace))
     span = min(-pace, pace * ceiling_pct), max(-pace, pace * ceiling_pct)
-    lead = fleet.add(Unit("the load growth", leader, span, _to(0), cost))
+    lead = unit_set.add(Unit("the load growth", leader, span, _to(0), cost))
     draw[leader] -= pace
     for bus in np.flatnonzero(draw).tolist():
         p, q, name = draw[bus].real, draw[bus].imag, bus_label(case, bus)
-        place = fleet.add(Unit(name, bus, _loose(p * ceiling_pct), _loose(q * ceiling_pct)))
+        place = unit_set.add(Unit(name, bus, _loose(p * ceiling_pct), _loose(q * ceiling_pct)))
         for axis, share in ((1 + 0j, p), (1j, q)):
             if share:
-                fleet.ties.append(Tie(f"the growth at {name}", {place: axis, lead: -share / pace}))
-    return fleet
+                unit_set.ties.append(
+                    Tie(f"the growth at {name}", {place: axis, lead: -share / pace})
+                )
+    return unit_set
 
 
-def _add_generator(fleet: Fleet, case: Network, gen: int) -> None:
+def _add_generator(unit_set: UnitSet, case: Network, gen: int) -> None:
     gens, name = case.gens, gen_label(case, gen)
     p, q = (gens.pmin[gen], gens.pmax[gen]), (gens.qmin[gen], gens.qmax[gen])
     costs = (table[gen] if table else FREE for table in (gens.p_cost, gens.q_cost))
     is_load = p[0] < 0 and p[1] == 0
     unit = Unit(name, int(gens.bus[gen]), p, q, next(costs), next(costs), not is_load)
-    place = fleet.add(unit, sum(q) / p[0] if is_load else 0.0)
+    place = unit_set.add(unit, sum(q) / p[0] if is_load else 0.0)
     p1, p2 = gens.pc1[gen], gens.pc2[gen]
     if p1 != p2:
         for sign, q1, q2 in ((1, gens.qc1max, gens.qc2max), (-1, gens.qc1min, gens.qc2min)):
             slope = (q2[gen] - q1[gen]) / (p2 - p1)
             span = -inf, sign * (q1[gen] - slope * p1)
             terms = {place: sign * complex(-slope, 1)}
-            fleet.ties.append(Tie(f"the capability curve of {name}", terms, span))
+            unit_set.ties.append(Tie(f"the capability curve of {name}", terms, span))
 
 
-def _add_dc_line(fleet: Fleet, case: Network, line: int) -> None:
+def _add_dc_line(unit_set: UnitSet, case: Network, line: int) -> None:
     """As in MATPOWER, a negative limit bounds what is delivered, and any other what is taken."""
     dc, name = case.dc_lines, dc_line_label(case, line)
     least, most = dc.pmin[line], dc.pmax[line]
     sent = (-most if most >= 0 else -inf, -least if least >= 0 else inf)
     delivered = (least if least < 0 else -inf, most if most < 0 else inf)
     cost = _mirrored(dc.cost[line]) if dc.cost else FREE
-    start = fleet.add(Unit(name, dc.from_bus[line], sent, (dc.qminf[line], dc.qmaxf[line]), cost))
-    end = fleet.add(Unit(name, dc.to_bus[line], delivered, (dc.qmint[line], dc.qmaxt[line])))
+    start = unit_set.add(
+        Unit(name, dc.from_bus[line], sent, (dc.qminf[line], dc.qmaxf[line]), cost)
+    )
+    end = unit_set.add(Unit(name, dc.to_bus[line], delivered, (dc.qmint[line], dc.qmaxt[line])))
     loss = -dc.loss0[line]
-    fleet.ties.append(Tie(f"the loss of {name}", {start: 1 - dc.loss1[line], end: 1}, (loss, loss)))
+    unit_set.ties.append(
+        Tie(f"the loss of {name}", {start: 1 - dc.loss1[line], end: 1}, (loss, loss))
+    )
 
 
 def _mirrored(cost: Cost) -> Cost:

@@ -15,11 +15,11 @@ import polars as pl
 from lumina_engine.arrays import Ints
 from lumina_engine.cores import usable_cores
 from lumina_engine.errors import InputError
-from lumina_engine.screening.run import Run
-from lumina_engine.screening.summary import worst_first
-from lumina_engine.verify.claim import Claim
-from lumina_engine.verify.opinion import OPTIMISED_ROWS, TIME_LIMIT_SECONDS, Opinion
-from lumina_engine.verify.referee import Referee
+from lumina_engine.results.run import Run
+from lumina_engine.results.summary import worst_first
+from lumina_engine.verify.pandapower_process import PandapowerProcess
+from lumina_engine.verify.reported_row import ReportedRow
+from lumina_engine.verify.result import OPTIMISED_ROWS, TIME_LIMIT_SECONDS, VerificationResult
 
 _SAVE_SECONDS = 5.0
 # Rows are solved again in blocks: small ones give the worst rows first, and large ones are faster.
@@ -34,7 +34,7 @@ def _spread(ranked: Ints, count: int | None) -> Ints:
 
 
 class Verification:
-    """Iterate it for each row's opinion as it comes, roughly the worst first.
+    """Iterate it for each row's result as it comes, roughly the worst first.
 
     `rows` are the flagged ones unless given. Every row gets power flows. pandapower's optimiser is
     some twenty times slower, so it takes `optimise` rows, spread from the worst to the mildest;
@@ -61,7 +61,7 @@ class Verification:
         self.left_out = len(chosen) - len(ranked)
         self.optimised = set(_spread(ranked, optimise).tolist())
         self._jobs = min(jobs or usable_cores(), -(-len(ranked) // _ROWS_A_PROCESS))
-        self._referees: list[Referee] = []
+        self._processes: list[PandapowerProcess] = []
         self._cancelled = Event()
 
     def __len__(self) -> int:
@@ -70,48 +70,54 @@ class Verification:
     def cancel(self) -> None:
         """From any thread. What is finished is kept."""
         self._cancelled.set()
-        for referee in self._referees:
-            referee.stop()
+        for process in self._processes:
+            process.stop()
 
-    def __iter__(self) -> Generator[Opinion, None, None]:
+    def __iter__(self) -> Generator[VerificationResult, None, None]:
         if not len(self):
             return
-        unsaved: list[Opinion] = []
-        saved_at, opinions = monotonic(), self._opinions()
+        unsaved: list[VerificationResult] = []
+        saved_at, checked_rows = monotonic(), self._checked_rows()
         try:
-            for opinion in opinions:
-                unsaved.append(opinion)
+            for checked_row in checked_rows:
+                unsaved.append(checked_row)
                 if monotonic() - saved_at > _SAVE_SECONDS:
                     self._save(unsaved)
                     unsaved, saved_at = [], monotonic()
-                yield opinion
+                yield checked_row
         finally:
-            opinions.close()
+            checked_rows.close()
             self._save(unsaved)
 
-    def _opinions(self) -> Generator[Opinion, None, None]:
-        self._referees = [Referee(self.run.network) for _ in range(self._jobs)]
-        idle: SimpleQueue[Referee] = SimpleQueue()
-        for referee in self._referees:
-            idle.put(referee)
+    def _checked_rows(self) -> Generator[VerificationResult, None, None]:
+        self._processes = [PandapowerProcess(self.run.network) for _ in range(self._jobs)]
+        idle: SimpleQueue[PandapowerProcess] = SimpleQueue()
+        for process in self._processes:
+            idle.put(process)
 
-        def examine(opinion: Opinion, claim: Claim) -> Opinion | None:
-            referee = idle.get()
+        def examine(
+            checked_row: VerificationResult, reported: ReportedRow
+        ) -> VerificationResult | None:
+            process = idle.get()
             try:
                 if not self._cancelled.is_set():
-                    checks = referee.examine(claim, self.time_limit)
-                    opinion = replace(opinion, checks=[*opinion.checks, *checks])
+                    checks = process.examine(reported, self.time_limit)
+                    checked_row = replace(checked_row, checks=[*checked_row.checks, *checks])
             finally:
-                idle.put(referee)
-            return None if self._cancelled.is_set() else opinion
+                idle.put(process)
+            return None if self._cancelled.is_set() else checked_row
 
         pool = ThreadPoolExecutor(self._jobs, "verification")
-        pending: set[Future[Opinion | None]] = set()
+        pending: set[Future[VerificationResult | None]] = set()
         try:
-            from lumina_engine.verify.evidence import claims  # loads the solver, as they start
+            from lumina_engine.verify.evidence import (
+                reported_rows,  # loads the solver, as they start
+            )
 
             blocks = filter(len, np.split(self.ranked, _BLOCK_ENDS))
-            waiting = (row for block in blocks for row in claims(self.run, block, self.optimised))
+            waiting = (
+                row for block in blocks for row in reported_rows(self.run, block, self.optimised)
+            )
             while not self._cancelled.is_set():
                 more = islice(waiting, 2 * self._jobs - len(pending))
                 pending |= {pool.submit(examine, *row) for row in more}
@@ -122,11 +128,14 @@ class Verification:
         finally:
             self.cancel()
             pool.shutdown()
-            for referee in self._referees:
-                referee.close()
+            for process in self._processes:
+                process.close()
 
-    def _save(self, opinions: list[Opinion]) -> None:
-        if opinions:
-            lines = [(opinion.row, opinion.outcome, opinion.detail) for opinion in opinions]
+    def _save(self, checked_rows: list[VerificationResult]) -> None:
+        if checked_rows:
+            lines = [
+                (checked_row.row, checked_row.outcome, checked_row.detail)
+                for checked_row in checked_rows
+            ]
             names = ["row", "verification", "verification_detail"]
             self.run.save_verification(pl.DataFrame(lines, names, orient="row"))

@@ -13,7 +13,7 @@ from textual.content import Content
 from textual.widgets import Button, Input, Label, Static
 
 from lumina_app.tui.background import Job, Lane
-from lumina_app.tui.run.session import Session
+from lumina_app.tui.session import Session
 from lumina_app.tui.widgets.chart import Canvas, Chart
 from lumina_app.tui.widgets.dialog import Dialog, Section, Sections, buttons, labelled
 from lumina_app.tui.widgets.frame import Pane, app_of
@@ -22,7 +22,7 @@ from lumina_app.tui.words import Tone, lines, toned
 from lumina_engine.errors import InputError
 
 if TYPE_CHECKING:
-    from lumina_engine.surrogate.events import Finished, Progress
+    from lumina_engine.surrogate import Finished, Progress
 
 FINE_TUNING = "Fine-tuning"
 FINE_TUNE_HELP = "Train the model on this case, in the background."
@@ -73,15 +73,14 @@ class ModelPane(Pane):
         self.query_one(Sections).show([*self._tuning, *(self._trust or ()), agreement])
 
     def _measure(self) -> list[Section]:
-        from lumina_engine.surrogate.registry import resolve_model
-        from lumina_engine.surrogate.trust import trust_report
+        from lumina_engine.surrogate import reliability_report, resolve_model
 
         study, used = self._session.study, self._session.record.model
         choice = study.options.model
         model = resolve_model(study.intact, None if choice == "none" else choice)
         if model is None:
             return [Section("Model", text="There is no model for this case. Press f to train one.")]
-        trust = trust_report(model, study.intact, study.sweep)
+        trust = reliability_report(model, study.intact, study.sweep)
         about = model.description
         if model.name != used:
             about += f"\nThis run was screened with {used or 'the solver alone'}."
@@ -99,8 +98,7 @@ class ModelPane(Pane):
             app_of(self).jobs.start(FINE_TUNING, self.screen, work, self._finish, self._report)
 
     def _train(self, minutes: float, job: Job) -> "Finished | None":
-        from lumina_engine.surrogate.events import Failed, Finished, Progress
-        from lumina_engine.surrogate.worker import FineTuning
+        from lumina_engine.surrogate import Failed, FineTuning, Finished, Progress
 
         study, finished = self._session.study, None
         tuning = FineTuning(study.intact, study.sweep, minutes)

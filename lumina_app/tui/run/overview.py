@@ -6,7 +6,7 @@ from textual.content import Content
 
 from lumina_app.tui.widgets.chart import Canvas
 from lumina_app.tui.words import VERDICTS, number, toned
-from lumina_engine.screening.record import Record
+from lumina_engine.results import Record
 
 _SHADES = {"infeasible": "█", "needs_action": "▓", "unresolved": "?", "tight": "▒"}
 _ROOM_FOR_WORDS = 56

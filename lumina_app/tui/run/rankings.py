@@ -16,16 +16,15 @@ from textual.widgets import Static
 from lumina_app.tui.background import Lane
 from lumina_app.tui.run.overview import flags_along_sweep
 from lumina_app.tui.run.search import Scope, among
-from lumina_app.tui.run.session import Session
 from lumina_app.tui.scenario.diagram import Diagram
 from lumina_app.tui.scenario.views import View, bus_of, views_of
+from lumina_app.tui.session import Session
 from lumina_app.tui.widgets.chart import Canvas, Chart
 from lumina_app.tui.widgets.fields import Field, Row, amount, count, mixed
 from lumina_app.tui.widgets.frame import Pane, Remark
 from lumina_app.tui.widgets.table import Table
 from lumina_app.tui.words import FAMILIES, row_name, toned
-from lumina_engine.screening import rankings
-from lumina_engine.screening.run import Run
+from lumina_engine.results import Run, rankings
 
 
 @dataclass(frozen=True)

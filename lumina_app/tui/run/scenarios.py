@@ -17,14 +17,14 @@ from textual.widgets import Input, Static
 from lumina_app.tui.background import Lane
 from lumina_app.tui.run import overview
 from lumina_app.tui.run.search import Scope, Search
-from lumina_app.tui.run.session import Session
+from lumina_app.tui.session import Session
 from lumina_app.tui.widgets.chart import Chart
 from lumina_app.tui.widgets.fields import Field, amount, count, marked
 from lumina_app.tui.widgets.frame import Pane, Remark, app_of
 from lumina_app.tui.widgets.table import Table
 from lumina_app.tui.words import CHECKS, VERDICTS, Mark, number, toned
-from lumina_engine.screening.columns import COLUMNS
-from lumina_engine.screening.record import Record
+from lumina_engine.results import Record
+from lumina_engine.study import COLUMNS
 
 _FLAGGED = Mark("⚑", "flagged", "primary")
 _NO_MATCH = "No scenario matches. Esc clears the filter."

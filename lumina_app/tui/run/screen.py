@@ -10,18 +10,18 @@ from textual.binding import Binding, BindingType
 from lumina_app.tui.background import Lane, ahead
 from lumina_app.tui.keys import KeyBar
 from lumina_app.tui.run import rankings
-from lumina_app.tui.run.base import StudyScreen
 from lumina_app.tui.run.model import FINE_TUNE_HELP, ModelPane
 from lumina_app.tui.run.rankings import RankingPane
 from lumina_app.tui.run.scenarios import ScenariosPane
-from lumina_app.tui.run.session import Session
 from lumina_app.tui.scenario.screen import ScenarioScreen
+from lumina_app.tui.session import Session
+from lumina_app.tui.study_screen import StudyScreen
 from lumina_app.tui.widgets.dialog import Confirm, Reader, Section
 from lumina_app.tui.widgets.fields import Row
 from lumina_app.tui.widgets.frame import Pane, TopBar, app_of
 from lumina_app.tui.widgets.table import Table
 from lumina_app.tui.words import duration, toned
-from lumina_engine.grid.summary import summarise
+from lumina_engine.network import summarise_case
 
 SCREENING = "Screening"
 
@@ -157,5 +157,5 @@ class RunScreen(StudyScreen):
         return [
             Section("Worth knowing", text="\n".join(f"• {note}" for note in session.results.notes)),
             Section("The study", facts),
-            Section("The case", summarise(session.study.case).facts()),
+            Section("The case", summarise_case(session.study.case).facts()),
         ]

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from lumina_app.tui.run.session import Session
+from lumina_app.tui.session import Session
 from lumina_app.tui.words import CHECKS, FAMILIES, VERDICTS
-from lumina_engine.screening import rankings
-from lumina_engine.screening.columns import CAUSE
+from lumina_engine.results import rankings
+from lumina_engine.study import CAUSE
 
 _WORD = re.compile(
     r"\b(?P<kind>bus|branch|gen)(?:erator)?\s*(?P<number>\d{1,15})\b|needs[ _]action|\S+", re.ASCII

@@ -8,7 +8,7 @@ from textual.content import Content
 from lumina_app.tui.scenario.views import View
 from lumina_app.tui.widgets.fields import STATES, Row
 from lumina_app.tui.words import number, toned
-from lumina_engine.grid.labels import counted
+from lumina_engine.network import counted
 
 _NAMED_BEYOND = 4
 

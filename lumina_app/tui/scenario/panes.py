@@ -19,7 +19,7 @@ from lumina_app.tui.widgets.fields import STATES, Field, Row, amount, limited, m
 from lumina_app.tui.widgets.frame import Pane
 from lumina_app.tui.widgets.table import Table
 from lumina_app.tui.words import Mark, Tone, bar, number, toned
-from lumina_engine.screening.columns import LIMITING
+from lumina_engine.study import LIMITING
 
 _NO_POINT = "The solver found no operating point to show."
 _STAGES = {

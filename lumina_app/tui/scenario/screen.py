@@ -12,18 +12,18 @@ from textual.widgets import Static
 
 from lumina_app.tui.background import Lane, ahead, complain
 from lumina_app.tui.keys import KeyBar
-from lumina_app.tui.run.base import StudyScreen
-from lumina_app.tui.run.session import Session
 from lumina_app.tui.scenario import panes
-from lumina_app.tui.scenario.opinions import OpinionsPane
 from lumina_app.tui.scenario.subject import Subject, gather
+from lumina_app.tui.scenario.verification import VerificationPane
 from lumina_app.tui.scenario.views import View, bus_of
 from lumina_app.tui.scenario.what_if import WhatIfBar, describe
+from lumina_app.tui.session import Session
+from lumina_app.tui.study_screen import StudyScreen
 from lumina_app.tui.widgets.fields import Row
 from lumina_app.tui.widgets.frame import TopBar
 from lumina_app.tui.widgets.table import Table
 from lumina_app.tui.words import CHECKS, VERDICTS, dotted, number, row_name, toned
-from lumina_engine.screening.whatif import Change
+from lumina_engine.study import WhatIf
 
 _PATIENCE_SECONDS = 0.3
 
@@ -44,17 +44,17 @@ class ScenarioScreen(StudyScreen):
         super().__init__(session)
         self._listing, self.stored = listing, listing.row or {}
         self.subject: Subject | None = None
-        self._changes: list[Change] = []
+        self._changes: list[WhatIf] = []
         self._view = 0
         self._solving = Lane(self, self._refuse)
         self._bar, self._diagram = WhatIfBar(), panes.DiagramPane()
-        self._opinions = OpinionsPane(session)
+        self._checked_rows = VerificationPane(session)
         listings = panes.VOLTAGES, panes.LOADING, panes.DISPATCH, panes.PRICES
         self._details = [
             panes.LimitsPane(),
             self._diagram,
             *map(panes.ListingPane, listings),
-            self._opinions,
+            self._checked_rows,
         ]
 
     @property
@@ -81,9 +81,9 @@ class ScenarioScreen(StudyScreen):
 
     def results_changed(self) -> None:
         if len(found := self.session.results.rows.filter(row=self.stored["row"])):
-            self._opinions.stored = self.stored = found.row(0, named=True)
+            self._checked_rows.stored = self.stored = found.row(0, named=True)
             self._describe()
-            self._opinions.fill()
+            self._checked_rows.fill()
 
     def action_step(self, rows: int) -> None:
         self._listing.action_move(rows)
@@ -128,7 +128,7 @@ class ScenarioScreen(StudyScreen):
     def _element(self) -> tuple[str, int] | None:
         return self._details[self.panes.index(self.pane)].element()
 
-    def _solve(self, changes: list[Change]) -> None:
+    def _solve(self, changes: list[WhatIf]) -> None:
         stored, change = self.stored, changes[-1] if changes else None
 
         def take(subject: Subject) -> None:
@@ -136,7 +136,7 @@ class ScenarioScreen(StudyScreen):
                 if not self.subject or self.subject.row["verdict"] != subject.row["verdict"]:
                     self._view = 0
                 self.subject, self._changes = subject, changes
-                self._bar.change = change or Change()
+                self._bar.change = change or WhatIf()
                 self._bar.say("")
                 self._show()
 
@@ -160,7 +160,7 @@ class ScenarioScreen(StudyScreen):
         self._tabs.remove_class("-stale")
         for pane in self._details:
             pane.subject, pane.view = self.subject, self.view
-        self._opinions.stored = self.stored
+        self._checked_rows.stored = self.stored
         self._bar.view = self.subject.views[0] if self.subject and self.view else None
         self._bar.tell_present_value()
         self._describe()

@@ -4,13 +4,11 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from lumina_app.tui.run.session import Session
 from lumina_app.tui.scenario.views import View, bus_of, views_of
+from lumina_app.tui.session import Session
 from lumina_app.tui.widgets.fields import Row
 from lumina_app.tui.words import row_name
-from lumina_engine.screening.columns import unit_of_family
-from lumina_engine.screening.tables import element_names
-from lumina_engine.screening.whatif import Change, what_if
+from lumina_engine.study import WhatIf, element_names, unit_of_family, what_if
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +22,7 @@ class Subject:
     bus: int  # where the trouble is
 
 
-def gather(session: Session, stored: Row, change: Change | None = None) -> Subject:
+def gather(session: Session, stored: Row, change: WhatIf | None = None) -> Subject:
     """The scenario is solved again: with a change, or just as it was screened."""
     place, run = stored["row"], session.run(solvable=True)
     solved = what_if(session.study, place, change) if change else run.solve_one(place)

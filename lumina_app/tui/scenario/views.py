@@ -7,11 +7,21 @@ import numpy as np
 import polars as pl
 
 from lumina_engine.arrays import Floats
-from lumina_engine.grid import labels, physics
-from lumina_engine.grid.network import Network
-from lumina_engine.grid.state import Conditions, Point
-from lumina_engine.screening.examiner import Solved
-from lumina_engine.solver.results import Verdict
+from lumina_engine.network import (
+    Conditions,
+    InService,
+    Network,
+    Point,
+    branch_flows,
+    branch_label,
+    bus_label,
+    by_bus,
+    gen_label,
+    in_service,
+    output_limits,
+)
+from lumina_engine.solver import Verdict
+from lumina_engine.study import Solved
 
 # How near a limit is marked as on it. This only chooses a sign; verdicts come from the solver.
 _NEAR = {"vm": 5e-5, "loading": 0.01, "pg": 0.01, "qg": 0.01}
@@ -28,21 +38,21 @@ class View:
     price: Floats | None = None
 
     @cached_property
-    def on(self) -> physics.InService:
-        return physics.in_service(self.network, self.conditions)
+    def on(self) -> InService:
+        return in_service(self.network, self.conditions)
 
     @cached_property
     def flows(self) -> tuple[np.ndarray, np.ndarray]:
-        sent, returned = physics.branch_flows(self.network, self.conditions, self.point)
+        sent, returned = branch_flows(self.network, self.conditions, self.point)
         return sent[0], returned[0]
 
     @cached_property
     def buses(self) -> pl.DataFrame:
         network, buses = self.network, self.network.buses
         vm = np.where(self.on.buses[0], self.point.vm[0], np.nan)
-        generated = physics.by_bus(network, network.gens.bus, self.point.pg * self.on.gens)
+        generated = by_bus(network, network.gens.bus, self.point.pg * self.on.gens)
         return _frame(
-            name=[labels.bus_label(network, row) for row in range(len(buses))],
+            name=[bus_label(network, row) for row in range(len(buses))],
             bus=buses.number,
             kv=np.where(buses.base_kv > 0, buses.base_kv, np.nan),
             area=buses.area,
@@ -61,7 +71,7 @@ class View:
         mva = np.maximum(abs(sent), abs(returned))
         loading = np.where(np.isfinite(rating), 100 * mva / rating, np.nan)
         return _frame(
-            name=[labels.branch_label(network, row) for row in range(len(rating))],
+            name=[branch_label(network, row) for row in range(len(rating))],
             branch=np.arange(len(rating)) + 1,
             **_limited(
                 "loading", loading, np.full(len(rating), -np.inf), np.full(len(rating), 100)
@@ -77,10 +87,10 @@ class View:
     @cached_property
     def gens(self) -> pl.DataFrame:
         network, gens, on = self.network, self.network.gens, self.on.gens[0]
-        pmin, pmax = physics.output_limits(network, self.conditions)
+        pmin, pmax = output_limits(network, self.conditions)
         pg, qg = (np.where(on, power[0], np.nan) for power in (self.point.pg, self.point.qg))
         return _frame(
-            name=[labels.gen_label(network, row) for row in range(len(gens))],
+            name=[gen_label(network, row) for row in range(len(gens))],
             gen=np.arange(len(gens)) + 1,
             **_limited("pg", pg, pmin[0], pmax[0]),
             **_limited("qg", qg, gens.qmin, gens.qmax),
@@ -91,16 +101,18 @@ class View:
 
 def views_of(solved: Solved) -> list[View]:
     """The most telling first. A row that is unresolved may have none."""
-    proof, given = solved.proof, (solved.network, solved.conditions)
-    optimum = proof.optimum
+    assessment, given = solved.proof, (solved.network, solved.conditions)
+    optimum = assessment.optimum
     best = View("least-cost dispatch", *given, optimum.point, optimum.price[0])
-    if proof.verdict[0] == Verdict.INFEASIBLE:
-        held = View("limits held, with relief", solved.network, solved.relieved, proof.held)
-        views = [View("all load served", *given, proof.stressed), held]
+    if assessment.verdict[0] == Verdict.INFEASIBLE:
+        held = View(
+            "limits held, with relief", solved.network, solved.relieved, assessment.after_relief
+        )
+        views = [View("all load served", *given, assessment.stressed), held]
     elif solved.intact is None:
         views = [best]
     else:
-        before = View("before re-dispatch", *given, proof.stressed)
+        before = View("before re-dispatch", *given, assessment.stressed)
         views = [before, replace(best, name="after re-dispatch")]
     return [view for view in views if np.isfinite(view.point.vm).all()]
 

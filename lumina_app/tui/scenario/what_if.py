@@ -15,7 +15,7 @@ from lumina_app.tui.scenario.views import View, bus_of
 from lumina_app.tui.widgets.inputs import Number, choice
 from lumina_app.tui.words import number, toned
 from lumina_engine.errors import InputError
-from lumina_engine.screening.whatif import Change
+from lumina_engine.study import WhatIf
 
 _KINDS = {
     "bus_load": "Load at bus",
@@ -27,7 +27,7 @@ _KINDS = {
 _UNITS = {"bus_load": "MW", "area_load": "MW", "scale": "%", "rating": "MVA", "opened": ""}
 
 
-def describe(change: Change) -> str:
+def describe(change: WhatIf) -> str:
     parts = [f"all loads at {100 * change.scale:g} %"] if change.scale != 1 else []
     parts += [f"area {area} at {mw:g} MW" for area, mw in change.area_load.items()]
     parts += [f"bus {bus} at {mw:g} MW" for bus, mw in change.bus_load.items()]
@@ -52,14 +52,14 @@ class WhatIfBar(VerticalGroup):
 
     @dataclass
     class Asked(Message):
-        change: Change
+        change: WhatIf
 
     class Closed(Message):
         pass
 
     def __init__(self) -> None:
         super().__init__()
-        self.change = Change()
+        self.change = WhatIf()
         self.view: View | None = None
         self._kind = choice("kind", _KINDS)
         self._element, self._value = (
@@ -127,7 +127,7 @@ class WhatIfBar(VerticalGroup):
         else:
             event.input.select_all()
 
-    def _changed(self) -> Change:
+    def _changed(self) -> WhatIf:
         kind, change = str(self._kind.value), self.change
         if kind == "scale":
             return replace(change, scale=self._value.real() / 100)

@@ -19,11 +19,11 @@ from lumina_app.tui.widgets.frame import app_of
 from lumina_app.tui.widgets.inputs import Number, choice
 from lumina_app.tui.words import without_options
 from lumina_engine.errors import InputError
-from lumina_engine.scenarios import sampling
-from lumina_engine.screening.options import DEFAULT_MARGIN_PCT, Options
+from lumina_engine.scenarios import DEFAULT_SPREAD_PCT, random_sweep, scaled_sweep
+from lumina_engine.study import DEFAULT_MARGIN_PCT, Options
 
 if TYPE_CHECKING:
-    from lumina_app.tui.run.session import Session
+    from lumina_app.tui.session import Session
 
 _LOADS = {
     "range": "A range: all loads rise together",
@@ -79,7 +79,7 @@ class StudyForm(Dialog["Session"]):
                 "",
                 *(Number("The number of scenarios", "1000", "count"), Label("scenarios, within ±")),
                 *(
-                    Number("The spread", f"{sampling.DEFAULT_SPREAD_PCT:g}", "spread"),
+                    Number("The spread", f"{DEFAULT_SPREAD_PCT:g}", "spread"),
                     Label("%, seed"),
                 ),
                 Number("The seed", "0", "seed"),
@@ -164,7 +164,7 @@ class StudyForm(Dialog["Session"]):
         self.dismiss(session)
 
     def _browse(self, name: str) -> None:
-        from lumina_engine.scenarios.reader import SWEEP_SUFFIXES
+        from lumina_engine.io import SWEEP_SUFFIXES
 
         def take(path: Path | None) -> None:
             if path:
@@ -216,13 +216,13 @@ class StudyForm(Dialog["Session"]):
             return self._path("sweep", "a file of loads")
         if kind == "range":
             low, high = number("low").real() / 100, number("high").real() / 100
-            return partial(sampling.scaled_sweep, low=low, high=high, steps=number("steps").whole())
+            return partial(scaled_sweep, low=low, high=high, steps=number("steps").whole())
         count, seed, spread = (
             number("count").whole(),
             number("seed").whole(),
             number("spread").real(),
         )
-        return partial(sampling.random_sweep, count=count, seed=seed, spread_pct=spread, by=kind)
+        return partial(random_sweep, count=count, seed=seed, spread_pct=spread, by=kind)
 
     def _path(self, name: str, what: str) -> str:
         if path := self._value(name):

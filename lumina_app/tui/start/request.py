@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Literal
 
 from lumina_engine.errors import InputError
 from lumina_engine.folders import expanded
-from lumina_engine.screening.options import Options
+from lumina_engine.study import Options
 
 if TYPE_CHECKING:
-    from lumina_app.tui.run.session import Session
-    from lumina_engine.grid.network import Network
-    from lumina_engine.scenarios.sweep import Sweep
+    from lumina_app.tui.session import Session
+    from lumina_engine.network import Network
+    from lumina_engine.scenarios import Sweep
 
 
 def warm_up() -> None:
@@ -28,10 +28,10 @@ class Request:
     options: Options = field(default_factory=Options)
 
     def open(self) -> "Session":
-        from lumina_app.tui.run.session import Session
-        from lumina_engine.screening.run import Run, is_run
-        from lumina_engine.screening.stream import Screening
-        from lumina_engine.screening.study import open_study
+        from lumina_app.tui.session import Session
+        from lumina_engine.results import Run, is_run
+        from lumina_engine.screening import Screening
+        from lumina_engine.study import open_study
 
         warm_up()
         if not is_run(folder := expanded(self.target)):

@@ -19,12 +19,12 @@ from lumina_app.tui.start.request import Request, samples, warm_up
 from lumina_app.tui.widgets.frame import app_of
 from lumina_app.tui.words import dotted, toned
 from lumina_engine.errors import InputError
-from lumina_engine.grid.labels import counted, printable
-from lumina_engine.grid.samples import find_case
+from lumina_engine.io import find_case
+from lumina_engine.network import counted, printable
 
 if TYPE_CHECKING:
-    from lumina_app.tui.run.session import Session
-    from lumina_engine.screening.run import Run
+    from lumina_app.tui.session import Session
+    from lumina_engine.results import Run
 
 _LOGO = """\
 █    █  █ █▄ ▄█ █ █▄  █ ▄▀▀▄
@@ -162,7 +162,7 @@ def _line(name: str, text: Content | str) -> Content:
 
 
 def _recent() -> list[Entry]:
-    from lumina_engine.screening.run import recent_runs
+    from lumina_engine.results import recent_runs
 
     return [(_describe(run), Request(str(run.folder))) for run in recent_runs()]
 

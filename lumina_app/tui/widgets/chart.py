@@ -14,7 +14,7 @@ from lumina_app.tui.background import Lane
 from lumina_app.tui.widgets.tones import palette
 from lumina_app.tui.words import Tone, toned
 from lumina_engine.arrays import Floats
-from lumina_engine.grid.labels import printable
+from lumina_engine.network import printable
 
 _AXIS_CELLS = 6
 

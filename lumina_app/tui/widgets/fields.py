@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from lumina_app.tui.words import Mark, Tone, number
-from lumina_engine.grid.labels import printable
-from lumina_engine.screening.columns import COLUMNS
+from lumina_engine.network import printable
+from lumina_engine.study import COLUMNS
 
 Row = dict[str, Any]
 Cell = tuple[str, Tone]

@@ -16,7 +16,7 @@ from lumina_app.tui.widgets.dialog import Dialog
 from lumina_app.tui.widgets.frame import app_of
 from lumina_app.tui.words import toned
 from lumina_engine.folders import expanded
-from lumina_engine.grid.labels import printable
+from lumina_engine.network import printable
 
 _MOST_LISTED, _MOST_RECENT = 300, 4
 Entries = list[tuple[Content, Path]]
@@ -85,7 +85,7 @@ class FilePicker(Dialog[Path]):
         return name.lower().endswith(self._suffixes)
 
     def _is_run(self, path: Path) -> bool:
-        from lumina_engine.screening.record import is_run
+        from lumina_engine.results import is_run
 
         return self._runs and is_run(path)
 

@@ -1,7 +1,7 @@
 """What every full screen has: a top bar with the work in progress, and numbered tabs."""
 
 from textwrap import wrap
-from typing import TYPE_CHECKING, ClassVar, cast
+from typing import ClassVar, Protocol, cast
 
 from textual import events, on
 from textual.binding import Binding, BindingType
@@ -11,17 +11,20 @@ from textual.screen import Screen
 from textual.widget import Widget
 from textual.widgets import TabbedContent, TabPane
 
-from lumina_app.tui.background import Job
+from lumina_app.tui.background import Job, Jobs
+from lumina_app.tui.settings import Settings
 from lumina_app.tui.words import dotted, toned
-
-if TYPE_CHECKING:
-    from lumina_app.tui.app import LuminaApp
 
 _BAR_CELLS = 12
 
 
-def app_of(widget: Widget) -> "LuminaApp":
-    return cast("LuminaApp", widget.app)
+class AppState(Protocol):
+    settings: Settings
+    jobs: Jobs
+
+
+def app_of(widget: Widget) -> AppState:
+    return cast(AppState, widget.app)
 
 
 class Remark(Widget):

@@ -99,14 +99,14 @@ def plus_outer(h: Hessian, weight: Lanes, g: Gradient) -> Hessian:
 
 @formula
 def rated_end(
-    end: End, lp: Lanes, lq: Lanes, per_rating: float, z: Lanes, stiffness: Lanes
+    end: End, lam_p: Lanes, lam_q: Lanes, per_rating: float, z: Lanes, sigma: Lanes
 ) -> tuple[Gradient, Hessian, Gradient]:
-    """Gradient and Newton matrix of lp P + lq Q + z h, and the slope of the thermal limit
+    """Gradient and Newton matrix of lam_p P + lam_q Q + z h, and the slope of the thermal limit
 
     h = (P^2 + Q^2 - rating^2) / (2 rating), which near the limit is the overload.
     """
     p, q = end.p * per_rating, end.q * per_rating
-    alpha, beta, slope = lp + z * p, lq + z * q, gradient(end, p, q)
+    alpha, beta, slope = lam_p + z * p, lam_q + z * q, gradient(end, p, q)
     curved = plus_outer(hessian(end, alpha, beta), z * per_rating, end.dp)
     curved = plus_outer(curved, z * per_rating, end.dq)
-    return gradient(end, alpha, beta), plus_outer(curved, stiffness, slope), slope
+    return gradient(end, alpha, beta), plus_outer(curved, sigma, slope), slope

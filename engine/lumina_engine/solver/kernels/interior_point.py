@@ -1,7 +1,7 @@
 """One iteration of Mehrotra's predictor-corrector method, safeguarded for a nonconvex problem."""
 
 from lumina_engine.arrays import Floats
-from lumina_engine.solver.kernels.equations import linearise
+from lumina_engine.solver.kernels.kkt import linearise
 from lumina_engine.solver.kernels.lanes import (
     Lanes,
     add,
@@ -14,7 +14,7 @@ from lumina_engine.solver.kernels.lanes import (
     smaller,
     spread,
 )
-from lumina_engine.solver.kernels.newton import direction, factorise
+from lumina_engine.solver.kernels.newton_step import direction, factorise
 from lumina_engine.solver.kernels.program import (
     CONVEXIFY,
     DAMPING,
@@ -38,9 +38,9 @@ from lumina_engine.solver.kernels.program import (
 def advance(
     program: Program, settings: Settings, inputs: Inputs, at: Iterate, work: Work, step: Iterate
 ) -> None:
-    """Takes a step, and sets the gauges of its length, the gap and stationarity."""
+    """Takes a step, and sets the metrics of its length, the gap and stationarity."""
     nodes, pairs = len(program.nodes.bus), len(at.s)
-    convexified, damping = get(work.gauges, CONVEXIFY), get(work.gauges, DAMPING)
+    convexified, damping = get(work.metrics, CONVEXIFY), get(work.metrics, DAMPING)
     linearise(program, inputs, at, work)
     stationarity = _stationarity(nodes, inputs.span, at.x, work.residual)
     concave = factorise(program, inputs, work)
@@ -60,12 +60,12 @@ def advance(
     # Corrector: aim at the gap that this suggests, less the predictor's second-order error. A
     # predictor that was soon blocked, or that will not be followed, says little about that error.
     centring = _centring(settings, ratio, length, damping)
-    target = larger(centring * gap, get(work.gauges, GAP_FLOOR))
-    closable = larger(1.0 - get(work.gauges, GAP_FLOOR) / gap, 0.0)
+    target = larger(centring * gap, get(work.metrics, GAP_FLOOR))
+    closable = larger(1.0 - get(work.metrics, GAP_FLOOR) / gap, 0.0)
     trust = smaller(settings.trust * length, 1.0) * closable * closable
     # Once only feasibility is lacking, each pair keeps its product. Centring them would set the
     # point drifting among equally good ones.
-    settled = get(work.gauges, SETTLED)
+    settled = get(work.metrics, SETTLED)
     for k in range(pairs):
         z = get(at.z, k)
         aim, kept = target - trust * get(step.s, k) * get(step.z, k), get(at.s, k) * z
@@ -83,14 +83,14 @@ def advance(
         dual = smaller(dual, primal)
         eased = if_less(damping, 1e-4 * gap, 0.0, 0.15 * damping)
         kept = if_less(believable, 1.0, 2.0 * damping, eased)
-        put(work.gauges, DAMPING, if_less(concave, 0.5, kept, larger(20.0 * damping, 0.03 * gap)))
-        put(work.gauges, CONVEXIFY, if_less(concave, 0.5, convexified, 1.0))
+        put(work.metrics, DAMPING, if_less(concave, 0.5, kept, larger(20.0 * damping, 0.03 * gap)))
+        put(work.metrics, CONVEXIFY, if_less(concave, 0.5, convexified, 1.0))
 
-    put(work.gauges, GAP, _move(nodes, at, step, primal, dual))
-    put(work.gauges, STEP, primal)
+    put(work.metrics, GAP, _move(nodes, at, step, primal, dual))
+    put(work.metrics, STEP, primal)
     # Measuring this anew takes the next iteration's derivatives, so credit a true Newton step.
     remaining = if_less(0.0, convexified, 1.0, larger(1.0 - smaller(primal, dual), 0.01))
-    put(work.gauges, DUAL, remaining * stationarity)
+    put(work.metrics, DUAL, remaining * stationarity)
 
 
 @formula

@@ -6,7 +6,9 @@ which arithmetic acts lane by lane, so no scenario's numbers ever reach another'
 
 import hashlib
 import operator
+import re
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
 
@@ -26,14 +28,21 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
 _FUSED = ("contract",)
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-_VERSION = hashlib.sha256(_SOURCES).hexdigest()[:12]
+
+
+@cache
+def _version(path: Path) -> str:
+    """A digest of a module's source, and of the kernel modules that it imports."""
+    source = path.read_bytes()
+    used = re.findall(rb"^from lumina_engine.solver.kernels\.(\w+) ", source, re.MULTILINE)
+    versions = (_version(Path(__file__).with_stem(name.decode())) for name in used)
+    return hashlib.sha256(source + "".join(versions).encode()).hexdigest()[:12]
 
 
 def entry(function: Function) -> Function:
     """A kernel that Python calls, cached on disk."""
     # Numba's cache misses edits to callees in other files, but it files entries by this name.
-    function.__qualname__ += f"_{_VERSION}"
+    function.__qualname__ += f"_{_version(Path(function.__code__.co_filename))}"
     return cast(Function, njit(function, cache=True, **_OPTIONS))
 
 

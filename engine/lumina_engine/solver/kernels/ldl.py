@@ -1,7 +1,7 @@
 """Sparse LDL' of a symmetric matrix of 4x4 blocks, in place and in a fixed order.
 
-A diagonal block is taken as two 2x2 pivots, (va, lp) and (vm, lq). Each pairs a voltage with the
-balance that it governs, so it stays well away from singular even where the Hessian vanishes:
+A diagonal block is taken as two 2x2 pivots, (va, lam_p) and (vm, lam_q). Each pairs a voltage with
+the balance that it governs, so it stays well away from singular even where the Hessian vanishes:
 
     [A  C']   [I   ] [A   ] [I  L']
     [C  E ] = [L  I] [   B] [   I ],    L = C inv(A),   B = E - L C'
@@ -26,7 +26,7 @@ from lumina_engine.solver.kernels.lanes import (
     put4,
     spread,
 )
-from lumina_engine.solver.kernels.program import BLOCK, DIAGONAL, Plan
+from lumina_engine.solver.kernels.program import BLOCK, DIAGONAL, SymbolicFactor
 
 Symmetric = tuple[Lanes, Lanes, Lanes]
 
@@ -103,21 +103,21 @@ def _factor_diagonal(matrix: Floats, node: int) -> Lanes:
 
 
 @kernel
-def factor(plan: Plan, matrix: Floats) -> Lanes:
+def factor(symbolic: SymbolicFactor, matrix: Floats) -> Lanes:
     """Returns the number of negative eigenvalues.
 
     Left-looking: a panel of columns gathers every update from earlier ones while it is cached.
     """
-    nodes = len(plan.column_start) - 1
+    nodes = len(symbolic.column_start) - 1
     below, update, negative = DIAGONAL * nodes, 0, spread(0.0)
     for j in range(nodes):
-        for block in range(plan.cleared[j], plan.cleared[j + 1]):
-            if plan.is_fill[block]:
+        for block in range(symbolic.cleared[j], symbolic.cleared[j + 1]):
+            if symbolic.is_fill[block]:
                 for k in range(BLOCK):
                     put(matrix, below + BLOCK * block + k, 0.0)
-        for entry in range(plan.source_start[j], plan.source_start[j + 1]):
-            block = plan.source[entry]
-            at, earlier = below + BLOCK * block, plan.column[block]
+        for entry in range(symbolic.source_start[j], symbolic.source_start[j + 1]):
+            block = symbolic.source[entry]
+            at, earlier = below + BLOCK * block, symbolic.column[block]
             pivot = _pivot(matrix, earlier)
             scaled = (
                 _divide(pivot, get4(matrix, at)),
@@ -125,15 +125,15 @@ def factor(plan: Plan, matrix: Floats) -> Lanes:
                 _divide(pivot, get4(matrix, at + 8)),
                 _divide(pivot, get4(matrix, at + 12)),
             )
-            _update_diagonal(matrix, DIAGONAL * plan.row[block], at, scaled)
-            for other in range(block + 1, plan.column_start[earlier + 1]):
-                source, target = below + BLOCK * other, below + BLOCK * plan.target[update]
+            _update_diagonal(matrix, DIAGONAL * symbolic.row[block], at, scaled)
+            for other in range(block + 1, symbolic.column_start[earlier + 1]):
+                source, target = below + BLOCK * other, below + BLOCK * symbolic.target[update]
                 for r in range(0, BLOCK, 4):
                     _subtract_product(matrix, target + r, get4(matrix, source + r), scaled)
                 update += 1
         negative += _factor_diagonal(matrix, j)
         pivot = _pivot(matrix, j)
-        for block in range(plan.column_start[j], plan.column_start[j + 1]):
+        for block in range(symbolic.column_start[j], symbolic.column_start[j + 1]):
             for r in range(0, BLOCK, 4):
                 at = below + BLOCK * block + r
                 _, _, third, fourth = _forward(pivot, get4(matrix, at))
@@ -166,25 +166,25 @@ def _update_diagonal(matrix: Floats, at: int, w: int, m: tuple[Quad, Quad, Quad,
 
 
 @kernel
-def solve(plan: Plan, matrix: Floats, b: Floats) -> None:
+def solve(symbolic: SymbolicFactor, matrix: Floats, b: Floats) -> None:
     """Overwrites the first four rows per node of `b` with the solution."""
-    nodes = len(plan.column_start) - 1
+    nodes = len(symbolic.column_start) - 1
     below = DIAGONAL * nodes
     for j in range(nodes):
         pivot = _pivot(matrix, j)
         y = _forward(pivot, get4(b, 4 * j))
         put4(b, 4 * j, y)
         scaled = _divide(pivot, y)
-        for block in range(plan.column_start[j], plan.column_start[j + 1]):
-            at, i = below + BLOCK * block, 4 * plan.row[block]
+        for block in range(symbolic.column_start[j], symbolic.column_start[j + 1]):
+            at, i = below + BLOCK * block, 4 * symbolic.row[block]
             for r in range(4):
                 _subtract_dot(b, i + r, get4(matrix, at + 4 * r), scaled)
     for j in range(nodes - 1, -1, -1):
         y0, y1, y2, y3 = get4(b, 4 * j)
-        first, last = np.int64(plan.column_start[j]), np.int64(plan.column_start[j + 1])
+        first, last = np.int64(symbolic.column_start[j]), np.int64(symbolic.column_start[j + 1])
         # Downwards throughout, which the prefetcher follows.
         for block in range(last - 1, first - 1, -1):
-            at, i = below + BLOCK * block, 4 * plan.row[block]
+            at, i = below + BLOCK * block, 4 * symbolic.row[block]
             for r in range(3, -1, -1):
                 w, known = get4(matrix, at + 4 * r), get(b, i + r)
                 y0, y1 = y0 - w[0] * known, y1 - w[1] * known

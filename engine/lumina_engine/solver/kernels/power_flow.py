@@ -7,7 +7,7 @@ a voltage by making it immovable and letting the balance that it governs give wa
 from typing import NamedTuple
 
 from lumina_engine.arrays import Floats
-from lumina_engine.solver.kernels.equations import evaluate, linearise
+from lumina_engine.solver.kernels.kkt import evaluate, linearise
 from lumina_engine.solver.kernels.lanes import (
     WIDTH,
     add,
@@ -26,10 +26,10 @@ from lumina_engine.solver.kernels.ldl import factor, solve
 from lumina_engine.solver.kernels.program import (
     DIAGONAL,
     EXHAUSTED,
-    LP_LP,
-    LQ,
-    LQ_LQ,
+    LAM_Q,
+    P_P,
     PRIMAL,
+    Q_Q,
     SOLVED,
     VA,
     VA_VA,
@@ -83,7 +83,7 @@ def run_flows(
         evaluate(program, lanes.inputs, lanes.at, work)
         _enforce_reactive_limits(held, work)
         for lane in range(WIDTH):
-            row, mismatch = scenario[lane], work.gauges[PRIMAL, lane]
+            row, mismatch = scenario[lane], work.metrics[PRIMAL, lane]
             if row == IDLE:
                 continue
             out.iterations[row] += 1
@@ -91,7 +91,7 @@ def run_flows(
                 out.status[row] = SOLVED if mismatch <= TOLERANCE else EXHAUSTED
                 copy_out(work.residual, lane, supplied, row)
                 for i in range(len(held.is_slack)):
-                    supplied[row, 4 * i + LQ] += held.q_at_limit[i, lane]
+                    supplied[row, 4 * i + LAM_Q] += held.q_at_limit[i, lane]
                 leave(lanes, lane, out)
                 finished += 1
 
@@ -103,16 +103,16 @@ def _measure(held: Regulation, work: Work) -> None:
         _, p, _, q = get4(work.residual, 4 * i)
         p, q = abs(p) * (1.0 - get(held.is_slack, i)), abs(q) * (1.0 - get(held.holds_voltage, i))
         worst, total = larger(worst, larger(p, q)), total + p + q
-    put(work.gauges, PRIMAL, worst + 0.0 * total)  # a maximum can lose a NaN; a sum cannot
+    put(work.metrics, PRIMAL, worst + 0.0 * total)  # a maximum can lose a NaN; a sum cannot
 
 
 @kernel
 def _enforce_reactive_limits(held: Regulation, work: Work) -> None:
     """Once a flow has settled, each node past a reactive limit holds that limit from then on."""
     _measure(held, work)
-    settled = if_less(get(work.gauges, PRIMAL), NEAR_ENOUGH_TO_SWITCH, 1.0, 0.0)
+    settled = if_less(get(work.metrics, PRIMAL), NEAR_ENOUGH_TO_SWITCH, 1.0, 0.0)
     for i in range(len(held.is_slack)):
-        q, holds = get(work.residual, 4 * i + LQ), get(held.holds_voltage, i)
+        q, holds = get(work.residual, 4 * i + LAM_Q), get(held.holds_voltage, i)
         allowed = larger(smaller(q, get(held.q_max, i)), get(held.q_min, i))
         switch = if_less(
             1e-6, abs(q - allowed), settled * holds * (1.0 - get(held.is_slack, i)), 0.0
@@ -120,7 +120,7 @@ def _enforce_reactive_limits(held: Regulation, work: Work) -> None:
         put(held.holds_voltage, i, holds - switch)
         add(held.q_at_limit, i, switch * allowed)
         add(work.load, 2 * i + 1, -switch * allowed)
-        add(work.residual, 4 * i + LQ, -switch * allowed)
+        add(work.residual, 4 * i + LAM_Q, -switch * allowed)
     _measure(held, work)
 
 
@@ -130,13 +130,13 @@ def _step(program: Program, held: Regulation, x: Floats, work: Work, dx: Floats)
     for i in range(nodes):
         slack, holds = RIGID * get(held.is_slack, i), RIGID * get(held.holds_voltage, i)
         add(work.matrix, DIAGONAL * i + VA_VA, slack)
-        add(work.matrix, DIAGONAL * i + LP_LP, -slack)
+        add(work.matrix, DIAGONAL * i + P_P, -slack)
         add(work.matrix, DIAGONAL * i + VM_VM, holds)
-        add(work.matrix, DIAGONAL * i + LQ_LQ, -holds)
+        add(work.matrix, DIAGONAL * i + Q_Q, -holds)
         _, p, _, q = get4(work.residual, 4 * i)
         put4(dx, 4 * i, (zero, -p, zero, -q))
-    factor(program.plan, work.matrix)
-    solve(program.plan, work.matrix, dx)
+    factor(program.symbolic, work.matrix)
+    solve(program.symbolic, work.matrix, dx)
     moved = spread(REACH)
     for i in range(nodes):
         moved = larger(

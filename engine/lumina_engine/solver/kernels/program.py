@@ -1,7 +1,7 @@
 """The one optimisation problem that the kernels solve, in per unit and radians.
 
     minimise    sum of cost_j(u_j)
-    subject to  flows(va, vm) + shunts(vm) + level * load - sum of coefficient * u = 0   (lp, lq)
+    subject to  flows(va, vm) + shunts(vm) + level * load - sum of coefficient * u = 0   (lam)
                 h(x) <= 0: voltage, injection, thermal and angle limits                  (z)
 
 An *injection* u is anything adjustable that enters the balances linearly: a unit's MW or MVAr, a DC
@@ -11,7 +11,7 @@ injections.
 
 Glossary
     node   a bus in elimination order, or a spare pair of balance rows for a side constraint
-    x      va, lp, vm, lq of each node, then each injection's share
+    x      va, lam_p, vm, lam_q of each node, then each injection's share
     s, z   slack and multiplier of each inequality, h + s = 0; an upper limit precedes its lower
     soft   an inequality that may be exceeded at a price w. Its excess and w - z are one more pair
            at the end of s and z.
@@ -26,15 +26,15 @@ from lumina_engine.arrays import Bools, Floats, Ints
 
 Indices = NDArray[np.uint32]  # unsigned, so that Numba adds no test for negative indices
 
-VA, LP, VM, LQ = range(4)
+VA, LAM_P, VM, LAM_Q = range(4)
 # A diagonal block keeps its lower triangle, row by row; other blocks keep all sixteen entries.
-VA_VA, LP_VA, LP_LP, VM_VA, VM_LP, VM_VM, LQ_VA, LQ_LP, LQ_VM, LQ_LQ = range(10)
+VA_VA, P_VA, P_P, VM_VA, VM_P, VM_VM, Q_VA, Q_P, Q_VM, Q_Q = range(10)
 DIAGONAL, BLOCK = 10, 16
 
-SOLVED, OVERLOOKED, STALLED, EXHAUSTED = range(4)
+SOLVED, UNMONITORED_VIOLATION, STALLED, EXHAUSTED = range(4)
 
 
-class Plan(NamedTuple):
+class SymbolicFactor(NamedTuple):
     """The block sparsity of the factor, which every scenario and iteration shares."""
 
     column_start: Indices  # the blocks below node j's diagonal are column_start[j:j + 2]
@@ -79,31 +79,31 @@ class Injections(NamedTuple):
     growth: int  # the injection that raises the level of all loads, or -1
 
 
-class Watched(NamedTuple):
+class Monitored(NamedTuple):
     """The branch limits that are constraints. The others are only checked."""
 
-    thermal_row: Ints  # of each line's near end, followed by its far end's; -1 if unwatched
+    thermal_row: Ints  # of each line's near end, followed by its far end's; -1 if unmonitored
     thermal_lines: Indices
     angle_lines: Indices
-    is_angle_watched: Bools
+    is_angle_monitored: Bools
     thermal_start: int
     angle_start: int
     soft_rows: Indices
 
 
 class Program(NamedTuple):
-    plan: Plan
+    symbolic: SymbolicFactor
     nodes: Nodes
     lines: Lines
     injections: Injections
-    watched: Watched
+    monitored: Monitored
 
 
 class Inputs(NamedTuple):
     """What varies by scenario: [scenario, item], or one row for all; in a lane, [item, lane]."""
 
     live: Floats  # 1 for a node that is energised, else 0
-    pin: Floats  # the stiffness that holds a node at its reference angle
+    pin: Floats  # the penalty that holds a node at its reference angle
     closed: Floats  # 1 for a line in service, else 0
     lower: Floats
     span: Floats
@@ -127,23 +127,25 @@ class Work(NamedTuple):
 
     load: Floats  # P and Q of each node
     phasor: Floats  # each node's vm cos va, vm sin va and 1 / vm
-    residual: Floats  # the Lagrangian's gradient, laid out as x: so its lp, lq are the mismatches
+    residual: (
+        Floats  # the Lagrangian's gradient, laid out as x: so its lam_p, lam_q are the mismatches
+    )
     h: Floats
-    stiffness: Floats  # how fast an inequality's multiplier answers its value: z / s if it is hard
+    sigma: Floats  # how fast an inequality's multiplier answers its value: z / s if it is hard
     thermal_slope: Floats  # of each thermal row's h: by va_near - va_far, vm_near and vm_far
-    compliance: Floats  # how far an injection's share answers a force on it
+    inverse_hessian: Floats  # how far an injection's share answers a force on it
     flow_squared: Floats  # of each line's heavier end
     matrix: Floats  # diagonal blocks, then the blocks below them; its factor once `factor` has run
     growth_response: Floats  # the step in x that one more unit of growth would cause
-    gauges: Floats
+    metrics: Floats
 
 
-# The rows of `Work.gauges`: what the lanes are told,
+# The rows of `Work.metrics`: what the lanes are told,
 LEVEL, CONVEXIFY, DAMPING, SETTLED, GAP_FLOOR = range(5)
-# the worst violation of a balance, of any constraint, and of a limit that is not watched,
-MISMATCH, PRIMAL, UNWATCHED = range(5, 8)
+# the worst violation of a balance, of any constraint, and of a limit that is not monitored,
+MISMATCH, PRIMAL, UNMONITORED = range(5, 8)
 # and the rest of what they report.
-OBJECTIVE, DUAL, GAP, STEP, GROWTH_PIVOT, GAUGES = range(8, 14)
+OBJECTIVE, DUAL, GAP, STEP, GROWTH_PIVOT, METRICS = range(8, 14)
 
 TOLERANCE = 8e-7  # on every constraint
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from lumina_engine.arrays import Floats, Ints
-from lumina_engine.solver.kernels.equations import evaluate
 from lumina_engine.solver.kernels.interior_point import advance
+from lumina_engine.solver.kernels.kkt import evaluate
 from lumina_engine.solver.kernels.lanes import WIDTH, entry, formula, kernel
 from lumina_engine.solver.kernels.program import (
     CONVEXIFY,
@@ -17,14 +17,14 @@ from lumina_engine.solver.kernels.program import (
     GAP_FLOOR,
     LEVEL,
     OBJECTIVE,
-    OVERLOOKED,
     PRIMAL,
     SETTLED,
     SOLVED,
     STALLED,
     STEP,
     TOLERANCE,
-    UNWATCHED,
+    UNMONITORED,
+    UNMONITORED_VIOLATION,
     Inputs,
     Iterate,
     Loads,
@@ -65,7 +65,7 @@ def run(program: Program, settings: Settings, batch: Batch, lanes: Lane, out: Ou
             if scenario[lane] == IDLE and following < count:
                 enter(program.nodes.bus, batch, following, lanes, lane)
                 following += 1
-            _steer(settings, work.gauges, lane, len(at.s))
+            _steer(settings, work.metrics, lane, len(at.s))
         advance(program, settings, inputs, at, work, step)
         evaluate(program, inputs, at, work)
         for lane in range(WIDTH):
@@ -73,8 +73,8 @@ def run(program: Program, settings: Settings, batch: Batch, lanes: Lane, out: Ou
             if row == IDLE:
                 continue
             out.iterations[row] += 1
-            short_steps[lane] += 0 < work.gauges[STEP, lane] < SHORT_STEP
-            status = _judge(settings, work.gauges, lane, len(at.s))
+            short_steps[lane] += 0 < work.metrics[STEP, lane] < SHORT_STEP
+            status = _judge(settings, work.metrics, lane, len(at.s))
             if status == RUNNING and short_steps[lane] >= settings.patience:
                 status = STALLED
             if status == RUNNING and out.iterations[row] >= settings.iterations:
@@ -90,27 +90,27 @@ def _wanted_gap(settings: Settings, objective: float, pairs: int) -> float:
 
 
 @kernel
-def _steer(settings: Settings, gauges: Floats, lane: int, pairs: int) -> None:
-    objective = gauges[OBJECTIVE, lane]
+def _steer(settings: Settings, metrics: Floats, lane: int, pairs: int) -> None:
+    objective = metrics[OBJECTIVE, lane]
     wanted = _wanted_gap(settings, objective, pairs)
     # A gap far below the one wanted only spoils the matrix.
-    gauges[GAP_FLOOR, lane] = max(0.02 * wanted, 0.5 * settings.pause_gap)
+    metrics[GAP_FLOOR, lane] = max(0.02 * wanted, 0.5 * settings.pause_gap)
     good = 0 < objective < settings.good_enough < np.inf
-    gauges[SETTLED, lane] = gauges[GAP, lane] < wanted or good
+    metrics[SETTLED, lane] = metrics[GAP, lane] < wanted or good
 
 
 @kernel
-def _judge(settings: Settings, gauges: Floats, lane: int, pairs: int) -> int:
-    objective, primal, gap = gauges[OBJECTIVE, lane], gauges[PRIMAL, lane], gauges[GAP, lane]
+def _judge(settings: Settings, metrics: Floats, lane: int, pairs: int) -> int:
+    objective, primal, gap = metrics[OBJECTIVE, lane], metrics[PRIMAL, lane], metrics[GAP, lane]
     if not (gap < settings.worst_gap and primal < np.inf):
         return STALLED
     if gap < settings.pause_gap and primal < min(settings.pause_gap, 1e-3):
         return SOLVED
     closed = gap < _wanted_gap(settings, objective, pairs)
-    optimal = closed and gauges[DUAL, lane] < settings.dual_tolerance
+    optimal = closed and metrics[DUAL, lane] < settings.dual_tolerance
     if not (primal < TOLERANCE and (optimal or objective < settings.good_enough)):
         return RUNNING
-    return SOLVED if gauges[UNWATCHED, lane] < TOLERANCE else OVERLOOKED
+    return SOLVED if metrics[UNMONITORED, lane] < TOLERANCE else UNMONITORED_VIOLATION
 
 
 @kernel
@@ -139,16 +139,16 @@ def enter(bus: Ints, batch: Batch, row: int, lanes: Lane, lane: int) -> None:
         if bus[i] >= 0:
             work.load[2 * i, lane] = loads.per_unit * loads.pd[row, bus[i]]
             work.load[2 * i + 1, lane] = loads.per_unit * loads.qd[row, bus[i]]
-    gauges = work.gauges
-    gauges[LEVEL, lane], gauges[GAP, lane] = 1.0, np.inf
-    gauges[CONVEXIFY, lane] = gauges[DAMPING, lane] = gauges[OBJECTIVE, lane] = 0.0
+    metrics = work.metrics
+    metrics[LEVEL, lane], metrics[GAP, lane] = 1.0, np.inf
+    metrics[CONVEXIFY, lane] = metrics[DAMPING, lane] = metrics[OBJECTIVE, lane] = 0.0
     lanes.scenario[lane], lanes.short_steps[lane] = row, 0
 
 
 @kernel
 def leave(lanes: Lane, lane: int, out: Outputs) -> None:
     row, at = lanes.scenario[lane], lanes.at
-    out.objective[row] = lanes.work.gauges[OBJECTIVE, lane]
+    out.objective[row] = lanes.work.metrics[OBJECTIVE, lane]
     copy_out(at.x, lane, out.x, row)
     copy_out(at.s, lane, out.s, row)
     copy_out(lanes.work.flow_squared, lane, out.flow_squared, row)

@@ -1,1 +1,1 @@
-"""Training. Only these modules import torch."""
+"""Pretraining, and fine-tuning in a background process."""

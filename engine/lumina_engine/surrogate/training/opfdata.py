@@ -14,10 +14,10 @@ import numpy as np
 
 from lumina_engine.arrays import Floats, stack
 from lumina_engine.errors import InputError
-from lumina_engine.grid.fingerprint import grid_fingerprint
-from lumina_engine.grid.network import Branches, Buses, DcLines, Generators, Network, Polynomial
-from lumina_engine.grid.state import Conditions, Point
-from lumina_engine.grid.text import read_text
+from lumina_engine.io.text import read_text
+from lumina_engine.network.fingerprint import grid_fingerprint
+from lumina_engine.network.model import Branches, Buses, DcLines, Generators, Network, Polynomial
+from lumina_engine.network.state import Conditions, Point
 from lumina_engine.surrogate.labels import Labelled
 
 Solved = tuple[Network, Labelled]

@@ -5,11 +5,11 @@ Voltage and generator limits are not here: the model's outputs are held within t
 
 import numpy as np
 
-from lumina_engine.grid.network import Network
-from lumina_engine.grid.physics import admittances
-from lumina_engine.surrogate.features import WIDEST
+from lumina_engine.network.model import Network
+from lumina_engine.network.physics import admittances, end_power
+from lumina_engine.surrogate.hgt.features import WIDEST
 from lumina_engine.surrogate.ops import Arrays
-from lumina_engine.surrogate.training.torch_ops import TorchOps
+from lumina_engine.surrogate.torch_ops import TorchOps
 
 EQUALITIES = ("p_balance", "q_balance")
 FAMILIES = (*EQUALITIES, "thermal", "angle")
@@ -47,10 +47,8 @@ class Physics:
         """[constraint, scenario]: what each bus lacks, and how far each limit is exceeded."""
         c, near, far = self._constants, self._near(values["bus"]), self._far(values["bus"])
         closed = self._ops.concat([batch["closed"][:, 0]] * 2, 0)
-        lead, own, both = near[:, 0] - far[:, 0], near[:, 1] ** 2, near[:, 1] * far[:, 1]
-        cos, sin = both * lead.cos(), both * lead.sin()
-        p = closed * (c["own_g"] * own + c["g"] * cos + c["b"] * sin)
-        q = closed * (c["g"] * sin - c["b"] * cos - c["own_b"] * own)
+        lead, y = near[:, 0] - far[:, 0], (c["own_g"], c["own_b"], c["g"], c["b"])
+        p, q = (closed * s for s in end_power(*y, near[:, 1], far[:, 1], lead.cos(), lead.sin()))
         drawn, squared = batch["demand"] - self._from_units(values["gen"]), values["bus"][:, 1] ** 2
         return {
             "p_balance": self._from_ends(p) + drawn[:, 0] + c["gs"] * squared,

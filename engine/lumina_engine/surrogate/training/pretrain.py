@@ -17,14 +17,14 @@ from lumina_engine.errors import InputError
 from lumina_engine.solver.circuit import Circuit
 from lumina_engine.surrogate.checkpoint import Card, Checkpoint
 from lumina_engine.surrogate.ops import prefixed, under
-from lumina_engine.surrogate.setting import Landmarks, Setting
-from lumina_engine.surrogate.training.lessons import Lesson, batch_rows
+from lumina_engine.surrogate.predictor.grid_context import BasePointsAndCuts, GridContext
+from lumina_engine.surrogate.torch_ops import TorchOps, choose_device
+from lumina_engine.surrogate.trainable import Trainable
+from lumina_engine.surrogate.training.augmentation import make_dataset
+from lumina_engine.surrogate.training.dataset import GridDataset, batch_rows
 from lumina_engine.surrogate.training.opfdata import Solved, read_opfdata
 from lumina_engine.surrogate.training.recipe import Recipe
-from lumina_engine.surrogate.training.torch_ops import TorchOps, choose_device
-from lumina_engine.surrogate.training.trainable import Trainable
-from lumina_engine.surrogate.training.trainer import Course, Trainer
-from lumina_engine.surrogate.training.variants import make_lesson
+from lumina_engine.surrogate.training.trainer import DeviceDataset, Trainer
 
 
 @dataclass(frozen=True)
@@ -54,34 +54,34 @@ class Pool:
         rows = np.array([len(labelled.conditions) for _, labelled in self._solved])
         odds = np.r_[list(data.cases.values()), rows / rows.sum()]
         self._odds = odds / odds.sum()
-        self._courses: dict[int, Course] = {}
+        self._on_devices: dict[int, DeviceDataset] = {}
 
-    def batches(self, step: int) -> list[tuple[Course, int]]:
+    def batches(self, step: int) -> list[tuple[DeviceDataset, int]]:
         run, data = self._recipe.run, self._recipe.data
         oldest, rng = step // data.refresh, np.random.default_rng([run.seed, self._rank, 0, step])
-        self._courses.pop(oldest - 1, None)
+        self._on_devices.pop(oldest - 1, None)
         chosen = []
         for number in (oldest + rng.integers(data.pool, size=run.grids_a_step)).tolist():
-            if number not in self._courses:
-                self._courses[number] = Course(self.lesson(number), self._ops)
-            course = self._courses[number]
-            self.reach = max(self.reach, course.lesson.reach)
-            chosen.append((course, int(rng.integers(len(course.lesson.batches)))))
+            if number not in self._on_devices:
+                self._on_devices[number] = DeviceDataset(self.dataset(number), self._ops)
+            on_device = self._on_devices[number]
+            self.reach = max(self.reach, on_device.dataset.reach)
+            chosen.append((on_device, int(rng.integers(len(on_device.dataset.batches)))))
         return chosen
 
-    def lesson(self, number: int) -> Lesson:
+    def dataset(self, number: int) -> GridDataset:
         recipe, batches = self._recipe, self._recipe.data.batches_a_grid
         rng = np.random.default_rng([recipe.run.seed, self._rank, 1, number])
         source, steps = int(rng.choice(len(self._odds), p=self._odds)), recipe.model.steps
         if source < len(self._cases):
             case = self._cases[source]
-            return make_lesson(case, recipe.variety, batches * batch_rows(case), steps, rng)
+            return make_dataset(case, recipe.variety, batches * batch_rows(case), steps, rng)
         network, labelled = self._solved[source - len(self._cases)]
         rows = rng.permutation(len(labelled.conditions))[: batches * batch_rows(network)]
-        lesson, circuit = Lesson(network), Circuit(network)
-        setting = Setting(circuit, Landmarks.find(circuit, None), steps)
-        lesson.add(setting, labelled.at(rows))
-        return lesson
+        dataset, circuit = GridDataset(network), Circuit(network)
+        context = GridContext(circuit, BasePointsAndCuts.find(circuit, None), steps)
+        dataset.add(context, labelled.at(rows))
+        return dataset
 
 
 def pretrain(recipe: Recipe, solved: Sequence[Solved] = ()) -> Iterator[Report]:

@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from lumina_engine.errors import InputError
-from lumina_engine.grid.network import Network
-from lumina_engine.grid.reader import read_case
-from lumina_engine.grid.text import read_text
+from lumina_engine.io.cases.reader import read_case
+from lumina_engine.io.text import read_text
+from lumina_engine.network.model import Network
 from lumina_engine.surrogate.checkpoint import SUFFIX
-from lumina_engine.surrogate.model import Architecture
+from lumina_engine.surrogate.hgt.model import Architecture
+from lumina_engine.surrogate.training.augmentation import Variety
 from lumina_engine.surrogate.training.trainer import Method
-from lumina_engine.surrogate.training.variants import Variety
-from lumina_engine.surrogate.worker import FineTuning
+from lumina_engine.surrogate.training.worker import FineTuning
 
 Table = TypeVar("Table")
 
@@ -85,7 +85,7 @@ class Recipe:
         return hashlib.sha256(repr(asked).encode()).hexdigest()
 
     def fine_tuning(self) -> FineTuning:
-        from lumina_engine.scenarios.reader import read_sweep
+        from lumina_engine.io.sweeps.reader import read_sweep
 
         tune, network = self.finetune, self.read_case(self.finetune.case)
         sweeps = [None, *(read_sweep(self.beside(str(name)), network) for name in tune.loads)]

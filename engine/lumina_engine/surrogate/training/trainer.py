@@ -1,4 +1,4 @@
-"""Gradient steps on lessons: the loop that pretraining, fine-tuning and the study share."""
+"""Gradient steps on datasets: the loop that pretraining, fine-tuning and the study share."""
 
 import math
 import time
@@ -11,15 +11,15 @@ import torch
 from torch import distributed
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from lumina_engine.surrogate.features import estimate_of
-from lumina_engine.surrogate.graph import Graph
-from lumina_engine.surrogate.model import Model, solution_error
+from lumina_engine.surrogate.hgt.features import estimate_of
+from lumina_engine.surrogate.hgt.graph import Graph
+from lumina_engine.surrogate.hgt.model import Model, solution_error
 from lumina_engine.surrogate.ops import Array, Arrays, under
-from lumina_engine.surrogate.training.lessons import Lesson
+from lumina_engine.surrogate.torch_ops import TorchOps
+from lumina_engine.surrogate.trainable import Trainable, run
+from lumina_engine.surrogate.training.dataset import GridDataset
 from lumina_engine.surrogate.training.objectives import OBJECTIVES, Duals, Objective
 from lumina_engine.surrogate.training.physics import FAMILIES, Physics
-from lumina_engine.surrogate.training.torch_ops import TorchOps
-from lumina_engine.surrogate.training.trainable import Trainable, run
 
 PRECISIONS = ("auto", "fp32", "bf16")
 WARM_UP = 0.03  # of the run
@@ -52,14 +52,14 @@ class Score(NamedTuple):
     violation: float  # the sum over families of each one's norm, divided by sqrt(buses)
 
 
-class Course:
-    """A lesson on a device, with the sizes that normalise its objective."""
+class DeviceDataset:
+    """A dataset on a device, with the sizes that normalise its objective."""
 
-    def __init__(self, lesson: Lesson, ops: TorchOps) -> None:
-        self.lesson, self.ops = lesson, ops
-        self.graph, self.physics = Graph(lesson.network, ops), Physics(lesson.network, ops)
+    def __init__(self, dataset: GridDataset, ops: TorchOps) -> None:
+        self.dataset, self.ops = dataset, ops
+        self.graph, self.physics = Graph(dataset.network, ops), Physics(dataset.network, ops)
         errors, gaps, squares = [], [], []
-        for batch in map(ops.load, lesson.batches[:16]):
+        for batch in map(ops.load, dataset.batches[:16]):
             start, weight = estimate_of(batch), _weight(batch)
             errors.append(float(solution_error(start, under("label", batch)) @ weight))
             gaps.append(float(_cost_gap(batch, start) @ weight))
@@ -74,7 +74,7 @@ class Course:
     @torch.no_grad()
     def score(self, trainable: Trainable | None) -> Score:
         """Without a model, that of the estimate."""
-        model, batches = trainable and trainable.model(), map(self.ops.load, self.lesson.batches)
+        model, batches = trainable and trainable.model(), map(self.ops.load, self.dataset.batches)
         return self.score_of(
             run(model, self.graph, b)[0] if model else estimate_of(b) for b in batches
         )
@@ -82,7 +82,7 @@ class Course:
     def score_of(self, answers: Iterable[Arrays]) -> Score:
         """Of these operating points for its batches."""
         total, count = np.zeros(2), 0.0
-        for stored, answer in zip(self.lesson.batches, answers, strict=True):
+        for stored, answer in zip(self.dataset.batches, answers, strict=True):
             batch, values = self.ops.load(stored), self.ops.load(answer)
             residuals = self.physics.residuals(batch, values).values()
             norms = sum(r.square().sum(0).sqrt() for r in residuals) / len(values["bus"]) ** 0.5
@@ -99,18 +99,18 @@ class Trainer:
         self.optimiser = torch.optim.AdamW(trainable.parameters(), betas=(0.9, 0.99), fused=True)
         self.bf16: bool | None = None if method.precision == "auto" else method.precision == "bf16"
 
-    def step(self, batches: list[tuple[Course, int]], done: float) -> tuple[float, float]:
+    def step(self, batches: list[tuple[DeviceDataset, int]], done: float) -> tuple[float, float]:
         """One update, `done` of the way through the run. Gives the relative MSE and risk loss."""
         if self.bf16 is None:
             graph, batch = (
                 batches[0][0].graph,
-                self.trainable.ops.load(batches[0][0].lesson.batches[0]),
+                self.trainable.ops.load(batches[0][0].dataset.batches[0]),
             )
             self.bf16 = bf16_is_faster(
                 lambda bf16: run(self.trainable.model(), graph, batch, bf16)[0]["bus"].sum()
             )
         model, parameters = self.trainable.model(), list(self.trainable.parameters())
-        losses = [self._losses(model, course, index) for course, index in batches]
+        losses = [self._losses(model, on_device, index) for on_device, index in batches]
         loss, error, risk = torch.stack(losses).mean(0)
         self.optimiser.zero_grad()
         loss.backward()
@@ -137,20 +137,20 @@ class Trainer:
                 saved["state"][index] = moments | {"step": moments["step"].reshape(())}
         self.optimiser.load_state_dict(saved)
 
-    def _losses(self, model: Model, course: Course, index: int) -> Array:
-        batch = course.ops.load(course.lesson.batches[index])
-        values, logits = run(model, course.graph, batch, bool(self.bf16))
+    def _losses(self, model: Model, on_device: DeviceDataset, index: int) -> Array:
+        batch = on_device.ops.load(on_device.dataset.batches[index])
+        values, logits = run(model, on_device.graph, batch, bool(self.bf16))
         labels, flagged = under("label", batch), batch["flagged"].expand_as(logits)
         # The few scenarios whose estimate is far off would otherwise rule the gradient.
-        unlearned = solution_error(estimate_of(batch), labels) / course.error_scale
+        unlearned = solution_error(estimate_of(batch), labels) / on_device.error_scale
         weight = _weight(batch) * 2 / (1 + unlearned)
-        error = solution_error(values, labels) @ weight / course.error_scale
+        error = solution_error(values, labels) @ weight / on_device.error_scale
         risk = binary_cross_entropy_with_logits(logits, flagged.relu(), (flagged >= 0).float())
-        gap = _cost_gap(batch, values) @ weight / course.gap_scale
+        gap = _cost_gap(batch, values) @ weight / on_device.gap_scale
         loss = error + self.method.cost_weight * gap + RISK_WEIGHT * risk
         if self.method.objective != "mse":
-            residuals = course.physics.residuals(batch, values)
-            loss = loss + self.objective.constraint_terms(course.duals, residuals, weight)
+            residuals = on_device.physics.residuals(batch, values)
+            loss = loss + self.objective.constraint_terms(on_device.duals, residuals, weight)
         self.samples += len(weight)
         return torch.stack([loss, error, risk])
 

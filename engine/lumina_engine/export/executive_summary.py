@@ -1,0 +1,63 @@
+"""What someone who reads nothing else should know. The report and the workbook open with it."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from lumina_engine.export.selection import Selection
+from lumina_engine.export.words import capitalised, problem_text
+from lumina_engine.network.labels import counted, printable
+from lumina_engine.results.record import Record
+from lumina_engine.results.summary import Summary
+from lumina_engine.results.top_elements import LOAD_CUT_OFF, top_elements
+from lumina_engine.study.columns import VERDICT_MEANING
+
+_CAUSES = {
+    "capacity": "too little generation",
+    "surplus": "too much generation",
+    "thermal": "branch ratings",
+    "voltage": "voltage limits",
+    "angle": "angle limits",
+    "reactive": "reactive power",
+}
+
+
+def findings(selection: Selection) -> Iterator[tuple[str, str]]:
+    """Each is a label and its sentences."""
+    summary, noun = selection.summary, selection.noun
+    if summary.causes:
+        causes = ", ".join(f"{_CAUSES[c]} in {counted(n, noun)}" for c, n in summary.causes.items())
+        yield "Cause", f"Where no dispatch works, the cause is {causes}."
+    yield from _energy_at_risk(summary)
+    for line in summary.problems.head(1).to_dicts():
+        where = f"{capitalised(line['name'])}, in {counted(line['scenarios'], noun)}"
+        worst = problem_text(line)
+        yield "Main limit", f"{where}. At its worst: {worst[0].lower()}{worst[1:]}."
+    label, lines = ("Worst", summary.worst) if len(summary.worst) else ("Closest", summary.closest)
+    for line in lines.head(1).to_dicts():
+        row = f"{selection.label(line)}, at {line['load_mw']:,.0f} MW"
+        yield f"{label} {noun}", f"{row}. {printable(line['reason'])}"
+    if summary.run.record.contingencies and len(cutting := top_elements(summary, LOAD_CUT_OFF)):
+        name, mw = cutting["name", "lost_load_mw"].row(0)
+        outages = counted(len(cutting), "outage")
+        yield "Load cut off", f"By {outages}: up to {mw:,.1f} MW, without {printable(name)}."
+    yield "Second opinion", selection.verification
+
+
+def meanings(record: Record) -> dict[str, str]:
+    """Of each verdict, with this run's own margins: an outage usually has none."""
+    intact, outage = record.options.intact_margin, record.options.outage_margin
+    ok = f"A dispatch meets every limit{f', even with {intact:g} % more load' if intact else ''}."
+    if record.contingencies and intact != outage:
+        ok += " After an outage, no margin is asked."
+    tight = f"A dispatch meets every limit, but none does with {intact:g} % more load."
+    return VERDICT_MEANING | {"ok": ok, "tight": tight}
+
+
+def _energy_at_risk(summary: Summary) -> Iterator[tuple[str, str]]:
+    if hours := summary.run.record.hours_per_row:
+        short = summary.run.scan().filter(pl.col("outage").is_null(), pl.col("shed_mw") > 0)
+        rows, mw = short.select(pl.len(), pl.sum("shed_mw")).collect().row(0)
+        if rows:
+            energy = f"{mw * hours:,.1f} MWh over {rows * hours:,g} h"
+            yield "Energy at risk", f"Holding every limit of the intact grid sheds {energy}."

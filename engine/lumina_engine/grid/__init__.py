@@ -1,1 +1,0 @@
-"""MATPOWER reading and writing, the typed network, and its physics."""

@@ -1,0 +1,12 @@
+"""Files as users have them: cases, sweeps and contingency lists."""
+
+from typing import TYPE_CHECKING
+
+from lumina_engine.lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from .cases.reader import read_case
+    from .samples import find_case
+    from .sweeps.reader import SWEEP_SUFFIXES, read_sweep
+else:
+    __getattr__ = lazy_exports(__name__, __file__)

@@ -1,0 +1,1 @@
+"""Reading a case file into a network."""

@@ -1,0 +1,1 @@
+"""MATPOWER's case format: its tables, their checks, and writing one."""

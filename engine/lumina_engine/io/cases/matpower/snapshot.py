@@ -1,0 +1,85 @@
+"""One scenario as a case of its own."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from lumina_engine.arrays import Floats, take
+from lumina_engine.io.cases.matpower.columns import ALMOST_ZERO_MW
+from lumina_engine.network.islands import islands, slack_buses
+from lumina_engine.network.model import BusKind, Network
+from lumina_engine.network.physics import load_q_per_p
+from lumina_engine.network.state import Conditions, Point
+
+
+def snapshot(
+    network: Network, conditions: Conditions, point: Point | None = None, row: int = 0
+) -> Network:
+    """The network with that row's loads, statuses and available output, and its point if any.
+
+    Buses that are cut off become isolated, and each island has a reference bus, as MATPOWER needs.
+    """
+    rows = np.array([row])
+    case = _with_references(_with_conditions(network, take(conditions, rows)))
+    if point is None or np.isnan(point.vm[row]).any():
+        return _with_fixed_power_factors(case)
+    return _with_fixed_power_factors(_with_point(case, take(point, rows)))
+
+
+def _with_conditions(network: Network, conditions: Conditions) -> Network:
+    buses, gens, branches = network.buses, network.gens, network.branches
+    buses = replace(buses, pd=conditions.pd[0], qd=conditions.qd[0])
+    if conditions.bus_on is not None:
+        buses = replace(buses, kind=np.where(conditions.bus_on[0], buses.kind, BusKind.ISOLATED))
+    if conditions.gen_on is not None:
+        gens = replace(gens, status=conditions.gen_on[0])
+    if conditions.pmax is not None:
+        capped = replace(
+            gens, pmax=conditions.pmax[0], pmin=np.minimum(gens.pmin, conditions.pmax[0])
+        )
+        gens = replace(
+            capped, pmax=np.where(capped.is_load & ~gens.is_load, ALMOST_ZERO_MW, capped.pmax)
+        )
+    if conditions.branch_on is not None:
+        branches = replace(branches, status=branches.status & conditions.branch_on[0])
+    case = replace(network, buses=buses, gens=gens, branches=branches)
+    # MATPOWER cannot run a DC line that is left switched on at an isolated bus.
+    return replace(case, dc_lines=replace(case.dc_lines, status=case.dc_line_on))
+
+
+def _with_references(network: Network) -> Network:
+    kind, island = network.buses.kind, islands(network)
+    lacking = ~np.isin(island, island[kind == BusKind.REFERENCE]) & network.bus_on
+    if not lacking.any():
+        return network
+    chosen = lacking & slack_buses(network, Conditions.of(network))[0]
+    return replace(
+        network, buses=replace(network.buses, kind=np.where(chosen, BusKind.REFERENCE, kind))
+    )
+
+
+def _with_point(network: Network, point: Point) -> Network:
+    buses, gens, dc = network.buses, network.gens, network.dc_lines
+    vm: Floats = np.where(network.bus_on, point.vm[0], buses.vm)
+    return replace(
+        network,
+        buses=replace(buses, vm=vm, va=np.where(network.bus_on, point.va[0], buses.va)),
+        gens=replace(gens, pg=point.pg[0], qg=point.qg[0], vg=vm[gens.bus]),
+        dc_lines=replace(
+            dc,
+            pf=point.dc_pf[0],
+            qf=point.dc_qf[0],
+            qt=point.dc_qt[0],
+            vf=vm[dc.from_bus],
+            vt=vm[dc.to_bus],
+        ),
+    )
+
+
+def _with_fixed_power_factors(network: Network) -> Network:
+    """MATPOWER refuses a dispatchable load whose stored output is off its power factor."""
+    gens = network.gens
+    if not gens.is_load.any():
+        return network
+    qg = np.where(gens.is_load & network.gen_on, gens.pg * load_q_per_p(network), gens.qg)
+    return replace(network, gens=replace(gens, qg=qg))

@@ -1,0 +1,113 @@
+"""Writes a network as a version 2 case file, which MATPOWER runs and `read_case` reads exactly."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from lumina_engine.arrays import Floats
+from lumina_engine.atomic import replacing
+from lumina_engine.io.cases.matpower import columns
+from lumina_engine.io.cases.matpower.matlab.constants import KEYWORDS
+from lumina_engine.network.labels import printable
+from lumina_engine.network.model import (
+    Branches,
+    Buses,
+    Cost,
+    DcLines,
+    Generators,
+    Network,
+    Polynomial,
+)
+
+_LONGEST_NAME = 63  # MATLAB's namelengthmax
+_COST_HEADINGS = ("MODEL", "STARTUP", "SHUTDOWN", "NCOST", "COST")
+
+
+def function_name(text: str) -> str:
+    """A valid MATLAB name. A case file runs only if its stem is one too."""
+    unaccented = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
+    name = re.sub(r"\W+", "_", unaccented).strip("_")
+    if not name[:1].isalpha() or name in KEYWORDS:
+        name = f"case_{name}"
+    return name[:_LONGEST_NAME]
+
+
+def write_case(network: Network, path: Path, comments: Iterable[str] = ()) -> None:
+    with replacing(path) as draft:
+        draft.write_bytes(case_text(network, path.stem, comments).encode())
+
+
+def case_text(network: Network, name: str, comments: Iterable[str] = ()) -> str:
+    gens, dc_lines = network.gens, network.dc_lines
+    parts = [
+        f"function mpc = {function_name(name)}",
+        *(f"% {printable(comment)}".rstrip() for comment in comments),
+        "mpc.version = '2';",
+        f"mpc.baseMVA = {_plain(repr(float(network.base_mva)))};",
+        _elements(network, network.buses, columns.BUS),
+        _elements(network, gens, columns.GEN),
+        _elements(network, network.branches, columns.BRANCH),
+    ]
+    if gens.p_cost:
+        parts.append(_costs("gencost", gens.p_cost + (gens.q_cost or ())))
+    for field, names in (("bus_name", network.buses.name), ("gen_name", gens.name)):
+        if names:
+            quoted = "".join("\t'{}';\n".format(printable(n).replace("'", "''")) for n in names)
+            parts.append(f"\nmpc.{field} = {{\n{quoted}}};")
+    if len(dc_lines):
+        parts.append(_elements(network, dc_lines, columns.DC_LINE))
+        if dc_lines.cost:
+            parts.append(_costs("dclinecost", dc_lines.cost))
+        if dc_lines.status.any():
+            parts.append("mpc = toggle_dcline(mpc, 'on');")  # MATPOWER ignores them otherwise
+    return "\n".join(parts) + "\n"
+
+
+def _elements(
+    network: Network, elements: Buses | Generators | Branches | DcLines, layout: columns.Layout
+) -> str:
+    table = np.zeros((len(elements), len(layout.columns)))
+    for position, (heading, field) in enumerate(layout.columns.items()):
+        if field:
+            table[:, position] = _as_filed(network, field, getattr(elements, field))
+        elif heading == "PT" and isinstance(elements, DcLines):
+            table[:, position] = elements.delivered(elements.pf) * elements.status
+    return _table(layout.table, list(layout.columns), table)
+
+
+def _as_filed(network: Network, field: str, values: Floats) -> Floats:
+    if field in columns.BUS_REFERENCES:
+        return network.buses.number.take(values.astype(int)).astype(float)
+    if field in columns.RATINGS:
+        return np.where(np.isinf(values), 0, values)
+    if field in ("angmin", "angmax"):
+        return values.clip(-360, 360)
+    return values
+
+
+def _costs(field: str, costs: Sequence[Cost]) -> str:
+    rows = [
+        [columns.POLYNOMIAL, 0, 0, len(cost.coefficients), *reversed(cost.coefficients)]
+        if isinstance(cost, Polynomial)
+        else [columns.PIECEWISE, 0, 0, len(cost.output), *np.ravel([cost.output, cost.cost], "F")]
+        for cost in costs
+    ]
+    width = max(map(len, rows))
+    return _table(field, _COST_HEADINGS, np.array([row + [0] * (width - len(row)) for row in rows]))
+
+
+def _table(field: str, headings: Sequence[str], table: Floats) -> str:
+    if not len(table):
+        return f"\nmpc.{field} = zeros(0, {len(headings)});"
+    # Most cells repeat, and spelling a float is the slow part.
+    distinct, which = np.unique(table + 0.0, return_inverse=True)
+    spelt = np.array([_plain(repr(value)) for value in distinct.tolist()], object)
+    rows = ";\n\t".join(map("\t".join, spelt[which.reshape(table.shape)].tolist()))
+    return "\n%\t" + "\t".join(headings) + f"\nmpc.{field} = [\n\t{rows};\n];"
+
+
+def _plain(number: str) -> str:
+    return number.removesuffix(".0").replace("inf", "Inf")

@@ -1,0 +1,124 @@
+"""The time of each row, put together from its date and time columns."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from lumina_engine.arrays import Floats
+from lumina_engine.io.sweeps.dates import (
+    DAY,
+    HOUR,
+    Stamps,
+    calendar_seconds,
+    month_numbers,
+    parse_stamps,
+    read_stamps,
+)
+from lumina_engine.io.tables.numbers import read_whole_numbers
+from lumina_engine.io.tables.sheet import Sheet
+
+_HOUR_ROLES = ("hour", "hour_ending", "period")
+
+
+@dataclass(frozen=True, eq=False)
+class Clock:
+    stamps: Stamps
+    columns: list[int]
+    note: str = ""
+
+
+def read_clock(sheet: Sheet, keys: dict[int, str]) -> Clock | None:
+    """Adds up a date, and a time of day from a clock time or a count of hours or periods."""
+    by_role = {role: column for column, role in reversed(keys.items())}
+    read = {c: read_stamps(sheet, c) for c, role in keys.items() if role == "timestamp"}
+    dates = [(c, stamps) for c, stamps in read.items() if stamps and stamps.dated]
+    times = [(c, stamps) for c, stamps in read.items() if stamps and not stamps.dated]
+    zeros = np.zeros(len(sheet))
+    if dates:
+        column, stamps = max(dates, key=lambda date: bool((date[1].seconds % DAY).any()))
+        used = [c for c, _ in dates] + [by_role[r] for r in ("year", "month") if r in by_role]
+        if (stamps.seconds % DAY).any():
+            return Clock(stamps, [c for c, role in keys.items() if role != "label"])
+    elif {"year", "month", "day"} <= by_role.keys():
+        used = [by_role[role] for role in ("year", "month", "day")]
+        year, day = (read_whole_numbers(sheet, c).astype(float) for c in (used[0], used[2]))
+        midnight = calendar_seconds(year, month_numbers(sheet.filled_text(used[1])), day)
+        problem = "The year, month and day of this row are not a date."
+        sheet.refuse(np.isnan(midnight), used[2], problem)
+        stamps = Stamps(midnight, zeros, dated=True)
+    else:
+        used, stamps = [], Stamps(zeros, zeros, dated=False)
+
+    if times:
+        column, time = times[0]
+        stamps = replace(stamps, seconds=stamps.seconds + time.seconds, offset=time.offset)
+        return Clock(stamps, [*used, column])
+    role = next((role for role in _HOUR_ROLES if role in by_role), None)
+    if role is None:
+        return Clock(stamps, used) if stamps.dated else None
+    column = by_role[role]
+    if (time_of_day := parse_stamps(sheet.filled_text(column))) and not time_of_day.dated:
+        counts = time_of_day.seconds / HOUR
+    else:
+        counts = sheet.text(column).cast(pl.Float64, strict=False).to_numpy()
+    if not (np.abs(counts) < 1e7).all() or (role == "period" and not stamps.dated):
+        return None
+    seconds, note = counts * HOUR, ""
+    if stamps.dated:
+        if (within := _within_day(role, counts, stamps.seconds)) is None:
+            return None
+        seconds, note = within
+    if "minute" in by_role:
+        used.append(by_role["minute"])
+        minutes = read_whole_numbers(sheet, used[-1])
+        sheet.refuse((minutes < 0) | (minutes > 60), used[-1], "{cell} is not a minute.")
+        seconds = seconds + 60 * minutes
+    return Clock(replace(stamps, seconds=stamps.seconds + seconds), [*used, column], note)
+
+
+def _within_day(role: str, counts: Floats, midnight: Floats) -> tuple[Floats, str] | None:
+    """When each numbered hour or period starts. None if the numbers do not divide a day."""
+    from_one = counts.min() >= 1 and (role != "hour" or counts.max() >= 24)
+    index = counts - from_one
+    rates = (1, 2, 4, 6, 12) if role == "period" else (1,)
+    fitting = [n for n in rates if (23 * n if n > 1 else 0) <= index.max() + 1 <= 25 * n]
+    if not fitting or index.min() < 0:
+        return None
+    hours = index / fitting[0]
+    long_day = np.isin(midnight, midnight[hours >= 24]) & from_one
+    hours = np.where(long_day & (hours >= 2), hours - 1, hours)
+    unit = "Period" if role == "period" else "Hour"
+    note = f"{unit} 1 is read as the {60 // fitting[0]} minutes from 00:00."
+    return np.round(hours * HOUR), note if from_one else ""
+
+
+def spelled(stamps: Stamps) -> pl.Series:
+    """Times in one spelling, as short as tells them apart."""
+    seconds = stamps.seconds.astype(np.int64)
+    clock = " %H:%M:%S" if (seconds % 60).any() else " %H:%M" if (seconds % DAY).any() else ""
+    labels = pl.Series(seconds * 1000).cast(pl.Datetime("ms")).dt.strftime(f"%Y-%m-%d{clock}")
+    if np.ptp(stamps.offset):
+        minutes, order = np.unique(stamps.offset.astype(np.int64) // 60, return_inverse=True)
+        spelled = [f"{'-' if m < 0 else '+'}{abs(m) // 60:02}:{abs(m) % 60:02}" for m in minutes]
+        labels = labels + pl.Series(spelled).gather(order)
+    return labels
+
+
+def step_hours(seconds: Floats) -> float | None:
+    """The step of a series that is mostly even. Daily rows are snapshots, with no duration."""
+    gaps = np.diff(np.unique(seconds))
+    if not gaps.size or gaps.min() >= DAY - HOUR or 2 * (gaps == gaps.min()).sum() <= gaps.size:
+        return None
+    return float(gaps.min() / HOUR)
+
+
+def could_be_clock_change(repeated: Floats) -> bool:
+    """Whether these times are one night hour a year, on a weekend in spring or autumn."""
+    seconds = repeated.astype(np.int64)
+    month = seconds.astype("M8[s]").astype("M8[M]").astype(np.int64) % 12 + 1
+    at_night = (seconds + HOUR) % DAY < 5 * HOUR
+    weekend = (seconds // DAY + 3) % 7 >= 5  # 1970 began on a Thursday
+    hours_apart = np.diff(np.unique(seconds // HOUR))
+    in_season = np.isin(month, (3, 4, 9, 10, 11))
+    return bool((at_night & weekend & in_season).all() and (hours_apart > 300 * 24).all())

@@ -1,0 +1,46 @@
+"""Hashes of what a case means, unchanged by its names, comments and formatting."""
+
+import hashlib
+from dataclasses import fields
+
+import numpy as np
+
+from lumina_engine.network.model import Cost, Network, Polynomial
+
+_LOADS_AND_OPERATING_POINT = frozenset(
+    {"pd", "qd", "vm", "va", "pg", "qg", "vg", "pf", "qf", "qt", "vf", "vt"}
+)
+
+
+def fingerprint(network: Network) -> str:
+    """Equal for two cases only if every result would be too."""
+    return _digest(network, frozenset())
+
+
+def grid_fingerprint(network: Network) -> str:
+    """Equal for the same equipment, limits and costs, whatever the loads and stored dispatch."""
+    return _digest(network, _LOADS_AND_OPERATING_POINT)
+
+
+def _digest(network: Network, skipped: frozenset[str]) -> str:
+    parts = [np.array([network.base_mva])]
+    for table in (network.buses, network.gens, network.branches, network.dc_lines):
+        for field in fields(table):
+            column = getattr(table, field.name)
+            if field.name == "name" or field.name in skipped:
+                continue
+            if not isinstance(column, np.ndarray):
+                column = np.array([number for cost in column or () for number in _numbers(cost)])
+            parts.append(column)
+    digest = hashlib.sha256()
+    for part in parts:
+        # The length marks where a column ends, and adding zero turns -0.0 into 0.0.
+        digest.update((np.append(len(part), part) + 0.0).astype("<f8").tobytes())
+    return digest.hexdigest()[:32]
+
+
+def _numbers(cost: Cost) -> tuple[float, ...]:
+    if not isinstance(cost, Polynomial):
+        return (-len(cost.output), *cost.output, *cost.cost)
+    terms = max((power + 1 for power, value in enumerate(cost.coefficients) if value), default=0)
+    return (terms, *cost.coefficients[:terms])

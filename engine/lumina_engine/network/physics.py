@@ -1,0 +1,134 @@
+"""The AC network equations in plain NumPy, for batches of operating points.
+
+Each branch is a pi section behind an ideal transformer at its from end:
+
+    [I_from]   [yff  yft] [V_from]
+    [I_to  ] = [ytf  ytt] [V_to  ]
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lumina_engine.arrays import Bools, Complexes, Floats, Ints
+from lumina_engine.network.model import Branches, Network
+from lumina_engine.network.state import Conditions, Point
+
+
+class Admittances(NamedTuple):
+    yff: Complexes
+    yft: Complexes
+    ytf: Complexes
+    ytt: Complexes
+
+
+class InService(NamedTuple):
+    """Masks that broadcast against [scenario, element]."""
+
+    buses: Bools
+    gens: Bools
+    branches: Bools
+    dc_lines: Bools
+
+
+def turns_ratio(branches: Branches) -> Floats:
+    return np.where(branches.ratio == 0, 1.0, branches.ratio)
+
+
+def admittances(network: Network) -> Admittances:
+    """Per unit; zero for a branch that the case has out of service."""
+    branches, on = network.branches, network.branch_on
+    series: Complexes = np.asarray(on / np.where(on, branches.r + 1j * branches.x, 1), complex)
+    ratio = turns_ratio(branches)
+    tap = ratio * np.exp(1j * np.radians(branches.shift))
+    ytt = series + 0.5j * branches.b * on
+    return Admittances(ytt / ratio**2, -series / tap.conj(), -series / tap, ytt)
+
+
+def in_service(network: Network, conditions: Conditions) -> InService:
+    """The case's statuses with each scenario's on top."""
+    buses = network.bus_on[None]
+    if conditions.bus_on is not None:
+        buses = buses & conditions.bus_on
+    gens = network.gens.status if conditions.gen_on is None else conditions.gen_on
+    branches, dc_lines = (
+        links.status & buses[:, links.from_bus] & buses[:, links.to_bus]
+        for links in (network.branches, network.dc_lines)
+    )
+    if conditions.branch_on is not None:
+        branches = branches & conditions.branch_on
+    return InService(buses, gens & buses[:, network.gens.bus], branches, dc_lines)
+
+
+def output_limits(network: Network, conditions: Conditions) -> tuple[Floats, Floats]:
+    """Each unit's least and greatest MW in each scenario; both 0 where it is off."""
+    on = in_service(network, conditions).gens
+    pmax = network.gens.pmax if conditions.pmax is None else conditions.pmax
+    return np.where(on, np.minimum(network.gens.pmin, pmax), 0.0), np.where(on, pmax, 0.0)
+
+
+def load_q_per_p(network: Network) -> Floats:
+    """The ratio that its limits fix for each dispatchable load; zero for any other unit."""
+    gens = network.gens
+    limit = np.where(gens.qmin == 0, gens.qmax, gens.qmin)
+    return np.divide(limit, gens.pmin, out=np.zeros(len(gens)), where=gens.is_load)
+
+
+def end_power(g0: Any, b0: Any, g: Any, b: Any, v: Any, w: Any, cos: Any, sin: Any) -> Any:
+    """P and Q entering a branch at one end, for NumPy's arrays or torch's.
+
+    The end has own admittance g0 + j b0, mutual admittance g + j b and voltage v. It leads the
+    other end's voltage w by an angle with this cosine and sine.
+    """
+    return v * (g0 * v + w * (g * cos + b * sin)), v * (w * (g * sin - b * cos) - b0 * v)
+
+
+def end_powers(y: Admittances, start: Any, end: Any, va: Floats, vm: Floats) -> list[Complexes]:
+    """Per unit, entering each branch at its `start` and at its `end`. Angles are in radians."""
+    lead, v, w = va[:, start] - va[:, end], vm[:, start], vm[:, end]
+    cos, sin = np.cos(lead), np.sin(lead)
+    powers = (
+        end_power(y.yff.real, y.yff.imag, y.yft.real, y.yft.imag, v, w, cos, sin),
+        end_power(y.ytt.real, y.ytt.imag, y.ytf.real, y.ytf.imag, w, v, cos, -sin),
+    )
+    return [p + 1j * q for p, q in powers]
+
+
+def branch_flows(
+    network: Network, conditions: Conditions, point: Point
+) -> tuple[Complexes, Complexes]:
+    """MW + j MVAr entering each branch at its from end and at its to end."""
+    ends = network.branches.from_bus, network.branches.to_bus
+    at_from, at_to = end_powers(admittances(network), *ends, np.radians(point.va), point.vm)
+    scale = network.base_mva * in_service(network, conditions).branches
+    return scale * at_from, scale * at_to
+
+
+def by_bus(network: Network, bus: Ints, values: np.ndarray) -> np.ndarray:
+    """Sums [scenario, element] values at each element's bus."""
+    rows, buses = len(values), len(network.buses)
+    if np.iscomplexobj(values):
+        return by_bus(network, bus, values.real) + 1j * by_bus(network, bus, values.imag)
+    cells = (np.arange(rows)[:, None] * buses + bus).ravel()
+    return np.bincount(cells, values.ravel(), rows * buses).reshape(rows, buses)
+
+
+def scheduled(network: Network, conditions: Conditions, point: Point) -> Complexes:
+    """MW + j MVAr that units and DC lines inject at each bus."""
+    dc, on = network.dc_lines, in_service(network, conditions)
+    injected = [
+        (point.pg + 1j * point.qg) * on.gens,
+        (-point.dc_pf + 1j * point.dc_qf) * on.dc_lines,
+        (dc.delivered(point.dc_pf) + 1j * point.dc_qt) * on.dc_lines,
+    ]
+    return by_bus(network, np.r_[network.gens.bus, dc.from_bus, dc.to_bus], np.hstack(injected))
+
+
+def mismatch(network: Network, conditions: Conditions, point: Point) -> Complexes:
+    """MW + j MVAr that each bus lacks: what leaves it, less what enters."""
+    buses, branches = network.buses, network.branches
+    drawn = conditions.pd + 1j * conditions.qd + point.vm**2 * (buses.gs - 1j * buses.bs)
+    flows = np.hstack(branch_flows(network, conditions, point))
+    drawn += by_bus(network, np.r_[branches.from_bus, branches.to_bus], flows)
+    lack = drawn - scheduled(network, conditions, point)
+    return np.asarray(lack * in_service(network, conditions).buses)

@@ -1,0 +1,79 @@
+"""How one case differs from another, so that a comparison says what it is a comparison of.
+
+Branches and generators are matched by their buses, so a line added in the middle of the file does
+not pass for a change to all those after it.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from lumina_engine.network.fingerprint import fingerprint
+from lumina_engine.network.model import Network
+from lumina_engine.study.columns import KIND
+from lumina_engine.study.tables import element_names
+
+_FIELDS = {
+    "branch": "status rate_a rate_b rate_c r x b ratio shift angmin angmax",
+    "gen": "status pmax pmin qmax qmin",
+    "bus": "pd qd gs bs vmax vmin",
+}
+
+
+def element_keys(network: Network) -> pl.DataFrame:
+    """A `key` for each element that survives adding or removing others."""
+    number, branches = network.buses.number, network.branches
+    places = {
+        "bus": (number, number),
+        "branch": (number[branches.from_bus], number[branches.to_bus]),
+        "gen": (number[network.gens.bus], number[network.gens.bus]),
+    }
+    ends = pl.format("{}-{}", pl.min_horizontal("a", "b"), pl.max_horizontal("a", "b"))
+    return pl.concat(
+        pl.DataFrame({"a": a, "b": b}).select(
+            kind=pl.lit(kind, KIND),
+            element="a" if kind == "bus" else pl.int_range(1, pl.len() + 1),
+            key=pl.format(kind + " {} #{}", ends, pl.int_range(pl.len()).over(ends)),
+        )
+        for kind, (a, b) in places.items()
+    )
+
+
+def edits(before: Network, after: Network) -> tuple[str, ...]:
+    """One line for each element that was added, removed or changed. Empty if the cases agree."""
+    if fingerprint(before) == fingerprint(after):
+        return ()
+    lines = [line for kind in _FIELDS for line in _edits_of(kind, before, after)]
+    return tuple(lines) or ("other data, such as costs, DC lines or the order of rows",)
+
+
+def _edits_of(kind: str, before: Network, after: Network) -> Iterator[str]:
+    old, new, fields = _data(before, kind), _data(after, kind), _FIELDS[kind].split()
+    for what, one, other in (("added", new, old), ("removed", old, new)):
+        for name in one.join(other, on="key", how="anti", maintain_order="left")["name"]:
+            yield f"{name}: {what}"
+    both = new.join(old, on="key", suffix="_was", maintain_order="left")
+    differs = pl.any_horizontal(pl.col(field) != pl.col(f"{field}_was") for field in fields)
+    for line in both.filter(differs).iter_rows(named=True):
+        changes = (
+            f"{field.upper()} {_spelt(line[f'{field}_was'])} → {_spelt(line[field])}"
+            for field in fields
+            if line[field] != line[f"{field}_was"]
+        )
+        yield f"{line['name']}: {', '.join(changes)}"
+
+
+def _data(network: Network, kind: str) -> pl.DataFrame:
+    table = {"bus": network.buses, "branch": network.branches, "gen": network.gens}[kind]
+    return pl.DataFrame(
+        {
+            "key": element_keys(network).filter(kind=kind)["key"],
+            "name": element_names(network).filter(kind=kind)["name"],
+            **{field: getattr(table, field).astype(float) for field in _FIELDS[kind].split()},
+        }
+    )
+
+
+def _spelt(value: float) -> str:
+    return f"{value:.10g}" if np.isfinite(value) else "no limit"

@@ -1,0 +1,182 @@
+"""What changed between two runs: how a planner judges an upgrade.
+
+Rows are matched by scenario label and outage, and branches and generators by their buses.
+"""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from lumina_engine.errors import InputError
+from lumina_engine.network.labels import counted
+from lumina_engine.results import rankings
+from lumina_engine.results.case_differences import edits, element_keys
+from lumina_engine.results.run import Run
+from lumina_engine.study.columns import KIND
+from lumina_engine.study.findings import WORSE_BY
+
+_SIDES = ("before", "after")
+_MEASURES = ("row", "verdict", "evidence", "cause", "load_mw", "cost", "shed_mw", "headroom_pct")
+_NOISE_MW = 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """Columns that differ between the runs end in `_before` and `_after`."""
+
+    matched: int
+    verdicts: pl.DataFrame  # the count of each verdict, over the matched rows
+    changed: pl.DataFrame  # `effect` is flagged, cured, worse, eased or unresolved
+    elements: pl.DataFrame  # problems and binding limits whose count of rows differs
+    totals: pl.DataFrame  # each `measure`, `before` and `after`, over the matched rows
+    edits: tuple[str, ...]  # how the second case differs from the first
+    notes: tuple[str, ...]
+
+    @property
+    def newly_flagged(self) -> pl.DataFrame:
+        return self.changed.filter(effect="flagged")
+
+    @property
+    def cured(self) -> pl.DataFrame:
+        return self.changed.filter(effect="cured")
+
+
+def compare(before: Run, after: Run) -> Comparison:
+    runs = dict(zip(_SIDES, (before, after), strict=True))
+    keys = {side: element_keys(run.network) for side, run in runs.items()}
+    first, second = (_rows(run, keys[side], side) for side, run in runs.items())
+    both = first.join(second, on=["scenario", "taken"], maintain_order="right").collect()
+    if both.is_empty():
+        raise InputError(
+            "The runs have no scenario in common.", "Screen the same sweep on both cases."
+        )
+    return Comparison(
+        matched=len(both),
+        verdicts=_verdicts(both),
+        changed=_changed(runs, both),
+        elements=_elements(runs, keys),
+        totals=_totals(both, after.record.hours_per_row),
+        edits=edits(before.network, after.network),
+        notes=_notes(before, after, both),
+    )
+
+
+def _totals(both: pl.DataFrame, hours: float | None) -> pl.DataFrame:
+    """A measure is left out unless both runs have it."""
+    intact, priced = pl.col("taken") == "", pl.all_horizontal(pl.col("^cost_.*$").is_not_null())
+
+    def measures(side: str) -> pl.DataFrame:
+        verdict, cause, load, cost, shed, headroom = (
+            pl.col(f"{name}_{side}")
+            for name in ("verdict", "cause", "load_mw", "cost", "shed_mw", "headroom_pct")
+        )
+        stressed = intact & (verdict != "ok") & cause.ne_missing("surplus")
+        short = (stressed & (verdict != "tight")).any()
+        # A row that is only predicted to be flagged has no amounts, which is not none.
+        known = ~((pl.col(f"evidence_{side}") == "predicted") & (verdict != "ok")).any()
+        energy = pl.when(known).then(shed.filter(intact).sum())
+        columns = {
+            "lightest flagged load, MW": load.filter(stressed).min(),
+            "least headroom, %": pl.when(~short).then(headroom.filter(intact).min()),
+            f"load shed, {'MWh' if hours else 'MW summed over scenarios'}": energy * (hours or 1),
+            "load shed after outages, MW summed": pl.when(known).then(shed.filter(~intact).sum()),
+            "mean cost where both have one, $/h": cost.filter(intact & priced).mean(),
+        }
+        return both.select(**columns).unpivot(variable_name="measure", value_name=side)
+
+    first, second = map(measures, _SIDES)
+    table = first.join(second, on="measure", maintain_order="left").drop_nulls()
+    return table.filter(pl.any_horizontal(pl.col(_SIDES) != 0))
+
+
+def _rows(run: Run, keys: pl.DataFrame, side: str) -> pl.LazyFrame:
+    names = keys.select(pl.format("{}:{}", "kind", "element")).to_series()
+    key_of = dict(zip(names, keys["key"], strict=True))
+    keyed = {
+        one.name: "+".join(key_of.get(part, part) for part in one.name.split("+"))
+        for one in run.study.contingencies
+    }
+    taken = pl.col("outage").replace(keyed).fill_null("")
+    measures = (pl.col(name).alias(f"{name}_{side}") for name in _MEASURES)
+    return run.scan().select("scenario", taken.alias("taken"), *measures)
+
+
+def _verdicts(both: pl.DataFrame) -> pl.DataFrame:
+    first, second = (
+        both.group_by(verdict=f"verdict_{side}").len(f"rows_{side}") for side in _SIDES
+    )
+    table = first.join(second, on="verdict", how="full", coalesce=True)
+    return table.fill_null(0).sort("verdict")
+
+
+def _changed(runs: dict[str, Run], both: pl.DataFrame) -> pl.DataFrame:
+    was, now = pl.col("verdict_before"), pl.col("verdict_after")
+    sheds = pl.col("shed_mw_before"), pl.col("shed_mw_after")
+    more, less = (a > b * (1 + WORSE_BY) + _NOISE_MW for b, a in (sheds, sheds[::-1]))
+    effect = (
+        pl.when((was == "unresolved") | (now == "unresolved"))
+        .then(pl.lit("unresolved"))
+        .when(was == "ok")
+        .then(pl.lit("flagged"))
+        .when(now == "ok")
+        .then(pl.lit("cured"))
+        .when((now > was) | more)
+        .then(pl.lit("worse"))
+        .otherwise(pl.lit("eased"))
+    )
+    table = both.filter((was != now) | more | less).with_columns(effect=effect)
+    for side, run in runs.items():
+        words = run.scan(table[f"row_{side}"]).select("row", "reason", "outage").collect()
+        words = words.select(pl.all().name.suffix(f"_{side}"))
+        table = table.join(words, on=f"row_{side}", maintain_order="left")
+    paired = (f"{name}_{side}" for name in (*_MEASURES[1:], "reason", "row") for side in _SIDES)
+    return table.select("scenario", pl.col("outage_after").alias("outage"), "effect", *paired)
+
+
+def _elements(runs: dict[str, Run], keys: dict[str, pl.DataFrame]) -> pl.DataFrame:
+    def findings(side: str) -> pl.DataFrame:
+        problems = rankings.problems(runs[side]).select(
+            "name", "kind", "element", "scenarios", finding=pl.format("{} {}", "side", "family")
+        )
+        binding = rankings.branches(runs[side]).select(
+            "name",
+            kind=pl.lit("branch", KIND),
+            element="branch",
+            scenarios="binding",
+            finding=pl.lit("congestion"),
+        )
+        table = pl.concat([problems, binding]).join(keys[side], on=["kind", "element"])
+        finding = pl.col("finding").replace({"upper thermal": "rating"})
+        return table.select("key", finding, pl.col("name", "scenarios").name.suffix(f"_{side}"))
+
+    first, second = map(findings, _SIDES)
+    table = first.join(second, on=["key", "finding"], how="full", coalesce=True).select(
+        pl.coalesce("name_after", "name_before").alias("name"),
+        "finding",
+        pl.col("scenarios_before", "scenarios_after").fill_null(0),
+    )
+    moved = (pl.col("scenarios_after") - pl.col("scenarios_before")).abs()
+    return table.filter(moved > 0).sort(
+        pl.col("finding") == "congestion", -moved, "name", "finding"
+    )
+
+
+def _notes(before: Run, after: Run, both: pl.DataFrame) -> tuple[str, ...]:
+    notes = []
+    for which, run in (("first", before), ("second", after)):
+        if not run.complete:
+            notes.append(f"The {which} run is partial.")
+        if extra := len(run) - len(both):
+            notes.append(
+                f"Only in the {which} run: {counted(extra, 'row')}, counted only by element."
+            )
+    if before.record.identity["sweep"] != after.record.identity["sweep"]:
+        notes.append("The sweeps differ: scenarios are matched by their labels.")
+    if differing := before.record.options.differences(after.record.options):
+        notes.append(f"The options differ: {', '.join(differing)}.")
+    if before.record.identity["outages"] != after.record.identity["outages"]:
+        notes.append("The outages differ: they are matched by their buses, or their names.")
+    guessed = both.filter(pl.any_horizontal(pl.col("^evidence_.*$") == "predicted"))
+    if len(guessed):
+        notes.append(f"Predicted, not solved, in one run or both: {counted(len(guessed), 'row')}.")
+    return tuple(notes)

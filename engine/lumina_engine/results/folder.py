@@ -1,0 +1,189 @@
+"""The run folder: where each thing lies, and who may write there.
+
+run.json          the record
+inputs/           the case file as given, the sweep and the contingencies
+elements.parquet  the elements' names; written last of the inputs
+limits/, relief/, audits/, scenarios/    a file a chunk; the one in scenarios/ commits it
+verification.parquet
+"""
+
+import io
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from hashlib import sha256
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from filelock import FileLock, Timeout
+
+from lumina_engine.atomic import replacing
+from lumina_engine.errors import InputError
+from lumina_engine.folders import user_folder
+from lumina_engine.io.cases.reader import read_case
+from lumina_engine.io.sweeps.storage import open_sweep, save_sweep
+from lumina_engine.network.fingerprint import fingerprint
+from lumina_engine.results.record import Record, is_run
+from lumina_engine.scenarios.outages import Contingency
+from lumina_engine.study.definition import CaseFile, Study
+from lumina_engine.study.tables import Tables
+
+ELEMENTS, VERIFICATION = "elements.parquet", "verification.parquet"
+_LOCK = ".screening.lock"
+# In the order of removal, so that a crash part-way leaves an empty run rather than a broken one.
+_CONTENT = (VERIFICATION, "scenarios", "limits", "relief", "audits", ELEMENTS, "inputs")
+
+
+def chunk_file(folder: Path, table: str, chunk: int) -> Path:
+    return folder / table / f"{chunk:06d}.{'json' if table == 'audits' else 'parquet'}"
+
+
+def stored_chunks(folder: Path) -> list[int]:
+    files = (folder / "scenarios").glob("*.parquet")
+    return sorted(int(file.stem) for file in files if file.stem.isdecimal())
+
+
+def default_folder(record: Record) -> Path:
+    """An unfinished run of the same inputs if there is one, else a new folder."""
+    stem = "".join(c if c.isalnum() else "_" for c in record.case[:48]) + "-" + record.digest[:8]
+    folders = (user_folder("runs") / (f"{stem}-{n}" if n > 1 else stem) for n in count(1))
+    return next(folder for folder in folders if _can_take(folder))
+
+
+@contextmanager
+def claimed(folder: Path, record: Record, overwrite: bool) -> Iterator[Record]:
+    """Holds the folder for one writer. Yields the record that it has, if the run carries on."""
+    if not is_run(folder) and not _is_empty(folder):
+        raise InputError(
+            "This exists and is not a run folder, so it is left alone.",
+            "Give --out a new or empty folder.",
+            folder,
+        )
+    with ExitStack() as stack:
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(FileLock(folder / _LOCK, timeout=0, thread_local=False))
+        except Timeout:
+            raise InputError(
+                "Another process is writing this run.", "Wait, or choose another --out.", folder
+            ) from None
+        except (PermissionError, NotADirectoryError, FileNotFoundError) as error:
+            raise InputError(
+                f"The run cannot be saved here ({error.strerror}).", "Choose another --out.", folder
+            ) from None
+        if is_run(folder) and not overwrite:
+            record = _same_as(Record.read(folder), record, folder)
+        else:
+            _clear(folder)
+            record.write(folder)
+        for table in Tables._fields:
+            for draft in (folder / table).glob(".*.draft"):
+                draft.unlink()
+        _remember(folder)
+        yield record
+
+
+def save_inputs(folder: Path, study: Study, names: pl.DataFrame) -> None:
+    if (folder / ELEMENTS).exists():
+        return
+    inputs = folder / "inputs"
+    _write(inputs / "case" / study.case_file.name, study.case_file.content)
+    save_sweep(study.sweep, inputs)
+    _write(inputs / "outages.json", json.dumps([vars(c) for c in study.contingencies]).encode())
+    save_table(folder / ELEMENTS, names)
+
+
+def open_inputs(folder: Path, record: Record) -> Study:
+    inputs = folder / "inputs"
+    path = inputs / "case" / Path(record.case_file).name
+    if not (folder / ELEMENTS).exists() or not path.exists():
+        raise InputError("The run's inputs are missing.", "Screen again with --overwrite.", folder)
+    case = read_case(path)
+    sweep = open_sweep(inputs, case)
+    for name, digest in (("case", fingerprint(case)), ("sweep", sweep.digest)):
+        if digest != record.identity[name]:
+            raise InputError(
+                f"The run's copy of the {name} has changed since it was screened.",
+                "Screen it again into another folder.",
+                inputs,
+            )
+    contingencies = tuple(
+        Contingency(one["name"], tuple(one["branches"]), tuple(one["gens"]))
+        for one in json.loads((inputs / "outages.json").read_bytes())
+    )
+    return Study(case, CaseFile(path.name, path.read_bytes()), sweep, contingencies, record.options)
+
+
+def save_chunk(folder: Path, chunk: int, tables: Tables, audit: dict[str, Any] | None) -> None:
+    if audit is not None:
+        _write(chunk_file(folder, "audits", chunk), json.dumps(audit).encode())
+    for name in ("limits", "relief", "scenarios"):
+        save_table(chunk_file(folder, name, chunk), getattr(tables, name))
+
+
+def save_table(path: Path, table: pl.DataFrame) -> None:
+    """Through memory, so that a full disk is Python's own OSError."""
+    content = io.BytesIO()
+    table.write_parquet(content, compression="zstd", compression_level=1)
+    _write(path, content.getvalue())
+
+
+def known_folders() -> list[Path]:
+    """The user's own runs, and those saved elsewhere."""
+    home = user_folder("runs")
+    pointers = (home / "elsewhere").glob("*.json")
+    return [*home.glob("*"), *(Path(json.loads(file.read_bytes())) for file in pointers)]
+
+
+def _remember(folder: Path) -> None:
+    home, place = user_folder("runs"), folder.resolve()
+    if place.parent != home.resolve():
+        pointer = json.dumps(str(place)).encode()
+        with suppress(OSError):  # a run on a cluster need not have a home to write to
+            _write(home / "elsewhere" / f"{sha256(pointer).hexdigest()[:16]}.json", pointer)
+
+
+def _same_as(stored: Record, wanted: Record, folder: Path) -> Record:
+    changed = [name for name, value in wanted.identity.items() if stored.identity[name] != value]
+    if "options" in changed:
+        options = ", ".join(stored.options.differences(wanted.options))
+        changed[changed.index("options")] = f"options ({options})"
+    if changed:
+        raise InputError(
+            f"This holds another run: it differs in its {' and '.join(changed)}.",
+            "Choose another --out, or replace it with --overwrite.",
+            folder,
+        )
+    return stored
+
+
+def _can_take(folder: Path) -> bool:
+    with suppress(InputError):
+        return len(stored_chunks(folder)) < Record.read(folder).chunks
+    return _is_empty(folder)
+
+
+def _is_empty(folder: Path) -> bool:
+    if not folder.is_dir():
+        return not folder.exists()
+    return all(entry.name == _LOCK or entry.match(".*.draft") for entry in folder.iterdir())
+
+
+def _clear(folder: Path) -> None:
+    """Removes only what a run writes: an export or a note kept beside it stays."""
+    for path in (folder / name for name in _CONTENT):
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        else:
+            path.unlink(missing_ok=True)
+
+
+def _write(path: Path, content: bytes) -> None:
+    with replacing(path) as draft:
+        draft.write_bytes(content)
+        with draft.open("r+b") as file:  # or a power cut could leave the name without the content
+            os.fsync(file.fileno())

@@ -1,0 +1,137 @@
+"""`run.json`: what a run was asked to do, and how its rows are cut into chunks."""
+
+import json
+from dataclasses import dataclass, fields
+from datetime import UTC, datetime
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+from lumina_engine import __version__
+from lumina_engine.atomic import replacing
+from lumina_engine.errors import InputError
+from lumina_engine.network.fingerprint import fingerprint
+from lumina_engine.network.labels import counted, printable
+from lumina_engine.study.definition import Study
+from lumina_engine.study.notes import input_notes
+from lumina_engine.study.options import Options
+
+FILE_NAME = "run.json"
+KIND, FORMAT = "lumina-app run", 1
+
+# A chunk is some seconds of work, whatever the grid: the most that a crash can lose.
+_CHUNK_BUS_ROWS, _CHUNK_ROWS = 4_000_000, (128, 32_768)
+
+
+@dataclass(frozen=True)
+class Record:
+    case: str
+    case_file: str
+    sweep: str
+    scenarios: int
+    contingencies: int
+    hours_per_row: float | None
+    options: Options
+    model: str | None
+    notes: tuple[str, ...]
+    chunk_rows: int
+    identity: dict[str, str]  # a digest of each input: a run carries on only with the same ones
+    version: str
+    created: str
+    seconds: float = 0.0  # spent screening, over all attempts
+
+    @classmethod
+    def of(cls, study: Study, model: str | None, model_digest: str | None) -> "Record":
+        options = study.options
+        settings = options.to_json() | {"outages": None, "model": None}
+        fewest, most = _CHUNK_ROWS
+        return cls(
+            case=study.case.name,
+            case_file=study.case_file.name,
+            sweep=study.sweep.name,
+            scenarios=len(study.sweep),
+            contingencies=len(study.contingencies),
+            hours_per_row=study.sweep.hours_per_row,
+            options=options,
+            model=model,
+            notes=input_notes(study),
+            chunk_rows=min(max(_CHUNK_BUS_ROWS // len(study.case.buses), fewest), most),
+            identity={
+                "case": fingerprint(study.case),
+                "sweep": study.sweep.digest,
+                "outages": _digest([vars(one) for one in study.contingencies]),
+                "options": _digest(settings),
+                "model": model_digest or "",
+                "version of lumina-app": __version__,
+            },
+            version=__version__,
+            created=datetime.now(UTC).isoformat(timespec="seconds"),
+        )
+
+    @property
+    def title(self) -> str:
+        outages = [counted(self.contingencies, "outage")] if self.contingencies else []
+        return printable(" · ".join([self.case, self.sweep, *outages]))
+
+    @property
+    def width(self) -> int:
+        return 1 + self.contingencies
+
+    @property
+    def rows(self) -> int:
+        return self.scenarios * self.width
+
+    @property
+    def chunks(self) -> int:
+        return -(-self.rows // self.chunk_rows)
+
+    @property
+    def digest(self) -> str:
+        return _digest(self.identity)
+
+    def rows_of(self, chunk: int) -> range:
+        return range(chunk * self.chunk_rows, min((chunk + 1) * self.chunk_rows, self.rows))
+
+    def write(self, folder: Path) -> None:
+        content = {"kind": KIND, "format": FORMAT, **vars(self), "options": self.options.to_json()}
+        with replacing(folder / FILE_NAME) as draft:
+            draft.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
+
+    @classmethod
+    def read(cls, folder: Path) -> "Record":
+        content = _content(folder)
+        if content is None:
+            problem = "This is not a run folder." if folder.exists() else "There is no such run."
+            raise InputError(problem, "Give the folder that `lumina-app screen` saved.", folder)
+        if content.get("format") != FORMAT:
+            raise InputError(
+                f"The run has format {content.get('format')}; this version reads {FORMAT}.",
+                "Upgrade lumina-app, or screen again into another folder.",
+                folder,
+            )
+        try:
+            content["options"] = Options.from_json(content["options"])
+            content["notes"] = tuple(content["notes"])
+            return cls(**{field.name: content[field.name] for field in fields(cls)})
+        except (KeyError, TypeError) as error:
+            raise InputError(
+                f"The record is damaged ({error}).",
+                "Screen again with --overwrite.",
+                folder / FILE_NAME,
+            ) from None
+
+
+def is_run(folder: str | Path) -> bool:
+    return _content(Path(folder)) is not None
+
+
+def _content(folder: Path) -> dict[str, Any] | None:
+    try:
+        content = json.loads((folder / FILE_NAME).read_bytes())
+    except (OSError, ValueError):
+        return None
+    return content if isinstance(content, dict) and content.get("kind") == KIND else None
+
+
+def _digest(value: Any) -> str:
+    return sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()

@@ -1,0 +1,232 @@
+"""A run in brief: what every report starts from."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from lumina_engine.network.labels import counted, printable
+from lumina_engine.results import rankings
+from lumina_engine.results.run import Run
+from lumina_engine.study.columns import VERDICT, empty
+from lumina_engine.study.notes import method_notes
+from lumina_engine.surrogate.risk.prediction import FLAGGED_RISK
+
+KEPT_ROWS = 20
+
+_verdict, _risk = pl.col("verdict"), pl.col("risk")
+_place_in_kind = pl.int_range(pl.len()).over("verdict", "cause")
+_solved = pl.col("evidence") == "solved"
+_surplus = (_verdict == "infeasible") & (pl.col("cause") == "surplus")
+
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    run: Run
+    title: str
+    rows: int
+    complete: bool
+    counts: dict[str, int]  # of each verdict, solved or predicted
+    causes: dict[str, int]  # of the infeasible rows, commonest first
+    predicted: int
+    headline: str
+    agreement: str | None
+    notes: tuple[str, ...]  # every report shows them all
+    method: tuple[str, ...]  # those of the notes that only say how the study was set up
+    tally: pl.DataFrame  # the count, `n`, of each outage flag, verdict, evidence, cause and change
+
+    @cached_property
+    def worst(self) -> pl.DataFrame:
+        """The worst of the flagged rows, in order."""
+        return self._leading.head(KEPT_ROWS)
+
+    @cached_property
+    def worst_by_cause(self) -> pl.DataFrame:
+        return self._leading.filter(_place_in_kind == 0)
+
+    @cached_property
+    def closest(self) -> pl.DataFrame:
+        """Of the ok rows whose headroom was measured, those with the least."""
+        return self._first(
+            (_verdict == "ok") & pl.col("headroom_pct").is_not_null(),
+            lambda rows: rows.sort("headroom_pct", "row").head(KEPT_ROWS),
+        )
+
+    @cached_property
+    def _leading(self) -> pl.DataFrame:
+        return self._first(
+            _verdict != "ok", lambda rows: worst_first(rows).filter(_place_in_kind < KEPT_ROWS)
+        )
+
+    def _first(self, which: pl.Expr, keep: Callable[[pl.DataFrame], pl.DataFrame]) -> pl.DataFrame:
+        kept = empty("scenarios")
+        for span in self.run.spans("scenarios"):
+            kept = keep(pl.concat([kept, span.filter(which).collect()]))
+        return kept
+
+    @cached_property
+    def problems(self) -> pl.DataFrame:
+        return rankings.problems(self.run)
+
+    @cached_property
+    def buses(self) -> pl.DataFrame:
+        return rankings.buses(self.run)
+
+    @cached_property
+    def predicted_buses(self) -> pl.DataFrame:
+        return rankings.predicted_buses(self.run)
+
+    @cached_property
+    def branches(self) -> pl.DataFrame:
+        return rankings.branches(self.run)
+
+    @cached_property
+    def families(self) -> pl.DataFrame:
+        return rankings.families(self.run)
+
+    @cached_property
+    def contingencies(self) -> pl.DataFrame:
+        return rankings.contingencies(self.run)
+
+
+def summarise(run: Run) -> Summary:
+    tally = pl.concat(_tally(span) for span in run.spans("scenarios"))
+    by_cause = tally.filter(_verdict == "infeasible").drop_nulls("cause").group_by("cause")
+    causes = by_cause.agg(pl.sum("n")).sort("n", "cause", descending=[True, False])
+    record = run.record
+    method = method_notes(record.options)
+    return Summary(
+        run=run,
+        title=record.title,
+        rows=len(run),
+        complete=run.complete,
+        counts={name: count(tally, _verdict == name) for name in VERDICT.categories},
+        causes=dict(causes.iter_rows()),
+        predicted=count(tally, ~_solved),
+        headline=_headline(run, tally),
+        agreement=_agreement(run, tally),
+        notes=(*_findings_notes(run, tally), *record.notes, *method),
+        method=method,
+        tally=tally,
+    )
+
+
+def worst_first(scenarios: pl.DataFrame) -> pl.DataFrame:
+    """Solved before predicted, and what an outage adds before what the intact grid already had.
+
+    Surplus comes last: a sweep without unit commitment has so much that it would bury the rest.
+    """
+    grade = (
+        pl.when(_surplus)
+        .then(4)
+        .otherwise(
+            _verdict.replace_strict(
+                {"infeasible": 0, "needs_action": 1, "unresolved": 2, "tight": 3, "ok": 5},
+                return_dtype=pl.Int32,
+            )
+        )
+    )
+    headroom = pl.when(_verdict != "needs_action").then(-pl.col("headroom_pct"))
+    size = pl.coalesce(rankings.relief_total(), headroom, rankings.before_redispatch())
+    as_intact = pl.col("change").eq_missing("same")
+    order = [_verdict == "ok", ~_solved, as_intact, grade, -size, -_risk, "row"]
+    return scenarios.sort(order, nulls_last=True)
+
+
+def count(tally: pl.DataFrame, *conditions: pl.Expr) -> int:
+    return int(tally.filter(True, *conditions)["n"].sum())
+
+
+def _tally(table: pl.LazyFrame) -> pl.DataFrame:
+    gap = 100 * (pl.col("predicted_cost") / pl.col("cost") - 1).abs()
+    gap = pl.when(gap.is_finite()).then(gap)
+    return (
+        table.group_by(
+            "verdict",
+            "evidence",
+            "cause",
+            "change",
+            "out_of_range",
+            outage=pl.col("outage").is_not_null(),
+            foreseen=_risk >= FLAGGED_RISK,
+            only_voltage=(_verdict == "needs_action") & (pl.col("families") == "voltage"),
+            loses_load=pl.col("lost_load_mw") > 0,
+        )
+        .agg(n=pl.len().cast(pl.Int64), gap_sum=gap.sum(), gap_count=gap.count().cast(pl.Int64))
+        .collect()
+    )
+
+
+def _headline(run: Run, tally: pl.DataFrame) -> str:
+    flagged, outage = _verdict != "ok", pl.col("outage")
+    word = "flagged" if count(tally, _solved) else "predicted to be flagged"
+
+    def share(which: pl.Expr, noun: str) -> str:
+        some, total = count(tally, which, flagged), count(tally, which)
+        if total == 1:
+            return f"the {noun} is {'' if some else 'not '}{word}"
+        verb = "is" if some <= 1 else "are"
+        text = f"{f'{some:,}' if some else 'none'} of {counted(total, noun)} {verb} {word}"
+        if surplus := count(tally, which, _surplus):
+            text += f" ({surplus:,} for surplus generation)"
+        return text
+
+    if not len(run):
+        return "Nothing has been screened yet."
+    if not run.record.contingencies:
+        return share(~outage, "scenario").capitalize() + "."
+    text = f"{share(outage, 'outage case')}; {share(~outage, 'intact scenario')}."
+    return text.capitalize()
+
+
+def _agreement(run: Run, tally: pl.DataFrame) -> str | None:
+    tally = tally.filter(_solved, _verdict != "unresolved", pl.col("foreseen").is_not_null())
+    if run.record.model is None or tally.is_empty():
+        return None
+    flagged, foreseen = _verdict != "ok", pl.col("foreseen")
+    alarms = counted(count(tally, ~flagged, foreseen), "false alarm")
+    text = f"Model {printable(run.record.model)} raised {alarms}"
+    if trouble := count(tally, flagged):
+        text += f" and foresaw {count(tally, flagged, foreseen):,} of {trouble:,} flagged"
+    if costed := tally["gap_count"].sum():
+        gap = float(tally["gap_sum"].sum()) / float(costed)
+        text += f"; its cost was off by {gap:.2g} % on average"
+    return text + "."
+
+
+def _findings_notes(run: Run, tally: pl.DataFrame) -> list[str]:
+    record, notes = run.record, []
+    if not run.complete:
+        notes.append(
+            f"Partial: {len(run):,} of {record.rows:,} rows are screened. "
+            "The same command carries on."
+        )
+    if predicted := count(tally, ~_solved):
+        rows = counted(predicted, "row")
+        text = f"Predicted, not solved, and left out of the element rankings: {rows}."
+        if audits := run.audits():
+            from lumina_engine.surrogate.risk.triage import Audit, missed_at_most
+
+            missed = missed_at_most([Audit(**audit) for audit in audits])
+            text += f" With 95 % confidence, at most {missed:,} of them would be flagged."
+        else:
+            text += " Nothing is proved; --confirm all does that."
+        if unseen := count(tally, ~_solved, pl.col("out_of_range")):
+            text += f" The model has seen nothing like {unseen:,} of them."
+        notes.append(text)
+    surplus = count(tally, _surplus)
+    if surplus and not record.options.relax_pmin:
+        notes.append(
+            f"Surplus generation in {counted(surplus, 'row')} usually means that the sweep has no "
+            "unit commitment: try --relax-pmin."
+        )
+    voltage = count(tally, pl.col("only_voltage"))
+    if 2 * voltage > count(tally, _verdict != "ok") and not record.options.emergency_voltage:
+        notes.append(
+            f"In {counted(voltage, 'outage case')} only voltages break. They are held to the "
+            "case's own limits: if more is allowed after an outage, give --emergency-voltage."
+        )
+    if count(tally, pl.col("loses_load")):
+        notes.append("Load that an outage cuts off flags nothing: verdicts are for the rest.")
+    return notes

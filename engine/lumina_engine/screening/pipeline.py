@@ -1,0 +1,185 @@
+"""A screening in progress: the one stream that the CLI, the TUI and the API all consume.
+
+A driver hands each chunk's batches to the workers, while the model predicts that chunk and the
+next, and a writer stores the one before. No more than those three are ever in memory.
+"""
+
+import time
+from collections.abc import Callable, Generator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import AbstractContextManager, ExitStack, closing, suppress
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from threading import Event
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from lumina_engine.arrays import Ints
+from lumina_engine.errors import InputError
+from lumina_engine.folders import expanded
+from lumina_engine.results import folder
+from lumina_engine.results.record import Record
+from lumina_engine.results.run import Run
+from lumina_engine.screening.chunk import Chunk
+from lumina_engine.screening.predictions import (
+    ChunkPredictions,
+    ChunkPredictor,
+    choose_model,
+    load_chunk_predictor,
+)
+from lumina_engine.screening.progress import Tracker, Update
+from lumina_engine.screening.workers import Cancelled, Workers, cluster_workers, local_workers
+from lumina_engine.study.batch_solver import BatchSolver
+from lumina_engine.study.definition import Study
+from lumina_engine.study.tables import element_names, tabulate
+
+UPDATE_SECONDS = 0.1
+MAX_JOBS = 1024
+
+_MAX_BACKLOG_ROWS = 200_000
+_GRACE_SECONDS = 2.0
+_COMPILING = "Compiling the solver for this machine. This happens once, and can take a minute."
+
+
+class _Executors(NamedTuple):
+    workers: Workers
+    model_thread: ThreadPoolExecutor
+    loading: Future[ChunkPredictor] | None
+
+    def predictions(self, rows: Ints) -> Future[ChunkPredictions] | None:
+        if (loading := self.loading) is None:
+            return None
+        return self.model_thread.submit(lambda: loading.result()(rows, self.workers))
+
+
+class Screening:
+    """Iterating it does the work. An unfinished run of the same inputs is carried on."""
+
+    def __init__(
+        self,
+        study: Study,
+        out: str | Path | None = None,
+        overwrite: bool = False,
+        jobs: int | None = None,
+        device: str = "auto",
+        scheduler: str | None = None,
+    ) -> None:
+        if jobs is not None and not 1 <= jobs <= MAX_JOBS:
+            raise InputError(f"--jobs must be from 1 to {MAX_JOBS}, not {jobs}.")
+        self.study, self.model = study, choose_model(study)
+        if self.model is None and study.options.confirm != "all":
+            raise InputError(f"--confirm {study.options.confirm} needs a model.", "Give --model.")
+        name, digest = (self.model.name, self.model.digest) if self.model else (None, None)
+        self.record = Record.of(study, name, digest)
+        self.folder = folder.default_folder(self.record) if out is None else expanded(out)
+        self._overwrite, self._jobs, self._device = overwrite, jobs, device
+        self._scheduler = scheduler
+        self._names = element_names(study.case)
+        self._tracker, self._cancel = Tracker(study, self._names), Event()
+
+    def cancel(self) -> None:
+        """Ends the iteration soon, from any thread. Stored chunks are kept."""
+        self._cancel.set()
+
+    def __iter__(self) -> Generator[Update, None, None]:
+        driver = ThreadPoolExecutor(1, "driver")
+        work = driver.submit(self._drive)
+        driver.shutdown(wait=False)
+        try:
+            while not wait([work], UPDATE_SECONDS).done:
+                yield self._tracker.update()
+            with suppress(Cancelled):
+                work.result()
+            yield self._tracker.update()
+        except OSError as error:
+            error.add_note(
+                f"What is stored is safe. The same command carries on with {self.folder}"
+            )
+            raise
+        finally:
+            self.cancel()
+            wait([work], _GRACE_SECONDS)
+
+    def run(self, on_update: Callable[[Update], object] | None = None) -> Run:
+        """Screens to the end. If `on_update` raises, the work stops with it."""
+        with closing(iter(self)) as updates:
+            for update in updates:
+                if on_update:
+                    on_update(update)
+        return Run(self.folder)
+
+    def _drive(self) -> None:
+        began = time.monotonic()
+        with ExitStack() as stack:
+            executors = cache(lambda: self._assemble(stack))
+            if self._overwrite and (loading := executors().loading):
+                loading.result()  # a bad model, device or cluster must not cost the old run
+            with folder.claimed(self.folder, self.record, self._overwrite) as self.record:
+                self._began = began - self.record.seconds
+                folder.save_inputs(self.folder, self.study, self._names)
+                if chunks := self._chunks_left():
+                    self._screen(chunks, executors())
+
+    def _chunks_left(self) -> list[int]:
+        run = Run(self.folder)
+        if run.chunks:
+            for span in run.spans("scenarios"):
+                codes = span.select(pl.col("verdict").to_physical()).collect()
+                self._tracker.count(codes.to_series().to_numpy())
+            self._tracker.note(
+                "This run is already complete; --overwrite screens it again."
+                if run.complete
+                else f"Carrying on from {len(run):,} of {run.record.rows:,} rows."
+            )
+        return sorted(set(range(self.record.chunks)) - set(run.chunks))
+
+    def _assemble(self, stack: ExitStack) -> _Executors:
+        """The model loads while the solver is prepared."""
+        model_thread = ThreadPoolExecutor(1, "model")
+        stack.callback(model_thread.shutdown, wait=False, cancel_futures=True)
+        loading = None
+        if self.model:
+            loading = model_thread.submit(
+                load_chunk_predictor, self.study, self.model, self._device
+            )
+        return _Executors(stack.enter_context(self._workers()), model_thread, loading)
+
+    def _screen(self, chunks: list[int], executors: _Executors) -> None:
+        with ThreadPoolExecutor(1, "writer") as writer, ExitStack() as stack:
+            stack.callback(self.cancel)  # after a failure, so that nothing more is begun
+            coming, storing = executors.predictions(self._rows(chunks[0])), None
+            for index, following in zip(chunks, [*chunks[1:], None], strict=True):
+                chunk = Chunk(
+                    self.study, self._rows(index), executors.workers, self._tracker, coming
+                )
+                coming = None if following is None else executors.predictions(self._rows(following))
+                chunk.start()
+                if storing:
+                    storing.result()
+                storing = writer.submit(self._store, index, chunk)
+                while self._tracker.backlog > _MAX_BACKLOG_ROWS and not self._cancel.is_set():
+                    self._cancel.wait(UPDATE_SECONDS)
+            if storing:
+                storing.result()
+
+    def _store(self, index: int, chunk: Chunk) -> None:
+        tables = tabulate(self.study, self._names, *chunk.finish())
+        folder.save_chunk(self.folder, index, tables, chunk.audit)
+        replace(self.record, seconds=round(time.monotonic() - self._began, 3)).write(self.folder)
+
+    def _workers(self) -> AbstractContextManager[Workers]:
+        batch_solver, tracker = BatchSolver(self.study), self._tracker
+        if self._scheduler:
+            tracker.stage = "Waiting for the cluster"
+            return cluster_workers(batch_solver, self._scheduler, self._jobs, self._cancel)
+        tracker.stage = "Preparing the solver"
+        return local_workers(
+            batch_solver, self._jobs, self._cancel, lambda: tracker.note(_COMPILING)
+        )
+
+    def _rows(self, chunk: int) -> Ints:
+        rows = self.record.rows_of(chunk)
+        return np.arange(rows.start, rows.stop)

@@ -1,0 +1,156 @@
+"""The Newton direction of the barrier problem.
+
+Each pair aims at s z = target. Linearised, that gives
+
+    dz = sigma (h_x dx + h + target / z),      ds = (target - s dz) / z - s
+
+so the inequalities fold into the right-hand side, and are recovered once dx is known.
+"""
+
+from typing import NamedTuple
+
+from lumina_engine.arrays import Floats
+from lumina_engine.solver.kernels.kkt import load_weighted, price_at
+from lumina_engine.solver.kernels.lanes import (
+    Lanes,
+    add,
+    formula,
+    get,
+    get4,
+    if_less,
+    kernel,
+    larger,
+    put,
+    put4,
+    spread,
+)
+from lumina_engine.solver.kernels.ldl import factor, solve
+from lumina_engine.solver.kernels.program import GROWTH_PIVOT, VM, Inputs, Iterate, Program, Work
+
+
+class StepLimits(NamedTuple):
+    """The step lengths at which a slack, and a multiplier, would reach zero."""
+
+    primal: Lanes
+    dual: Lanes
+
+
+@kernel
+def factorise(program: Program, inputs: Inputs, work: Work) -> Lanes:
+    """Returns how many negative eigenvalues there are beyond one per balance: none at a minimum."""
+    nodes, growth = len(program.nodes.bus), program.injections.growth
+    negative = factor(program.symbolic, work.matrix)
+    if growth >= 0:  # it touches every load, so it borders the matrix rather than filling it
+        span, zero, response = get(inputs.span, growth), spread(0.0), work.growth_response
+        for i in range(nodes):
+            p, q = get(work.load, 2 * i), get(work.load, 2 * i + 1)
+            put4(response, 4 * i, (zero, -span * p, zero, -span * q))
+        solve(program.symbolic, work.matrix, response)
+        pivot = 1.0 / get(work.inverse_hessian, growth) + span * load_weighted(work.load, response)
+        put(work.metrics, GROWTH_PIVOT, pivot)
+        negative += if_less(pivot, 0.0, 1.0, 0.0)
+    return negative - 2 * nodes
+
+
+@kernel
+def direction(
+    program: Program, inputs: Inputs, at: Iterate, work: Work, step: Iterate
+) -> StepLimits:
+    """On entry `step.s` holds each pair's target / z; on return `step` is the direction."""
+    soft, rows = program.monitored.soft_rows, len(work.h)
+    for k in range(rows):
+        put(step.z, k, get(work.sigma, k) * (get(work.h, k) + get(step.s, k)))
+    for i in range(len(soft)):
+        add(step.z, soft[i], -get(work.sigma, soft[i]) * get(step.s, rows + i))
+
+    _right_hand_side(program, inputs, work, step.z, step.x)
+    solve(program.symbolic, work.matrix, step.x)
+    _recover(program, inputs, work, step.z, step.x)
+
+    for i in range(len(soft)):
+        put(step.z, rows + i, -get(step.z, soft[i]))
+    primal = dual = spread(1e-9)
+    for k in range(len(at.s)):
+        s, dz, z = get(at.s, k), get(step.z, k), get(at.z, k)
+        per_product = 1.0 / (s * z)
+        z_rate = dz * s * per_product
+        ds = get(step.s, k) - s - s * z_rate
+        put(step.s, k, ds)
+        primal, dual = larger(primal, -ds * z * per_product), larger(dual, -z_rate)
+    return StepLimits(1.0 / primal, 1.0 / dual)
+
+
+@kernel
+def _right_hand_side(program: Program, inputs: Inputs, work: Work, dz: Floats, b: Floats) -> None:
+    """b = -(residual + h_x' dz), with the injections eliminated."""
+    nodes, injections = len(program.nodes.bus), program.injections
+    lines, monitored, slope = program.lines, program.monitored, work.thermal_slope
+    for i in range(nodes):
+        va, lam_p, vm, lam_q = get4(work.residual, 4 * i)
+        put4(b, 4 * i, (-va, -lam_p, get(dz, 2 * i + 1) - get(dz, 2 * i) - vm, -lam_q))
+    for j in range(len(injections.cost)):
+        k = 2 * (nodes + j)
+        force = get(dz, k + 1) - get(dz, k) - get(work.residual, 4 * nodes + j)
+        put(b, 4 * nodes + j, force)
+        moved = force * get(work.inverse_hessian, j) * get(inputs.span, j)
+        for term in range(injections.term_start[j], injections.term_start[j + 1]):
+            add(b, injections.term_row[term], get(inputs.coefficient, term) * moved)
+    for index in range(len(monitored.thermal_lines)):
+        e, k, at = monitored.thermal_lines[index], monitored.thermal_start + 2 * index, 6 * index
+        i, j, near, far = 4 * lines.near[e], 4 * lines.far[e], get(dz, k), get(dz, k + 1)
+        _push_apart(b, i, j, near * get(slope, at) + far * get(slope, at + 3))
+        add(b, i + VM, -near * get(slope, at + 1) - far * get(slope, at + 4))
+        add(b, j + VM, -near * get(slope, at + 2) - far * get(slope, at + 5))
+    for index in range(len(monitored.angle_lines)):
+        e, k = monitored.angle_lines[index], monitored.angle_start + 2 * index
+        force = get(inputs.closed, e) * (get(dz, k) - get(dz, k + 1))
+        _push_apart(b, 4 * lines.near[e], 4 * lines.far[e], force)
+
+
+@formula
+def _push_apart(b: Floats, i: int, j: int, force: Lanes) -> None:
+    add(b, i, -force)
+    add(b, j, force)
+
+
+@formula
+def _answer(dz: Floats, sigma: Floats, k: int, upper: Lanes, lower: Lanes) -> None:
+    """Adds sigma h_x dx to a pair of neighbouring rows."""
+    add(dz, k, get(sigma, k) * upper)
+    add(dz, k + 1, get(sigma, k + 1) * lower)
+
+
+@kernel
+def _recover(program: Program, inputs: Inputs, work: Work, dz: Floats, dx: Floats) -> None:
+    """The injections' steps and then the multipliers', from the nodes'."""
+    nodes, injections = len(program.nodes.bus), program.injections
+    lines, monitored, slope = program.lines, program.monitored, work.thermal_slope
+    grown = spread(0.0)
+    if injections.growth >= 0:
+        resisted = get(inputs.span, injections.growth) * load_weighted(work.load, dx)
+        grown = (get(dx, 4 * nodes + injections.growth) - resisted) / get(
+            work.metrics, GROWTH_PIVOT
+        )
+        for row in range(4 * nodes):
+            add(dx, row, grown * get(work.growth_response, row))
+    for i in range(nodes):
+        rise = get(dx, 4 * i + VM)
+        _answer(dz, work.sigma, 2 * i, rise, -rise)
+    for j in range(len(injections.cost)):
+        price = price_at(injections, inputs.coefficient, j, dx)
+        rise = (get(dx, 4 * nodes + j) + get(inputs.span, j) * price) * get(work.inverse_hessian, j)
+        if j == injections.growth:
+            rise = grown
+        put(dx, 4 * nodes + j, rise)
+        _answer(dz, work.sigma, 2 * (nodes + j), rise, -rise)
+    for index in range(len(monitored.thermal_lines)):
+        e, k, at = monitored.thermal_lines[index], monitored.thermal_start + 2 * index, 6 * index
+        i, j = 4 * lines.near[e], 4 * lines.far[e]
+        lead, vm_i, vm_j = get(dx, i) - get(dx, j), get(dx, i + VM), get(dx, j + VM)
+        near = get(slope, at) * lead + get(slope, at + 1) * vm_i + get(slope, at + 2) * vm_j
+        far = get(slope, at + 3) * lead + get(slope, at + 4) * vm_i + get(slope, at + 5) * vm_j
+        _answer(dz, work.sigma, k, near, far)
+    for index in range(len(monitored.angle_lines)):
+        e, k = monitored.angle_lines[index], monitored.angle_start + 2 * index
+        lead = get(inputs.closed, e) * (get(dx, 4 * lines.near[e]) - get(dx, 4 * lines.far[e]))
+        _answer(dz, work.sigma, k, lead, -lead)

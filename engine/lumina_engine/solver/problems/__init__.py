@@ -1,0 +1,1 @@
+"""The problems that the kernels solve, one in each module."""

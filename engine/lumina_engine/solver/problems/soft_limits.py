@@ -1,0 +1,128 @@
+"""Serve the load: which limits break if every load is supplied regardless.
+
+Limits give way in the order of their prices below, and only as far as they must: the penalty is
+linear, so a dear limit is not bent to ease a cheap one. Voltage limits at generator buses never
+give way, and the balances only where no power flow exists.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from lumina_engine.arrays import Bools, Floats, Ints, overwrite, take
+from lumina_engine.network.physics import in_service, output_limits
+from lumina_engine.network.state import Conditions, Point
+from lumina_engine.solver.circuit import Circuit
+from lumina_engine.solver.equipment import InjectionGroup
+from lumina_engine.solver.formulation import Formulation, MonitoredLimits, Softness, at_buses
+from lumina_engine.solver.kernels.program import Settings
+from lumina_engine.solver.limits import broken, moved_to, worst_first
+from lumina_engine.solver.results import Family, Limits
+from lumina_engine.solver.solution import Solution, solve
+from lumina_engine.solver.starts.cold import fresh_start, solve_with_retries
+
+# Per unit of power or voltage, or per radian.
+PRICE = {
+    Family.GEN_Q: 0.5,
+    Family.THERMAL: 1.0,
+    Family.GEN_P: 5.0,
+    Family.ANGLE: 10.0,
+    Family.VOLTAGE: 50.0,
+    Family.P_BALANCE: 500.0,
+}
+NEGLIGIBLE = 1e-5  # per unit
+LEAST = Settings(relative_gap=0.0, mean_gap=1e-7, dual_tolerance=1e-3)
+
+
+@dataclass(frozen=True, eq=False)
+class SoftLimitPoint:
+    found: Bools
+    point: Point
+    loading_pct: Floats
+    violated: Limits
+
+
+class SoftLimitOpf:
+    def __init__(self, circuit: Circuit) -> None:
+        self.circuit, network, lines = circuit, circuit.network, circuit.lines
+        voltage = np.full(len(circuit), PRICE[Family.VOLTAGE])
+        regulates = network.gen_on & ~network.gens.is_load & (network.gens.qmax > network.gens.qmin)
+        voltage[circuit.node[network.gens.bus[regulates]]] = np.inf
+        softness = Softness(voltage, PRICE[Family.THERMAL], PRICE[Family.ANGLE])
+        monitor = MonitoredLimits(
+            MonitoredLimits.everything(circuit).thermal, np.abs(lines.angle).min(axis=1) < 2 * np.pi
+        )
+        units = [
+            partial(_past_limit, family, sign)
+            for family in (Family.GEN_P, Family.GEN_Q)
+            for sign in (1, -1)
+        ]
+        balances = [partial(_unbalanced, sign) for sign in (1, -1)]
+        self.balanced, self.unbalanced = (
+            Formulation(circuit, circuit.equipment.unpriced, monitor, tuple(extras), softness)
+            for extras in (units, units + balances)
+        )
+
+    def solve(self, conditions: Conditions, held: Point) -> SoftLimitPoint:
+        network, count = self.circuit.network, len(conditions)
+        found, point = np.zeros(count, dtype=bool), Point.unknown(network, count)
+        loading = np.full((count, len(network.branches)), np.nan)
+        violated: list[Limits] = []
+
+        def keep(rows: Ints, solution: Solution) -> None:
+            new, loading[rows], tables = _read(solution)
+            found[rows] = solution.solved
+            overwrite(point, rows, new)
+            violated.extend(moved_to(table, rows) for table in tables)
+
+        start = fresh_start(self.balanced, conditions, held, 0.1, 0.1)
+        keep(np.arange(count), solve(self.balanced, conditions, LEAST, start))
+        rows = np.flatnonzero(~found)
+        for tried, solution in solve_with_retries(
+            self.unbalanced, take(conditions, rows), LEAST, take(held, rows)
+        ):
+            keep(rows[tried], solution)
+        return SoftLimitPoint(found, point, loading, worst_first(violated, network.base_mva))
+
+
+def _past_limit(
+    family: Family, sign: int, circuit: Circuit, conditions: Conditions
+) -> InjectionGroup:
+    """Output beyond a unit's range. None is asked of a unit that has no such output to give."""
+    network, reach = circuit.network, circuit.equipment.reach / circuit.base
+    gens = network.gens
+    if family == Family.GEN_Q:
+        able = in_service(network, conditions).gens & ~gens.is_load & (gens.qmax > gens.qmin)
+        return at_buses(2 * gens.bus + 1, sign, np.where(able, reach, 0.0), PRICE[family])
+    least, most = output_limits(network, conditions)
+    extent = np.where(most > 0, reach, 0.0) if sign > 0 else np.maximum(least, 0) / circuit.base
+    return at_buses(2 * gens.bus, sign, extent, PRICE[family])
+
+
+def _unbalanced(sign: int, circuit: Circuit, _: Conditions) -> InjectionGroup:
+    reach = np.array(circuit.equipment.reach / circuit.base)
+    return at_buses(np.arange(2 * len(circuit.node)), sign, reach, PRICE[Family.P_BALANCE])
+
+
+def _read(solution: Solution) -> tuple[Point, Floats, list[Limits]]:
+    operation, base = solution.operation(), solution.circuit.base
+    net = [
+        base * (solution.injected(group) - solution.injected(group + 1))
+        for group in range(1, len(solution.formulation.columns), 2)
+    ]
+    operation.point.pg[:] += net[0]
+    operation.point.qg[:] += net[1]
+    power = NEGLIGIBLE * base
+    allowance = {Family.VOLTAGE: NEGLIGIBLE, Family.THERMAL: 1e-4, Family.ANGLE: 1e-4}
+    tables = broken(operation, allowance | {Family.GEN_P: power, Family.GEN_Q: power})
+    for lacking in net[2:]:
+        row, balance = np.nonzero(np.abs(lacking) > power)
+        value, family = (
+            lacking[row, balance],
+            np.where(balance % 2, Family.Q_BALANCE, Family.P_BALANCE),
+        )
+        tables.append(
+            Limits(row, family, balance // 2, value > 0, value, 0 * value, np.nan * value)
+        )
+    return operation.point, operation.loading_pct, tables

@@ -1,0 +1,153 @@
+"""A study: a case, a sweep, contingencies and options, laid out as numbered rows.
+
+Each scenario has `width` consecutive rows: the intact grid, then each contingency in turn.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from lumina_engine.arrays import Bools, Floats, Ints
+from lumina_engine.errors import InputError
+from lumina_engine.io.cases.reader import read_case
+from lumina_engine.io.samples import find_case, find_sweep
+from lumina_engine.network.model import Network
+from lumina_engine.network.state import Conditions
+from lumina_engine.scenarios import limits, sampling
+from lumina_engine.scenarios.outages import Contingency, Outages, n_minus_one
+from lumina_engine.scenarios.region import Region
+from lumina_engine.scenarios.sweep import Sweep
+from lumina_engine.study.options import Options, Span
+
+TYPICAL_ROWS = 64
+# The solver works on eight rows at once, so fewer take no less time.
+LANES = 8
+
+Loads = str | Path | Callable[[Network], Sweep]
+
+
+class CaseFile(NamedTuple):
+    name: str
+    content: bytes
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    case: Network
+    case_file: CaseFile
+    sweep: Sweep
+    contingencies: tuple[Contingency, ...]
+    options: Options
+
+    def __len__(self) -> int:
+        return len(self.sweep) * self.width
+
+    @property
+    def width(self) -> int:
+        return 1 + len(self.contingencies)
+
+    def is_outage(self, rows: Ints) -> Bools:
+        return rows % self.width > 0
+
+    @cached_property
+    def intact(self) -> Network:
+        """The case with the limits that hold on the intact grid."""
+        return limits.with_rating(self._dispatchable, self.options.intact_rating)
+
+    @cached_property
+    def emergency(self) -> Network:
+        """The case with the limits that hold after an outage."""
+        options = self.options
+        network = limits.with_rating(self._dispatchable, options.outage_rating)
+        if options.emergency_voltage:
+            network = limits.with_voltage_limits(network, *options.emergency_voltage)
+        if options.monitor_areas or options.monitor_kv:
+            network = limits.monitoring(network, _region(options.monitor_areas, options.monitor_kv))
+        return network
+
+    def network_for(self, row: int) -> Network:
+        return self.emergency if row % self.width else self.intact
+
+    def typical(self) -> Conditions | None:
+        """Scenarios to take warm starts from, if there are enough rows to repay that."""
+        rows = self.sweep.spread_rows(TYPICAL_ROWS)
+        return self.sweep.conditions(rows) if len(self) > LANES else None
+
+    def conditions(self, rows: Ints) -> Conditions:
+        return self.conditions_and_lost_load(rows)[0]
+
+    def conditions_and_lost_load(self, rows: Ints) -> tuple[Conditions, Floats]:
+        """What these rows ask of the grid, and the MW that each one's outage cuts off."""
+        scenarios, slots = np.divmod(np.asarray(rows, dtype=np.int64), self.width)
+        conditions = self.sweep.conditions(scenarios)
+        if not slots.any():
+            return conditions, np.full(len(slots), np.nan)
+        conditions, lost = self._outages.apply(conditions, slots)
+        return conditions, np.where(slots > 0, lost, np.nan)
+
+    @cached_property
+    def _outages(self) -> Outages:
+        return Outages(self.case, [Contingency("intact"), *self.contingencies])
+
+    @property
+    def _dispatchable(self) -> Network:
+        return limits.with_relaxed_pmin(self.case) if self.options.relax_pmin else self.case
+
+
+def open_study(
+    case: str | Path,
+    loads: Loads | None = None,
+    scale: str | None = None,
+    random: int | None = None,
+    columns: sampling.Grouping | None = None,
+    options: Options | None = None,
+) -> Study:
+    """Reads and checks every input, so that a study that opens can be screened."""
+    options = options or Options()
+    if sum(source is not None for source in (loads, scale, random)) > 1:
+        raise InputError("A study has one sweep.", "Give only one of --loads, --scale, --random.")
+    if columns and loads is None:
+        raise InputError("--columns says how to read a file of loads.", "Add --loads FILE.")
+    if not (path := find_case(case)).is_file():  # it could not be read again, for the run's copy
+        raise InputError("This is a pipe or a device.", "Name a saved file.", path)
+    network = read_case(path)
+    if callable(loads):
+        sweep = loads(network)
+    elif loads is not None:
+        from lumina_engine.io.sweeps.reader import read_sweep
+
+        sweep = read_sweep(find_sweep(loads), network, columns)
+    elif scale is not None:
+        sweep = sampling.scaled_sweep(network, *sampling.parse_scale(scale))
+    elif random is not None:
+        sweep = sampling.random_sweep(network, random, options.seed)
+    else:
+        sweep = sampling.base_sweep(network)
+    source = CaseFile(path.name, path.read_bytes())
+    study = Study(network, source, sweep, _contingencies(sweep, options), options)
+    study.network_for(len(study) - 1)  # refuses limits that make no sense for this case
+    return study
+
+
+def _contingencies(sweep: Sweep, options: Options) -> tuple[Contingency, ...]:
+    if not options.outages:
+        return ()
+    if options.outages.lower() == "n-1":
+        region = _region(options.outage_areas, options.outage_kv)
+        return tuple(n_minus_one(sweep.network, region, sweep.committed))
+    if options.outage_areas or options.outage_kv:
+        raise InputError(
+            "--outage-area and --outage-kv narrow --outages n-1, not a file of contingencies.",
+            "Leave them out.",
+        )
+    from lumina_engine.io.contingencies.reader import read_contingencies
+
+    return tuple(read_contingencies(Path(options.outages), sweep.network))
+
+
+def _region(areas: tuple[int, ...], kv: Span | None) -> Region:
+    return Region(areas, *(kv or ()))

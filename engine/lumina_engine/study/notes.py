@@ -1,0 +1,61 @@
+"""What a reader must know of a study before trusting its verdicts."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from lumina_engine.network.labels import branch_label, bus_label
+from lumina_engine.network.summary import summarise_case
+from lumina_engine.scenarios.outages import outage_notes
+from lumina_engine.study.definition import Study
+from lumina_engine.study.options import Options, Span
+
+_FALLBACK = {"a": "A", "b": "B (A where there is none)", "c": "C (B or A where there is none)"}
+
+
+def input_notes(study: Study) -> tuple[str, ...]:
+    outages = outage_notes(study.case, study.contingencies)
+    return (*summarise_case(study.intact).notes, *study.sweep.notes, *outages, *_stricter(study))
+
+
+def _stricter(study: Study) -> Iterator[str]:
+    """The intact dispatch may already break such a limit, which then flags every outage."""
+    if not study.contingencies:
+        return
+    intact, after = study.intact, study.emergency
+    lower = intact.branch_on & (after.branches.rate_a < intact.branches.rate_a)
+    narrower = (after.buses.vmin > intact.buses.vmin) | (after.buses.vmax < intact.buses.vmax)
+    for stricter, what, label in (
+        (lower, "Branches with a lower rating", branch_label),
+        (narrower & intact.bus_on, "Buses with a narrower voltage band", bus_label),
+    ):
+        if len(rows := np.flatnonzero(stricter)):
+            yield (
+                f"{what} after an outage than before it: {len(rows):,}, first "
+                f"{label(intact, rows[0])}. That alone can flag every outage."
+            )
+
+
+def method_notes(options: Options) -> tuple[str, ...]:
+    method = [f"Rating {_FALLBACK[options.intact_rating]}", "taps and shunts as in the case"]
+    if options.relax_pmin:
+        method.append("units may run down to 0 MW")
+    notes = ["; ".join(method) + "."]
+    if options.outages:
+        after = [f"After an outage: rating {_FALLBACK[options.outage_rating]}"]
+        if band := options.emergency_voltage:
+            after.append(f"voltages {band[0]:g}–{band[1]:g} p.u.")
+        if watched := _region(options.monitor_areas, options.monitor_kv):
+            after.append(f"limits watched only {watched}")
+        if taken := _region(options.outage_areas, options.outage_kv):
+            after.append(f"outages only {taken}")
+        after.append("each is re-dispatched on its own, which is not security-constrained OPF.")
+        notes.append("; ".join(after))
+    return tuple(notes)
+
+
+def _region(areas: tuple[int, ...], kv: Span | None) -> str:
+    parts = ["in area " + ", ".join(map(str, areas))] if areas else []
+    if kv:
+        parts.append(f"from {kv[0]:g} kV" + (f" to {kv[1]:g} kV" if kv[1] < float("inf") else ""))
+    return " ".join(parts)

@@ -1,0 +1,122 @@
+"""One row of a study, changed and solved again. Nothing stored is touched."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from lumina_engine.arrays import Bools, Ints, take
+from lumina_engine.errors import InputError
+from lumina_engine.network.model import Network
+from lumina_engine.network.physics import in_service
+from lumina_engine.network.state import Conditions
+from lumina_engine.scenarios.outages import Contingency
+from lumina_engine.scenarios.sweep import Sweep
+from lumina_engine.study.batch_solver import BatchSolver, Solved, batch_solver_of
+from lumina_engine.study.definition import Study
+
+
+@dataclass(frozen=True)
+class WhatIf:
+    """Applied in this order. Loads keep their power factor."""
+
+    scale: float = 1.0  # of all loads
+    area_load: Mapping[int, float] = field(default_factory=dict)  # area: MW
+    bus_load: Mapping[int, float] = field(default_factory=dict)  # bus number: MW
+    rating: Mapping[int, float] = field(default_factory=dict)  # branch: MVA, 0 for no limit
+    opened: tuple[int, ...] = ()  # branches, judged as an outage, with the row's own if it has one
+
+
+@dataclass(frozen=True, eq=False)
+class _OneScenario:
+    fixed: Conditions
+
+    def __len__(self) -> int:
+        return 1
+
+    def conditions(self, network: Network, rows: Ints) -> Conditions:
+        return take(self.fixed, rows)
+
+    def committed(self, network: Network) -> Bools:
+        return np.asarray(in_service(network, self.fixed).gens[0])
+
+    def settings(self) -> dict[str, Any]:
+        return {}
+
+    def arrays(self) -> dict[str, Any]:
+        return {name: values[0] for name, values in vars(self.fixed).items() if values is not None}
+
+
+def what_if(study: Study, row: int, change: WhatIf) -> Solved:
+    scenario, slot = np.divmod(np.array([row]), study.width)
+    case = _rerated(study.case, change.rating)
+    loads = _reloaded(case, study.sweep.conditions(scenario), change)
+    label = tuple(study.sweep.labels(scenario))
+    own = [study.contingencies[slot[0] - 1]] if slot[0] else []
+    outages = own + [Contingency(f"branch:{n}", (_closed(case, n),)) for n in change.opened]
+    together = Contingency(
+        " + ".join(dict.fromkeys(one.name for one in outages)),
+        tuple(sorted({branch for one in outages for branch in one.branches})),
+        tuple(gen for one in outages for gen in one.gens),
+    )
+    changed = replace(
+        study,
+        case=case,
+        sweep=Sweep(case, _OneScenario(loads), "what if", label),
+        contingencies=(together,) if outages else (),
+    )
+    batch_solver = BatchSolver(changed, lender=None if change.rating else batch_solver_of(study))
+    rows = np.array([len(changed) - 1])
+    return batch_solver.solve(rows, batch_solver.baseline_for(rows) if outages else None)
+
+
+def _reloaded(case: Network, conditions: Conditions, change: WhatIf) -> Conditions:
+    buses = case.buses
+    _check(change.scale, "A load factor", lowest=0)
+    pd, qd = conditions.pd[0] * change.scale, conditions.qd[0] * change.scale
+
+    def set_total(where: Bools, mw: float, name: str) -> None:
+        _check(mw, f"The load of {name}")
+        if not where.any():
+            raise InputError(f"The case has no {name} in service.")
+        for active, reactive in ((pd, qd), (buses.pd, buses.qd)):
+            if total := active[where].sum():
+                pd[where], qd[where] = active[where] * mw / total, reactive[where] * mw / total
+                return
+        if where.sum() > 1:
+            raise InputError(f"There is no load in {name} to scale.", "Set one bus's load.")
+        pd[where] = mw
+
+    for area, mw in change.area_load.items():
+        set_total((buses.area == area) & case.bus_on, mw, f"area {area}")
+    for bus, mw in change.bus_load.items():
+        set_total((buses.number == bus) & case.bus_on, mw, f"bus {bus}")
+    return replace(conditions, pd=pd[None], qd=qd[None])
+
+
+def _rerated(case: Network, ratings: Mapping[int, float]) -> Network:
+    if not ratings:
+        return case
+    rates = {name: getattr(case.branches, name).copy() for name in ("rate_a", "rate_b", "rate_c")}
+    for branch, mva in ratings.items():
+        _check(mva, "A rating", lowest=0)
+        for rate in rates.values():
+            rate[_closed(case, branch)] = mva or math.inf
+    return replace(case, branches=replace(case.branches, **rates))
+
+
+def _closed(case: Network, branch: int) -> int:
+    if not 1 <= branch <= len(case.branches):
+        raise InputError(
+            f"The case has no branch {branch}.", f"They run from 1 to {len(case.branches)}."
+        )
+    if not case.branch_on[branch - 1]:
+        raise InputError(f"Branch {branch} is out of service in the case.")
+    return branch - 1
+
+
+def _check(value: float, what: str, lowest: float = -math.inf) -> None:
+    if not (math.isfinite(value) and value >= lowest):
+        raise InputError(f"{what} cannot be {value:g}.")

@@ -1,0 +1,1 @@
+"""The graph networks that the paper compares with the HGT."""

@@ -1,0 +1,1 @@
+"""A model's accuracy, measured against the solver."""

@@ -1,0 +1,1 @@
+"""The heterogeneous graph transformer: its graph, inputs, layers and heads."""

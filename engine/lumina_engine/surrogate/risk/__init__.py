@@ -1,0 +1,1 @@
+"""Which scenarios are likely to be flagged, and which of them the solver takes."""

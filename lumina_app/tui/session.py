@@ -1,0 +1,178 @@
+"""A run as the screens see it, whether it is still streaming in or was saved long ago.
+
+The methods that read or solve are slow: call them from a thread.
+"""
+
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from threading import RLock
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from lumina_app.tui.background import Job
+from lumina_app.tui.words import duration, without_options
+from lumina_engine.errors import InputError
+from lumina_engine.results import Record, Run, is_run, summarise, worst_first
+from lumina_engine.screening import Screening
+from lumina_engine.study import (
+    SCENARIOS,
+    VERIFICATION,
+    Study,
+    batch_solver_of,
+    method_notes,
+    schema,
+)
+
+if TYPE_CHECKING:
+    from lumina_engine.verify import VerificationResult
+
+# Sorting what has streamed in takes at most about this share of one core.
+_SORTING_SHARE, _QUICKEST_SECONDS = 0.1, 0.3
+_UNSEEN = ("time", "before_max_vm", "switched_off_mw", "mean_price", "max_price", "max_price_bus")
+
+
+@dataclass(frozen=True, eq=False)
+class Results:
+    rows: pl.DataFrame  # worst first
+    counts: dict[str, int]
+    predicted: int
+    notes: tuple[str, ...]
+    agreement: str | None = None
+
+
+class Session:
+    def __init__(self, folder: Path, record: Record, screening: Screening | None) -> None:
+        self.folder, self.record = folder, record
+        self.screening = screening  # waiting to be started
+        self.saved_rows = 0
+        # What to say while there are no rows.
+        self.instead = "Preparing the solver…" if screening else "Nothing has been screened."
+        self.checked_rows: dict[int, VerificationResult] = {}
+        nothing = pl.DataFrame(schema=schema(SCENARIOS | VERIFICATION))
+        notes = (*record.notes, *method_notes(record.options))
+        self.results = Results(nothing.drop(_UNSEEN), {}, 0, notes)
+        self._study = screening and screening.study
+        self._changing, self._opening = RLock(), RLock()
+
+    @classmethod
+    def of_screening(cls, screening: Screening) -> "Session":
+        session = cls(screening.folder, screening.record, screening)
+        if is_run(screening.folder):
+            session.reload()
+        return session
+
+    @classmethod
+    def of_run(cls, run: Run) -> "Session":
+        session = cls(run.folder, run.record, None)
+        session.reload()
+        return session
+
+    @property
+    def title(self) -> str:
+        return self.record.title.removeprefix("pglib_opf_")
+
+    @property
+    def complete(self) -> bool:
+        return self.saved_rows == self.record.rows
+
+    @property
+    def study(self) -> Study:
+        with self._opening:
+            self._study = self._study or Run(self.folder).study
+            return self._study
+
+    def run(self, solvable: bool = False) -> Run:
+        """What is saved now. Sharing one study keeps its solver ready."""
+        run = Run(self.folder)
+        if solvable:
+            run.study = self.study
+        return run
+
+    def prepare(self, outage: bool) -> None:
+        """Gets a solver ready before it is needed."""
+        batch_solver_of(self.study).solver(outage)
+
+    def again(self) -> "Session":
+        """Carries a partial run on with its own model, or solves a new one with the best."""
+        study, record = self.study, self.record
+        if not self.complete:
+            for model in (study.options.model, record.model):
+                with suppress(InputError):  # its model may be gone
+                    same = replace(study, options=replace(study.options, model=model))
+                    if (screening := Screening(same, self.folder)).record.digest == record.digest:
+                        return Session.of_screening(screening)
+        afresh = replace(study.options, model=None, confirm="all")
+        return Session.of_screening(Screening(replace(study, options=afresh)))
+
+    def screen(self, job: Job, changed: Callable[[], object]) -> None:
+        screening, self.screening = self.screening, None
+        if screening is None:
+            return
+        job.on_cancel(screening.cancel)
+        waiting, due = [], 0.0
+        for update in screening:
+            job.fraction = update.done / update.total if update.done else None
+            left = f", {duration(update.seconds_left)} left" if update.seconds_left else ""
+            job.status = f"{update.done:,}/{update.total:,}{left}" if update.done else ""
+            for note in update.notes:
+                if len(self.results.rows):
+                    job.tell(note)
+                else:
+                    self.instead = note
+                    job.post(changed)
+            waiting.append(update)
+            if update.done > len(self.results.rows) and (began := time.monotonic()) > due:
+                self._add(one.scenarios for one in waiting)
+                self.saved_rows = len(self.run())
+                job.post(changed)
+                waiting, cost = [], time.monotonic() - began
+                due = began + max(cost / _SORTING_SHARE, _QUICKEST_SECONDS)
+        run, self.instead = self.run(), "Stopped before the first result."
+        if run.complete:
+            self.reload()
+        else:  # what was solved stays in view, though its last chunk is not saved
+            self._add(one.scenarios for one in waiting)
+            self.saved_rows = len(run)
+
+    def fail(self, problem: str) -> None:
+        """The message outlasts its toast."""
+        self.instead = problem
+        self.results = replace(self.results, notes=(problem, *self.results.notes))
+
+    def reload(self) -> None:
+        with self._changing:
+            run = self.run()
+            summary = summarise(run)
+            self._set(worst_first(run.scan().drop(_UNSEEN).collect()))
+            notes = tuple(map(without_options, summary.notes))
+            self.results = replace(self.results, notes=notes, agreement=summary.agreement)
+            self.record, self.saved_rows = run.record, len(run)
+
+    def mark(self, checked_rows: list["VerificationResult"]) -> None:
+        """Shows outcomes at once; the verification saves them itself."""
+        self.checked_rows |= {checked_row.row: checked_row for checked_row in checked_rows}
+        marks = pl.DataFrame(
+            [
+                (checked_row.row, checked_row.outcome, checked_row.detail)
+                for checked_row in checked_rows
+            ],
+            schema(VERIFICATION),
+            orient="row",
+        )
+        with self._changing:
+            self.results = replace(self.results, rows=self.results.rows.update(marks, on="row"))
+
+    def _add(self, frames: Iterable[pl.DataFrame]) -> None:
+        with self._changing:
+            parts = [self.results.rows, *(frame.drop(_UNSEEN) for frame in frames)]
+            self._set(worst_first(pl.concat(parts, how="diagonal")))
+
+    def _set(self, rows: pl.DataFrame) -> None:
+        rows = rows.with_columns(spilt_mw=pl.when(pl.col("surplus_mw") > 0).then("surplus_mw"))
+        counts = dict(rows["verdict"].value_counts().iter_rows())
+        predicted = int((rows["evidence"] == "predicted").sum())
+        self.results = replace(self.results, rows=rows, counts=counts, predicted=predicted)
