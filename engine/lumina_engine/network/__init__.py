@@ -7,7 +7,7 @@ from lumina_engine.lazy import lazy_exports
 if TYPE_CHECKING:
     from .labels import branch_label, bus_label, counted, gen_label, printable
     from .model import Network
-    from .physics import InService, branch_flows, by_bus, in_service, output_limits
+    from .physics import InService, branch_flows, branch_ratings, by_bus, in_service, output_limits
     from .state import Conditions, Point
     from .summary import summarise_case
 else:

@@ -64,7 +64,14 @@ def output_limits(network: Network, conditions: Conditions) -> tuple[Floats, Flo
     """Each unit's least and greatest MW in each scenario; both 0 where it is off."""
     on = in_service(network, conditions).gens
     pmax = network.gens.pmax if conditions.pmax is None else conditions.pmax
-    return np.where(on, np.minimum(network.gens.pmin, pmax), 0.0), np.where(on, pmax, 0.0)
+    pmin = network.gens.pmin if conditions.pmin is None else conditions.pmin
+    return np.where(on, np.minimum(pmin, pmax), 0.0), np.where(on, pmax, 0.0)
+
+
+def branch_ratings(network: Network, conditions: Conditions) -> Floats:
+    """Each branch's monitored rating in MVA. It broadcasts against [scenario, branch]."""
+    rating = network.branches.rate_a[None]
+    return rating if conditions.rating is None else rating * conditions.rating
 
 
 def load_q_per_p(network: Network) -> Floats:

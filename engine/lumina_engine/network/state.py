@@ -21,6 +21,10 @@ class Conditions:
     gen_on: Bools | None = None  # may also commit a unit that the case has switched off
     branch_on: Bools | None = None  # can only open branches
     bus_on: Bools | None = None  # a bus that is off loses its load, units and branches
+    pmin: Floats | None = None  # least MW of a running unit; `pmax` overrides it
+    pg: Floats | None = None  # scheduled MW
+    vg: Floats | None = None  # voltage set points, p.u.
+    rating: Floats | None = None  # a factor on each monitored rating: see `branch_ratings`
 
     def __len__(self) -> int:
         return len(self.pd)

@@ -33,6 +33,9 @@ def _with_conditions(network: Network, conditions: Conditions) -> Network:
         buses = replace(buses, kind=np.where(conditions.bus_on[0], buses.kind, BusKind.ISOLATED))
     if conditions.gen_on is not None:
         gens = replace(gens, status=conditions.gen_on[0])
+    for name in ("pmin", "pg", "vg"):
+        if (values := getattr(conditions, name)) is not None:
+            gens = replace(gens, **{name: values[0]})
     if conditions.pmax is not None:
         capped = replace(
             gens, pmax=conditions.pmax[0], pmin=np.minimum(gens.pmin, conditions.pmax[0])
@@ -42,6 +45,14 @@ def _with_conditions(network: Network, conditions: Conditions) -> Network:
         )
     if conditions.branch_on is not None:
         branches = replace(branches, status=branches.status & conditions.branch_on[0])
+    if conditions.rating is not None:
+        factor = conditions.rating[0]
+        branches = replace(
+            branches,
+            rate_a=branches.rate_a * factor,
+            rate_b=branches.rate_b * factor,
+            rate_c=branches.rate_c * factor,
+        )
     case = replace(network, buses=buses, gens=gens, branches=branches)
     # MATPOWER cannot run a DC line that is left switched on at an isolated bus.
     return replace(case, dc_lines=replace(case.dc_lines, status=case.dc_line_on))
