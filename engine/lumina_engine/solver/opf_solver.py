@@ -11,15 +11,15 @@ from functools import cached_property
 
 import numpy as np
 
-from lumina_engine.arrays import Bools, Floats, Ints, overwrite, take
+from lumina_engine.arrays import Floats, Ints, overwrite, take
 from lumina_engine.network.model import Network
-from lumina_engine.network.physics import in_service, output_limits
 from lumina_engine.network.state import Conditions, Point
 from lumina_engine.solver.circuit import Circuit
 from lumina_engine.solver.kernels.lanes import WIDTH
 from lumina_engine.solver.limits import NO_LIMITS, Operation, broken, by_row, moved_to, worst_first
-from lumina_engine.solver.problems.load_shedding import NO_RELIEF, LoadShedding, MinimumLoadShedding
+from lumina_engine.solver.problems.load_shedding import NO_RELIEF, LoadShedding
 from lumina_engine.solver.problems.loadability import find_headroom
+from lumina_engine.solver.problems.margin import LoadMargin
 from lumina_engine.solver.problems.opf import LeastCostOpf
 from lumina_engine.solver.problems.power_flow import PowerFlow
 from lumina_engine.solver.problems.soft_limits import SoftLimitOpf
@@ -53,10 +53,11 @@ class OpfSolver:
         """`typical`, a few dozen scenarios like those to come, makes solving them much faster."""
         self.network, self.circuit = network, Circuit(network)
         self._opf = LeastCostOpf(self.circuit, typical)
+        self._margin = LoadMargin(self._opf)
         self.batch_rows = _batch_rows(len(self.circuit))
 
     def optimise(self, conditions: Conditions) -> Optimum:
-        return self._settle(conditions)[0]
+        return self._opf.settle(conditions).optimum
 
     def flow(self, conditions: Conditions, set_points: Point) -> Flow:
         return self._power_flow.solve(conditions, set_points)
@@ -76,7 +77,7 @@ class OpfSolver:
     ) -> Assessment:
         """With `intact`, the dispatch before each row's outage, the rows are judged as outages."""
         count, network = len(conditions), self.network
-        optimum, unsolved, shedding = self._settle(conditions)
+        optimum, unsolved, shedding = self._opf.settle(conditions)
         assessment = Assessment(
             verdict=np.where(optimum.solved, Verdict.OK, Verdict.UNRESOLVED),
             cause=np.full(count, Cause.NONE),
@@ -101,52 +102,16 @@ class OpfSolver:
             else self._diagnose(assessment, conditions, unsolved, shedding)
         )
 
-    def _settle(self, conditions: Conditions) -> tuple[Optimum, Ints, LoadShedding | None]:
-        """The optima, and the rows that were tried for relief with what that found."""
-        optimum = self._opf.attempt(conditions, self._short_in_total(conditions))
-        rows = np.flatnonzero(~optimum.solved)
-        if not len(rows):
-            return optimum, rows, None
-        shedding = self._load_shedding.solve(take(conditions, rows))
-        # Losses can burn a small surplus in ways that the warm starts and the relief all miss.
-        if self._opf.warm_starts and (surplus := rows[shedding.cause == Cause.SURPLUS]).size:
-            optimum = self._opf.retry_from_flat(conditions, optimum, surplus)
-            if optimum.solved[surplus].any():
-                rows = np.flatnonzero(~optimum.solved)
-                if not len(rows):
-                    return optimum, rows, None
-                shedding = self._load_shedding.solve(take(conditions, rows))
-        if (again := ~shedding.is_needed).any():
-            optimum = self._opf.persist(
-                conditions, optimum, rows[again], take(shedding.point, again)
-            )
-        return optimum, rows, shedding
-
-    def _short_in_total(self, conditions: Conditions) -> Bools:
-        """Load above all the capacity, on a grid that cannot make power out of losses."""
-        network, dc = self.network, self.network.dc_lines
-        passive = network.branches.r[network.branch_on], network.buses.gs, dc.loss0
-        if any((values < 0).any() for values in passive) or dc.loss1.any():
-            return np.zeros(len(conditions), dtype=bool)
-        load = conditions.pd.sum(axis=1, where=in_service(network, conditions).buses)
-        capacity = output_limits(network, conditions)[1].sum(axis=1)
-        return np.asarray(load > capacity + 1e-4 * network.base_mva)
-
     def _test_margin(
         self, assessment: Assessment, conditions: Conditions, margin_pct: float
     ) -> Assessment:
-        rows, level = np.flatnonzero(assessment.optimum.solved), 1 + margin_pct / 100
+        rows = np.flatnonzero(assessment.optimum.solved)
         solved = conditions if len(rows) == len(conditions) else take(conditions, rows)
-        rows = rows[~self._opf.is_plainly_feasible(solved, level)]
-        if not len(rows):
-            return assessment
-        chosen, feasible = take(conditions, rows), take(assessment.optimum.point, rows)
-        headroom, cause = find_headroom(self.circuit, chosen, feasible, margin_pct)
-        short, raised = ~(headroom.pct >= margin_pct), chosen.at_level(level)
-        # A warm start has failed at the margin already, where there was one.
-        if self._opf.warm_starts is None and (check := short & ~self._short_in_total(raised)).any():
-            short[check] = ~self._opf.is_feasible_from_flat(take(raised, check))
-        tight, unknown = short & np.isfinite(headroom.pct), short & np.isnan(headroom.pct)
+        feasible = assessment.optimum.point
+        if len(rows) < len(conditions):
+            feasible = take(feasible, rows)
+        headroom, cause = self._margin.test(solved, feasible, margin_pct)
+        tight, unknown = headroom.pct < margin_pct, np.isnan(headroom.pct)
         assessment.verdict[rows[tight]], assessment.cause[rows[tight]] = Verdict.TIGHT, cause[tight]
         assessment.headroom_pct[rows[tight]] = headroom.pct[tight]
         assessment.verdict[rows[unknown]], assessment.failure[rows[unknown]] = (
@@ -202,10 +167,6 @@ class OpfSolver:
             relief=replace(shedding.relief, row=unsolved[shedding.relief.row]),
             violated=by_row([assessment.violated, moved_to(served.violated, rows)]),
         )
-
-    @cached_property
-    def _load_shedding(self) -> MinimumLoadShedding:
-        return MinimumLoadShedding(self.circuit)
 
     @cached_property
     def _soft_limits(self) -> SoftLimitOpf:

@@ -1,16 +1,20 @@
 """The least-cost dispatch: quick attempts first, patient ones for whatever is left."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from lumina_engine.arrays import Bools, Ints, overwrite, take
+from lumina_engine.network.physics import in_service, output_limits
 from lumina_engine.network.state import Conditions, Point
 from lumina_engine.solver.circuit import Circuit
 from lumina_engine.solver.formulation import Formulation, MonitoredLimits
 from lumina_engine.solver.kernels.program import UNMONITORED_VIOLATION, Settings
 from lumina_engine.solver.limits import NO_LIMITS, by_row, moved_to
-from lumina_engine.solver.results import Optimum
+from lumina_engine.solver.problems.load_shedding import LoadShedding, MinimumLoadShedding
+from lumina_engine.solver.results import Cause, Optimum
 from lumina_engine.solver.solution import NETWORK_FAMILIES, Solution, solve
 from lumina_engine.solver.starts.cold import fresh_start, solve_with_retries
 from lumina_engine.solver.starts.warm import WARM, prepare_warm_starts
@@ -18,6 +22,12 @@ from lumina_engine.solver.starts.warm import WARM, prepare_warm_starts
 COLD = Settings(patience=12, worst_gap=1e3)
 LONG_WAY = 60  # iterations; twenty to forty are usual
 ANY_POINT = WARM._replace(good_enough=np.inf, least_centring=1.0)
+
+
+class Settled(NamedTuple):
+    optimum: Optimum
+    unsolved: Ints  # the rows for which the least load shedding was sought
+    shedding: LoadShedding | None  # of those rows; `is_needed` marks the infeasible ones
 
 
 class LeastCostOpf:
@@ -28,6 +38,39 @@ class LeastCostOpf:
         )
         self.warm_starts = None if typical is None else prepare_warm_starts(self.full, typical)
         self.flat = fresh_start(self.full, Conditions.of(circuit.network))
+
+    def settle(self, conditions: Conditions, near: Point | None = None) -> Settled:
+        """Each row's optimum, or else its least load shedding. `near` is a start for each row."""
+        optimum = self.attempt(conditions, self.short_in_total(conditions))
+        rows = np.flatnonzero(~optimum.solved)
+        if not len(rows):
+            return Settled(optimum, rows, None)
+        shedding = self._load_shedding.solve(take(conditions, rows))
+        # Losses can burn a small surplus in ways that the warm starts and the relief all miss.
+        if self.warm_starts and (surplus := rows[shedding.cause == Cause.SURPLUS]).size:
+            optimum = self.retry_from_flat(conditions, optimum, surplus)
+            if optimum.solved[surplus].any():
+                rows = np.flatnonzero(~optimum.solved)
+                if not len(rows):
+                    return Settled(optimum, rows, None)
+                shedding = self._load_shedding.solve(take(conditions, rows))
+        if (again := ~shedding.is_needed).any():
+            optimum = self.persist(conditions, optimum, rows[again], take(shedding.point, again))
+        return Settled(optimum, rows, shedding)
+
+    def short_in_total(self, conditions: Conditions) -> Bools:
+        """Load above all the capacity, on a grid that cannot make power out of losses."""
+        network, dc = self.circuit.network, self.circuit.network.dc_lines
+        passive = network.branches.r[network.branch_on], network.buses.gs, dc.loss0
+        if any((values < 0).any() for values in passive) or dc.loss1.any():
+            return np.zeros(len(conditions), dtype=bool)
+        load = conditions.pd.sum(axis=1, where=in_service(network, conditions).buses)
+        capacity = output_limits(network, conditions)[1].sum(axis=1)
+        return np.asarray(load > capacity + 1e-4 * network.base_mva)
+
+    @cached_property
+    def _load_shedding(self) -> MinimumLoadShedding:
+        return MinimumLoadShedding(self.circuit)
 
     def attempt(self, conditions: Conditions, hopeless: Bools) -> Optimum:
         """From a warm start; then from a flat one, unless there seems to be no feasible point."""
