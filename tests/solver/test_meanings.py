@@ -103,7 +103,7 @@ def test_a_dispatchable_load_keeps_its_power_factor(five_buses):
 def test_a_dc_line_is_a_load_at_one_end_and_a_smaller_source_at_the_other(five_buses):
     given = {"from_bus": 0, "to_bus": 3, "status": True, "pmax": 20.0, "loss0": 1.0, "loss1": 0.05}
     columns = {f.name: np.array([given.get(f.name, 0.0)]) for f in fields(DcLines)}
-    line = DcLines(**columns | {"cost": (Polynomial((0.0, 0.5)),)})
+    line = DcLines(**columns | {"cost": (Polynomial((0.0, 0.5)),), "name": None})
     linked = optimum(replace(five_buses, dc_lines=line))
     as_loads = optimum(changed(five_buses, "buses", pd={0: 20, 3: 75 - 18}))
     assert linked.point.dc_pf[0, 0] == pytest.approx(20, abs=0.01)

@@ -5,7 +5,15 @@ from typing import TYPE_CHECKING
 from lumina_engine.lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from .labels import branch_label, bus_label, counted, gen_label, printable
+    from .labels import (
+        area_label,
+        branch_label,
+        bus_label,
+        counted,
+        gen_label,
+        printable,
+        shunt_label,
+    )
     from .model import Network
     from .physics import InService, branch_flows, branch_ratings, by_bus, in_service, output_limits
     from .state import Conditions, Point

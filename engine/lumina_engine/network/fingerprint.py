@@ -10,6 +10,9 @@ from lumina_engine.network.model import Cost, Network, Polynomial
 _LOADS_AND_OPERATING_POINT = frozenset(
     {"pd", "qd", "vm", "va", "pg", "qg", "vg", "pf", "qf", "qt", "vf", "vt"}
 )
+_DESCRIPTIONS = frozenset({"name", "id", "circuit", "position"})
+# These count only where a case has them, so that stored runs and models still find their case.
+_EXTENSIONS = frozenset({"is_star", "shunt_from", "shunt_to"})
 
 
 def fingerprint(network: Network) -> str:
@@ -24,14 +27,17 @@ def grid_fingerprint(network: Network) -> str:
 
 def _digest(network: Network, skipped: frozenset[str]) -> str:
     parts = [np.array([network.base_mva])]
-    for table in (network.buses, network.gens, network.branches, network.dc_lines):
-        for field in fields(table):
+    tables = network.buses, network.gens, network.branches, network.dc_lines, network.listed_shunts
+    for table in tables:
+        for field in fields(table) if table is not None else ():
             column = getattr(table, field.name)
-            if field.name == "name" or field.name in skipped:
+            if field.name in _DESCRIPTIONS | skipped:
+                continue
+            if field.name in _EXTENSIONS and column is None:
                 continue
             if not isinstance(column, np.ndarray):
                 column = np.array([number for cost in column or () for number in _numbers(cost)])
-            parts.append(column)
+            parts.append(np.r_[column.real, column.imag] if np.iscomplexobj(column) else column)
     digest = hashlib.sha256()
     for part in parts:
         # The length marks where a column ends, and adding zero turns -0.0 into 0.0.

@@ -1,16 +1,24 @@
-"""The typed network: every row of a MATPOWER case, in the file's order and units.
+"""The typed network: every element of a case, in the file's order.
 
 Units are MW, MVAr, MVA, p.u., degrees and $/h. Elements refer to buses by position (0-based row
-of the bus table), never by number. A limit that the case leaves open is infinite here.
+of the bus table), never by number. A limit that the case leaves open is infinite here. An
+optional column is None where the case has nothing for it.
 """
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
 
 import numpy as np
 
-from lumina_engine.arrays import Bools, Floats, Ints
+from lumina_engine.arrays import Bools, Complexes, Floats, Ints
+
+# A switch or bus tie is given this impedance, p.u. At 1,000 MVA on a base of 100, it moves a
+# voltage by 1e-5 p.u., and rounding in its flow stays far below any solver's tolerance.
+TIE_IMPEDANCE = 1e-6
+
+Texts = tuple[str, ...]
 
 
 class BusKind(IntEnum):
@@ -44,8 +52,8 @@ class Buses:
     kind: Ints
     pd: Floats
     qd: Floats
-    gs: Floats
-    bs: Floats
+    gs: Floats  # MW drawn at 1 p.u. by all the bus's shunts in service
+    bs: Floats  # MVAr injected by them
     area: Ints
     vm: Floats
     va: Floats
@@ -53,7 +61,9 @@ class Buses:
     zone: Ints
     vmax: Floats
     vmin: Floats
-    name: tuple[str, ...] | None = None
+    name: Texts | None = None
+    is_star: Bools | None = None  # the inner node of a three-winding transformer
+    position: Floats | None = None  # [bus, 2]: longitude and latitude, or x and y; NaN if unknown
 
     def __len__(self) -> int:
         return len(self.number)
@@ -80,7 +90,8 @@ class Generators:
     qc2max: Floats
     p_cost: tuple[Cost, ...] | None = None
     q_cost: tuple[Cost, ...] | None = None
-    name: tuple[str, ...] | None = None
+    name: Texts | None = None
+    id: Texts | None = None  # tells the units of one bus apart
 
     def __len__(self) -> int:
         return len(self.bus)
@@ -106,9 +117,45 @@ class Branches:
     status: Bools
     angmin: Floats
     angmax: Floats
+    # G + jB to ground at each bus, p.u., besides `b`: magnetising, line reactors, unequal ends.
+    shunt_from: Complexes | None = None
+    shunt_to: Complexes | None = None
+    circuit: Texts | None = None  # tells the branches between two buses apart
+    name: Texts | None = None
 
     def __len__(self) -> int:
         return len(self.from_bus)
+
+    @property
+    def is_tie(self) -> Bools:
+        """Switches, breakers and bus ties: branches of next to no impedance."""
+        return np.hypot(self.r, self.x) <= TIE_IMPEDANCE
+
+
+@dataclass(frozen=True, eq=False)
+class Shunts:
+    """Capacitors, reactors and SVCs, in MW drawn and MVAr injected at 1 p.u.
+
+    Those in service are already summed in `Buses.gs` and `Buses.bs`.
+    """
+
+    bus: Ints
+    gs: Floats
+    bs: Floats  # as set in the case
+    status: Bools
+    bmin: Floats  # both equal `bs` for a fixed shunt
+    bmax: Floats
+    vlow: Floats  # the band in which a switched shunt holds its own bus, p.u.; NaN if fixed
+    vhigh: Floats
+    id: Texts | None = None
+    name: Texts | None = None
+
+    def __len__(self) -> int:
+        return len(self.bus)
+
+    @property
+    def is_switched(self) -> Bools:
+        return self.bmin < self.bmax
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,9 +179,15 @@ class DcLines:
     loss0: Floats
     loss1: Floats
     cost: tuple[Cost, ...] | None = None
+    name: Texts | None = None
 
     def __len__(self) -> int:
         return len(self.from_bus)
+
+    @classmethod
+    def none(cls) -> "DcLines":
+        bus, status = np.empty(0, np.int64), np.empty(0, bool)
+        return cls(bus, bus, status, *np.empty((13, 0)))
 
     def delivered(self, taken: Floats) -> Floats:
         return taken * (1 - self.loss1) - self.loss0
@@ -151,6 +204,40 @@ class Network:
     branches: Branches
     dc_lines: DcLines
     notes: tuple[str, ...] = ()  # what the file holds that is not used, in sentences
+    listed_shunts: Shunts | None = None  # read `shunts` instead
+    area_names: Mapping[int, str] = field(default_factory=dict)
+    zone_names: Mapping[int, str] = field(default_factory=dict)
+
+    @cached_property
+    def shunts(self) -> Shunts:
+        """Those that the case lists, or else a fixed one at each bus with GS or BS."""
+        if self.listed_shunts is not None:
+            return self.listed_shunts
+        bus = np.flatnonzero((self.buses.gs != 0) | (self.buses.bs != 0))
+        gs, bs, no_band = self.buses.gs[bus], self.buses.bs[bus], np.full(len(bus), np.nan)
+        return Shunts(bus, gs, bs, np.ones(len(bus), bool), bs, bs, no_band, no_band)
+
+    @cached_property
+    def is_star(self) -> Bools:
+        """Star buses are no real place: nothing monitors, ranks, lists or counts them."""
+        stated = self.buses.is_star
+        return np.zeros(len(self.buses), bool) if stated is None else stated
+
+    @cached_property
+    def windings(self) -> dict[int, tuple[int, ...]]:
+        """For each leg of a three-winding transformer, all its legs. Each runs to the star bus."""
+        legs: dict[int, list[int]] = {}
+        for row in np.flatnonzero(self.is_star[self.branches.to_bus]).tolist():
+            legs.setdefault(int(self.branches.to_bus[row]), []).append(row)
+        return {row: tuple(rows) for rows in legs.values() for row in rows}
+
+    def whole(self, branch: int) -> tuple[int, ...]:
+        """The branches that go out with this one, itself included."""
+        return self.windings.get(branch, (branch,))
+
+    @cached_property
+    def shunt_on(self) -> Bools:
+        return self.shunts.status & self.bus_on[self.shunts.bus]
 
     @cached_property
     def bus_on(self) -> Bools:

@@ -1,6 +1,7 @@
 """The AC network equations in plain NumPy, for batches of operating points.
 
-Each branch is a pi section behind an ideal transformer at its from end:
+Each branch is a pi section behind an ideal transformer at its from end, with a further shunt at
+each of its buses:
 
     [I_from]   [yff  yft] [V_from]
     [I_to  ] = [ytf  ytt] [V_to  ]
@@ -11,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lumina_engine.arrays import Bools, Complexes, Floats, Ints
-from lumina_engine.network.model import Branches, Network
+from lumina_engine.network.model import TIE_IMPEDANCE, Branches, Network
 from lumina_engine.network.state import Conditions, Point
 
 
@@ -35,14 +36,39 @@ def turns_ratio(branches: Branches) -> Floats:
     return np.where(branches.ratio == 0, 1.0, branches.ratio)
 
 
+def impedances(branches: Branches) -> Complexes:
+    """Series r + jx per unit, with each tie's raised to `TIE_IMPEDANCE`."""
+    return np.where(branches.is_tie, 1j * TIE_IMPEDANCE, branches.r + 1j * branches.x)
+
+
 def admittances(network: Network) -> Admittances:
     """Per unit; zero for a branch that the case has out of service."""
     branches, on = network.branches, network.branch_on
-    series: Complexes = np.asarray(on / np.where(on, branches.r + 1j * branches.x, 1), complex)
+    series = on / impedances(branches)
     ratio = turns_ratio(branches)
     tap = ratio * np.exp(1j * np.radians(branches.shift))
-    ytt = series + 0.5j * branches.b * on
-    return Admittances(ytt / ratio**2, -series / tap.conj(), -series / tap, ytt)
+    own = series + 0.5j * branches.b * on
+    at_from, at_to = end_shunts(branches)
+    return Admittances(
+        own / ratio**2 + at_from * on, -series / tap.conj(), -series / tap, own + at_to * on
+    )
+
+
+def end_shunts(branches: Branches) -> tuple[Complexes, Complexes]:
+    """Per unit, what each branch connects to ground at its from bus and at its to bus."""
+    none = np.zeros(len(branches), complex)
+    at_from, at_to = branches.shunt_from, branches.shunt_to
+    return none if at_from is None else at_from, none if at_to is None else at_to
+
+
+def bus_shunts(network: Network, conditions: Conditions) -> Complexes:
+    """[1 or scenario, bus]: GS + j BS, less the shunts that each scenario trips."""
+    total = (network.buses.gs + 1j * network.buses.bs)[None]
+    if conditions.shunt_on is None:
+        return total
+    shunts = network.shunts
+    tripped = (shunts.gs + 1j * shunts.bs) * (shunts.status & ~conditions.shunt_on)
+    return np.asarray(total - by_bus(network, shunts.bus, tripped))
 
 
 def in_service(network: Network, conditions: Conditions) -> InService:
@@ -133,8 +159,8 @@ def scheduled(network: Network, conditions: Conditions, point: Point) -> Complex
 
 def mismatch(network: Network, conditions: Conditions, point: Point) -> Complexes:
     """MW + j MVAr that each bus lacks: what leaves it, less what enters."""
-    buses, branches = network.buses, network.branches
-    drawn = conditions.pd + 1j * conditions.qd + point.vm**2 * (buses.gs - 1j * buses.bs)
+    branches, shunts = network.branches, bus_shunts(network, conditions)
+    drawn = conditions.pd + 1j * conditions.qd + point.vm**2 * shunts.conj()
     flows = np.hstack(branch_flows(network, conditions, point))
     drawn += by_bus(network, np.r_[branches.from_bus, branches.to_bus], flows)
     lack = drawn - scheduled(network, conditions, point)

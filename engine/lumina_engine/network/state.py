@@ -25,6 +25,7 @@ class Conditions:
     pg: Floats | None = None  # scheduled MW
     vg: Floats | None = None  # voltage set points, p.u.
     rating: Floats | None = None  # a factor on each monitored rating: see `branch_ratings`
+    shunt_on: Bools | None = None  # can only trip shunts: see `bus_shunts`
 
     def __len__(self) -> int:
         return len(self.pd)

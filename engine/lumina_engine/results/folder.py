@@ -93,7 +93,8 @@ def save_inputs(folder: Path, study: Study, names: pl.DataFrame) -> None:
     inputs = folder / "inputs"
     _write(inputs / "case" / study.case_file.name, study.case_file.content)
     save_sweep(study.sweep, inputs)
-    _write(inputs / "outages.json", json.dumps([vars(c) for c in study.contingencies]).encode())
+    outages = [one.to_json() for one in study.contingencies]
+    _write(inputs / "outages.json", json.dumps(outages).encode())
     save_table(folder / ELEMENTS, names)
 
 
@@ -111,10 +112,8 @@ def open_inputs(folder: Path, record: Record) -> Study:
                 "Screen it again into another folder.",
                 inputs,
             )
-    contingencies = tuple(
-        Contingency(one["name"], tuple(one["branches"]), tuple(one["gens"]))
-        for one in json.loads((inputs / "outages.json").read_bytes())
-    )
+    outages = json.loads((inputs / "outages.json").read_bytes())
+    contingencies = tuple(map(Contingency.from_json, outages))
     return Study(case, CaseFile(path.name, path.read_bytes()), sweep, contingencies, record.options)
 
 

@@ -34,6 +34,7 @@ def with_voltage_limits(network: Network, vmin: float | None, vmax: float | None
     buses = network.buses
     low = buses.vmin if vmin is None else np.full(len(buses), float(vmin))
     high = buses.vmax if vmax is None else np.full(len(buses), float(vmax))
+    low, high = np.where(network.is_star, (buses.vmin, buses.vmax), (low, high))
     if (crossed := np.flatnonzero((low > high) & network.bus_on)).size:
         bus = crossed[0]
         raise InputError(

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from lumina_engine.arrays import Bools, Floats, Ints
 from lumina_engine.network.islands import bridges, cut_off
+from lumina_engine.network.labels import branch_key, gen_key
 from lumina_engine.network.model import Network
 from lumina_engine.network.state import Conditions
 from lumina_engine.scenarios.ragged import Ragged
@@ -21,6 +23,16 @@ class Contingency:
     name: str
     branches: tuple[int, ...] = ()
     gens: tuple[int, ...] = ()
+    shunts: tuple[int, ...] = ()
+
+    def to_json(self) -> dict[str, Any]:
+        """Without shunts where it has none, so that the digests of stored runs still hold."""
+        return {key: value for key, value in vars(self).items() if value or key != "shunts"}
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> "Contingency":
+        rows = (tuple(fields.get(kind, ())) for kind in ("branches", "gens", "shunts"))
+        return cls(fields["name"], *rows)
 
 
 def n_minus_one(
@@ -32,9 +44,16 @@ def n_minus_one(
     branches = np.flatnonzero(network.branch_on & region.branches(network))
     gens = np.flatnonzero(running & ~network.gens.is_load & region.buses(network)[network.gens.bus])
     return [
-        *(Contingency(f"branch:{row + 1}", branches=(row,)) for row in branches.tolist()),
-        *(Contingency(f"gen:{row + 1}", gens=(row,)) for row in gens.tolist()),
+        *branch_outages(network, branches),
+        *(Contingency(gen_key(network, row), gens=(row,)) for row in gens.tolist()),
     ]
+
+
+def branch_outages(network: Network, rows: Ints) -> list[Contingency]:
+    """One for each of these branches. A three-winding transformer goes out whole, and once."""
+    wholes = dict.fromkeys(network.whole(row) for row in rows.tolist())
+    closed = [tuple(leg for leg in legs if network.branch_on[leg]) for legs in wholes]
+    return [Contingency(branch_key(network, legs[0]), legs) for legs in closed]
 
 
 def outage_notes(network: Network, contingencies: Sequence[Contingency]) -> tuple[str, ...]:
@@ -52,6 +71,8 @@ class Outages:
         self.contingencies = tuple(contingencies)
         self._branches = Ragged.of([one.branches for one in contingencies])
         self._gens = Ragged.of([one.gens for one in contingencies])
+        self._shunts = Ragged.of([one.shunts for one in contingencies])
+        self._trips_shunts = any(one.shunts for one in contingencies)
         self._is_bridge = bridges(network)
         self._dead: dict[int, Ints] = {}  # found on first use: thousands of them take seconds
 
@@ -82,6 +103,10 @@ class Outages:
             gen_on=_without(conditions.gen_on, network.gen_on, count, self._gens.cells(which)),
             bus_on=_without(conditions.bus_on, network.bus_on, count, dead),
         )
+        if self._trips_shunts:
+            tripped = self._shunts.cells(which)
+            shunt_on = _without(conditions.shunt_on, network.shunt_on, count, tripped)
+            outaged = replace(outaged, shunt_on=shunt_on)
         # A negative load is embedded generation: losing it does not offset customers cut off.
         lost = np.bincount(dead[0], np.maximum(conditions.pd[dead], 0), minlength=count)
         return outaged, lost.astype(np.float64)

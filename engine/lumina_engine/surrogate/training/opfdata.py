@@ -6,7 +6,6 @@ Powers there are per unit and angles radians. Instances of one grid are gathered
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -115,12 +114,10 @@ def _instance(data: dict[str, Any]) -> tuple[Network, Point]:
         np.ones(len(r), bool), np.degrees(angmin), np.degrees(angmax),
     )  # fmt: skip
 
-    kinds = {"from_bus": int, "to_bus": int, "status": bool}
-    no_dc: dict[str, Any] = {f.name: np.empty(0, kinds.get(f.name)) for f in fields(DcLines)[:-1]}
     va, vm = _columns(data["solution"]["nodes"]["bus"], 2).reshape(2, 1, count)
     pg, qg = base * _columns(data["solution"]["nodes"]["generator"], 2).reshape(2, 1, len(gens))
     point = Point(np.degrees(va), vm, pg, qg, *np.empty((3, 1, 0)))
-    return Network("OPFData", base, buses, gens, branches, DcLines(**no_dc)), point
+    return Network("OPFData", base, buses, gens, branches, DcLines.none()), point
 
 
 def _columns(rows: Any, width: int) -> Floats:

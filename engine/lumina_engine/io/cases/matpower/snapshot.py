@@ -8,7 +8,7 @@ from lumina_engine.arrays import Floats, take
 from lumina_engine.io.cases.matpower.columns import ALMOST_ZERO_MW
 from lumina_engine.network.islands import islands, slack_buses
 from lumina_engine.network.model import BusKind, Network
-from lumina_engine.network.physics import load_q_per_p
+from lumina_engine.network.physics import bus_shunts, load_q_per_p
 from lumina_engine.network.state import Conditions, Point
 
 
@@ -29,6 +29,12 @@ def snapshot(
 def _with_conditions(network: Network, conditions: Conditions) -> Network:
     buses, gens, branches = network.buses, network.gens, network.branches
     buses = replace(buses, pd=conditions.pd[0], qd=conditions.qd[0])
+    if conditions.shunt_on is not None:
+        total, shunts = bus_shunts(network, conditions)[0], network.listed_shunts
+        buses = replace(buses, gs=total.real, bs=total.imag)
+        if shunts is not None:
+            shunts = replace(shunts, status=shunts.status & conditions.shunt_on[0])
+            network = replace(network, listed_shunts=shunts)
     if conditions.bus_on is not None:
         buses = replace(buses, kind=np.where(conditions.bus_on[0], buses.kind, BusKind.ISOLATED))
     if conditions.gen_on is not None:
