@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any, TypedDict, Unpack
 
 import polars as pl
 
@@ -15,7 +16,19 @@ from lumina_engine.results import Comparison, Run, Summary, rankings, summarise
 from lumina_engine.results import compare as compare_runs
 from lumina_engine.scenarios import Grouping, Sweep
 from lumina_engine.screening import Screening, Update
-from lumina_engine.study import Confirm, Options, Rating, Solved, Span, WhatIf, open_study, what_if
+from lumina_engine.study import (
+    Confirm,
+    Dispatch,
+    Options,
+    Rating,
+    Slack,
+    Solved,
+    Span,
+    Study,
+    WhatIf,
+    open_study,
+    what_if,
+)
 from lumina_engine.verify import OPTIMISED_ROWS, TIME_LIMIT_SECONDS, Verification
 
 
@@ -87,23 +100,36 @@ class Results(Run):
         return export_run(self, to, rows, everything, loads, overwrite)
 
 
+class StudyKeywords(TypedDict, total=False):
+    """The sweep, outage and dispatch options, with the command line's meanings and defaults."""
+
+    scale: tuple[float, float, int] | None
+    random: int | None
+    columns: Grouping | None
+    seed: int
+    outages: str | Path | None
+    outage_areas: Sequence[int]
+    outage_kv: Span | None
+    monitor_areas: Sequence[int]
+    monitor_kv: Span | None
+    emergency_voltage: Span | None
+    rating: Rating | None
+    margin: float | None
+    relax_pmin: bool
+    dispatch: Dispatch | None
+    slack: Slack
+    q_limits: bool
+    redispatch: bool
+    allow_lost_load: float
+    max_voltage_change: float | None
+    tolerance: float
+
+
 def screen(
     case: str | Path,
     loads: str | Path | pl.DataFrame | None = None,
     *,
-    scale: tuple[float, float, int] | None = None,
-    random: int | None = None,
-    columns: Grouping | None = None,
-    seed: int = 0,
-    outages: str | Path | None = None,
-    outage_areas: Sequence[int] = (),
-    outage_kv: Span | None = None,
-    monitor_areas: Sequence[int] = (),
-    monitor_kv: Span | None = None,
-    emergency_voltage: Span | None = None,
-    rating: Rating | None = None,
-    margin: float | None = None,
-    relax_pmin: bool = False,
+    outage_costs: bool = False,
     model: str | Path | None = None,
     confirm: Confirm = "all",
     jobs: int | None = None,
@@ -112,25 +138,10 @@ def screen(
     out: str | Path | None = None,
     overwrite: bool = False,
     on_progress: Callable[[Update], object] | None = None,
+    **keywords: Unpack[StudyKeywords],
 ) -> Results:
     """`lumina-app screen`. A frame of loads has the columns of a sweep file."""
-    options = Options(
-        outages=None if outages is None else str(outages),
-        outage_areas=tuple(sorted(outage_areas)),
-        outage_kv=outage_kv,
-        monitor_areas=tuple(sorted(monitor_areas)),
-        monitor_kv=monitor_kv,
-        emergency_voltage=emergency_voltage,
-        rating=rating,
-        margin=margin,
-        relax_pmin=relax_pmin,
-        model=None if model is None else str(model),
-        confirm=confirm,
-        seed=seed,
-    )
-    source = partial(_sweep_of, loads, columns) if isinstance(loads, pl.DataFrame) else loads
-    steps = None if scale is None else ":".join(map(str, scale))
-    study = open_study(case, source, steps, random, columns, options)
+    study = _study(case, loads, outage_costs=outage_costs, model=model, confirm=confirm, **keywords)
     screening = Screening(study, out, overwrite, jobs, device, scheduler)
     return Results(screening.run(on_progress).folder)
 
@@ -141,6 +152,24 @@ def open_run(folder: str | Path) -> Results:
 
 def compare(before: Run | str | Path, after: Run | str | Path) -> Comparison:
     return compare_runs(*(run if isinstance(run, Run) else Run(run) for run in (before, after)))
+
+
+def _study(
+    case: str | Path,
+    loads: str | Path | pl.DataFrame | None,
+    scale: tuple[float, float, int] | None = None,
+    random: int | None = None,
+    columns: Grouping | None = None,
+    **options: Any,
+) -> Study:
+    for name, value in options.items():
+        if isinstance(value, Path):
+            options[name] = str(value)
+        elif name.endswith("_areas"):
+            options[name] = tuple(sorted(value))
+    source = partial(_sweep_of, loads, columns) if isinstance(loads, pl.DataFrame) else loads
+    steps = None if scale is None else ":".join(map(str, scale))
+    return open_study(case, source, steps, random, columns, Options(**options))
 
 
 def _sweep_of(loads: pl.DataFrame, columns: Grouping | None, network: Network) -> Sweep:

@@ -3,10 +3,12 @@
 import shutil
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 import lumina_app
 from lumina_app.tui.settings import Settings
+from lumina_engine.study import columns
 
 STORED = Path(__file__).parent / "stored"
 
@@ -27,6 +29,23 @@ def test_a_run_of_format_1(tmp_path):
         intact["cost"][1], rel=1e-4
     )
     assert "plain" in run.export(tmp_path / "report.html").path.read_text(encoding="utf-8")
+
+
+def test_a_run_of_format_1_keeps_every_value_in_todays_columns():
+    run = lumina_app.open_run(STORED / "run-1")
+    assert (run.record.dispatch, run.record.options.allow_lost_load) == ("optimal", float("inf"))
+    for name, today in columns.STORED.items():
+        stored = pl.read_parquet(STORED / "run-1" / name / "000000.parquet")
+        opened = pl.concat(run.spans(name)).collect()
+        assert opened.schema == columns.schema(today)
+        assert opened.select(stored.columns).rows() == stored.rows()
+
+
+def test_a_run_of_format_1_is_not_carried_on(tmp_path):
+    out = shutil.copytree(STORED / "run-1", tmp_path / "run")
+    with pytest.raises(lumina_app.InputError, match="opens but cannot carry on"):
+        lumina_app.screen("case14", model="none", out=out)
+    assert lumina_app.open_run(out).complete
 
 
 def test_a_model_of_format_1():

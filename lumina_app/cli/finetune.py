@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from lumina_app.cli.screen import Columns, Device
+from lumina_app.cli.screen import Device
+from lumina_app.cli.study_options import Columns
 from lumina_app.cli.terminal import note, progress, show, table
 from lumina_engine.errors import InputError
 

@@ -19,6 +19,8 @@ STYLES = {
     "ok": "green",
     "tight": "yellow",
     "needs_action": "dark_orange",
+    "load_lost": "deep_pink3",
+    "collapse": "dark_red",
     "infeasible": "red",
     "unresolved": "magenta",
 }
@@ -97,6 +99,8 @@ def _gloss(summary: Summary, verdict: str) -> str:
         "ok": f"even with {margin}" if with_margin else "",
         "tight": f"cannot take {margin}",
         "needs_action": "re-dispatch cures it",
+        "load_lost": "the outage cuts off load",
+        "collapse": "no power flow exists",
         "infeasible": f"cause: {causes}" if causes else "",
         "unresolved": "the solver reached no conclusion",
     }[verdict]

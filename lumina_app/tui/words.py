@@ -21,6 +21,8 @@ class Mark(NamedTuple):
 # Worst first.
 VERDICTS = {
     "infeasible": Mark("✗", "infeasible", "error"),
+    "collapse": Mark("▼", "collapse", "error"),
+    "load_lost": Mark("●", "load lost", "error"),
     "needs_action": Mark("◆", "needs action", "accent"),
     "unresolved": Mark("?", "unresolved", "secondary"),
     "tight": Mark("▲", "tight", "warning"),
@@ -37,6 +39,7 @@ FAMILIES = {
     "angle": "The angle across a branch, against its limits.",
     "gen_p": "A generator's MW, against its minimum and maximum.",
     "gen_q": "A generator's MVAr, against its limits.",
+    "voltage_change": "How far an outage moves a bus voltage, against the change allowed.",
     "p_balance": "MW that a bus lacks. It shows only where no power flow exists.",
     "q_balance": "MVAr that a bus lacks. It shows only where no power flow exists.",
 }

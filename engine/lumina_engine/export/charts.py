@@ -13,7 +13,7 @@ from lumina_engine.export.words import verdict_label
 from lumina_engine.network.labels import printable
 
 LEFT, RIGHT, TOP, BOTTOM = 62, 900, 24, 234
-SEVERITY = ("ok", "tight", "unresolved", "needs_action", "infeasible")
+SEVERITY = ("ok", "tight", "unresolved", "needs_action", "load_lost", "collapse", "infeasible")
 _COLUMNS, _BARS, _LOAD_BANDS, _LABEL_LENGTH = 400, 60, 30, 18
 
 

@@ -122,7 +122,7 @@ def _problems(selection: Selection) -> Listing:
 
 def _outages(summary: Summary) -> Listing:
     table = summary.contingencies.filter(pl.col("ok") < pl.col("scenarios"))
-    verdicts = ("infeasible", "needs_action", "unresolved", "tight")
+    verdicts = ("infeasible", "collapse", "load_lost", "needs_action", "unresolved", "tight")
     columns: dict[str, Column] = {"Loss of": lambda line: line["name"]}
     if summary.run.record.scenarios > 1:
         columns["Flagged in"] = _verdict_bar(table, verdicts)

@@ -9,6 +9,8 @@ TINTS = {
     "ok": "#dcefe3",
     "tight": "#fcf0c8",
     "needs_action": "#fde0c5",
+    "load_lost": "#f8d9ea",
+    "collapse": "#e9cfcf",
     "infeasible": "#f9d5d5",
     "unresolved": "#e8def5",
     "confirmed": "#dcefe3",
@@ -36,6 +38,7 @@ _QUANTITY = {
     "angle": "angle",
     "gen_p": "output",
     "gen_q": "reactive output",
+    "voltage_change": "voltage change",
 }
 
 

@@ -27,7 +27,7 @@ from lumina_engine.folders import user_folder
 from lumina_engine.io.cases.reader import read_case
 from lumina_engine.io.sweeps.storage import open_sweep, save_sweep
 from lumina_engine.network.fingerprint import fingerprint
-from lumina_engine.results.record import Record, is_run
+from lumina_engine.results.record import FORMAT, Record, is_run
 from lumina_engine.scenarios.outages import Contingency
 from lumina_engine.study.definition import CaseFile, Study
 from lumina_engine.study.tables import Tables
@@ -147,6 +147,12 @@ def _remember(folder: Path) -> None:
 
 
 def _same_as(stored: Record, wanted: Record, folder: Path) -> Record:
+    if stored.format != wanted.format:
+        raise InputError(
+            f"This holds a run of lumina-app {stored.version}, which opens but cannot carry on.",
+            "Choose another --out, or replace it with --overwrite.",
+            folder,
+        )
     changed = [name for name, value in wanted.identity.items() if stored.identity[name] != value]
     if "options" in changed:
         options = ", ".join(stored.options.differences(wanted.options))
@@ -162,7 +168,8 @@ def _same_as(stored: Record, wanted: Record, folder: Path) -> Record:
 
 def _can_take(folder: Path) -> bool:
     with suppress(InputError):
-        return len(stored_chunks(folder)) < Record.read(folder).chunks
+        record = Record.read(folder)
+        return record.format == FORMAT and len(stored_chunks(folder)) < record.chunks
     return _is_empty(folder)
 
 

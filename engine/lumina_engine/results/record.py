@@ -12,12 +12,13 @@ from lumina_engine.atomic import replacing
 from lumina_engine.errors import InputError
 from lumina_engine.network.fingerprint import fingerprint
 from lumina_engine.network.labels import counted, printable
+from lumina_engine.results import migration
 from lumina_engine.study.definition import Study
 from lumina_engine.study.notes import input_notes
-from lumina_engine.study.options import Options
+from lumina_engine.study.options import Dispatch, Options
 
 FILE_NAME = "run.json"
-KIND, FORMAT = "lumina-app run", 1
+KIND, FORMAT = "lumina-app run", 2
 
 # A chunk is some seconds of work, whatever the grid: the most that a crash can lose.
 _CHUNK_BUS_ROWS, _CHUNK_ROWS = 4_000_000, (128, 32_768)
@@ -32,6 +33,7 @@ class Record:
     contingencies: int
     hours_per_row: float | None
     options: Options
+    dispatch: Dispatch  # the one that was used, whether or not the options name it
     model: str | None
     notes: tuple[str, ...]
     chunk_rows: int
@@ -39,6 +41,7 @@ class Record:
     version: str
     created: str
     seconds: float = 0.0  # spent screening, over all attempts
+    format: int = FORMAT
 
     @classmethod
     def of(cls, study: Study, model: str | None, model_digest: str | None) -> "Record":
@@ -53,6 +56,7 @@ class Record:
             contingencies=len(study.contingencies),
             hours_per_row=study.sweep.hours_per_row,
             options=options,
+            dispatch=study.dispatch,
             model=model,
             notes=input_notes(study),
             chunk_rows=min(max(_CHUNK_BUS_ROWS // len(study.case.buses), fewest), most),
@@ -93,7 +97,7 @@ class Record:
         return range(chunk * self.chunk_rows, min((chunk + 1) * self.chunk_rows, self.rows))
 
     def write(self, folder: Path) -> None:
-        content = {"kind": KIND, "format": FORMAT, **vars(self), "options": self.options.to_json()}
+        content = {"kind": KIND, **vars(self), "options": self.options.to_json()}
         with replacing(folder / FILE_NAME) as draft:
             draft.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
 
@@ -103,13 +107,15 @@ class Record:
         if content is None:
             problem = "This is not a run folder." if folder.exists() else "There is no such run."
             raise InputError(problem, "Give the folder that `lumina-app screen` saved.", folder)
-        if content.get("format") != FORMAT:
+        if content.get("format") not in (1, FORMAT):
             raise InputError(
-                f"The run has format {content.get('format')}; this version reads {FORMAT}.",
+                f"The run has format {content.get('format')}; this version reads up to {FORMAT}.",
                 "Upgrade lumina-app, or screen again into another folder.",
                 folder,
             )
         try:
+            if content["format"] == 1:
+                content = migration.record_of_format_1(content)
             content["options"] = Options.from_json(content["options"])
             content["notes"] = tuple(content["notes"])
             return cls(**{field.name: content[field.name] for field in fields(cls)})

@@ -15,7 +15,7 @@ from lumina_engine.arrays import Ints
 from lumina_engine.errors import InputError
 from lumina_engine.folders import expanded
 from lumina_engine.network.model import Network
-from lumina_engine.results import folder
+from lumina_engine.results import folder, migration
 from lumina_engine.results.record import FILE_NAME, Record
 from lumina_engine.study import columns
 from lumina_engine.study.batch_solver import Solved, batch_solver_of
@@ -185,7 +185,8 @@ class Run:
 
     def _chunks(self, table: str, chunks: Iterable[int]) -> pl.LazyFrame:
         if stored := sorted(set(chunks).intersection(self.chunks)):
-            return self._scan_files([folder.chunk_file(self.folder, table, c) for c in stored])
+            found = self._scan_files([folder.chunk_file(self.folder, table, c) for c in stored])
+            return migration.table_of_format_1(found, table) if self.record.format == 1 else found
         return columns.empty(table).lazy()
 
     def _scan_files(self, files: list[Path]) -> pl.LazyFrame:

@@ -15,6 +15,7 @@ from lumina_engine.surrogate.risk.prediction import FLAGGED_RISK
 
 KEPT_ROWS = 20
 
+_URGENCY = ("infeasible", "collapse", "load_lost", "needs_action", "unresolved", "tight", "ok")
 _verdict, _risk = pl.col("verdict"), pl.col("risk")
 _place_in_kind = pl.int_range(pl.len()).over("verdict", "cause")
 _solved = pl.col("evidence") == "solved"
@@ -119,11 +120,10 @@ def worst_first(scenarios: pl.DataFrame) -> pl.DataFrame:
     """
     grade = (
         pl.when(_surplus)
-        .then(4)
+        .then(_URGENCY.index("ok"))
         .otherwise(
             _verdict.replace_strict(
-                {"infeasible": 0, "needs_action": 1, "unresolved": 2, "tight": 3, "ok": 5},
-                return_dtype=pl.Int32,
+                {name: place for place, name in enumerate(_URGENCY)}, return_dtype=pl.Int32
             )
         )
     )

@@ -12,11 +12,15 @@ from lumina_engine.network.state import Point
 
 
 class Verdict(IntEnum):
+    """Mildest first: a row takes the worst that applies. Files hold the names, never the codes."""
+
     OK = 0
     TIGHT = 1
     NEEDS_ACTION = 2
-    INFEASIBLE = 3
-    UNRESOLVED = 4
+    LOAD_LOST = 3
+    COLLAPSE = 4
+    INFEASIBLE = 5
+    UNRESOLVED = 6
 
 
 class Cause(IntEnum):
@@ -39,6 +43,7 @@ class Family(IntEnum):
     ANGLE = 4  # branch, degrees from its from bus to its to bus
     GEN_P = 5  # generator, MW
     GEN_Q = 6  # generator, MVAr
+    VOLTAGE_CHANGE = 7  # bus, percent of its voltage before the outage
 
 
 class Failure(IntEnum):

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from .columns import (
         CAUSE,
         COLUMNS,
+        FAMILY_NAME,
         LIMITING,
         SCENARIOS,
         VERDICT_MEANING,
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
     )
     from .definition import Study, open_study
     from .notes import method_notes
-    from .options import DEFAULT_MARGIN_PCT, Confirm, Options, Rating, Span
+    from .options import DEFAULT_MARGIN_PCT, Confirm, Dispatch, Options, Rating, Slack, Span
     from .reasons import in_brief
     from .tables import element_names
     from .whatif import WhatIf, what_if

@@ -22,17 +22,26 @@ SIDE = pl.Enum(["lower", "upper"])
 BROKEN = ["serving_load", "before_redispatch"]
 LIMITING = ["ends_headroom", "forces_relief"]
 
-FAMILY_KIND = dict(
-    zip(FAMILY.categories, ("bus", "bus", "bus", "branch", "branch", "gen", "gen"), strict=True)
-)
-FAMILY_UNIT = dict(
-    zip(FAMILY.categories, ("MW", "MVAr", "p.u.", "MVA", "degrees", "MW", "MVAr"), strict=True)
+_FAMILIES = {
+    "p_balance": ("bus", "MW", "Bus MW balance"),
+    "q_balance": ("bus", "MVAr", "Bus MVAr balance"),
+    "voltage": ("bus", "p.u.", "Bus voltage limits"),
+    "thermal": ("branch", "MVA", "Branch ratings"),
+    "angle": ("branch", "degrees", "Branch angle limits"),
+    "gen_p": ("gen", "MW", "Generator MW limits"),
+    "gen_q": ("gen", "MVAr", "Generator MVAr limits"),
+    "voltage_change": ("bus", "%", "Bus voltage changes"),
+}
+FAMILY_KIND, FAMILY_UNIT, FAMILY_NAME = (
+    {family: _FAMILIES[family][part] for family in FAMILY.categories} for part in range(3)
 )
 VERDICT_MEANING = {
-    "ok": "A dispatch meets every limit, and one still does with all loads higher by the margin.",
-    "tight": "A dispatch meets every limit, but none does at the margin.",
-    "needs_action": "At the intact dispatch the outage breaks a limit; re-dispatch cures it.",
-    "infeasible": "No dispatch meets every limit.",
+    "ok": "Every limit holds, and still does with all loads higher by the margin.",
+    "tight": "Every limit holds, but not with all loads higher by the margin.",
+    "needs_action": "The power flow breaks a limit. Re-dispatch cures it, unless none was sought.",
+    "load_lost": "The outage cuts off load.",
+    "collapse": "No power flow exists before re-dispatch: the voltage collapses.",
+    "infeasible": "No dispatch was found that meets every limit without shedding or spilling.",
     "unresolved": "The solver reached no conclusion.",
 }
 
@@ -60,7 +69,7 @@ _ROW = {"row": _whole("Place in the run, from 0, in input order. It joins the ta
 SCENARIOS = {
     "scenario": _text("The scenario's label."),
     "outage": _text("Empty for the intact grid; else `branch:12`, `gen:3` or a given name."),
-    "verdict": _text("`ok`, `tight`, `needs_action`, `infeasible` or `unresolved`.", VERDICT),
+    "verdict": _text("One of the verdicts, from `ok` to `unresolved`.", VERDICT),
     "evidence": _text("`solved`, or `predicted` by the model alone.", EVIDENCE),
     "cause": _text("Why it is infeasible, or what ends a tight row's headroom.", CAUSE),
     "load_mw": _real("MW", "Total load, before any is lost or shed."),
@@ -142,6 +151,8 @@ DERIVED = {
     "ok": _whole("Rows with that verdict."),
     "tight": _whole("Rows with that verdict."),
     "needs_action": _whole("Rows with that verdict."),
+    "load_lost": _whole("Rows with that verdict."),
+    "collapse": _whole("Rows with that verdict."),
     "infeasible": _whole("Rows with that verdict."),
     "unresolved": _whole("Rows with that verdict."),
     "predicted": _whole("Rows that are only predicted."),

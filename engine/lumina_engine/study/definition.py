@@ -21,7 +21,7 @@ from lumina_engine.scenarios import limits, sampling
 from lumina_engine.scenarios.outages import Contingency, Outages, n_minus_one
 from lumina_engine.scenarios.region import Region
 from lumina_engine.scenarios.sweep import Sweep
-from lumina_engine.study.options import Options, Span
+from lumina_engine.study.options import Dispatch, Options, Span
 
 TYPICAL_ROWS = 64
 # The solver works on eight rows at once, so fewer take no less time.
@@ -52,6 +52,11 @@ class Study:
 
     def is_outage(self, rows: Ints) -> Bools:
         return rows % self.width > 0
+
+    @cached_property
+    def dispatch(self) -> Dispatch:
+        """As asked; else the schedule, if the sweep has one or there are no costs to minimise."""
+        return self.options.dispatch or "optimal"
 
     @cached_property
     def intact(self) -> Network:

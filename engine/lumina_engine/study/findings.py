@@ -25,6 +25,10 @@ Columns = dict[str, NDArray[Any]]
 WORSE_BY = 0.05
 _NOISE = 1e-3
 
+_AT_GEN = np.isin(list(Family), [Family.GEN_P, Family.GEN_Q])
+_AT_BRANCH = np.isin(list(Family), [Family.THERMAL, Family.ANGLE])
+_AT_BUS = ~_AT_GEN & ~_AT_BRANCH
+
 
 class Stage(IntEnum):
     SERVING_LOAD = 0
@@ -150,7 +154,7 @@ def findings_of(
 def listed(rows: Ints, network: Network, limits: Limits, stage: Ints | Stage) -> Columns:
     """Limits with the run's rows and the user's element numbers, each row's in their order."""
     count, family = len(limits.row), limits.family
-    at_bus, at_gen = family <= Family.VOLTAGE, family >= Family.GEN_P
+    at_bus, at_gen = _AT_BUS[family], _AT_GEN[family]
     bus, element = np.full(count, -1), limits.element + 1
     element[at_bus] = bus[at_bus] = network.buses.number[limits.element[at_bus]]
     bus[at_gen] = network.buses.number[network.gens.bus[limits.element[at_gen]]]
@@ -212,8 +216,7 @@ def _nearest_limit(network: Network, assessment: Assessment) -> Ints:
     order, neediest = np.argsort(_amount(relief), kind="stable"), np.full(count, -1)
     neediest[relief.row[order]] = relief.bus[order]
     ends = np.tile(limits.element, (2, 1))
-    at_gen = limits.family >= Family.GEN_P
-    at_branch = (limits.family > Family.VOLTAGE) & ~at_gen
+    at_gen, at_branch = _AT_GEN[limits.family], _AT_BRANCH[limits.family]
     ends[:, at_gen] = network.gens.bus[limits.element[at_gen]]
     for end, bus in zip(ends, (network.branches.from_bus, network.branches.to_bus), strict=True):
         end[at_branch] = bus[limits.element[at_branch]]

@@ -8,7 +8,14 @@ from lumina_app.tui.widgets.chart import Canvas
 from lumina_app.tui.words import VERDICTS, number, toned
 from lumina_engine.results import Record
 
-_SHADES = {"infeasible": "█", "needs_action": "▓", "unresolved": "?", "tight": "▒"}
+_SHADES = {
+    "infeasible": "█",
+    "collapse": "▼",
+    "load_lost": "●",
+    "needs_action": "▓",
+    "unresolved": "?",
+    "tight": "▒",
+}
 _ROOM_FOR_WORDS = 56
 _verdict = pl.col("verdict")
 

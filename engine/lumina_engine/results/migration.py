@@ -1,0 +1,30 @@
+"""Reads a run of format 1 (release 0.1) as today's format. Its files are never rewritten."""
+
+from typing import Any
+
+import polars as pl
+
+from lumina_engine.study import columns
+from lumina_engine.study.options import Options
+
+
+def record_of_format_1(content: dict[str, Any]) -> dict[str, Any]:
+    """With the options that say what release 0.1 always did, so that its rows solve as they did."""
+    always: dict[str, Any] = {"dispatch": "optimal"}
+    if content["options"]["outages"]:
+        always |= {"outage_costs": True, "allow_lost_load": None}
+    options = Options().to_json() | content["options"] | always
+    return content | {"options": options, "dispatch": "optimal"}
+
+
+def table_of_format_1(table: pl.LazyFrame, name: str) -> pl.LazyFrame:
+    """Verdicts and families are matched by name, and the columns that came later are empty."""
+    stored = table.collect_schema()
+
+    def upgraded(column: str, dtype: pl.DataType) -> pl.Expr:
+        if column not in stored:
+            return pl.lit(None, dtype).alias(column)
+        same = stored[column] == dtype
+        return pl.col(column) if same else pl.col(column).cast(pl.String).cast(dtype)
+
+    return table.select(upgraded(*one) for one in columns.empty(name).schema.items())
