@@ -6,6 +6,7 @@ from lumina_engine.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from .comparison import Comparison, compare
+    from .layout import bus_positions
     from .record import Record, is_run
     from .run import Run, recent_runs
     from .spreadsheet import csv_text
