@@ -37,13 +37,16 @@ def one_case(selection: Selection, name: str) -> str:
     return _text(selection, name, *next(_solved_rows(selection)))
 
 
-def earlier_cases(folder: Path) -> list[Path]:
-    """The files that an earlier export to this folder lists as its own."""
+def earlier_export(folder: Path) -> list[Path]:
+    """The index that an earlier export left in this folder, and the cases that it lists."""
     try:
-        listed = set(pl.read_csv((folder / INDEX).read_bytes(), infer_schema=False)["file"])
+        index = pl.read_csv((folder / INDEX).read_bytes(), infer_schema=False)
     except (OSError, pl.exceptions.PolarsError):
         return []
-    return [file for file in folder.glob("*.m") if file.name in listed]
+    if tuple(index.columns) != _INDEXED:
+        return []
+    listed = set(index["file"])
+    return [folder / INDEX, *(file for file in folder.glob("*.m") if file.name in listed)]
 
 
 def _solved_rows(selection: Selection) -> Iterator[tuple[dict[str, Any], Solved, int]]:

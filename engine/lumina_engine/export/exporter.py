@@ -12,6 +12,7 @@ from lumina_engine.atomic import replacing
 from lumina_engine.errors import InputError
 from lumina_engine.export import cases, tables
 from lumina_engine.export.formats import FOLDER, FORMATS, LOAD_FORMATS, AlreadyExists
+from lumina_engine.export.inputs import refuse_inputs
 from lumina_engine.export.selection import Progress, Selection
 from lumina_engine.folders import expanded
 from lumina_engine.io.cases.matpower.writer import function_name
@@ -42,17 +43,21 @@ def export_run(
     loads: bool = False,
     overwrite: bool = False,
     progress: Progress | None = None,
+    chosen_by: str = "",
 ) -> Exported:
     """The format is the path's suffix; a path with none is a folder of cases.
 
-    The flagged rows go, unless `rows` or `everything` is given. With `loads`, it is their loads
-    that go, as a sweep. To cancel, raise from `progress`.
+    The flagged rows go, unless `rows` or `everything` is given; `chosen_by` says what picked
+    those rows. With `loads`, it is their loads that go, as a sweep. To cancel, raise from
+    `progress`.
     """
     path = expanded(path)
     try:
         suffix = _format(path, loads)
+        refuse_inputs(run, [path])
         _refuse_existing(path, suffix, overwrite)
-        return _write(Selection(run, rows, everything, progress), path, suffix, loads, overwrite)
+        selection = Selection(run, rows, everything, progress, chosen_by)
+        return _write(selection, path, suffix, loads, overwrite)
     except OSError as error:
         if error.errno not in _BAD_PLACE:
             raise
@@ -167,7 +172,14 @@ def _write_folder(selection: Selection, folder: Path, overwrite: bool) -> None:
         if not folder.exists():
             draft.rename(folder)
             return
-        for file in cases.earlier_cases(folder):
+        earlier = cases.earlier_export(folder)
+        replaced = [folder / file.name for file in draft.iterdir()]
+        refuse_inputs(selection.run, [*earlier, *replaced])
+        for file in sorted(set(replaced) - set(earlier)):
+            if file.exists():
+                problem = "The export would replace this file, which no earlier export wrote."
+                raise InputError(problem, "Move it, or choose another folder.", file)
+        for file in earlier:
             file.unlink()
         for file in sorted(draft.iterdir(), key=lambda file: file.name != cases.INDEX):
             file.replace(folder / file.name)

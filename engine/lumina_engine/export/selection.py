@@ -1,6 +1,6 @@
 """The rows of a run that an export holds, and what every export says about them."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
@@ -18,7 +18,7 @@ _PIECE_ROWS = 50_000
 # What a reader wants beside the verdict; the rest keep the run's order.
 _FIRST = ("scenario", "outage", "verdict", "evidence", "verification", "cause")
 _flagged = pl.col("verdict") != "ok"
-_PROVED = {
+_SOLVED = {
     "all": "every row",
     "flagged": "the risky rows, and a sample of the rest",
     "none": "none",
@@ -27,11 +27,17 @@ _PROVED = {
 
 class Selection:
     def __init__(
-        self, run: Run, rows: Iterable[int] | None, everything: bool, progress: Progress | None
+        self,
+        run: Run,
+        rows: Iterable[int] | None,
+        everything: bool,
+        progress: Progress | None,
+        chosen_by: str = "",
     ) -> None:
-        self.run, self._progress = run, progress
+        """`rows` keep their order. `chosen_by` says what picked them, such as a filter."""
+        self.run, self._progress, self._chosen_by = run, progress, chosen_by
         self.kind = "chosen" if rows is not None else "all" if everything else "flagged"
-        table = run.scan(None if rows is None else run.held(rows))
+        table = run.scan() if rows is None else _in_order(run, run.held(rows))
         if self.kind == "flagged":
             table = table.filter(_flagged)
         self.table = table.select(*_FIRST, pl.exclude(_FIRST))
@@ -79,7 +85,8 @@ class Selection:
 
     @cached_property
     def notes(self) -> tuple[str, ...]:
-        return (*map(printable, self.summary.notes), self.verification)
+        chosen = [f"The rows were chosen by {self._chosen_by}."] if self._chosen_by else []
+        return (*map(printable, (*chosen, *self.summary.notes)), self.verification)
 
     def provenance(self, digits: int | None = None) -> dict[str, str]:
         record, options = self.run.record, self.run.record.options
@@ -92,9 +99,10 @@ class Selection:
             "Margin": f"{options.intact_margin:g} %"
             + (f"; {options.outage_margin:g} % after an outage" if options.outages else ""),
             "Model": record.model or "none",
-            "Proved by the solver": _PROVED[options.confirm],
+            "Solved exactly": _SOLVED[options.confirm],
             "Screened": f"{_clock(created)}, in {record.seconds:,.1f} s",
             "Exported": f"{_clock(datetime.now(UTC))}, {self.scope}",
+            "Rows chosen by": self._chosen_by,
             "Made with": f"lumina-app {record.version}",
             "Case fingerprint": record.identity["case"][:digits],
             "Loads fingerprint": record.identity["sweep"][:digits],
@@ -108,7 +116,7 @@ class Selection:
             yield self.rows.slice(start, _PIECE_ROWS)
 
     def scenarios(self, rows: pl.Series) -> pl.DataFrame:
-        return self.run.scenarios(rows).select(*_FIRST, pl.exclude(_FIRST))
+        return _in_order(self.run, rows).select(*_FIRST, pl.exclude(_FIRST)).collect()
 
     def violations(self, rows: pl.Series) -> pl.DataFrame:
         shown = ("name", "family", "side", "value", "limit", "excess", "unit", "stage", "change")
@@ -124,11 +132,18 @@ class Selection:
 
     def _beside(self, table: pl.DataFrame, rows: pl.Series, shown: list[str]) -> pl.DataFrame:
         standing = ("verdict", "evidence", "verification")
-        verdicts = self.run.scan(rows).select("row", *standing).collect()
+        verdicts = _in_order(self.run, rows).select("row", *standing).collect()
         table = table.select("scenario", "outage", *shown, "row")
-        return table.join(verdicts, on="row", maintain_order="left").select(
+        return table.join(verdicts, on="row", maintain_order="right_left").select(
             pl.exclude("row"), "row"
         )
+
+
+def _in_order(run: Run, rows: Sequence[int] | pl.Series) -> pl.LazyFrame:
+    wanted = pl.Series("row", rows, pl.Int64).unique(maintain_order=True)
+    if wanted.is_sorted():
+        return run.scan(wanted)
+    return run.scan(wanted).join(wanted.to_frame().lazy(), on="row", maintain_order="right")
 
 
 def _clock(time: datetime) -> str:
