@@ -10,6 +10,7 @@ import pytest
 
 from lumina_app import screen
 from lumina_engine.export import charts, sheets, workbook
+from lumina_engine.export.words import without_commands
 
 SHEETS = ["Summary", "Problems", "Scenarios", "Violations", "Relief", "Buses", "Branches"]
 
@@ -59,8 +60,8 @@ def test_the_report_states_the_findings_and_fetches_nothing(ramp, tmp_path):
     page, summary = report(ramp, tmp_path), ramp.summary()
     assert f"<h1>{summary.headline}</h1>" in page
     assert f"sheds {ramp.scenarios()['shed_mw'].sum():,.1f} MWh" in page
-    assert all(note in unescape(page) for note in summary.notes)
-    assert page.count("<svg") == 2
+    assert all(without_commands(note) in unescape(page) for note in summary.notes)
+    assert page.count('<svg class="chart"') == 2
     assert not re.search(r"<script|<link|src=|href=|url\(|@import", page)
 
 
@@ -75,10 +76,10 @@ def test_the_report_names_outages_in_words(outages, tmp_path):
 @pytest.mark.parametrize("name", ["ramp", "outages"])
 def test_every_mark_lies_inside_its_chart(name, request, tmp_path):
     page = report(request.getfixturevalue(name), tmp_path)
-    bars = re.findall(r'<rect class="\w*" x="(.+?)" y="(.+?)" width="(.+?)" height="(.+?)"', page)
+    bars = re.findall(r'<rect class="\w*" x="(.+?)%" y="(.+?)" width="(.+?)%" height="(.+?)"', page)
     assert bars
     for x, y, width, height in (map(float, bar) for bar in bars):
-        assert charts.LEFT <= x < x + width <= charts.RIGHT
+        assert charts.LEFT <= x < x + width <= charts.RIGHT + 0.01
         assert charts.TOP <= y < y + height <= charts.BOTTOM + 0.5
 
 
@@ -106,3 +107,25 @@ def test_a_bar_of_a_long_run_gives_its_exact_count():
     rows = pl.LazyFrame({"verdict": ["ok"] * 12_345 + ["tight"], "load_mw": 100.0})
     tips = {mark.tip for mark in charts.verdicts_by_load(rows, 90, 110, "scenarios").marks}
     assert tips == {"OK: 12,345 of 12,346", "Tight: 1 of 12,346"}
+
+
+def test_the_map_marks_and_names_the_worst_overload(ramp, tmp_path):
+    page, worst = report(ramp, tmp_path), ramp.branches().row(0, named=True)
+    overloaded = ramp.branches().filter(pl.col("max_loading_pct") > 100)
+    assert page.count('<line class="overload" x1="-6"') == 1  # the legend
+    assert page.count('<line class="overload"') == 1 + len(overloaded)
+    assert f"<li>{worst['name']}: loaded up to {worst['max_loading_pct']:,.1f} %" in page
+    assert "Branch ratings" in page
+
+
+@pytest.mark.parametrize(
+    ("note", "plain"),
+    [
+        ("It has no unit commitment: try --relax-pmin.", "It has no unit commitment."),
+        ("Partial: 8 of 20 rows. The same command carries on.", "Partial: 8 of 20 rows."),
+        ("0.5 are left; --confirm all solves them. Two are new.", "0.5 are left. Two are new."),
+        ("Line A--B is open: it was so in the case.", "Line A--B is open: it was so in the case."),
+    ],
+)
+def test_the_report_leaves_out_advice_on_what_to_type(note, plain):
+    assert without_commands(note) == plain

@@ -27,3 +27,13 @@ def test_a_grid_is_laid_out_once_whatever_its_loads(monkeypatch):
     monkeypatch.delattr(layout.subprocess, "run")
     heavier = replace(network, buses=replace(network.buses, pd=2 * network.buses.pd))
     np.testing.assert_array_equal(bus_positions(heavier), first)
+
+
+def test_the_cases_coordinates_are_used_and_a_bus_without_any_lies_by_a_neighbour():
+    network = read_case("case14")
+    given = np.c_[np.linspace(0, 20, 14), np.where(np.arange(14) % 2, 55.0, 65.0)]
+    given[7] = np.nan  # bus 8 hangs from bus 7
+    xy = bus_positions(replace(network, buses=replace(network.buses, position=given)))
+    assert xy[13] == pytest.approx([1, 0], abs=0.05)  # at 60° north the map is square
+    assert xy[0] == pytest.approx([0, 1], abs=0.05)
+    assert 0 < np.linalg.norm(xy[7] - xy[6]) < 0.05

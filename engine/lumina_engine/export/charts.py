@@ -1,4 +1,8 @@
-"""The report's charts, as shapes in a box. Their size does not grow with the run."""
+"""The report's charts, as shapes in a box. Their size does not grow with the run.
+
+x is in percent of the page's width and y in pixels, so labels keep their size on any screen.
+Charting libraries need a script for that, and the report has none.
+"""
 
 import math
 from dataclasses import dataclass, field
@@ -12,13 +16,13 @@ from lumina_engine.arrays import Floats
 from lumina_engine.export.words import verdict_label
 from lumina_engine.network.labels import printable
 
-LEFT, RIGHT, TOP, BOTTOM = 62, 900, 24, 234
+LEFT, RIGHT, TOP, BOTTOM = 0, 100, 24, 234
 SEVERITY = ("ok", "tight", "unresolved", "needs_action", "load_lost", "collapse", "infeasible")
 _COLUMNS, _BARS, _LOAD_BANDS, _LABEL_LENGTH = 400, 60, 30, 18
 
 
 class Mark(NamedTuple):
-    verdict: str  # empty for a neutral colour
+    verdict: str
     x: float
     y: float
     width: float = 0.0  # none for a dot
@@ -36,7 +40,11 @@ class Chart:
     y_ticks: list[tuple[float, str]]
     marks: list[Mark] = field(default_factory=list)
     band: str = ""  # the corners of a polygon
-    limit: float | None = None  # the height of a dashed line
+
+    @property
+    def x_ticks_to_a_label(self) -> int:
+        """On a phone there is room for under forty characters across."""
+        return math.ceil(sum(len(label) + 2 for _, label in self.x_ticks) / 38) or 1
 
     @property
     def verdicts(self) -> list[str]:
@@ -51,7 +59,7 @@ class Scale(NamedTuple):
 
     def at(self, value: float | Floats) -> Floats:
         share = (np.asarray(value) - self.low) / (self.high - self.low)
-        return np.round(self.start + share * (self.end - self.start), 1)
+        return np.round(self.start + share * (self.end - self.start), 2)
 
     def ticks(self, count: int, suffix: str = "") -> list[tuple[float, str]]:
         step = _round_step(self.high - self.low, count)
@@ -66,12 +74,12 @@ def load_through_the_sweep(intact: pl.DataFrame) -> Chart:
     placed = intact.with_columns(x=x.at(index), y=y.at(load))
     column = ((pl.col("x") - LEFT) * _columns(intact) / (RIGHT - LEFT)).floor()
     spans = placed.group_by(column.alias("column")).agg(
-        pl.mean("x").round(1), top=pl.min("y"), bottom=pl.max("y")
+        pl.mean("x").round(2), top=pl.min("y"), bottom=pl.max("y")
     )
     spans = spans.sort("x")
     corners = [*spans["x", "top"].iter_rows(), *spans["x", "bottom"].reverse().iter_rows()]
     dots = placed.filter(pl.col("verdict") != "ok")
-    dots = dots.unique([pl.col("x") // 3, pl.col("y") // 3, "verdict"], maintain_order=True)
+    dots = dots.unique([pl.col("x") // 0.35, pl.col("y") // 3, "verdict"], maintain_order=True)
     marks = [
         Mark(verdict, left, top, tip=f"{printable(label)}: {mw:,.0f} MW, {verdict_label(verdict)}")
         for verdict, left, top, label, mw in dots["verdict", "x", "y", "scenario", "load_mw"].rows()
@@ -125,30 +133,6 @@ def outages_through_the_sweep(flagged: pl.LazyFrame, intact: pl.DataFrame) -> Ch
     )
 
 
-def loading_by_outage(outages: pl.DataFrame) -> Chart:
-    """`outages` are lines of the ranking by contingency, each with a loading before re-dispatch."""
-    shown = outages.sort("before_loading_pct", descending=True, maintain_order=True).head(_BARS)
-    x = Scale(0.5, max(len(shown), _BARS // 3) + 0.5, LEFT, RIGHT)
-    y, marks = _rounded_out(0, shown["before_loading_pct"][0]), []
-    for rank, line in enumerate(shown.iter_rows(named=True), 1):
-        left, top = float(x.at(rank - 0.5)), float(y.at(pct := line["before_loading_pct"]))
-        width, height = round(float(x.at(rank + 0.5)) - left - 2, 1), round(BOTTOM - top, 1)
-        tip = f"Without {printable(line['name'])}: {pct:,.1f} %"
-        marks.append(Mark("", left + 1, top, width, height, tip))
-    ranks = [1, *range(5, len(shown) + 1, 5)]
-    return Chart(
-        "How hard outages hit",
-        "The highest branch loading before re-dispatch, where a power flow and a cure exist.",
-        "Outages, hardest first"
-        + (f": {len(shown)} of {len(outages):,}" if len(shown) < len(outages) else ""),
-        "Loading, % of rating",
-        [(float(x.at(rank)), str(rank)) for rank in ranks],
-        y.ticks(7, " %"),
-        marks,
-        limit=float(y.at(100)) if y.high >= 100 else None,
-    )
-
-
 def _stacked(counts: pl.DataFrame, step: float, x: Scale, y: Scale, as_shares: bool) -> list[Mark]:
     """Bars of each `start`'s `len` by verdict, the worst at the foot."""
     marks = []
@@ -161,8 +145,8 @@ def _stacked(counts: pl.DataFrame, step: float, x: Scale, y: Scale, as_shares: b
             bottom, top = float(y.at(foot)), float(y.at(foot := foot + size / whole))
             amount = f"{size:,} of {whole:,}" if as_shares else f"{round(size, 2):,.10g}"
             tip = f"{verdict_label(verdict)}: {amount}"
-            width, height = max(round(right - left - 2, 1), 1), max(round(bottom - top, 1), 0.5)
-            marks.append(Mark(verdict, left + 1, top, width, height, tip))
+            width, height = round(right - left, 2), max(round(bottom - top, 1), 0.5)
+            marks.append(Mark(verdict, left, top, width, height, tip))
     return marks
 
 

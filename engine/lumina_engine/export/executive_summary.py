@@ -41,7 +41,7 @@ def findings(selection: Selection) -> Iterator[tuple[str, str]]:
         name, mw = cutting["name", "lost_load_mw"].row(0)
         outages = counted(len(cutting), "outage")
         yield "Load cut off", f"By {outages}: up to {mw:,.1f} MW, without {printable(name)}."
-    yield "Second opinion", selection.verification
+    yield "Independent check", selection.verification
 
 
 def meanings(record: Record) -> dict[str, str]:

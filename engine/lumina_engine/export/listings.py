@@ -11,6 +11,7 @@ from lumina_engine.export.words import problem_text, verdict_label
 from lumina_engine.network.labels import printable
 from lumina_engine.results import top_elements
 from lumina_engine.results.summary import Summary, worst_first
+from lumina_engine.study.columns import FAMILY_NAME
 from lumina_engine.study.reasons import shown_headroom
 
 SHOWN, _SHOWN_NARROW, MOST_SCENARIOS = 10, 6, 2_000
@@ -78,7 +79,12 @@ Column = Callable[[Line], Cell | str]
 
 def rankings(selection: Selection) -> Iterator[Listing]:
     found = [_outages(selection.summary)] if selection.run.record.contingencies else []
-    found += [_problems(selection), *_elements(selection), _closest(selection)]
+    found += [
+        _problems(selection),
+        _families(selection),
+        *_elements(selection),
+        _closest(selection),
+    ]
     return (listing for listing in found if listing.total)
 
 
@@ -120,6 +126,19 @@ def _problems(selection: Selection) -> Listing:
     return _listing("What goes wrong", caption, problems, columns)
 
 
+def _families(selection: Selection) -> Listing:
+    table = selection.summary.families
+    columns: dict[str, Column] = {
+        "Kind of limit": lambda line: FAMILY_NAME[line["family"]],
+        _rows_noun(selection): _verdict_bar(table, ("scenarios",)),
+        ">Elements": _number("elements", 0),
+        ">Passed by up to": lambda line: (
+            f"{line['excess']:,.{3 if line['excess'] < 1 else 1}f} {line['unit']}"
+        ),
+    }
+    return _listing("Which kinds of limit break", "", table, columns)
+
+
 def _outages(summary: Summary) -> Listing:
     table = summary.contingencies.filter(pl.col("ok") < pl.col("scenarios"))
     verdicts = ("infeasible", "collapse", "load_lost", "needs_action", "unresolved", "tight")
@@ -148,8 +167,21 @@ def _elements(selection: Selection) -> Iterator[Listing]:
         yield _listing(title, caption, table, columns, _SHOWN_NARROW)
     if summary.run.record.contingencies:
         table = top_elements.top_elements(summary, top_elements.LOAD_CUT_OFF)
+        yield _hardest_outages(summary)
         columns = {"Loss of": lambda line: line["name"], ">Up to, MW": _number("lost_load_mw", 1)}
         yield _listing("Load cut off", "Left with no supply.", table, columns, _SHOWN_NARROW)
+
+
+def _hardest_outages(summary: Summary) -> Listing:
+    loading = "before_loading_pct"
+    table = summary.contingencies.filter(pl.col(loading) > 100)
+    table = table.sort(loading, descending=True, maintain_order=True)
+    columns: dict[str, Column] = {
+        "Loss of": lambda line: line["name"],
+        "Up to, %": _verdict_bar(table, (loading,), 1),
+    }
+    caption = "The highest branch loading before any action."
+    return _listing("How hard outages hit", caption, table, columns, _SHOWN_NARROW)
 
 
 def _closest(selection: Selection) -> Listing:
@@ -159,7 +191,7 @@ def _closest(selection: Selection) -> Listing:
         ">Loads can rise, %": _number("headroom_pct", 1),
     }
     table = selection.summary.closest.head(_SHOWN_NARROW).with_columns(shown_headroom())
-    caption = "The most stressed of the scenarios that are OK."
+    caption = "The OK scenarios with the least room for more load."
     return _listing("Closest calls", caption, table, columns, _SHOWN_NARROW)
 
 
@@ -177,12 +209,12 @@ def _number(column: str, decimals: int) -> Column:
     return lambda line: "" if line[column] is None else f"{line[column]:,.{decimals}f}"
 
 
-def _verdict_bar(table: pl.DataFrame, parts: tuple[str, ...]) -> Column:
+def _verdict_bar(table: pl.DataFrame, parts: tuple[str, ...], decimals: int = 0) -> Column:
     longest = table.select(pl.sum_horizontal(parts).max()).item() or 1
 
     def column(line: Line) -> Cell:
         bar = tuple((part, round(100 * line[part] / longest, 1)) for part in parts if line[part])
-        return Cell(f"{sum(line[part] for part in parts):,}", bar=bar)
+        return Cell(f"{sum(line[part] for part in parts):,.{decimals}f}", bar=bar)
 
     return column
 

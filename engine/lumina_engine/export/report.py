@@ -6,11 +6,12 @@ import polars as pl
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from lumina_engine.export import charts, executive_summary, listings
+from lumina_engine.export.grid_map import grid_map
 from lumina_engine.export.selection import Selection
-from lumina_engine.export.words import TINTS, verdict_label
+from lumina_engine.export.words import TINTS, verdict_label, without_commands
 from lumina_engine.network.labels import printable
 from lumina_engine.network.summary import summarise_case
-from lumina_engine.results.summary import Summary, count
+from lumina_engine.results.summary import count
 
 _FEWEST_FOR_BANDS, _FINGERPRINT_DIGITS = 100, 16
 
@@ -24,7 +25,11 @@ def report_html(selection: Selection) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"verdict_label": verdict_label, "printable": printable}
+    environment.filters |= {
+        "verdict_label": verdict_label,
+        "printable": printable,
+        "without_commands": without_commands,
+    }
     predicted = pl.col("evidence") == "predicted"
     verdicts = [
         (verdict, rows, count(summary.tally, pl.col("verdict") == verdict, predicted))
@@ -38,22 +43,16 @@ def report_html(selection: Selection) -> str:
         meanings=executive_summary.meanings(record),
         tints=TINTS,
         findings=list(executive_summary.findings(selection)),
-        cautions=[note for note in summary.notes if note not in summary.method],
-        charts=[*_sweep_charts(selection), *_outage_charts(summary)],
+        cautions=[without_commands(n) for n in selection.notes[:-1] if n not in summary.method],
+        charts=list(_sweep_charts(selection)),
         box=charts,
+        map=grid_map(summary, selection.noun),
         rankings=list(listings.rankings(selection)),
         scenarios=listings.scenarios(selection),
         shown=listings.SHOWN,
         grid=summarise_case(selection.run.network).facts(),
         provenance=selection.provenance(_FINGERPRINT_DIGITS),
     )
-
-
-def _outage_charts(summary: Summary) -> Iterator[charts.Chart]:
-    if summary.run.record.contingencies:
-        loaded = summary.contingencies.filter(pl.col("before_loading_pct") > 0)
-        if len(loaded) > 1:
-            yield charts.loading_by_outage(loaded)
 
 
 def _sweep_charts(selection: Selection) -> Iterator[charts.Chart]:

@@ -20,11 +20,28 @@ _GOLDEN_ANGLE = np.pi * (3 - np.sqrt(5))
 def bus_positions(network: Network) -> Floats:
     """[bus, 2]: x to the right and y upwards, from 0. The longer side of the map is 1.
 
-    The first call for a grid can take seconds. No two buses share a place.
+    It follows the case's coordinates. Without them, the first call for a grid can take seconds.
     """
-    positions = _graph_layout(_edges(network))[: len(network.buses)]
-    positions = _spread_out(_in_unit_square(positions))
-    return _in_unit_square(positions)
+    edges, given = _edges(network), network.buses.position
+    positions = _graph_layout(edges) if given is None else _completed(_projected(given), edges)
+    return _in_unit_square(_spread_out(_in_unit_square(positions)))
+
+
+def _projected(given: Floats) -> Floats:
+    """Degrees of longitude shrink towards the poles. Larger numbers are no degrees."""
+    if (np.abs(given) > (180, 90)).any():
+        return given
+    return np.asarray(given * (np.cos(np.radians(np.nanmean(given[:, 1]))), 1))
+
+
+def _completed(given: Floats, edges: Ints) -> Floats:
+    """A bus with no coordinates takes those of a neighbour."""
+    positions, (near, far) = given.copy(), np.r_[edges, edges[:, ::-1]].T
+    while True:
+        known = np.isfinite(positions.sum(axis=1))
+        if not (reached := known[near] & ~known[far]).any():
+            return np.nan_to_num(positions)
+        positions[far[reached]] = positions[near[reached]]
 
 
 def _edges(network: Network) -> Ints:
