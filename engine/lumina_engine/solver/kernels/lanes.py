@@ -154,6 +154,32 @@ overload(operator.neg)(lambda a: (lambda a: _negate(a)) if a == _lanes else None
 overload(abs)(lambda a: (lambda a: larger(a, -a)) if a == _lanes else None)
 
 
+@intrinsic
+def any_less(_: Any, a: Any, b: Any) -> Any:
+    """Whether a < b in some lane."""
+
+    def build(builder: Any, a: Any, b: Any) -> Any:
+        bits = builder.bitcast(builder.fcmp_ordered("<", a, b), ir.IntType(WIDTH))
+        return builder.icmp_unsigned("!=", bits, ir.IntType(WIDTH)(0))
+
+    return types.boolean(a, b), _lanewise(build)
+
+
+@intrinsic
+def total(_: Any, a: Any) -> Any:
+    """The sum across the lanes, for where they hold the parts of one scenario's vector."""
+
+    def build(builder: Any, a: Any) -> Any:
+        for half in (4, 2, 1):
+            swap = ir.Constant(
+                ir.VectorType(ir.IntType(32), WIDTH), [lane ^ half for lane in range(WIDTH)]
+            )
+            a = builder.fadd(a, builder.shuffle_vector(a, a, swap))
+        return builder.extract_element(a, ir.IntType(32)(0))
+
+    return types.float64(a), _lanewise(build)
+
+
 @formula
 def get4(array: Floats, row: int) -> Quad:
     return get(array, row), get(array, row + 1), get(array, row + 2), get(array, row + 3)
