@@ -4,6 +4,7 @@ run.json          the record
 inputs/           the case file as given, the sweep and the contingencies
 elements.parquet  the elements' names; written last of the inputs
 limits/, relief/, audits/, scenarios/    a file a chunk; the one in scenarios/ commits it
+capacity/         a hosting or transfer run's answers, a file a chunk
 verification.parquet
 """
 
@@ -33,17 +34,18 @@ from lumina_engine.study.definition import CaseFile, Study
 from lumina_engine.study.tables import Tables
 
 ELEMENTS, VERIFICATION = "elements.parquet", "verification.parquet"
+CAPACITY = "capacity"
 _LOCK = ".screening.lock"
 # In the order of removal, so that a crash part-way leaves an empty run rather than a broken one.
-_CONTENT = (VERIFICATION, "scenarios", "limits", "relief", "audits", ELEMENTS, "inputs")
+_CONTENT = (VERIFICATION, CAPACITY, "scenarios", "limits", "relief", "audits", ELEMENTS, "inputs")
 
 
 def chunk_file(folder: Path, table: str, chunk: int) -> Path:
     return folder / table / f"{chunk:06d}.{'json' if table == 'audits' else 'parquet'}"
 
 
-def stored_chunks(folder: Path) -> list[int]:
-    files = (folder / "scenarios").glob("*.parquet")
+def stored_chunks(folder: Path, table: str = "scenarios") -> list[int]:
+    files = (folder / table).glob("*.parquet")
     return sorted(int(file.stem) for file in files if file.stem.isdecimal())
 
 
@@ -80,7 +82,7 @@ def claimed(folder: Path, record: Record, overwrite: bool) -> Iterator[Record]:
         else:
             _clear(folder)
             record.write(folder)
-        for table in Tables._fields:
+        for table in (*Tables._fields, CAPACITY):
             for draft in (folder / table).glob(".*.draft"):
                 draft.unlink()
         _remember(folder)
@@ -153,7 +155,8 @@ def _same_as(stored: Record, wanted: Record, folder: Path) -> Record:
             "Choose another --out, or replace it with --overwrite.",
             folder,
         )
-    changed = [name for name, value in wanted.identity.items() if stored.identity[name] != value]
+    names = wanted.identity | stored.identity
+    changed = [name for name in names if stored.identity.get(name) != wanted.identity.get(name)]
     if "options" in changed:
         options = ", ".join(stored.options.differences(wanted.options))
         changed[changed.index("options")] = f"options ({options})"
@@ -169,6 +172,8 @@ def _same_as(stored: Record, wanted: Record, folder: Path) -> Record:
 def _can_take(folder: Path) -> bool:
     with suppress(InputError):
         record = Record.read(folder)
+        if record.planning:
+            return len(stored_chunks(folder, CAPACITY)) < record.planning["chunks"]
         return record.format == FORMAT and len(stored_chunks(folder)) < record.chunks
     return _is_empty(folder)
 

@@ -1,7 +1,7 @@
 """`run.json`: what a run was asked to do, and how its rows are cut into chunks."""
 
 import json
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from datetime import UTC, datetime
 from hashlib import sha256
 from pathlib import Path
@@ -42,6 +42,7 @@ class Record:
     created: str
     seconds: float = 0.0  # spent screening, over all attempts
     format: int = FORMAT
+    planning: dict[str, Any] | None = None  # a hosting or transfer run's question and chunks
 
     @classmethod
     def of(cls, study: Study, model: str | None, model_digest: str | None) -> "Record":
@@ -71,6 +72,10 @@ class Record:
             version=__version__,
             created=datetime.now(UTC).isoformat(timespec="seconds"),
         )
+
+    def with_planning(self, planning: dict[str, Any]) -> "Record":
+        identity = self.identity | {"question": _digest(planning["question"])}
+        return replace(self, planning=planning, identity=identity)
 
     @property
     def title(self) -> str:
@@ -118,7 +123,9 @@ class Record:
                 content = migration.record_of_format_1(content)
             content["options"] = Options.from_json(content["options"])
             content["notes"] = tuple(content["notes"])
-            return cls(**{field.name: content[field.name] for field in fields(cls)})
+            return cls(
+                **{one.name: content[one.name] for one in fields(cls) if one.name in content}
+            )
         except (KeyError, TypeError) as error:
             raise InputError(
                 f"The record is damaged ({error}).",

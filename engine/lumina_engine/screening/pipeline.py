@@ -90,10 +90,10 @@ class Screening:
         driver.shutdown(wait=False)
         try:
             while not wait([work], UPDATE_SECONDS).done:
-                yield self._tracker.update()
+                yield self._update()
             with suppress(Cancelled):
                 work.result()
-            yield self._tracker.update()
+            yield self._update()
         except OSError as error:
             error.add_note(
                 f"What is stored is safe. The same command carries on with {self.folder}"
@@ -122,6 +122,13 @@ class Screening:
                 folder.save_inputs(self.folder, self.study, self._names)
                 if chunks := self._chunks_left():
                     self._screen(chunks, executors())
+                self._after_screening(lambda: executors().workers)
+
+    def _after_screening(self, workers: Callable[[], Workers]) -> None:
+        """Further work on the stored rows, for a subclass. The folder is still held."""
+
+    def _update(self) -> Update:
+        return self._tracker.update()
 
     def _chunks_left(self) -> list[int]:
         run = Run(self.folder)
@@ -131,7 +138,7 @@ class Screening:
                 self._tracker.count(codes.to_series().to_numpy())
             self._tracker.note(
                 "This run is already complete; --overwrite screens it again."
-                if run.complete
+                if run.complete and not self.record.planning
                 else f"Carrying on from {len(run):,} of {run.record.rows:,} rows."
             )
         return sorted(set(range(self.record.chunks)) - set(run.chunks))

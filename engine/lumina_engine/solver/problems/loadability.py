@@ -1,50 +1,118 @@
-"""How far all loads can rise together: one solve that maximises their level. Costs play no part."""
+"""Loadability: how far the grid can be pushed in one direction before no dispatch is left.
 
+    maximise t   subject to every limit, with t more along the direction. Costs play no part.
+
+The direction is a rise of all loads together (the headroom), a new load or generator at one bus
+(the hosting capacity), or a shift of output between two groups of units (the transfer capability).
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from lumina_engine.arrays import Ints
+from lumina_engine.arrays import Bools, Floats, Ints, take
 from lumina_engine.network.state import Conditions, Point
 from lumina_engine.solver.causes import find_cause
 from lumina_engine.solver.circuit import Circuit
-from lumina_engine.solver.equipment import InjectionGroup
-from lumina_engine.solver.formulation import Formulation, MonitoredLimits
+from lumina_engine.solver.equipment import InjectionGroup, Pieces
+from lumina_engine.solver.formulation import Formulation, InjectionSource, MonitoredLimits
 from lumina_engine.solver.kernels.program import Settings
 from lumina_engine.solver.limits import by_row, moved_to
-from lumina_engine.solver.results import Cause, Headroom
+from lumina_engine.solver.results import Cause, Headroom, Limits
+from lumina_engine.solver.solution import Solution
 from lumina_engine.solver.starts.cold import solve_with_retries
+from lumina_engine.solver.starts.neighbours import solve_from_neighbours
 
-ACCURACY = 1e-5  # of the level of load
-BELOW_ZERO = 0.02  # room to approach a headroom of zero from inside
+ACCURACY = 1e-5  # of the level of load, or in per unit of power
+RELATIVE_ACCURACY = 2e-4  # of a hosting capacity
+BELOW_ZERO = 0.02  # room to approach a maximum of zero from inside
+
+
+class Direction(NamedTuple):
+    """Injections whose cost, the only one, is `-worth` for each unit of t."""
+
+    pieces: Pieces
+    extras: tuple[InjectionSource, ...] = ()
+    worth: float = 1.0
+    relative_accuracy: float = 0.0
+
+
+class Maximum(NamedTuple):
+    amount: Floats  # t; NaN where none was found
+    cause: Ints
+    limiting: Limits  # priced by their share in ending it, each row's heaviest first
+
+
+@dataclass(frozen=True, eq=False)
+class Connected(Conditions):
+    """Scenarios that each have a new connection at one bus."""
+
+    bus: Ints | None = None
+
+
+def maximise(
+    circuit: Circuit,
+    direction: Direction,
+    conditions: Conditions,
+    feasible: Point | None = None,
+    group: Ints | None = None,
+    origin: Floats | None = None,
+) -> Maximum:
+    """For rows that are feasible at t = 0, where `feasible` has a point of each if one is at hand.
+
+    Rows of one `group` differ only in their scenario, so they can start from one another.
+    `origin` is each row's objective at t = 0, if that is not zero.
+    """
+    monitored = MonitoredLimits.everything(circuit)
+    formulation = Formulation(circuit, direction.pieces, monitored, direction.extras)
+    settings = Settings(
+        relative_gap=direction.relative_accuracy,
+        mean_gap=ACCURACY * direction.worth / len(formulation.excess_price),
+        dual_tolerance=1e-3,
+    )
+    count = len(conditions)
+    amount, cause, limiting = np.full(count, np.nan), np.zeros(count, dtype=np.int64), []
+
+    def attempts() -> Iterator[tuple[Ints, Solution]]:
+        if group is not None and (
+            warm := solve_from_neighbours(formulation, conditions, settings, group)
+        ):
+            yield warm
+        left = np.flatnonzero(np.isnan(amount))
+        near = None if feasible is None else take(feasible, left)
+        for rows, solution in solve_with_retries(
+            formulation, take(conditions, left), settings, near
+        ):
+            yield left[rows], solution
+
+    for rows, solution in attempts():
+        found = (
+            (0.0 if origin is None else origin[rows]) - solution.out.objective
+        ) / direction.worth
+        solution.solved &= found > -2 * ACCURACY  # less is a poor local optimum: zero is feasible
+        why, limits = find_cause(solution, solution.operation(), np.zeros(len(rows)))
+        amount[rows] = np.where(solution.solved, np.maximum(found, 0), np.nan)
+        cause[rows] = np.where(solution.solved, why, Cause.NONE)
+        limiting.append(moved_to(limits, rows, solution.solved))
+    return Maximum(amount, cause, by_row(limiting))
 
 
 def find_headroom(
     circuit: Circuit, conditions: Conditions, feasible: Point, ceiling_pct: float
 ) -> tuple[Headroom, Ints]:
     """The headroom, NaN where none was found, and the cause that ends it below the ceiling."""
-    ceiling, equipment = ceiling_pct / 100, circuit.equipment
-    growing = Formulation(
-        circuit,
-        equipment.unpriced,
-        MonitoredLimits.everything(circuit),
-        (partial(load_growth, ceiling),),
+    ceiling = ceiling_pct / 100
+    direction = Direction(
+        circuit.equipment.unpriced, (partial(load_growth, ceiling),), _worth(circuit)
     )
-    mean_gap = ACCURACY * _worth(circuit) / len(growing.excess_price)
-    most = Settings(relative_gap=0.0, mean_gap=mean_gap, dual_tolerance=1e-3)
-    pct, cause = np.full(len(conditions), np.nan), np.zeros(len(conditions), dtype=np.int64)
-    limiting = []
-    for rows, solution in solve_with_retries(growing, conditions, most, feasible):
-        growth = solution.injected(1)[:, 0]
-        solution.solved &= growth > -2 * ACCURACY  # less is a poor local optimum: zero is feasible
-        ends = solution.solved & (growth < ceiling - ACCURACY)
-        why, limits = find_cause(solution, solution.operation(), np.zeros(len(rows)))
-        pct[rows[solution.solved]] = np.where(ends, 100 * np.maximum(growth, 0), ceiling_pct)[
-            solution.solved
-        ]
-        cause[rows] = np.where(ends, why, Cause.NONE)
-        limiting.append(moved_to(limits, rows, ends))
-    return Headroom(pct, by_row(limiting)), cause
+    growth, cause, limiting = maximise(circuit, direction, conditions, feasible)
+    reached = growth >= ceiling - ACCURACY
+    pct = np.where(reached, ceiling_pct, 100 * growth)
+    limiting = take(limiting, ~reached[limiting.row])
+    return Headroom(pct, limiting), np.where(reached, Cause.NONE, cause)
 
 
 def _worth(circuit: Circuit) -> float:
@@ -58,3 +126,31 @@ def load_growth(ceiling: float, circuit: Circuit, _: Conditions) -> InjectionGro
     return InjectionGroup(
         *bounds, np.array([[0.0, -_worth(circuit)]]), no_terms, no_terms, np.empty((1, 0))
     )
+
+
+def connection(circuit: Circuit, buses: Ints, drawn: complex, ceiling_mw: float) -> Direction:
+    """Each `Connected` row's bus, one of `buses`, draws t times `drawn`: P + jQ in per unit."""
+
+    def injections(_: Circuit, conditions: Conditions) -> InjectionGroup:
+        bus = conditions.bus if isinstance(conditions, Connected) else None
+        is_own = (
+            np.ones((1, len(buses))) if bus is None or len(buses) == 1 else bus[:, None] == buses
+        )
+        return InjectionGroup(
+            lower=-BELOW_ZERO * is_own,
+            upper=ceiling_mw / circuit.base * is_own,
+            cost=np.tile([0.0, -1.0], (len(buses), 1)),
+            owner=np.repeat(np.arange(len(buses)), 2),
+            balance=np.c_[2 * buses, 2 * buses + 1].ravel(),
+            coefficient=np.tile([-drawn.real, -drawn.imag], (1, len(buses))),
+        )
+
+    return Direction(circuit.equipment.unpriced, (injections,), 1.0, RELATIVE_ACCURACY)
+
+
+def lowering(circuit: Circuit, units: Bools) -> Direction:
+    """These units' total output falls by t, in per unit. Its `origin` is that total at first."""
+    equipment = circuit.equipment
+    cost = equipment.unpriced.cost.copy()
+    cost[np.flatnonzero(units), 1] = equipment.price
+    return Direction(equipment.unpriced._replace(cost=cost))

@@ -1,0 +1,1 @@
+"""What planners ask after screening: how much more the grid can take, and what cures it."""
