@@ -56,10 +56,20 @@ class Ipopt:
             options["max_cpu_time"] = 10.0
         self.solver = ca.nlpsol("acopf", "ipopt", problem, {"print_time": False, "ipopt": options})
 
-    def solve(self, pd, qd, start: dict | None = None) -> Answer:
-        """For a load in MW and MVAr at every row of the bus table."""
-        loads = np.r_[pd[self.grid.bus_on], qd[self.grid.bus_on]] / self.grid.base
-        found = self.solver(p=loads, **(start or self.flat), **self.bounds)
+    def random_start(self, random: np.random.Generator) -> dict:
+        """Zero angles, and each voltage and output anywhere within its limits."""
+        buses, low, high = len(self.grid.vmin), self.bounds["lbx"], self.bounds["ubx"]
+        return {"x0": np.r_[np.zeros(buses), random.uniform(low[buses:], high[buses:])]}
+
+    def solve(self, pd, qd, start: dict | None = None, pmax=None) -> Answer:
+        """For a load in MW and MVAr at every row of the bus table, and each unit's available MW."""
+        grid, bounds = self.grid, {name: values.copy() for name, values in self.bounds.items()}
+        loads = np.r_[pd[grid.bus_on], qd[grid.bus_on]] / grid.base
+        if pmax is not None:
+            pg = 2 * len(grid.vmin) + np.arange(len(grid.pmin))
+            bounds["ubx"][pg] = pmax[grid.gen_on] / grid.base
+            bounds["lbx"][pg] = np.minimum(grid.pmin, bounds["ubx"][pg])
+        found = self.solver(p=loads, **(start or self.flat), **bounds)
         solved = self.solver.stats()["return_status"] in SOLVED
         start = {f"{name}0": found[name].full() for name in ("x", "lam_x", "lam_g")}
         return Answer(float(found["f"]) if solved else np.nan, start)

@@ -70,7 +70,7 @@ class Probe:
     def conditions(self):
         """The Lagrangian, its gradient as the kernel has it, and the limits' values."""
         self.run(1)
-        work, pin = self.lanes.work, self.lanes.inputs.pin[:, 0]
+        work, pin = self.lanes.work, self.lanes.inputs.reference_weight[:, 0]
         residual, h = work.residual[:, 0].copy(), work.h[:, 0].copy()
         pinned = pin @ (self.x[self.is_angle] - self.program.nodes.reference_angle) ** 2 / 2
         balances = self.x[self.is_multiplier] @ residual[self.is_multiplier]

@@ -12,6 +12,7 @@ from lumina_engine.network.model import BusKind, Network
 from lumina_engine.network.physics import (
     Admittances,
     admittances,
+    branch_ratings,
     end_powers,
     in_service,
     turns_ratio,
@@ -22,16 +23,16 @@ from lumina_engine.solver.kernels.program import Lines, Nodes
 from lumina_engine.solver.symbolic import eliminate, indices, matrix_entry
 
 UNLIMITED = 1e12
-PIN = 1e4  # an island's one reference resists no force, so any penalty holds it exactly
-RIGID_PIN = 1e10  # several references in one island hold each other apart
+REFERENCE_WEIGHT = 1e4  # no flow depends on an island's own angle, so any weight holds it exactly
 LEAST_VOLTAGE_BAND = 2e-7  # a barrier needs some room inside
 
 
 class Circuit:
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: Network, ratings_vary: bool = False) -> None:
+        """`ratings_vary` says that scenarios will bring ratings of their own."""
+        self.ratings_vary = ratings_vary
         self.network, buses, branches = network, network.buses, network.branches
-        # Tolerances are per unit, so a feeder that is far below its base power gets a smaller one.
-        self.base = float(np.clip(np.abs(buses.pd).sum() or np.inf, 1e-3, network.base_mva))
+        self.base = _base_power(network)
         self.equipment = Equipment(network, self.base)
         self.island = islands(network)
 
@@ -60,17 +61,23 @@ class Circuit:
         return 4 * self.place[balance // 2] + 2 * (balance % 2) + 1
 
     def topology(self, conditions: Conditions) -> tuple[Floats, Floats, Floats]:
-        """Which nodes are live, how firmly each is pinned, and which lines are closed."""
+        """Which nodes are live, which are held at their reference angle, and the closed lines."""
         live = energised(self.network, conditions, self.island)
         closed = in_service(self.network, conditions).branches
         closed = closed & live[:, self.network.branches.from_bus]
-        shared = np.bincount(self.island, self.is_reference)[self.island] > 1
-        pin = np.where(live, self.is_reference * np.where(shared, RIGID_PIN, PIN), PIN)
+        held = self.is_reference | ~live
         for reference in np.flatnonzero(self.is_reference & ~live.all(axis=0)):
             rows = np.flatnonzero(~live[:, reference])
             heirs = live[rows] & (self.island == self.island[reference])
-            pin[rows, heirs.argmax(axis=1)] += PIN * heirs.any(axis=1)
-        return self.by_node(live), self.by_node(pin, PIN), closed[:, self.branch].astype(float)
+            held[rows, heirs.argmax(axis=1)] |= heirs.any(axis=1)
+        weight = REFERENCE_WEIGHT * self.by_node(held, 1.0)
+        return self.by_node(live), weight, closed[:, self.branch].astype(float)
+
+    def ratings(self, conditions: Conditions) -> Floats:
+        """[1 or scenario, line], per unit."""
+        return np.minimum(
+            branch_ratings(self.network, conditions)[:, self.branch] / self.base, UNLIMITED
+        )
 
     def flows(self, va: Floats, vm: Floats) -> Floats:
         """[scenario, line]: the apparent power at each heavier end, for voltages by node."""
@@ -85,19 +92,19 @@ class Circuit:
         picks = sparse.eye_array(count, format="csr")
         across = picks[branches.from_bus] - picks[branches.to_bus]
         weighted = across.T * np.minimum(np.abs(admittances(self.network).yft), 1e6)
-        laplacian, pin = weighted @ across, 1e6 * self.is_reference
-        pull = weighted @ np.radians(branches.shift) + pin * self.nodes.reference_angle[self.node]
-        va = spsolve((laplacian + sparse.diags_array(pin)).tocsc(), pull)
+        laplacian, held = weighted @ across, 1e6 * self.is_reference
+        pull = weighted @ np.radians(branches.shift) + held * self.nodes.reference_angle[self.node]
+        va = spsolve((laplacian + sparse.diags_array(held)).tocsc(), pull)
         middle = (np.maximum(self.nodes.vmin, 0.9) + np.minimum(self.nodes.vmax, 1.1)) / 2
         middle = np.clip(middle, self.nodes.vmin, self.nodes.vmax)[self.node]
         pull = weighted @ np.log(turns_ratio(branches)) + np.log(np.maximum(middle, 0.1))
         return np.atleast_1d(va), np.exp(spsolve((laplacian + picks).tocsc(), pull))
 
     def _references(self) -> Bools:
-        stated = self.network.buses.kind == BusKind.REFERENCE
-        first = np.unique(self.island, return_index=True)[1]
-        stated[first[np.bincount(self.island, stated) == 0]] = True
-        return np.asarray(stated)
+        """One bus of each island: its first reference bus, or else its first bus."""
+        stated_first = np.argsort(self.network.buses.kind != BusKind.REFERENCE, kind="stable")
+        chosen = stated_first[np.unique(self.island[stated_first], return_index=True)[1]]
+        return np.isin(np.arange(len(self.island)), chosen)
 
     def _nodes(self) -> Nodes:
         buses, on = self.network.buses, self.network.bus_on
@@ -129,8 +136,18 @@ class Circuit:
             block=indices(block),
             is_parallel=np.diff(block, prepend=-1) == 0,
             y=np.ascontiguousarray(y * (self.network.base_mva / self.base)).view(float),
-            rating=np.minimum(branches.rate_a[self.branch] / self.base, UNLIMITED),
+            rating=self.ratings(Conditions.of(self.network))[0].copy(),
             angle=np.clip(np.where(turned, -angle[:, ::-1], angle), -4 * np.pi, 4 * np.pi).copy(
                 "C"
             ),
         )
+
+
+def _base_power(network: Network) -> float:
+    """Tolerances are per unit, so a feeder that is far below its base power gets a smaller one.
+
+    The units count too, since the case's own loads may be mere placeholders for a sweep's.
+    """
+    load, pmax = np.abs(network.buses.pd).sum(), network.gens.pmax
+    size = max(load, 1e-3 * pmax[np.isfinite(pmax)].sum()) if load else np.inf
+    return float(np.clip(size, 1e-3, network.base_mva))

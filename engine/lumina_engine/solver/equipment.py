@@ -30,6 +30,8 @@ class InjectionGroup:
     owner: Ints  # of each term, rising
     balance: Ints  # of each term: 2 * bus, plus 1 for reactive power
     coefficient: Floats
+    # The injections that are admittances. Each names its balance twice: see `Injections.shunts`.
+    shunts: tuple[int, ...] = ()
 
 
 class Pieces(NamedTuple):
@@ -61,7 +63,9 @@ class Equipment:
         self.side = side = _side_constraints(network)
         self.spare_nodes = len(side.gen)
         # Stands for an infinite limit: far past any operating point, yet kind to the arithmetic.
-        self.reach = 100 * base + 20 * float(np.abs(network.buses.pd).sum())
+        self.unbounded_mw = max(
+            100 * base + 20 * float(np.abs(network.buses.pd).sum()), 10 * _other_demands(network)
+        )
 
         counts = [len(gens)] * 2 + [len(dc)] * 4 + [len(side.gen)]
         self.count = sum(counts)
@@ -116,8 +120,17 @@ class Equipment:
         lower = [pmin, gens.qmin, least, dc.qminf, dc.qmint, dc.loss0, self.side.least]
         upper = [pmax, gens.qmax, most, dc.qmaxf, dc.qmaxt, dc.loss0, self.side.most]
         low, high = np.where(on, side_by_side(lower), 0), np.where(on, side_by_side(upper), 0)
-        return np.maximum(low, np.minimum(-self.reach, high)), np.minimum(
-            high, np.maximum(self.reach, low)
+        if max(-low.min(initial=0), high.max(initial=0)) <= self.unbounded_mw:
+            return low, high
+        far = self.unbounded(conditions)
+        return np.maximum(low, np.minimum(-far, high)), np.minimum(high, np.maximum(far, low))
+
+    def unbounded(self, conditions: Conditions) -> Floats:
+        """[1 or scenario, 1]: `unbounded_mw`, doubled until it is ten times the scenario's load."""
+        load = np.abs(conditions.pd).sum(axis=1) + np.abs(conditions.qd).sum(axis=1)
+        doublings = np.ceil(np.log2(np.fmax(10 * load / self.unbounded_mw, 1)))[:, None]
+        return (
+            self.unbounded_mw * 2**doublings if doublings.any() else np.array([[self.unbounded_mw]])
         )
 
     def supply(self, conditions: Conditions, pieces: Pieces) -> InjectionGroup:
@@ -157,6 +170,13 @@ class Equipment:
         )
         marginal = marginal[(upper > lower) & (marginal > 0)]
         return float(marginal.mean()) if len(marginal) else 1.0
+
+
+def _other_demands(network: Network) -> float:
+    """The MW and MVAr that shunts, line charging and dispatchable loads can ask of the units."""
+    buses, taken = network.buses, network.gens.pmin[network.gens.is_load]
+    parts = buses.gs, buses.bs, network.branches.b * network.base_mva, taken[taken > -1e6]
+    return float(sum(np.abs(part).sum() for part in parts))
 
 
 def _side_constraints(network: Network) -> SideConstraints:

@@ -17,6 +17,7 @@ from lumina_engine.solver.kernels.program import (
     BLOCK,
     DIAGONAL,
     METRICS,
+    VM,
     Injections,
     Inputs,
     Iterate,
@@ -46,7 +47,8 @@ class MonitoredLimits(NamedTuple):
         with np.errstate(divide="ignore"):
             sine = lines.rating / (vmin[lines.near] * vmin[lines.far] * mutual)
         offset = np.abs(np.angle(-own * (lines.y[:, 2] - 1j * lines.y[:, 3])))
-        widest = np.where(sine < 1, np.arcsin(np.minimum(sine, 1)) + offset, 2 * np.pi)
+        is_bounded = (sine < 1) & (not circuit.ratings_vary)
+        widest = np.where(is_bounded, np.arcsin(np.minimum(sine, 1)) + offset, 2 * np.pi)
         narrowest = np.minimum(lines.angle[:, 0], -lines.angle[:, 1])
         return cls(lines.rating < UNLIMITED, narrowest < widest)
 
@@ -106,7 +108,8 @@ class Formulation:
         lower = side_by_side([supply.lower for supply in supplies])
         span = side_by_side([supply.upper for supply in supplies]) - lower
         coefficient = side_by_side([supply.coefficient for supply in supplies])
-        parts = *self.circuit.topology(conditions), lower, span, coefficient
+        circuit = self.circuit
+        parts = *circuit.topology(conditions), circuit.ratings(conditions), lower, span, coefficient
         return Inputs(*(np.ascontiguousarray(part, dtype=float) for part in parts))
 
     def prepare(
@@ -199,6 +202,8 @@ def _injections(circuit: Circuit, supplies: list[InjectionGroup], ends: Ints) ->
     owner = np.concatenate([s.owner + first for first, s in zip(ends, supplies, strict=False)])
     row = circuit.balance_row(np.concatenate([supply.balance for supply in supplies]))
     term_start = np.searchsorted(owner, np.arange(ends[-1] + 1))
+    shunts = [first + j for first, s in zip(ends, supplies, strict=False) for j in s.shunts]
+    row[term_start[shunts] + 1] = 4 * (row[term_start[shunts]] // 4) + VM
 
     # Every two terms of one injection couple their balances; the matrix keeps one triangle.
     counts = np.diff(term_start)[owner]
@@ -214,5 +219,6 @@ def _injections(circuit: Circuit, supplies: list[InjectionGroup], ends: Ints) ->
         term_row=indices(row),
         pairs=indices(np.c_[owner[first], first, second, entry]),
         own_blocks=indices(np.setdiff1d(linked, circuit.lines.block)),
+        shunts=indices(shunts),
         growth=int(termless[0]) if len(termless) else -1,
     )

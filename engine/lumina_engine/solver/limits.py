@@ -8,7 +8,7 @@ import numpy as np
 
 from lumina_engine.arrays import Bools, Floats, Ints, stack, take
 from lumina_engine.network.model import Network
-from lumina_engine.network.physics import in_service, output_limits
+from lumina_engine.network.physics import branch_ratings, in_service, output_limits
 from lumina_engine.network.state import Conditions, Point
 from lumina_engine.solver.results import Family, Limits
 
@@ -85,7 +85,9 @@ def _values(
     if family == Family.VOLTAGE:
         return point.vm[row, element], buses.vmin[element], buses.vmax[element]
     if family == Family.THERMAL:
-        rating = branches.rate_a[element]
+        rating = np.broadcast_to(branch_ratings(network, conditions), loading_pct.shape)[
+            row, element
+        ]
         return loading_pct[row, element] * rating / 100, -rating, rating
     if family == Family.ANGLE:
         lead = point.va[row, branches.from_bus[element]] - point.va[row, branches.to_bus[element]]

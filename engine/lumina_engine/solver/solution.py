@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lumina_engine.arrays import Bools, Floats, Ints
+from lumina_engine.network.physics import branch_ratings
 from lumina_engine.network.state import Conditions, Point
 from lumina_engine.solver.formulation import Formulation
 from lumina_engine.solver.kernels import stream
@@ -66,7 +67,9 @@ class Solution:
         loading = np.zeros((len(self.solved), len(line)))
         if len(circuit.branch):
             np.sqrt(self.out.flow_squared.take(line, axis=1), out=loading)
-        loading *= network.branch_on * (100 * circuit.base / network.branches.rate_a)
+        loading *= network.branch_on * (
+            100 * circuit.base / branch_ratings(network, self.conditions)
+        )
         return loading
 
     def cost(self) -> Floats:

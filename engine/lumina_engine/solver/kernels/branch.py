@@ -99,7 +99,7 @@ def plus_outer(h: Hessian, weight: Lanes, g: Gradient) -> Hessian:
 
 @formula
 def rated_end(
-    end: End, lam_p: Lanes, lam_q: Lanes, per_rating: float, z: Lanes, sigma: Lanes
+    end: End, lam_p: Lanes, lam_q: Lanes, per_rating: Lanes, z: Lanes, sigma: Lanes
 ) -> tuple[Gradient, Hessian, Gradient]:
     """Gradient and Newton matrix of lam_p P + lam_q Q + z h, and the slope of the thermal limit
 

@@ -1,8 +1,9 @@
 """Finds a feasible point cheaply, by the chord method from a point deep inside the limits.
 
-Each step cancels the mismatches by the change that the barrier there resists least. The matrix is
-factored once for all scenarios that share a start and a topology. The limits are only checked at
-the end, so failure means nothing; success is a feasible point like any other.
+Each step solves K0 [dx; dlam] = -[0; g(x)], with K0 the KKT matrix at that point. It cancels the
+mismatches g by the change that is least in the barrier's norm there. K0 is factored once for all
+scenarios that share a start and a topology. The limits are only checked at the end, so failure
+means nothing; success is a feasible point like any other.
 """
 
 from lumina_engine.solver.kernels.kkt import evaluate, linearise, price_at
@@ -76,5 +77,5 @@ def _chord_step(program: Program, lanes: Lane) -> None:
     for row in range(0, 4 * nodes, 2):
         add(x, row, get(dx, row))
     for j in range(len(inputs.span)):
-        force = get(inputs.span, j) * price_at(program.injections, inputs.coefficient, j, dx)
-        add(x, 4 * nodes + j, force * get(work.inverse_hessian, j))
+        price = get(inputs.span, j) * price_at(program.injections, inputs.coefficient, j, dx)
+        add(x, 4 * nodes + j, price * get(work.inverse_hessian, j))

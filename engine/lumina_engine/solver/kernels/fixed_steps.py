@@ -22,7 +22,7 @@ from lumina_engine.solver.kernels.newton_step import direction, factorise
 from lumina_engine.solver.kernels.program import VM, Outputs, Program
 from lumina_engine.solver.kernels.stream import Batch, Lane, enter, leave
 
-REACH = 0.1  # p.u.: the most that a step may move a voltage
+MAX_STEP = 0.1  # p.u.: the most that a step may move a voltage
 
 
 @entry
@@ -61,7 +61,7 @@ def _step(program: Program, lanes: Lane, gap: float, kept: float) -> None:
     moved = spread(1e-9)
     for i in range(len(program.nodes.bus)):
         moved = larger(moved, abs(get(step.x, 4 * i + VM)))
-    length = smaller(REACH / moved, 1.0)
+    length = smaller(MAX_STEP / moved, 1.0)
     for row in range(len(at.x)):
         add(at.x, row, length * get(step.x, row))
     for k in range(len(at.s)):

@@ -1,4 +1,12 @@
-"""One iteration of Mehrotra's predictor-corrector method, safeguarded for a nonconvex problem."""
+"""One iteration of Mehrotra's predictor-corrector method, safeguarded for a nonconvex problem.
+
+    predictor   the Newton step for s z = 0, which would take the gap from mu to mu_aff
+    corrector   the Newton step for s z = centring mu - ds_aff dz_aff,   centring = (mu_aff / mu)^2
+    step        as far along it as keeps s and z positive (the fraction-to-boundary rule)
+
+At a minimum the KKT matrix has one negative eigenvalue for each balance. Where it has more, the
+step is refused, and the next is found with more curvature (inertia correction).
+"""
 
 from lumina_engine.arrays import Floats
 from lumina_engine.solver.kernels.kkt import linearise
@@ -43,7 +51,7 @@ def advance(
     convexified, damping = get(work.metrics, CONVEXIFY), get(work.metrics, DAMPING)
     linearise(program, inputs, at, work)
     stationarity = _stationarity(nodes, inputs.span, at.x, work.residual)
-    concave = factorise(program, inputs, work)
+    wrong_inertia = factorise(program, inputs, work)
 
     # Predictor: how much of the gap would be left by a step that aims to close it?
     for k in range(pairs):
@@ -62,29 +70,33 @@ def advance(
     centring = _centring(settings, ratio, length, damping)
     target = larger(centring * gap, get(work.metrics, GAP_FLOOR))
     closable = larger(1.0 - get(work.metrics, GAP_FLOOR) / gap, 0.0)
-    trust = smaller(settings.trust * length, 1.0) * closable * closable
+    weight = smaller(settings.corrector_weight * length, 1.0) * closable * closable
     # Once only feasibility is lacking, each pair keeps its product. Centring them would set the
     # point drifting among equally good ones.
     settled = get(work.metrics, SETTLED)
     for k in range(pairs):
         z = get(at.z, k)
-        aim, kept = target - trust * get(step.s, k) * get(step.z, k), get(at.s, k) * z
+        aim, kept = target - weight * get(step.s, k) * get(step.z, k), get(at.s, k) * z
         put(step.s, k, if_less(0.0, settled, larger(kept, 0.1 * gap), aim) / z)
     room = direction(program, inputs, at, work, step)
 
-    # Stop short of every boundary, and of where the linearised flows stop being believable.
+    # Stop short of every boundary, and of where the linearised flows stop being accurate.
     fraction = 1.0 - smaller(larger(0.1 * ratio, 5e-4), 0.005)
-    believable = settings.reach / _largest_move(program.lines, inputs.closed, step.x)
-    primal = smaller(smaller(fraction * room.primal, believable), 1.0)
+    trust_region = settings.max_step / _largest_move(program.lines, inputs.closed, step.x)
+    primal = smaller(smaller(fraction * room.primal, trust_region), 1.0)
     dual = smaller(fraction * room.dual, 1.0)
-    if settings.guarded:
+    if settings.inertia_correction:
         # A direction that leads to a saddle is refused, and found again with more curvature.
-        primal = if_less(concave, 0.5, primal, 0.0)
+        primal = if_less(wrong_inertia, 0.5, primal, 0.0)
         dual = smaller(dual, primal)
         eased = if_less(damping, 1e-4 * gap, 0.0, 0.15 * damping)
-        kept = if_less(believable, 1.0, 2.0 * damping, eased)
-        put(work.metrics, DAMPING, if_less(concave, 0.5, kept, larger(20.0 * damping, 0.03 * gap)))
-        put(work.metrics, CONVEXIFY, if_less(concave, 0.5, convexified, 1.0))
+        kept = if_less(trust_region, 1.0, 2.0 * damping, eased)
+        put(
+            work.metrics,
+            DAMPING,
+            if_less(wrong_inertia, 0.5, kept, larger(20.0 * damping, 0.03 * gap)),
+        )
+        put(work.metrics, CONVEXIFY, if_less(wrong_inertia, 0.5, convexified, 1.0))
 
     put(work.metrics, GAP, _move(nodes, at, step, primal, dual))
     put(work.metrics, STEP, primal)
@@ -96,8 +108,8 @@ def advance(
 @formula
 def _centring(settings: Settings, ratio: Lanes, length: Lanes, damping: Lanes) -> Lanes:
     """The share of the gap to keep: little after a long predictor, more where the way is hard."""
-    centring = larger(smaller(ratio * ratio, 0.3), settings.least_centring)
-    if settings.guarded:
+    centring = larger(smaller(ratio * ratio, 0.3), settings.min_centring)
+    if settings.inertia_correction:
         blocked = (1.0 - length) * (1.0 - length)
         centring = larger(centring, if_less(0.0, damping, 0.5, 0.0))
         centring = larger(centring, 0.8 * blocked * blocked)

@@ -1,11 +1,13 @@
-"""The optimality conditions at an iterate: their residuals and their Newton matrix.
+"""The KKT conditions at an iterate: their residuals, and the matrix of their Newton step.
 
-Inequalities and injections are eliminated, which leaves four unknowns per node:
+With the Lagrangian L = f + lam' g + z' h, eliminating the inequalities and the injections leaves
+four unknowns per node:
 
-    [ H + h_x' sigma h_x     J'                      ] [d(va, vm)]
-    [ J                          -gain inverse_hessian gain'  ] [d(lam_p, lam_q)]
+    [ H + h_x' sigma h_x + delta    J'          ] [d(va, vm)      ]
+    [ J                             -G inv(D) G'] [d(lam_p, lam_q)]
 
-H is the Lagrangian's Hessian, J the power-flow Jacobian, and gain = coefficient * span.
+H is L's Hessian by the voltages, J the power-flow Jacobian, and delta the inertia correction.
+G = C span is how the injections' shares enter the balances, and D is their diagonal Hessian.
 """
 
 from lumina_engine.arrays import Floats
@@ -98,10 +100,12 @@ def _assemble(program: Program, inputs: Inputs, at: Iterate, work: Work, derivat
         lower, span = get(inputs.lower, injections.growth), get(inputs.span, injections.growth)
         put(work.metrics, LEVEL, 1.0 + lower + span * share)
     _nodes(program.nodes, inputs, at, work, derivatives)
-    _lines(program.lines, program.monitored, inputs.closed, at, work, derivatives)
+    _lines(program.lines, program.monitored, inputs, at, work, derivatives)
     _angle_limits(program.lines, program.monitored, inputs.closed, at, work, derivatives)
+    _shunt_coefficients(injections, inputs.coefficient, at.x)
     _injections(injections, nodes, inputs, at, work, derivatives)
     if derivatives:
+        _shunt_derivatives(injections, nodes, inputs, at.x, work)
         _eliminate_injections(injections, inputs, work)
 
 
@@ -110,10 +114,10 @@ def _barrier_weights(monitored: Monitored, at: Iterate, work: Work) -> None:
     rows = len(work.h)
     for k in range(rows):
         put(work.sigma, k, get(at.z, k) / get(at.s, k))
-    for i in range(len(monitored.soft_rows)):  # a limit and its excess yield in series
+    for i in range(len(monitored.soft_rows)):  # 1 / sigma of a limit and its excess add up
         k, excess = monitored.soft_rows[i], rows + i
-        give = get(at.s, k) / get(at.z, k) + get(at.s, excess) / get(at.z, excess)
-        put(work.sigma, k, 1.0 / give)
+        inverse = get(at.s, k) / get(at.z, k) + get(at.s, excess) / get(at.z, excess)
+        put(work.sigma, k, 1.0 / inverse)
 
 
 @kernel
@@ -129,11 +133,11 @@ def _nodes(nodes: Nodes, inputs: Inputs, at: Iterate, work: Work, derivatives: b
         put(work.h, 2 * i, vm - nodes.vmax[i])
         put(work.h, 2 * i + 1, nodes.vmin[i] - vm)
 
-        live, pin = get(inputs.live, i), get(inputs.pin, i)
+        live, weight = get(inputs.live, i), get(inputs.reference_weight, i)
         gs, bs = live * nodes.gs[i], live * nodes.bs[i]
         curvature = 2.0 * (lam_p * gs - lam_q * bs)
         residual = (
-            pin * (va - nodes.reference_angle[i]),
+            weight * (va - nodes.reference_angle[i]),
             level * get(work.load, 2 * i) + gs * vm * vm,
             curvature * vm + get(at.z, 2 * i) - get(at.z, 2 * i + 1),
             level * get(work.load, 2 * i + 1) - bs * vm * vm,
@@ -145,7 +149,7 @@ def _nodes(nodes: Nodes, inputs: Inputs, at: Iterate, work: Work, derivatives: b
         block, barrier = DIAGONAL * i, get(work.sigma, 2 * i) + get(work.sigma, 2 * i + 1)
         for entry in range(DIAGONAL):
             put(work.matrix, block + entry, 0.0)
-        put(work.matrix, block + VA_VA, pin + damping)
+        put(work.matrix, block + VA_VA, weight + damping)
         put(work.matrix, block + VM_VM, curvature + barrier + damping)
         put(work.matrix, block + VM_P, 2.0 * gs * vm)
         put(work.matrix, block + Q_VM, -2.0 * bs * vm)
@@ -199,14 +203,14 @@ def _write_row(matrix: Floats, at: int, is_parallel: bool, row: Quad) -> None:
 
 @kernel
 def _lines(
-    lines: Lines, monitored: Monitored, closed: Floats, at: Iterate, work: Work, derivatives: bool
+    lines: Lines, monitored: Monitored, inputs: Inputs, at: Iterate, work: Work, derivatives: bool
 ) -> None:
     """Flows and thermal limits. Names ending in _i are the near node's, and _j the far node's."""
     x, residual, matrix = at.x, work.residual, work.matrix
     zero = unmonitored = spread(0.0)
     convexify, damping = get(work.metrics, CONVEXIFY), get(work.metrics, DAMPING)
     for e in range(len(lines.near)):
-        i, j, on = lines.near[e], lines.far[e], get(closed, e)
+        i, j, on = lines.near[e], lines.far[e], get(inputs.closed, e)
         va_i, lam_p_i, _, lam_q_i = get4(x, 4 * i)
         va_j, lam_p_j, _, lam_q_j = get4(x, 4 * j)
         near, far = _ends(lines.y, e, i, j, on, x, work.phasor)
@@ -216,7 +220,8 @@ def _lines(
         add(residual, 4 * j + LAM_Q, far.q)
 
         square_i, square_j = near.p * near.p + near.q * near.q, far.p * far.p + far.q * far.q
-        k, rating, per_rating = monitored.thermal_row[e], lines.rating[e], 1.0 / lines.rating[e]
+        k, rating = monitored.thermal_row[e], get(inputs.rating, e)
+        per_rating = 1.0 / rating
         if k >= 0:
             put(work.h, k, 0.5 * (square_i * per_rating - rating))
             put(work.h, k + 1, 0.5 * (square_j * per_rating - rating))
@@ -244,16 +249,18 @@ def _lines(
             g_j, h_j = gradient(far, lam_p_j, lam_q_j), hessian(far, lam_p_j, lam_q_j)
 
         # Where prices are negative, a line's losses pay, which is the usual source of saddles.
-        # Drag across the line cancels that curvature; damping adds more to every line.
+        # delta |V_i - V_j|^2 / 2 cancels that curvature; damping adds more to every line.
         g, b = -lines.y[e, 2], lines.y[e, 3]
         concavity = larger(-g * (lam_p_i + lam_p_j) - b * (lam_q_i + lam_q_j), 0.0)
-        drag = on * (convexify * concavity + damping * (abs(g) + 0.2 * abs(b)))
+        delta = on * (convexify * concavity + damping * (abs(g) + 0.2 * abs(b)))
 
         # Both ends together, by the near node's lead d and the two voltages.
-        d, dd, vv = g_i.d - g_j.d, h_i.dd + h_j.dd + drag, h_i.vw + h_j.vw - drag
+        d, dd, vv = g_i.d - g_j.d, h_i.dd + h_j.dd + delta, h_i.vw + h_j.vw - delta
         dv_i, dv_j = h_i.dv - h_j.dw, h_i.dw - h_j.dv
-        _add_end(residual, matrix, i, near, (d, g_i.v + g_j.w), (dd, dv_i, h_i.vv + h_j.ww + drag))
-        _add_end(residual, matrix, j, far, (-d, g_j.v + g_i.w), (dd, -dv_j, h_j.vv + h_i.ww + drag))
+        _add_end(residual, matrix, i, near, (d, g_i.v + g_j.w), (dd, dv_i, h_i.vv + h_j.ww + delta))
+        _add_end(
+            residual, matrix, j, far, (-d, g_j.v + g_i.w), (dd, -dv_j, h_j.vv + h_i.ww + delta)
+        )
         block, is_parallel = lines.block[e], lines.is_parallel[e]
         _write_row(matrix, block + 4 * VA, is_parallel, (-dd, -near.dp.d, -dv_i, -near.dq.d))
         _write_row(matrix, block + 4 * LAM_P, is_parallel, (-far.dp.d, zero, far.dp.w, zero))
@@ -274,9 +281,9 @@ def _angle_limits(
         put(work.h, k + 1, on * (lines.angle[e, 1] - lead) - (1.0 - on))
         if not derivatives:
             continue
-        force = on * (get(at.z, k) - get(at.z, k + 1))
-        add(work.residual, 4 * i, force)
-        add(work.residual, 4 * j, -force)
+        net_z = on * (get(at.z, k) - get(at.z, k + 1))
+        add(work.residual, 4 * i, net_z)
+        add(work.residual, 4 * j, -net_z)
         sigma = on * (get(work.sigma, k) + get(work.sigma, k + 1))
         add(work.matrix, DIAGONAL * i, sigma)
         add(work.matrix, DIAGONAL * j, sigma)
@@ -317,6 +324,31 @@ def _injections(
             curvature = larger(curvature, 0.0) + PRIMAL_REGULARISATION + 1e-3 * damping
             put(work.inverse_hessian, j, 1.0 / (span * span * curvature + barrier))
     put(work.metrics, OBJECTIVE, objective)
+
+
+@kernel
+def _shunt_coefficients(injections: Injections, coefficient: Floats, x: Floats) -> None:
+    """An admittance u adds -lam vm^2 u to L. These are its derivatives by u and by lam or vm."""
+    for j in injections.shunts:
+        term = injections.term_start[j]
+        lam, vm = get(x, injections.term_row[term]), get(x, injections.term_row[term + 1])
+        put(coefficient, term, vm * vm)
+        put(coefficient, term + 1, 2.0 * lam * vm)
+
+
+@kernel
+def _shunt_derivatives(
+    injections: Injections, nodes: int, inputs: Inputs, x: Floats, work: Work
+) -> None:
+    """The rest of the derivatives of -lam vm^2 u, which a linear injection does not have."""
+    for j in injections.shunts:
+        term, span = injections.term_start[j], get(inputs.span, j)
+        row, vm_row = injections.term_row[term], injections.term_row[term + 1]
+        lam, vm, block = get(x, row), get(x, vm_row), DIAGONAL * (row // 4)
+        u = get(inputs.lower, j) + span * get(x, 4 * nodes + j)
+        add(work.residual, 4 * nodes + j, 2.0 * span * lam * vm * vm)  # vm's term is no price
+        add(work.matrix, block + VM_VM, -2.0 * lam * u)
+        add(work.matrix, block + (Q_VM if row > vm_row else VM_P), -2.0 * vm * u)
 
 
 @kernel

@@ -90,31 +90,32 @@ def _right_hand_side(program: Program, inputs: Inputs, work: Work, dz: Floats, b
         put4(b, 4 * i, (-va, -lam_p, get(dz, 2 * i + 1) - get(dz, 2 * i) - vm, -lam_q))
     for j in range(len(injections.cost)):
         k = 2 * (nodes + j)
-        force = get(dz, k + 1) - get(dz, k) - get(work.residual, 4 * nodes + j)
-        put(b, 4 * nodes + j, force)
-        moved = force * get(work.inverse_hessian, j) * get(inputs.span, j)
+        own = get(dz, k + 1) - get(dz, k) - get(work.residual, 4 * nodes + j)
+        put(b, 4 * nodes + j, own)
+        moved = own * get(work.inverse_hessian, j) * get(inputs.span, j)
         for term in range(injections.term_start[j], injections.term_start[j + 1]):
             add(b, injections.term_row[term], get(inputs.coefficient, term) * moved)
     for index in range(len(monitored.thermal_lines)):
         e, k, at = monitored.thermal_lines[index], monitored.thermal_start + 2 * index, 6 * index
         i, j, near, far = 4 * lines.near[e], 4 * lines.far[e], get(dz, k), get(dz, k + 1)
-        _push_apart(b, i, j, near * get(slope, at) + far * get(slope, at + 3))
+        _subtract_across(b, i, j, near * get(slope, at) + far * get(slope, at + 3))
         add(b, i + VM, -near * get(slope, at + 1) - far * get(slope, at + 4))
         add(b, j + VM, -near * get(slope, at + 2) - far * get(slope, at + 5))
     for index in range(len(monitored.angle_lines)):
         e, k = monitored.angle_lines[index], monitored.angle_start + 2 * index
-        force = get(inputs.closed, e) * (get(dz, k) - get(dz, k + 1))
-        _push_apart(b, 4 * lines.near[e], 4 * lines.far[e], force)
+        net_dz = get(inputs.closed, e) * (get(dz, k) - get(dz, k + 1))
+        _subtract_across(b, 4 * lines.near[e], 4 * lines.far[e], net_dz)
 
 
 @formula
-def _push_apart(b: Floats, i: int, j: int, force: Lanes) -> None:
-    add(b, i, -force)
-    add(b, j, force)
+def _subtract_across(b: Floats, i: int, j: int, slope: Lanes) -> None:
+    """Subtracts the gradient of slope * (va_i - va_j)."""
+    add(b, i, -slope)
+    add(b, j, slope)
 
 
 @formula
-def _answer(dz: Floats, sigma: Floats, k: int, upper: Lanes, lower: Lanes) -> None:
+def _add_to_dz(dz: Floats, sigma: Floats, k: int, upper: Lanes, lower: Lanes) -> None:
     """Adds sigma h_x dx to a pair of neighbouring rows."""
     add(dz, k, get(sigma, k) * upper)
     add(dz, k + 1, get(sigma, k + 1) * lower)
@@ -127,30 +128,30 @@ def _recover(program: Program, inputs: Inputs, work: Work, dz: Floats, dx: Float
     lines, monitored, slope = program.lines, program.monitored, work.thermal_slope
     grown = spread(0.0)
     if injections.growth >= 0:
-        resisted = get(inputs.span, injections.growth) * load_weighted(work.load, dx)
-        grown = (get(dx, 4 * nodes + injections.growth) - resisted) / get(
+        coupling = get(inputs.span, injections.growth) * load_weighted(work.load, dx)
+        grown = (get(dx, 4 * nodes + injections.growth) - coupling) / get(
             work.metrics, GROWTH_PIVOT
         )
         for row in range(4 * nodes):
             add(dx, row, grown * get(work.growth_response, row))
     for i in range(nodes):
         rise = get(dx, 4 * i + VM)
-        _answer(dz, work.sigma, 2 * i, rise, -rise)
+        _add_to_dz(dz, work.sigma, 2 * i, rise, -rise)
     for j in range(len(injections.cost)):
         price = price_at(injections, inputs.coefficient, j, dx)
         rise = (get(dx, 4 * nodes + j) + get(inputs.span, j) * price) * get(work.inverse_hessian, j)
         if j == injections.growth:
             rise = grown
         put(dx, 4 * nodes + j, rise)
-        _answer(dz, work.sigma, 2 * (nodes + j), rise, -rise)
+        _add_to_dz(dz, work.sigma, 2 * (nodes + j), rise, -rise)
     for index in range(len(monitored.thermal_lines)):
         e, k, at = monitored.thermal_lines[index], monitored.thermal_start + 2 * index, 6 * index
         i, j = 4 * lines.near[e], 4 * lines.far[e]
         lead, vm_i, vm_j = get(dx, i) - get(dx, j), get(dx, i + VM), get(dx, j + VM)
         near = get(slope, at) * lead + get(slope, at + 1) * vm_i + get(slope, at + 2) * vm_j
         far = get(slope, at + 3) * lead + get(slope, at + 4) * vm_i + get(slope, at + 5) * vm_j
-        _answer(dz, work.sigma, k, near, far)
+        _add_to_dz(dz, work.sigma, k, near, far)
     for index in range(len(monitored.angle_lines)):
         e, k = monitored.angle_lines[index], monitored.angle_start + 2 * index
         lead = get(inputs.closed, e) * (get(dx, 4 * lines.near[e]) - get(dx, 4 * lines.far[e]))
-        _answer(dz, work.sigma, k, lead, -lead)
+        _add_to_dz(dz, work.sigma, k, lead, -lead)

@@ -1,18 +1,20 @@
-"""The one optimisation problem that the kernels solve, in per unit and radians.
+"""The one nonlinear program that the kernels solve, in per unit and radians.
 
-    minimise    sum of cost_j(u_j)
-    subject to  flows(va, vm) + shunts(vm) + level * load - sum of coefficient * u = 0   (lam)
-                h(x) <= 0: voltage, injection, thermal and angle limits                  (z)
+    minimise    f(u) = sum of cost_j(u_j)
+    subject to  g = flows(va, vm) + shunts(vm) + level * load - C u = 0     multipliers lam_p, lam_q
+                h + s = 0, s >= 0: voltage, injection, thermal and angle limits       multipliers z
 
-An *injection* u is anything adjustable that enters the balances linearly: a unit's MW or MVAr, a DC
-line, shed load. It is held as its share of its range, u = lower + span * share, so a fixed or
-absent one needs no special case. Least cost, least relief and headroom differ only in their
-injections.
+An *injection* u is anything adjustable that enters the balances through coefficients C: a unit's MW
+or MVAr, a DC line, shed load. For an adjustable shunt, u is its admittance and C is vm^2. Each is
+held as its share of its range, u = lower + span * share, so a fixed or absent one needs no special
+case. Least cost, least load shedding and loadability differ only in their injections.
 
-Glossary
+Symbols
     node   a bus in elimination order, or a spare pair of balance rows for a side constraint
     x      va, lam_p, vm, lam_q of each node, then each injection's share
-    s, z   slack and multiplier of each inequality, h + s = 0; an upper limit precedes its lower
+    s, z   slack and multiplier of each inequality; an upper limit precedes its lower
+    gap    the complementarity gap mu, which is the mean of s z
+    sigma  the barrier weight z / s
     soft   an inequality that may be exceeded at a price w. Its excess and w - z are one more pair
            at the end of s and z.
 """
@@ -66,7 +68,7 @@ class Lines(NamedTuple):
     block: Indices  # where its entries start in the matrix
     is_parallel: Bools  # an earlier line has written that block
     y: Floats  # [line, 8]: own g, b and mutual g, b, at the near end and then the far end
-    rating: Floats
+    rating: Floats  # the case's; a scenario's own is in `Inputs`
     angle: Floats  # [line, 2]: the greatest and least va_near - va_far
 
 
@@ -76,6 +78,9 @@ class Injections(NamedTuple):
     term_row: Indices  # in x: the multiplier of that balance
     pairs: Indices  # [pair, 4]: an injection, two of its terms, and the matrix entry they share
     own_blocks: Indices  # blocks that only injections write
+    # Injections that are admittances. The first of their two terms is their balance. The second is
+    # the row of its vm, and carries the cross derivative.
+    shunts: Indices
     growth: int  # the injection that raises the level of all loads, or -1
 
 
@@ -103,8 +108,9 @@ class Inputs(NamedTuple):
     """What varies by scenario: [scenario, item], or one row for all; in a lane, [item, lane]."""
 
     live: Floats  # 1 for a node that is energised, else 0
-    pin: Floats  # the penalty that holds a node at its reference angle
+    reference_weight: Floats  # of the quadratic penalty that holds a node at its reference angle
     closed: Floats  # 1 for a line in service, else 0
+    rating: Floats
     lower: Floats
     span: Floats
     coefficient: Floats
@@ -127,13 +133,11 @@ class Work(NamedTuple):
 
     load: Floats  # P and Q of each node
     phasor: Floats  # each node's vm cos va, vm sin va and 1 / vm
-    residual: (
-        Floats  # the Lagrangian's gradient, laid out as x: so its lam_p, lam_q are the mismatches
-    )
+    residual: Floats  # the Lagrangian's gradient, laid out as x: lam_p and lam_q hold g
     h: Floats
-    sigma: Floats  # how fast an inequality's multiplier answers its value: z / s if it is hard
+    sigma: Floats  # each inequality's barrier weight: z / s if it is hard
     thermal_slope: Floats  # of each thermal row's h: by va_near - va_far, vm_near and vm_far
-    inverse_hessian: Floats  # how far an injection's share answers a force on it
+    inverse_hessian: Floats  # of each injection's share, barrier included
     flow_squared: Floats  # of each line's heavier end
     matrix: Floats  # diagonal blocks, then the blocks below them; its factor once `factor` has run
     growth_response: Floats  # the step in x that one more unit of growth would cause
@@ -152,20 +156,20 @@ TOLERANCE = 8e-7  # on every constraint
 
 class Settings(NamedTuple):
     # When to stop.
-    dual_tolerance: float = 1e-4  # relative to the largest price
-    relative_gap: float = 1e-5  # of the sum of s * z to the objective
-    mean_gap: float = 1e-8  # a mean s * z that is small enough whatever the objective
-    good_enough: float = -np.inf  # an objective at which any feasible point will do
-    pause_gap: float = 0.0  # stay at this mean s * z, to leave an iterate that is a good start
+    dual_tolerance: float = 1e-4  # on the Lagrangian's gradient, relative to the largest price
+    relative_gap: float = 1e-5  # of the sum of s z to the objective
+    mean_gap: float = 1e-8  # a gap that is small enough whatever the objective
+    objective_cutoff: float = -np.inf  # any feasible point with a lower objective will do
+    target_gap: float = 0.0  # stop on the central path at this gap, which leaves a good warm start
     # When to give up.
     iterations: int = 100
-    patience: int = 15  # short steps
-    worst_gap: float = 1e8
+    max_short_steps: int = 15
+    max_gap: float = 1e8
     # How to step.
-    guarded: bool = True  # refuse saddles, and keep the multipliers from running ahead
-    trust: float = 2.0  # in the predictor's second-order term, per unit of its step length
-    least_centring: float = 0.0
-    reach: float = 0.5  # the most that a step may move a branch's angle, or twice a voltage
+    inertia_correction: bool = True  # also keeps the dual step no longer than the primal
+    corrector_weight: float = 2.0  # of the second-order term, per unit of the predictor's length
+    min_centring: float = 0.0  # the least share of the gap that a step aims to keep
+    max_step: float = 0.5  # the most that a step may move a branch's angle, or twice a voltage
 
 
 class Outputs(NamedTuple):

@@ -75,7 +75,7 @@ def run(program: Program, settings: Settings, batch: Batch, lanes: Lane, out: Ou
             out.iterations[row] += 1
             short_steps[lane] += 0 < work.metrics[STEP, lane] < SHORT_STEP
             status = _judge(settings, work.metrics, lane, len(at.s))
-            if status == RUNNING and short_steps[lane] >= settings.patience:
+            if status == RUNNING and short_steps[lane] >= settings.max_short_steps:
                 status = STALLED
             if status == RUNNING and out.iterations[row] >= settings.iterations:
                 status = EXHAUSTED
@@ -94,21 +94,21 @@ def _steer(settings: Settings, metrics: Floats, lane: int, pairs: int) -> None:
     objective = metrics[OBJECTIVE, lane]
     wanted = _wanted_gap(settings, objective, pairs)
     # A gap far below the one wanted only spoils the matrix.
-    metrics[GAP_FLOOR, lane] = max(0.02 * wanted, 0.5 * settings.pause_gap)
-    good = 0 < objective < settings.good_enough < np.inf
+    metrics[GAP_FLOOR, lane] = max(0.02 * wanted, 0.5 * settings.target_gap)
+    good = 0 < objective < settings.objective_cutoff < np.inf
     metrics[SETTLED, lane] = metrics[GAP, lane] < wanted or good
 
 
 @kernel
 def _judge(settings: Settings, metrics: Floats, lane: int, pairs: int) -> int:
     objective, primal, gap = metrics[OBJECTIVE, lane], metrics[PRIMAL, lane], metrics[GAP, lane]
-    if not (gap < settings.worst_gap and primal < np.inf):
+    if not (gap < settings.max_gap and primal < np.inf):
         return STALLED
-    if gap < settings.pause_gap and primal < min(settings.pause_gap, 1e-3):
+    if gap < settings.target_gap and primal < min(settings.target_gap, 1e-3):
         return SOLVED
     closed = gap < _wanted_gap(settings, objective, pairs)
     optimal = closed and metrics[DUAL, lane] < settings.dual_tolerance
-    if not (primal < TOLERANCE and (optimal or objective < settings.good_enough)):
+    if not (primal < TOLERANCE and (optimal or objective < settings.objective_cutoff)):
         return RUNNING
     return SOLVED if metrics[UNMONITORED, lane] < TOLERANCE else UNMONITORED_VIOLATION
 

@@ -26,7 +26,7 @@ from lumina_engine.solver.results import Family, Limits
 from lumina_engine.solver.solution import solve
 from lumina_engine.solver.starts.cold import fresh_start
 
-EDGE = Settings(iterations=80, patience=15, relative_gap=1e-4, mean_gap=1e-8)
+EDGE = Settings(iterations=80, max_short_steps=15, relative_gap=1e-4, mean_gap=1e-8)
 LEAST_GROWTH, MOST_GROWTH = -0.7, 1.5
 WIDEST_Q_MVAR = 1e5
 

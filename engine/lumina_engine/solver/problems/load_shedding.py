@@ -20,7 +20,7 @@ from lumina_engine.solver.starts.cold import fresh_start, solve_with_retries
 NEGLIGIBLE = 1e-6  # per unit at a bus: the tolerance of a feasible point
 MVAR_PRICE = 100.0  # in MW, so that reactive relief is the last resort
 # The gap is closed so far that the barrier's own residue of relief is negligible.
-LEAST = Settings(relative_gap=0.0, mean_gap=1e-9, good_enough=NEGLIGIBLE / 2)
+LEAST = Settings(relative_gap=0.0, mean_gap=1e-9, objective_cutoff=NEGLIGIBLE / 2)
 NO_RELIEF = Relief(*(np.empty(0, kind) for kind in (int, int, float, float, float, float)))
 
 
@@ -94,17 +94,17 @@ def _spill(circuit: Circuit, conditions: Conditions) -> InjectionGroup:
     return at_buses(2 * circuit.network.gens.bus, -1.0, minimum, 1.0)
 
 
-def _mvar(circuit: Circuit, sign: float) -> InjectionGroup:
-    reach = np.array(circuit.equipment.reach / circuit.base)
-    return at_buses(2 * np.arange(len(circuit.node)) + 1, sign, reach, MVAR_PRICE)
+def _mvar(circuit: Circuit, conditions: Conditions, sign: float) -> InjectionGroup:
+    most = circuit.equipment.unbounded(conditions) / circuit.base
+    return at_buses(2 * np.arange(len(circuit.node)) + 1, sign, most, MVAR_PRICE)
 
 
-def _add_mvar(circuit: Circuit, _: Conditions) -> InjectionGroup:
-    return _mvar(circuit, 1.0)
+def _add_mvar(circuit: Circuit, conditions: Conditions) -> InjectionGroup:
+    return _mvar(circuit, conditions, 1.0)
 
 
-def _absorb_mvar(circuit: Circuit, _: Conditions) -> InjectionGroup:
-    return _mvar(circuit, -1.0)
+def _absorb_mvar(circuit: Circuit, conditions: Conditions) -> InjectionGroup:
+    return _mvar(circuit, conditions, -1.0)
 
 
 def _read(solution: Solution) -> tuple[Relief, Point, Ints, Limits]:

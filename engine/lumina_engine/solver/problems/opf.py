@@ -19,9 +19,9 @@ from lumina_engine.solver.solution import NETWORK_FAMILIES, Solution, solve
 from lumina_engine.solver.starts.cold import fresh_start, solve_with_retries
 from lumina_engine.solver.starts.warm import WARM, prepare_warm_starts
 
-COLD = Settings(patience=12, worst_gap=1e3)
+COLD = Settings(max_short_steps=12, max_gap=1e3)
 LONG_WAY = 60  # iterations; twenty to forty are usual
-ANY_POINT = WARM._replace(good_enough=np.inf, least_centring=1.0)
+ANY_POINT = WARM._replace(objective_cutoff=np.inf, min_centring=1.0)
 
 
 class Settled(NamedTuple):
@@ -84,7 +84,7 @@ class LeastCostOpf:
                 rows = rows[solution.out.status == UNMONITORED_VIOLATION]
         rows = np.flatnonzero(~(found.optimum().solved | hopeless))
         # The centre shows infeasibility far sooner than a flat start, but only of its own grid.
-        changes = conditions.pmax, conditions.gen_on, conditions.branch_on, conditions.bus_on
+        changes = [v for name, v in vars(conditions).items() if name not in ("pd", "qd")]
         if len(rows) and self.warm_starts and all(change is None for change in changes):
             rows = rows[
                 self.warm_starts.analytic_centre.solve(take(conditions, rows), ANY_POINT).solved
@@ -110,7 +110,7 @@ class LeastCostOpf:
             chosen = take(conditions, rows)
             stated = take(Point.stated(self.circuit.network), np.zeros_like(rows))
             start = fresh_start(self.full, chosen, stated, room=0.1)
-            other = solve(self.full, chosen, Settings(patience=60), start).out
+            other = solve(self.full, chosen, Settings(max_short_steps=60), start).out
             cheaper = other.objective < solution.out.objective[rows]
             for kept, offered in zip(solution.out, other, strict=True):
                 kept[rows[cheaper]] = offered[cheaper]
@@ -127,7 +127,9 @@ class LeastCostOpf:
         return feasible
 
     def is_feasible_from_flat(self, conditions: Conditions) -> Bools:
-        return solve(self.full, conditions, COLD._replace(good_enough=np.inf), self.flat).solved
+        return solve(
+            self.full, conditions, COLD._replace(objective_cutoff=np.inf), self.flat
+        ).solved
 
     def persist(
         self, conditions: Conditions, optimum: Optimum, rows: Ints, feasible: Point

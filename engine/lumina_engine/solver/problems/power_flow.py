@@ -32,7 +32,7 @@ class PowerFlow:
         circuit, network, rows = self.circuit, self.circuit.network, len(conditions)
         gens, on = network.gens, in_service(network, conditions)
         regulates = on.gens & ~gens.is_load
-        reach = circuit.equipment.reach
+        reach = circuit.equipment.unbounded_mw
         q_min, q_max = (regulates * np.clip(q, -reach, reach) for q in (gens.qmin, gens.qmax))
         fixed = replace(
             set_points, pg=set_points.pg * on.gens, qg=set_points.qg * (on.gens & gens.is_load)
@@ -59,8 +59,8 @@ class PowerFlow:
         batch, lanes, out = self.formulation.prepare(
             replace(conditions, pd=demand.real, qd=demand.imag), start
         )
-        batch.inputs.pin[:] = 0.0
-        lanes.inputs.pin[:] = 0.0
+        batch.inputs.reference_weight[:] = 0.0
+        lanes.inputs.reference_weight[:] = 0.0
         supplied, held = np.empty_like(x), Regulation(*map(in_every_lane, regulation))
         run_flows(self.formulation.program, batch, regulation, lanes, held, out, supplied)
 

@@ -24,7 +24,7 @@ from lumina_engine.solver.starts.cold import fresh_start
 BASE_POINT_GAP = 3e-4
 SHRINK = 0.4  # of the gap, in each step but the last, which aims to close it
 KEPT, KEPT_FROM_GUESS = 0.02, 0.08  # the least share of a slack or multiplier that a step leaves
-IMPATIENT = Settings(patience=12, worst_gap=1e3)
+IMPATIENT = Settings(max_short_steps=12, max_gap=1e3)
 SETTLED = 1e-4
 RUNAWAY_PRICE = 1e4  # of the typical one
 WIDEST_LOGARITHM = 20.0
@@ -180,7 +180,7 @@ class Sensitivity:
     def _centred(
         self, conditions: Conditions, starts: Iterate, start_of: Ints | None, gap: float
     ) -> tuple[Bools, Iterate]:
-        pause = IMPATIENT._replace(pause_gap=gap)
+        pause = IMPATIENT._replace(target_gap=gap)
         paused = solve(self._full, conditions, pause, starts, start_of, keep_iterate=True)
         # Holding the gap puts it on the central path, however the solver came near it.
         centred = _iterate(self._steps(conditions, _iterate(paused), None, np.full(4, gap))[1])

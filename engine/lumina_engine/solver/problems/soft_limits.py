@@ -90,19 +90,19 @@ def _past_limit(
     family: Family, sign: int, circuit: Circuit, conditions: Conditions
 ) -> InjectionGroup:
     """Output beyond a unit's range. None is asked of a unit that has no such output to give."""
-    network, reach = circuit.network, circuit.equipment.reach / circuit.base
+    network, unbounded = circuit.network, circuit.equipment.unbounded(conditions) / circuit.base
     gens = network.gens
     if family == Family.GEN_Q:
         able = in_service(network, conditions).gens & ~gens.is_load & (gens.qmax > gens.qmin)
-        return at_buses(2 * gens.bus + 1, sign, np.where(able, reach, 0.0), PRICE[family])
+        return at_buses(2 * gens.bus + 1, sign, np.where(able, unbounded, 0.0), PRICE[family])
     least, most = output_limits(network, conditions)
-    extent = np.where(most > 0, reach, 0.0) if sign > 0 else np.maximum(least, 0) / circuit.base
+    extent = np.where(most > 0, unbounded, 0.0) if sign > 0 else np.maximum(least, 0) / circuit.base
     return at_buses(2 * gens.bus, sign, extent, PRICE[family])
 
 
-def _unbalanced(sign: int, circuit: Circuit, _: Conditions) -> InjectionGroup:
-    reach = np.array(circuit.equipment.reach / circuit.base)
-    return at_buses(np.arange(2 * len(circuit.node)), sign, reach, PRICE[Family.P_BALANCE])
+def _unbalanced(sign: int, circuit: Circuit, conditions: Conditions) -> InjectionGroup:
+    unbounded = circuit.equipment.unbounded(conditions) / circuit.base
+    return at_buses(np.arange(2 * len(circuit.node)), sign, unbounded, PRICE[Family.P_BALANCE])
 
 
 def _read(solution: Solution) -> tuple[Point, Floats, list[Limits]]:

@@ -19,12 +19,24 @@ class Attempt(NamedTuple):
     settings: dict[str, Any]
 
 
-_GENTLE = {"iterations": 250, "patience": 60, "trust": 1.0, "least_centring": 0.2, "reach": 0.2}
-_CREEPING = {"iterations": 600, "patience": 150, "trust": 0.0, "least_centring": 0.5, "reach": 0.05}
+_GENTLE = {
+    "iterations": 250,
+    "max_short_steps": 60,
+    "corrector_weight": 1.0,
+    "min_centring": 0.2,
+    "max_step": 0.2,
+}
+_CREEPING = {
+    "iterations": 600,
+    "max_short_steps": 150,
+    "corrector_weight": 0.0,
+    "min_centring": 0.5,
+    "max_step": 0.05,
+}
 ATTEMPTS = (
     Attempt("given", 0.1, 0.1, {}),
     Attempt("flat", 1.0, 1.0, {}),
-    Attempt("flat", 1.0, 1.0, {"guarded": False}),
+    Attempt("flat", 1.0, 1.0, {"inertia_correction": False}),
     Attempt("stated", 1.0, 0.1, {}),
     Attempt("given", 1.0, 0.3, _GENTLE),
     Attempt("flat", 1.0, 1.0, _GENTLE),
@@ -69,7 +81,7 @@ def fresh_start(
     x = side_by_side([voltages.reshape(len(va), 4 * len(circuit)), share])
     va, vm = voltages[..., VA], voltages[..., VM]
 
-    rating = lines.rating[monitored.thermal_lines]
+    rating = inputs.rating[:, monitored.thermal_lines]
     flow = circuit.flows(va, vm)[:, monitored.thermal_lines]
     overload = 0.5 * (flow**2 / rating - rating)
     lead = (va[:, lines.near] - va[:, lines.far])[:, monitored.angle_lines]

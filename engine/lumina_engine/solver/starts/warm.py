@@ -13,12 +13,14 @@ from lumina_engine.solver.kernels.program import SOLVED, VA, VM, Iterate, Settin
 from lumina_engine.solver.solution import Solution, solve
 from lumina_engine.solver.starts.cold import fresh_start
 
-WARM = Settings(iterations=40, patience=6, worst_gap=10.0, guarded=False, trust=5.0)
+WARM = Settings(
+    iterations=40, max_short_steps=6, max_gap=10.0, inertia_correction=False, corrector_weight=5.0
+)
 # An iterate at one of these gaps is still central enough to lead to a neighbour's optimum. The
 # closer the scenarios are to one another, the smaller the gap that serves best.
 PAUSE_GAPS = 3e-3, 3e-4, 3e-5
 # Without costs, and at a steady gap, the barrier leads to a point deep inside the limits.
-CENTRED = Settings(good_enough=np.inf, least_centring=1.0, patience=12, worst_gap=1e3)
+CENTRED = Settings(objective_cutoff=np.inf, min_centring=1.0, max_short_steps=12, max_gap=1e3)
 CHEAPER = 1e-4  # of the cost: another optimum, and not the same one to a tolerance
 LEVEL_SPACING = 0.02  # of total load
 MONITOR_FROM = 0.8  # of a limit
@@ -52,7 +54,7 @@ class WarmStarts:
         return np.asarray(arguments[2].status == SOLVED)[np.argsort(order)]
 
     def paused_at(self, gap: float) -> "WarmStarts | None":
-        return self.advanced(Settings(pause_gap=gap, patience=12, worst_gap=1e3))
+        return self.advanced(Settings(target_gap=gap, max_short_steps=12, max_gap=1e3))
 
     def advanced(self, settings: Settings) -> "WarmStarts | None":
         """Follows the path until these settings stop it, dropping the levels that fail."""
@@ -76,7 +78,7 @@ class WarmStarts:
             for start_of in (own, inward)
         )
         if (rows := np.flatnonzero(other < cost - CHEAPER * np.abs(cost))).size:
-            levels, pause = take(self.levels, rows), WARM._replace(pause_gap=gap)
+            levels, pause = take(self.levels, rows), WARM._replace(target_gap=gap)
             found = solve(self.formulation, levels, pause, self.iterates, inward[rows], True)
             for part, new in zip(iterates, (found.out.x, found.out.s, found.out.z), strict=True):
                 part[rows[found.solved]] = new[found.solved]
@@ -138,12 +140,20 @@ def _levels(typical: Conditions) -> Conditions:
         slope = (offset[:, None] * values).sum(axis=0) / ((offset**2).sum() + 1e-9)
         return np.asarray(values.mean(axis=0) + steps[:, None] * slope)
 
-    pmax, gen_on = typical.pmax, typical.gen_on
-    if pmax is not None:
-        pmax = np.tile(np.median(pmax, axis=0), (len(steps), 1))
+    def usual(values: Floats | None) -> Floats | None:
+        return None if values is None else np.tile(np.median(values, axis=0), (len(steps), 1))
+
+    gen_on = typical.gen_on
     if gen_on is not None:
         gen_on = expected(gen_on.astype(float)) > 0.5
-    return Conditions(expected(typical.pd), expected(typical.qd), pmax, gen_on)
+    return Conditions(
+        expected(typical.pd),
+        expected(typical.qd),
+        usual(typical.pmax),
+        gen_on,
+        pmin=usual(typical.pmin),
+        rating=usual(typical.rating),
+    )
 
 
 def _near_limits(x: Floats, full: Formulation) -> MonitoredLimits:

@@ -1,0 +1,62 @@
+"""Whether a row's answer depends on its company, or is worse than the best of Ipopt's five."""
+
+import hashlib
+from dataclasses import replace
+
+import numpy as np
+
+from benchmarks.common import CACHE, pglib_case, varied
+from benchmarks.peer import Ipopt
+from benchmarks.referee import Grid
+from lumina_engine.network.model import Network
+from lumina_engine.network.state import Conditions
+
+GRIDS = {  # rows each
+    48: "3_lmbd 5_pjm 14_ieee 24_ieee_rts 30_as 30_ieee 39_epri 57_ieee 60_c"
+    " 24_ieee_rts__sad 30_as__api 39_epri__api 39_epri__sad",
+    24: "73_ieee_rts 89_pegase 118_ieee 118_ieee__api 162_ieee_dtc 179_goc 197_snem 200_activ",
+    12: "240_pserc 300_ieee 500_goc 588_sdet",
+}
+ROWS = {name: rows for rows, names in GRIDS.items() for name in names.split()}
+REGIONS = 3
+
+
+def shifted(case: Network, rows: int, seed: int = 0) -> Conditions:
+    """From 15 to 130 % load. Regions shift by up to 15 %, and a tenth of the units are derated."""
+    random = np.random.default_rng(seed)
+    loads = varied(case, np.linspace(0.15, 1.3, rows), spread=0.05, seed=seed + 1)
+    region = np.arange(len(case.buses)) * REGIONS // len(case.buses)
+    shift = random.uniform(0.85, 1.15, (rows, REGIONS))[:, region]
+    shape = rows, len(case.gens)
+    available = np.where(random.random(shape) < 0.1, random.random(shape), 1.0)
+    return replace(loads, pd=loads.pd * shift, qd=loads.qd * shift, pmax=case.gens.pmax * available)
+
+
+def ipopt_costs(name: str, rows: Conditions) -> np.ndarray:
+    """[row, start]: flat, two random points, and the optima of the next lighter and heavier rows.
+
+    NaN where Ipopt fails. The answers are kept on disk.
+    """
+    digest = hashlib.sha256(np.c_[rows.pd, rows.qd, rows.pmax].tobytes()).hexdigest()[:12]
+    if (path := CACHE / f"five-starts-{name}-{digest}.npy").exists():
+        return np.load(path)
+    ipopt, random = Ipopt(Grid(pglib_case(name))), np.random.default_rng(0)
+    costs, best = np.full((len(rows), 5), np.nan), {}
+
+    def solve(row: int, column: int, start: dict | None) -> None:
+        answer = ipopt.solve(rows.pd[row], rows.qd[row], start, rows.pmax[row])
+        if answer.objective < np.fmin.reduce(costs[row], initial=np.inf):
+            best[row] = {"x0": answer.start["x0"]}
+        costs[row, column] = answer.objective
+
+    for row in range(len(rows)):
+        for column, start in enumerate([None, *(ipopt.random_start(random) for _ in range(2))]):
+            solve(row, column, start)
+    for column, order in ((3, range(len(rows))), (4, range(len(rows))[::-1])):
+        start = ipopt.random_start(random)  # until a row is solved
+        for row in order:
+            solve(row, column, start)
+            start = best.get(row, start)
+    CACHE.mkdir(parents=True, exist_ok=True)
+    np.save(path, costs)
+    return costs
