@@ -43,5 +43,5 @@ def overwrite(record: Record, rows: Rows, values: Record) -> None:
 
 def stack(records: Sequence[Record]) -> Record:
     """Dataclasses of arrays, one after another."""
-    names = [field.name for field in fields(records[0])]
-    return type(records[0])(*(np.concatenate([getattr(r, n) for r in records]) for n in names))
+    columns = ([getattr(r, field.name) for r in records] for field in fields(records[0]))
+    return type(records[0])(*(None if c[0] is None else np.concatenate(c) for c in columns))

@@ -39,7 +39,7 @@ def call(program, batch, lanes, stage):
 
 
 class Probe:
-    """case14 with a phase shifter, conductance and curved costs, at a random interior iterate."""
+    """case14 with shifters, a switched shunt and curved costs, at a random interior iterate."""
 
     def __init__(self, seed):
         case, random = read_case(find_case("case14")), np.random.default_rng(seed)
@@ -47,6 +47,7 @@ class Probe:
         case = replace(
             case,
             buses=replace(case.buses, gs=random.uniform(0, 5, 14)),
+            listed_shunts=replace(case.shunts, bmin=case.shunts.bs - 30, bmax=case.shunts.bs + 50),
             gens=replace(case.gens, p_cost=costs),
             branches=replace(case.branches, shift=random.uniform(-5, 5, 20)),
         )

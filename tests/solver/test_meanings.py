@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from lumina_engine.arrays import take
-from lumina_engine.network.model import DcLines, Polynomial
+from lumina_engine.network.model import DcLines, Polynomial, Shunts
+from lumina_engine.network.physics import mismatch
 from lumina_engine.network.state import Conditions
 from lumina_engine.solver.opf_solver import OpfSolver
 from lumina_engine.solver.problems import opf
@@ -108,6 +109,63 @@ def test_a_dc_line_is_a_load_at_one_end_and_a_smaller_source_at_the_other(five_b
     as_loads = optimum(changed(five_buses, "buses", pd={0: 20, 3: 75 - 18}))
     assert linked.point.dc_pf[0, 0] == pytest.approx(20, abs=0.01)
     assert linked.cost[0] == pytest.approx(as_loads.cost[0] + 10, rel=1e-5)
+
+
+def test_a_scenario_with_its_own_limits_is_the_case_with_those_limits(five_buses):
+    rating, pmin = np.ones((2, len(five_buses.branches))), np.tile(five_buses.gens.pmin, (2, 1))
+    rating[0, 1], pmin[1, 2] = 0.9, 80
+    rows = replace(take(Conditions.of(five_buses), np.zeros(2, int)), rating=rating, pmin=pmin)
+    found = OpfSolver(five_buses, ratings_vary=True).optimise(rows)
+    derated = optimum(changed(five_buses, "branches", rate_a={1: 0.9 * 105}))
+    must_run = optimum(changed(five_buses, "gens", pmin={2: 80}))
+    assert found.cost == pytest.approx([derated.cost[0], must_run.cost[0]], rel=2e-5)
+    assert found.cost.min() > 1.001 * optimum(five_buses).cost[0]
+    assert found.loading_pct[0] == pytest.approx(derated.loading_pct[0], abs=0.1)
+    assert 0.9 * 105 in found.binding.limit[found.binding.row == 0]
+
+
+def test_an_angle_limit_holds_once_a_raised_rating_lets_it_be_reached(five_buses):
+    case = changed(five_buses, "branches", rate_a={1: 10}, angmax={1: 4}, angmin={1: -4})
+    raised = replace(Conditions.of(case), rating=np.full((1, len(case.branches)), 20.0))
+    found = OpfSolver(case, ratings_vary=True).optimise(raised)
+    assert Family.ANGLE in found.binding.family
+
+
+def with_shunt(case, bs, bmin, bmax):
+    """At bus 3, in a case whose voltages make it matter."""
+    columns = 2, 0.0, bs, True, bmin, bmax, 0.99, 1.01
+    shunts = Shunts(*(np.array([value]) for value in columns))
+    return replace(changed(case, "buses", bs={2: bs}), listed_shunts=shunts)
+
+
+@pytest.mark.parametrize("bmax", [8.0, 200.0])
+def test_a_switched_shunt_takes_the_best_setting_in_its_range(five_buses, bmax):
+    case = with_shunt(five_buses, 5.0, -20.0, bmax)
+    found = optimum(case)
+    best = found.point.bs[0, 0]
+    at, below, above = (
+        optimum(with_shunt(five_buses, b, b, b)).cost[0] for b in (best, best - 10, best + 10)
+    )
+    assert found.cost[0] == pytest.approx(at, rel=2e-5)
+    assert at < below
+    assert best == pytest.approx(8, abs=0.2) if bmax == 8 else at < above
+    assert np.abs(mismatch(case, Conditions.of(case), found.point)).max() < 1e-3
+
+
+@pytest.mark.parametrize("bmax", [20.0, 60.0], ids=["fixed", "switched"])
+def test_a_tripped_shunt_is_the_case_without_it(five_buses, bmax):
+    case = with_shunt(five_buses, 20.0, 20.0, bmax)
+    rows = replace(take(Conditions.of(case), np.zeros(2, int)), shunt_on=np.c_[[False, True]])
+    expected = [optimum(five_buses).cost[0], optimum(case).cost[0]]
+    assert expected[0] > 1.0005 * expected[1]
+    assert OpfSolver(case).optimise(rows).cost == pytest.approx(expected, rel=2e-5)
+
+
+def test_placeholder_loads_in_the_case_do_not_narrow_the_units():
+    case = open_study("case118").case
+    placeholders = replace(case.buses, pd=case.buses.pd / 1000, qd=case.buses.qd / 1000)
+    found = OpfSolver(replace(case, buses=placeholders)).optimise(Conditions.of(case))
+    assert found.cost == pytest.approx(optimum(case).cost, rel=2e-5)
 
 
 def test_of_two_starts_the_cheaper_optimum_is_kept(five_buses, monkeypatch):

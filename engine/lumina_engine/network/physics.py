@@ -61,14 +61,16 @@ def end_shunts(branches: Branches) -> tuple[Complexes, Complexes]:
     return none if at_from is None else at_from, none if at_to is None else at_to
 
 
-def bus_shunts(network: Network, conditions: Conditions) -> Complexes:
-    """[1 or scenario, bus]: GS + j BS, less the shunts that each scenario trips."""
-    total = (network.buses.gs + 1j * network.buses.bs)[None]
-    if conditions.shunt_on is None:
-        return total
-    shunts = network.shunts
-    tripped = (shunts.gs + 1j * shunts.bs) * (shunts.status & ~conditions.shunt_on)
-    return np.asarray(total - by_bus(network, shunts.bus, tripped))
+def bus_shunts(network: Network, conditions: Conditions, point: Point | None = None) -> Complexes:
+    """[1 or scenario, bus]: GS + j BS at the point's settings, less the shunts that are tripped."""
+    total, shunts = (network.buses.gs + 1j * network.buses.bs)[None], network.shunts
+    on = shunts.status if conditions.shunt_on is None else shunts.status & conditions.shunt_on
+    if conditions.shunt_on is not None:
+        tripped = (shunts.gs + 1j * shunts.bs) * (shunts.status & ~on)
+        total = total - by_bus(network, shunts.bus, tripped)
+    if point is not None and point.bs is not None:
+        total = total + 1j * by_bus(network, shunts.bus, np.nan_to_num(point.bs - shunts.bs) * on)
+    return np.asarray(total)
 
 
 def in_service(network: Network, conditions: Conditions) -> InService:
@@ -159,7 +161,7 @@ def scheduled(network: Network, conditions: Conditions, point: Point) -> Complex
 
 def mismatch(network: Network, conditions: Conditions, point: Point) -> Complexes:
     """MW + j MVAr that each bus lacks: what leaves it, less what enters."""
-    branches, shunts = network.branches, bus_shunts(network, conditions)
+    branches, shunts = network.branches, bus_shunts(network, conditions, point)
     drawn = conditions.pd + 1j * conditions.qd + point.vm**2 * shunts.conj()
     flows = np.hstack(branch_flows(network, conditions, point))
     drawn += by_bus(network, np.r_[branches.from_bus, branches.to_bus], flows)

@@ -51,6 +51,8 @@ class Point:
     dc_pf: Floats  # MW taken at each DC line's from bus
     dc_qf: Floats  # MVAr injected at its from bus
     dc_qt: Floats  # MVAr injected at its to bus
+    # Each shunt's setting, in MVAr at 1 p.u. None, or NaN, leaves them as the case sets them.
+    bs: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.va)
@@ -58,6 +60,8 @@ class Point:
     @classmethod
     def unknown(cls, network: Network, rows: int) -> "Point":
         sizes = [len(network.buses)] * 2 + [len(network.gens)] * 2 + [len(network.dc_lines)] * 3
+        if (network.shunts.is_switched & network.shunt_on).any():
+            sizes.append(len(network.shunts))
         return cls(*(np.full((rows, size), np.nan) for size in sizes))
 
     @classmethod

@@ -13,6 +13,7 @@ from lumina_engine.network.physics import (
     Admittances,
     admittances,
     branch_ratings,
+    bus_shunts,
     end_powers,
     in_service,
     turns_ratio,
@@ -78,6 +79,12 @@ class Circuit:
         return np.minimum(
             branch_ratings(self.network, conditions)[:, self.branch] / self.base, UNLIMITED
         )
+
+    def shunts(self, conditions: Conditions, live: Floats) -> Floats:
+        """[1 or scenario, 2 * node]: G and B per unit, switched shunts as the case sets them."""
+        y = bus_shunts(self.network, conditions) / self.base
+        parts = [live * self.by_node(part) for part in (y.real, y.imag)]
+        return np.stack(parts, axis=-1).reshape(len(parts[0]), 2 * len(self))
 
     def flows(self, va: Floats, vm: Floats) -> Floats:
         """[scenario, line]: the apparent power at each heavier end, for voltages by node."""

@@ -14,7 +14,7 @@ from numpy.polynomial.polynomial import polyder, polyval
 from lumina_engine.arrays import Floats, Ints, ranges, side_by_side
 from lumina_engine.network.model import Cost, Network, Piecewise, Polynomial
 from lumina_engine.network.physics import in_service, load_q_per_p, output_limits
-from lumina_engine.network.state import Conditions
+from lumina_engine.network.state import Conditions, Point
 
 FREE = Polynomial((0.0,))
 BY_OUTPUT = Polynomial((0.0, 1.0))
@@ -55,21 +55,25 @@ class SideConstraints(NamedTuple):
 
 
 class Equipment:
-    """The quantities, in order: pg, qg, each DC line's pf, qf, qt and fixed loss, and slacks."""
+    """The quantities, in order: pg, qg, each DC line's pf, qf, qt and fixed loss, slacks, and how
+    far each switched shunt moves from the case's setting."""
 
     def __init__(self, network: Network, base: float) -> None:
         self.network, self.base = network, base
         gens, dc, buses = network.gens, network.dc_lines, len(network.buses)
         self.side = side = _side_constraints(network)
+        self.switched = np.flatnonzero(network.shunts.is_switched & network.shunt_on)
         self.spare_nodes = len(side.gen)
         # Stands for an infinite limit: far past any operating point, yet kind to the arithmetic.
         self.unbounded_mw = max(
             100 * base + 20 * float(np.abs(network.buses.pd).sum()), 10 * _other_demands(network)
         )
 
-        counts = [len(gens)] * 2 + [len(dc)] * 4 + [len(side.gen)]
+        counts = [len(gens)] * 2 + [len(dc)] * 4 + [len(side.gen), len(self.switched)]
         self.count = sum(counts)
-        pg, qg, pf, qf, qt, loss, slack = np.split(np.arange(self.count), np.cumsum(counts)[:-1])
+        pg, qg, pf, qf, qt, loss, slack, shunt = np.split(
+            np.arange(self.count), np.cumsum(counts)[:-1]
+        )
         self.in_point = pg, qg, pf, qf, qt
         spare = buses + np.arange(len(side.gen))
         terms: list[tuple[Ints, Ints, Floats | float]] = [
@@ -83,6 +87,7 @@ class Equipment:
             (pg[side.gen], 2 * spare, side.a),
             (qg[side.gen], 2 * spare, side.b),
             (slack, 2 * spare, -1.0),
+            *[(shunt, 2 * network.shunts.bus[self.switched] + 1, 1.0)] * 2,
         ]
         quantity, balance, coefficient = np.hstack([np.broadcast_arrays(*term) for term in terms])
         order = np.argsort(quantity, kind="stable")
@@ -107,7 +112,11 @@ class Equipment:
 
     def running(self, conditions: Conditions) -> np.ndarray:
         on = in_service(self.network, conditions)
-        return side_by_side([on.gens] * 2 + [on.dc_lines] * 4 + [on.gens[:, self.side.gen]])
+        shunts = on.buses[:, self.network.shunts.bus[self.switched]]
+        if conditions.shunt_on is not None:
+            shunts = shunts & conditions.shunt_on[:, self.switched]
+        parts = [on.gens] * 2 + [on.dc_lines] * 4 + [on.gens[:, self.side.gen], shunts]
+        return side_by_side(parts)
 
     def bounds(self, conditions: Conditions) -> tuple[Floats, Floats]:
         """Of each quantity, in MW or MVAr."""
@@ -117,8 +126,10 @@ class Equipment:
         least, most = (
             np.where(p < 0, (p + dc.loss0) / (1 - dc.loss1), p) for p in (dc.pmin, dc.pmax)
         )
-        lower = [pmin, gens.qmin, least, dc.qminf, dc.qmint, dc.loss0, self.side.least]
-        upper = [pmax, gens.qmax, most, dc.qmaxf, dc.qmaxt, dc.loss0, self.side.most]
+        shunts = self.network.shunts
+        down, up = ((b - shunts.bs)[self.switched] for b in (shunts.bmin, shunts.bmax))
+        lower = [pmin, gens.qmin, least, dc.qminf, dc.qmint, dc.loss0, self.side.least, down]
+        upper = [pmax, gens.qmax, most, dc.qmaxf, dc.qmaxt, dc.loss0, self.side.most, up]
         low, high = np.where(on, side_by_side(lower), 0), np.where(on, side_by_side(upper), 0)
         if max(-low.min(initial=0), high.max(initial=0)) <= self.unbounded_mw:
             return low, high
@@ -141,8 +152,9 @@ class Equipment:
         terms = ranges(first[pieces.quantity], counts)
         cost = pieces.cost * self.base ** np.arange(pieces.cost.shape[1]) / (self.base * self.price)
         owner = np.repeat(np.arange(len(counts)), counts)
+        shunts = tuple(np.flatnonzero(pieces.quantity >= self.count - len(self.switched)).tolist())
         return InjectionGroup(
-            lower, upper, cost, owner, self._balance[terms], self._coefficient[terms][None]
+            lower, upper, cost, owner, self._balance[terms], self._coefficient[terms][None], shunts
         )
 
     def in_pieces(self, quantities: Floats, pieces: Pieces) -> Floats:
@@ -159,6 +171,23 @@ class Equipment:
             injections = np.add.reduceat(injections, first, axis=1)
         parts = np.split(injections, np.cumsum([len(part) for part in self.in_point]), axis=1)
         return [part * self.base for part in parts[:-1]]
+
+    def point(self, va: Floats, vm: Floats, injections: Floats, pieces: Pieces) -> Point:
+        bs = None
+        if len(self.switched):
+            bs = np.tile(self.network.shunts.bs, (len(va), 1))
+            bs[:, self.switched] += self.base * injections[:, -len(self.switched) :]
+        pg, qg, pf, qf, qt = self.totals(injections, pieces)
+        return Point(va, vm, pg, qg, pf, qf, qt, bs)
+
+    def quantities(self, point: Point) -> Floats:
+        """In MW and MVAr; zero for those that a point does not state."""
+        values = np.hstack([point.pg, point.qg, point.dc_pf, point.dc_qf, point.dc_qt])
+        values = np.pad(values, ((0, 0), (0, self.count - values.shape[1])))
+        if point.bs is not None and len(self.switched):
+            moved = (point.bs - self.network.shunts.bs)[:, self.switched]
+            values[:, -len(self.switched) :] = np.nan_to_num(moved)
+        return values
 
     def _typical_price(self) -> float:
         """The mean marginal cost of the pieces in the middle of their ranges."""

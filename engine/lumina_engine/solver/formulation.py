@@ -109,7 +109,9 @@ class Formulation:
         span = side_by_side([supply.upper for supply in supplies]) - lower
         coefficient = side_by_side([supply.coefficient for supply in supplies])
         circuit = self.circuit
-        parts = *circuit.topology(conditions), circuit.ratings(conditions), lower, span, coefficient
+        topology = circuit.topology(conditions)
+        ratings, shunts = circuit.ratings(conditions), circuit.shunts(conditions, topology[0])
+        parts = *topology, ratings, shunts, lower, span, coefficient
         return Inputs(*(np.ascontiguousarray(part, dtype=float) for part in parts))
 
     def prepare(

@@ -49,9 +49,11 @@ def _batch_rows(nodes: int) -> int:
 class OpfSolver:
     """Picklable and thread-safe; its kernels release the GIL."""
 
-    def __init__(self, network: Network, typical: Conditions | None = None) -> None:
+    def __init__(
+        self, network: Network, typical: Conditions | None = None, ratings_vary: bool = False
+    ) -> None:
         """`typical`, a few dozen scenarios like those to come, makes solving them much faster."""
-        self.network, self.circuit = network, Circuit(network)
+        self.network, self.circuit = network, Circuit(network, ratings_vary)
         self._opf = LeastCostOpf(self.circuit, typical)
         self._margin = LoadMargin(self._opf)
         self.batch_rows = _batch_rows(len(self.circuit))

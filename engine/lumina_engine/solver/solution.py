@@ -6,7 +6,7 @@ import numpy as np
 
 from lumina_engine.arrays import Bools, Floats, Ints
 from lumina_engine.network.physics import branch_ratings
-from lumina_engine.network.state import Conditions, Point
+from lumina_engine.network.state import Conditions
 from lumina_engine.solver.formulation import Formulation
 from lumina_engine.solver.kernels import stream
 from lumina_engine.solver.kernels.program import (
@@ -53,8 +53,8 @@ class Solution:
         return self.inputs.lower[:, columns] + self.inputs.span[:, columns] * shares[:, columns]
 
     def operation(self) -> Operation:
-        totals = self.circuit.equipment.totals(self.injected(0), self.formulation.pieces)
-        point = Point(*self.voltages(), *totals)
+        equipment = self.circuit.equipment
+        point = equipment.point(*self.voltages(), self.injected(0), self.formulation.pieces)
         return Operation(self.circuit.network, self.conditions, point, self.loading_pct())
 
     def voltages(self) -> tuple[Floats, Floats]:

@@ -88,7 +88,8 @@ class BatchSolver:
 
                 study = self.study
                 network = study.emergency if outage else study.intact
-                self._solvers[outage] = OpfSolver(network, study.typical())
+                rerated = study.conditions(np.array([0])).rating is not None
+                self._solvers[outage] = OpfSolver(network, study.typical(), rerated)
             return self._solvers[outage]
 
     def solve(self, rows: Ints, baseline: BaseCases | None = None) -> Solved:

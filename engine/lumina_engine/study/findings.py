@@ -74,6 +74,7 @@ class BaseCases:
         point = {
             name: np.where(solved, values, getattr(assessment.stressed, name))
             for name, values in vars(assessment.optimum.point).items()
+            if values is not None
         }
         broken = {"key": _key(rows[violated.row], violated), "excess": _excess(violated)}
         return cls(rows, Point(**point), assessment.verdict, _relief_total(assessment), broken)

@@ -133,8 +133,8 @@ def _nodes(nodes: Nodes, inputs: Inputs, at: Iterate, work: Work, derivatives: b
         put(work.h, 2 * i, vm - nodes.vmax[i])
         put(work.h, 2 * i + 1, nodes.vmin[i] - vm)
 
-        live, weight = get(inputs.live, i), get(inputs.reference_weight, i)
-        gs, bs = live * nodes.gs[i], live * nodes.bs[i]
+        weight = get(inputs.reference_weight, i)
+        gs, bs = get(inputs.shunt, 2 * i), get(inputs.shunt, 2 * i + 1)
         curvature = 2.0 * (lam_p * gs - lam_q * bs)
         residual = (
             weight * (va - nodes.reference_angle[i]),

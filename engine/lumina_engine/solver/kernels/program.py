@@ -111,6 +111,7 @@ class Inputs(NamedTuple):
     reference_weight: Floats  # of the quadratic penalty that holds a node at its reference angle
     closed: Floats  # 1 for a line in service, else 0
     rating: Floats
+    shunt: Floats  # each node's G and B
     lower: Floats
     span: Floats
     coefficient: Floats

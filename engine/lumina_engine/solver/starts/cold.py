@@ -71,8 +71,7 @@ def fresh_start(
     if point is not None:
         dead = point.vm == 0
         va, vm = np.radians(point.va), np.where(dead, 1.0, point.vm)
-        totals = np.hstack([point.pg, point.qg, point.dc_pf, point.dc_qf, point.dc_qt])
-        totals = np.pad(totals, ((0, 0), (0, circuit.equipment.count - totals.shape[1])))
+        totals = circuit.equipment.quantities(point)
         value[:, : extras.start] = circuit.equipment.in_pieces(totals, formulation.pieces)
     share = np.where(inputs.span > 0, np.clip((value - inputs.lower) / span, 0, 1), 0.5)
 
