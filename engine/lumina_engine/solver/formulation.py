@@ -111,7 +111,7 @@ class Formulation:
         circuit = self.circuit
         topology = circuit.topology(conditions)
         ratings, shunts = circuit.ratings(conditions), circuit.shunts(conditions, topology[0])
-        parts = *topology, ratings, shunts, lower, span, coefficient
+        parts = *topology, ratings, shunts, lower, span, coefficient, np.empty((1, 0))
         return Inputs(*(np.ascontiguousarray(part, dtype=float) for part in parts))
 
     def prepare(

@@ -106,6 +106,7 @@ def _assemble(program: Program, inputs: Inputs, at: Iterate, work: Work, derivat
     _injections(injections, nodes, inputs, at, work, derivatives)
     if derivatives:
         _shunt_derivatives(injections, nodes, inputs, at.x, work)
+        _set_point_penalty(inputs.set_point, at.x, work)
         _eliminate_injections(injections, inputs, work)
 
 
@@ -324,6 +325,15 @@ def _injections(
             curvature = larger(curvature, 0.0) + PRIMAL_REGULARISATION + 1e-3 * damping
             put(work.inverse_hessian, j, 1.0 / (span * span * curvature + barrier))
     put(work.metrics, OBJECTIVE, objective)
+
+
+@kernel
+def _set_point_penalty(set_point: Floats, x: Floats, work: Work) -> None:
+    """The derivatives of weight (vm - target)^2 / 2. The objective that is reported omits it."""
+    for i in range(len(set_point) // 2):
+        weight, target = get(set_point, 2 * i), get(set_point, 2 * i + 1)
+        add(work.residual, 4 * i + VM, weight * (get(x, 4 * i + VM) - target))
+        add(work.matrix, DIAGONAL * i + VM_VM, weight)
 
 
 @kernel

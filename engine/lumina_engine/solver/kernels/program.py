@@ -115,6 +115,7 @@ class Inputs(NamedTuple):
     lower: Floats
     span: Floats
     coefficient: Floats
+    set_point: Floats  # each node's weight and target in weight (vm - target)^2 / 2; or no items
 
 
 class Loads(NamedTuple):
