@@ -40,7 +40,7 @@ def refusal(read):
 @pytest.fixture(scope="session")
 def same_conditions():
     def check(one, other):
-        for field in ("pd", "qd", "pmax", "gen_on"):
+        for field in vars(one):
             np.testing.assert_array_equal(getattr(one, field), getattr(other, field))
 
     return check

@@ -32,6 +32,10 @@ class _Generated:
     def committed(self, network: Network) -> Bools:
         return network.gen_on
 
+    @property
+    def has_schedule(self) -> bool:
+        return False
+
     def settings(self) -> dict[str, Any]:
         return asdict(self)
 

@@ -25,6 +25,9 @@ class Source(Protocol):
 
     def committed(self, network: Network) -> Bools: ...
 
+    @property
+    def has_schedule(self) -> bool: ...
+
     def settings(self) -> dict[str, Any]:
         """With `arrays`, everything that defines the rows, as JSON values."""
 
@@ -34,7 +37,7 @@ class Source(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Sweep:
-    network: Network
+    network: Network  # the case, and any branch or rating that only the sweep brings in
     source: Source
     name: str
     names: tuple[str, ...] | None = None  # without them, scenarios are numbered from 1
@@ -62,6 +65,11 @@ class Sweep:
     def committed(self) -> Bools:
         """The units that run in the case, or that some scenario switches on."""
         return self.source.committed(self.network)
+
+    @property
+    def has_schedule(self) -> bool:
+        """Whether the scenarios give units' MW or voltage set points."""
+        return self.source.has_schedule
 
     def spread_rows(self, count: int) -> Ints:
         """Up to `count` distinct rows, evenly spaced from the first to the last."""

@@ -8,17 +8,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lumina_engine.arrays import Bools, Floats, Ints
+from lumina_engine.network.islands import cut_off
 from lumina_engine.network.model import Network
 from lumina_engine.network.state import Conditions
 from lumina_engine.scenarios.ragged import Ragged
 
 GROUPS = ("area", "zone", "total")
+BUS_ROLES = ("pd", "qd", "add")
+GEN_ROLES = ("pmax", "pmin", "pg", "vg", "status")  # each is a column of `Generators`
+BRANCH_ROLES = ("branch", "rating")
 
 
 class Column(NamedTuple):
-    """`number` is the case's own for a bus, area or zone, and the 1-based row for a unit."""
+    """`number` is the case's own for a bus, area or zone, and the 1-based row for the rest."""
 
-    role: str  # scale, pd, qd, area, zone, total, pmax or status
+    role: str  # scale, or one of the roles above
     number: int = 0
     keeps_q: bool = False  # MATPOWER's change tables can move MW alone
 
@@ -103,14 +107,19 @@ class _Targets(NamedTuple):
 
 
 class Table:
-    """Areas and zones are spread first, named buses stand as given, and `scale` multiplies all."""
+    """Areas and zones are spread first, and named buses stand as given.
+
+    Then `scale` multiplies all loads, and `add` comes on top.
+    """
 
     def __init__(self, network: Network, columns: list[Column], cells: Dense | Sparse) -> None:
         self.columns, self.cells = tuple(columns), cells
         position = {number: i for i, number in enumerate(network.buses.number.tolist())}
-        self._pd, self._qd, self._pmax, self._status, self._scale = (
-            self._targets(role, position) for role in ("pd", "qd", "pmax", "status", "scale")
-        )
+        self._targets = {
+            role: _targets(network, columns, role, position)
+            for role in ("scale", *BUS_ROLES, *GEN_ROLES, *BRANCH_ROLES)
+        }
+        given = self._targets["pd"]
         base = network.buses.pd
         # A bus follows the column `_driver`, in the ratio of its value to `_reference`.
         self._driver = np.zeros(len(base), dtype=np.int64)
@@ -120,15 +129,15 @@ class Table:
         for index, column in enumerate(columns):
             if column.role in GROUPS:
                 free = column.members(network).copy()
-                if (named := free[self._pd.elements]).any():
-                    self._named_within.append((index, self._pd.columns[named]))
-                free[self._pd.elements] = False
+                if (named := free[given.elements]).any():
+                    self._named_within.append((index, given.columns[named]))
+                free[given.elements] = False
                 if total := base[free].sum():
                     free &= (base != 0) | ~self._follows
                     self._follow(free, index, total)
-        loaded = base[self._pd.elements] != 0
-        buses = self._pd.elements[loaded]
-        self._follow(buses, self._pd.columns[loaded], base[buses])
+        loaded = base[given.elements] != 0
+        buses = given.elements[loaded]
+        self._follow(buses, given.columns[loaded], base[buses])
         keeps_q = np.array([column.keeps_q for column in columns])
         self._fixed_p = np.flatnonzero(~self._follows)
         self._fixed_q = np.flatnonzero(self._follows & keeps_q[self._driver])
@@ -146,24 +155,50 @@ class Table:
         pd = factor * network.buses.pd
         factor[:, self._fixed_q] = 1.0
         qd = np.multiply(factor, network.buses.qd, out=factor)
-        for loads, targets in ((pd, self._pd), (qd, self._qd)):
+        for loads, targets in ((pd, self._targets["pd"]), (qd, self._targets["qd"])):
             loads[:, targets.elements] = block[:, targets.columns]
-            for index in self._scale.columns:
+            for index in self._targets["scale"].columns:
                 loads *= block[:, index, None]
-        conditions = Conditions(pd, qd)
-        if self._pmax.columns.size:
-            conditions = replace(conditions, pmax=_set(network.gens.pmax, self._pmax, block))
-        if self._status.columns.size:
-            status = _set(network.gens.status, self._status, block)
-            conditions = replace(conditions, gen_on=status & network.bus_on[network.gens.bus])
+        pd[:, self._targets["add"].elements] += block[:, self._targets["add"].columns]
+
+        def changed(role: str, in_case: NDArray[Any]) -> Any:
+            targets = self._targets[role]
+            return _set(in_case, targets, block) if targets.columns.size else None
+
+        units = {role: changed(role, getattr(network.gens, role)) for role in GEN_ROLES}
+        if (status := units.pop("status")) is not None:
+            units["gen_on"] = status & network.bus_on[network.gens.bus]
+        conditions = Conditions(pd, qd, **units)
+        if (rated := self._targets["rating"]).columns.size:
+            rating = np.ones((len(block), len(network.branches)))
+            in_case = network.branches.rate_a[rated.elements]
+            rating[:, rated.elements] = block[:, rated.columns] / in_case
+            conditions = replace(conditions, rating=rating)
+        if (closed := changed("branch", network.branches.status)) is not None:
+            conditions = _with_branches(network, conditions, closed & network.branch_on)
         return conditions
+
+    @property
+    def has_schedule(self) -> bool:
+        return any(column.role in ("pg", "vg") for column in self.columns)
 
     def committed(self, network: Network) -> Bools:
         """The units that run in at least one scenario, or in the case."""
-        running = network.gens.status.copy()
-        if self._status.columns.size:
-            running[self._status.elements] |= self.cells.peaks[self._status.columns] > 0
-        return running & network.bus_on[network.gens.bus]
+        return self._ever_on(network.gens.status, "status") & network.bus_on[network.gens.bus]
+
+    def equipped(self, case: Network) -> Network:
+        """The case with every branch that some scenario closes in service.
+
+        An unrated branch that the sweep rates gets its highest rating, for the rows to scale.
+        """
+        rated, branches = self._targets["rating"], case.branches
+        if not (rated.columns.size or self._targets["branch"].columns.size):
+            return case
+        rate_a = branches.rate_a.copy()
+        unrated = np.isinf(rate_a[rated.elements])
+        rate_a[rated.elements[unrated]] = self.cells.peaks[rated.columns[unrated]]
+        status = self._ever_on(branches.status, "branch")
+        return replace(case, branches=replace(branches, status=status, rate_a=rate_a))
 
     def settings(self) -> dict[str, Any]:
         defaults = self.cells.defaults.tolist() if isinstance(self.cells, Sparse) else None
@@ -172,16 +207,39 @@ class Table:
     def arrays(self) -> dict[str, NDArray[Any]]:
         return self.cells.arrays()
 
-    def _targets(self, role: str, bus_position: dict[int, int]) -> _Targets:
-        found = [
-            (index, bus_position[column.number] if role in ("pd", "qd") else column.number - 1)
-            for index, column in enumerate(self.columns)
-            if column.role == role
-        ]
-        return _Targets(*np.array(found, dtype=np.int64).reshape(-1, 2).T.copy())
+    def _ever_on(self, in_case: Bools, role: str) -> Bools:
+        status, targets = in_case.copy(), self._targets[role]
+        if targets.columns.size:
+            status[targets.elements] |= self.cells.peaks[targets.columns] > 0
+        return status
 
     def _follow(self, buses: Ints | Bools, column: int | Ints, reference: float | Floats) -> None:
         self._driver[buses], self._reference[buses], self._follows[buses] = column, reference, True
+
+
+def _targets(
+    network: Network, columns: list[Column], role: str, bus_position: dict[int, int]
+) -> _Targets:
+    found = [
+        (index, bus_position[column.number] if role in BUS_ROLES else column.number - 1)
+        for index, column in enumerate(columns)
+        if column.role == role
+    ]
+    if role == "branch":
+        found = [(index, leg) for index, row in found for leg in network.whole(row)]
+    return _Targets(*np.array(found, dtype=np.int64).reshape(-1, 2).T.copy())
+
+
+def _with_branches(network: Network, conditions: Conditions, closed: Bools) -> Conditions:
+    """With only these branches closed, and the buses that this cuts off de-energised."""
+    bus_on = np.tile(network.bus_on, (len(closed), 1))
+    rows_by_opened: dict[tuple[int, ...], list[int]] = {}
+    for row, opened in enumerate(network.branch_on & ~closed):
+        rows_by_opened.setdefault(tuple(np.flatnonzero(opened).tolist()), []).append(row)
+    for branches, rows in rows_by_opened.items():
+        if branches:
+            bus_on[np.ix_(rows, cut_off(network, branches))] = False
+    return replace(conditions, branch_on=closed, bus_on=bus_on)
 
 
 def _medians(column: Ints, value: Floats, width: int) -> Floats:

@@ -4,6 +4,8 @@ import re
 import unicodedata
 from dataclasses import dataclass
 
+from lumina_engine.scenarios.table import BRANCH_ROLES, BUS_ROLES, GEN_ROLES, GROUPS
+
 _LOAD_WORDS = {"pd", "p", "load", "loads", "demand", "pload", "pl", "active", "real"}
 _REACTIVE_WORDS = {"qd", "q", "qload", "ql", "reactive"}
 _FILLER_WORDS = {"at", "of", "in", "no", "nr", "number", "num", "id", "i", "power"}
@@ -32,7 +34,7 @@ _SPELLINGS = {
 }
 _WHOLE = {spelling: role for role, all_of in _SPELLINGS.items() for spelling in all_of.split()}
 
-UNIT = r"[kmg]w|[km]var|p\.?u\.?|per[ _-]?unit|%|pct|percent|factor"
+UNIT = r"[kmg]w|[km]var|mva|p\.?u\.?|per[ _-]?unit|%|pct|percent|factor"
 _UNIT_SUFFIX = re.compile(rf"(?:^|(?<![a-z]))(?:in )?[(\[]? ?({UNIT}) ?[)\]]?$")
 _CLOCK_SUFFIX = re.compile(r"(?<=[a-z])[ _](?:utc|gmt|local)$|(?<=[a-z]) ?[(\[].*[)\]]$")
 _UNIT_NAMES = {"pct": "%", "percent": "%", "perunit": "pu"}
@@ -48,7 +50,7 @@ KEY_ROLES = {
     "period",
     "minute",
 }
-VALUE_ROLES = {"scale", "pd", "qd", "area", "zone", "total", "pmax", "status", "number"}
+VALUE_ROLES = {"scale", "number", *GROUPS, *BUS_ROLES, *GEN_ROLES, *BRANCH_ROLES}
 
 
 @dataclass(frozen=True)
@@ -116,7 +118,9 @@ def _generator_role(words: set[str], number: int | None) -> str | None:
     if number is None:
         return None
     rest = words - _GEN_WORDS
-    return "pmax" if rest in ({"pmax"}, {"p", "max"}) else "status" if rest == {"status"} else None
+    if rest == {"p", "max"}:
+        return "pmax"
+    return rest.pop() if len(rest) == 1 and rest <= {*GEN_ROLES, *BRANCH_ROLES, "add"} else None
 
 
 def _load_role(words: set[str], number: int | None, unit: str) -> str | None:

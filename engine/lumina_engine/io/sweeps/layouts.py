@@ -38,7 +38,9 @@ def read_wide(
     units = [headings[place].unit for place in places]
     error_at = _blaming(sheet, places)
     in_case = plausibility.case_values(network, columns, error_at)
-    sheet = _with_switches_as_numbers(sheet, [by_column[c] for c in columns if c.role == "status"])
+    sheet = _with_switches_as_numbers(
+        sheet, [by_column[c] for c in columns if c.role in ("status", "branch")]
+    )
     roles = [column.role for column in columns]
     values, units = _read_values(sheet, network, places, roles, units, in_case, notes)
     _check_ranges(sheet, columns, places, values)
@@ -126,9 +128,10 @@ def _sweep(
     peaks = cells.peaks
     plausibility.check_groups(network, columns, peaks, error_at)
     plausibility.question_sizes(network, columns, cells, in_case, units, error_at)
+    table = Table(network, columns, cells)
     return Sweep(
-        network,
-        Table(network, columns, cells),
+        table.equipped(network),
+        table,
         printable(sheet.path.name),
         identity.names,
         identity.times,
@@ -191,7 +194,9 @@ def _read_values(
     notes += remarks
     if (divisors != 1).any():
         values /= divisors
-    if "pu" in (unit for unit, role in zip(units, roles, strict=True) if role != "scale"):
+    if "pu" in (
+        unit for unit, role in zip(units, roles, strict=True) if role not in ("scale", "vg")
+    ):
         notes.append(f"Per-unit loads are on the case's base of {network.base_mva:g} MVA.")
     return values, units
 
@@ -204,9 +209,14 @@ def _unit_in_cell(sheet: Sheet, place: int) -> str:
 
 def _check_ranges(sheet: Sheet, columns: list[Column], places: list[int], values: Floats) -> None:
     for index, (column, place) in enumerate(zip(columns, places, strict=True)):
-        if column.role == "status":
+        if column.role in ("status", "branch"):
             bad = ~np.isin(values[:, index], (0, 1))
             sheet.refuse(bad, place, "{cell} is not a status.", "Write 1 for on and 0 for off.")
+        elif column.role == "rating":
+            sheet.refuse(values[:, index] <= 0, place, "{cell} is not a rating.", "Give it in MVA.")
+        elif column.role == "vg":
+            bad = np.abs(values[:, index] - 1) > 0.5
+            sheet.refuse(bad, place, "{cell} is not a voltage set point.", "Give it in per unit.")
         elif column.role in ("scale", "pmax"):
             problem = f"{{cell}} is negative, which a {column.role} cannot be."
             sheet.refuse(values[:, index] < 0, place, problem)

@@ -8,13 +8,15 @@ from lumina_engine.arrays import Floats, Ints
 from lumina_engine.errors import InputError
 from lumina_engine.network.model import Network
 from lumina_engine.scenarios.sampling import Grouping, numbers_of
-from lumina_engine.scenarios.table import GROUPS, Column, Dense, Sparse
+from lumina_engine.scenarios.table import BRANCH_ROLES, BUS_ROLES, GROUPS, Column, Dense, Sparse
 from lumina_engine.wording import some
 
 # Makes the error for a problem and its remedy, placed at one of the columns.
 ErrorMaker = Callable[[str, str, int], InputError]
 
 _PER_MEGA = {"": 1.0, "m": 1.0, "k": 1000.0, "g": 0.001}
+_NATURAL_UNITS = {"qd": "MVAr", "scale": "factor", "vg": "pu", "rating": "MVA"}
+_NATURAL_UNITS |= {"status": "", "branch": ""}
 _PLURALS = {"bus": "buses", "area": "areas", "zone": "zones"}
 
 
@@ -24,21 +26,26 @@ def column_for(grouping: str, number: int) -> Column:
 
 def case_values(network: Network, columns: list[Column], error_at: ErrorMaker) -> Floats:
     """What each column would hold if it repeated the case. Refuses elements that it lacks."""
-    buses, gens = network.buses, network.gens
+    buses, gens, branches = network.buses, network.gens, network.branches
     position = {number: i for i, number in enumerate(buses.number.tolist())}
     values = np.ones(len(columns))
     unknown: dict[str, list[int]] = {}
     for index, column in enumerate(columns):
         role, number = column.role, column.number
-        if role in ("pd", "qd"):
+        if role in BUS_ROLES:
             if number in position:
-                values[index] = (buses.pd if role == "pd" else buses.qd)[position[number]]
+                values[index] = 0 if role == "add" else getattr(buses, role)[position[number]]
             else:
                 unknown.setdefault("bus", []).append(index)
         elif role in GROUPS:
             values[index] = buses.pd[column.members(network)].sum()
             if role != "total" and number not in numbers_of(network, role):
                 unknown.setdefault(role, []).append(index)
+        elif role in BRANCH_ROLES:
+            if not 1 <= number <= len(branches):
+                remedy = f"Branches go by their row in the case, 1 to {len(branches)}."
+                raise error_at(f"The case has no branch {number}.", remedy, index)
+            values[index] = (branches.rate_a if role == "rating" else branches.status)[number - 1]
         elif role != "scale":
             if not 1 <= number <= len(gens):
                 remedy = f"Generators go by their row in the case, 1 to {len(gens)}, not by bus."
@@ -46,7 +53,7 @@ def case_values(network: Network, columns: list[Column], error_at: ErrorMaker) -
             if role == "pmax" and gens.is_load[number - 1]:
                 problem = f"Generator {number} is a dispatchable load, which has no MW available."
                 raise error_at(problem, f"Switch it with status_{number}.", index)
-            values[index] = (gens.pmax if role == "pmax" else gens.status)[number - 1]
+            values[index] = getattr(gens, role)[number - 1]
     for grouping, indices in unknown.items():
         missing = list(dict.fromkeys(columns[index].number for index in indices))
         raise error_at(
@@ -88,7 +95,7 @@ def grouping_of(network: Network, numbers: list[int], error_at: ErrorMaker) -> G
 
 
 def natural_unit(role: str) -> str:
-    return {"qd": "MVAr", "scale": "factor", "status": ""}.get(role, "MW")
+    return _NATURAL_UNITS.get(role, "MW")
 
 
 def divisors(network: Network, roles: list[str], units: list[str], error_at: ErrorMaker) -> Floats:
@@ -97,12 +104,17 @@ def divisors(network: Network, roles: list[str], units: list[str], error_at: Err
     for index, (role, unit) in enumerate(zip(roles, units, strict=True)):
         if role == "scale":
             known = {"factor": 1.0, "pu": 1.0, "%": 100.0}
-        elif role == "status":
+        elif role in ("status", "branch"):
             known = {}
+        elif role in ("vg", "rating"):
+            known = {natural_unit(role).lower(): 1.0}
         else:
             base = "var" if role == "qd" else "w"
             known = {prefix + base: size for prefix, size in _PER_MEGA.items() if prefix}
-            if role != "pmax":  # there it could as well mean a share of the unit's rating
+            if role in (
+                *BUS_ROLES,
+                *GROUPS,
+            ):  # for a unit, it could as well be a share of its rating
                 known["pu"] = 1 / network.base_mva
         if unit and unit not in known:
             remedy = f"Give it in {natural_unit(role)}." if known else "Remove the unit."

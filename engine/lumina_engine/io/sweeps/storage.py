@@ -16,7 +16,8 @@ from lumina_engine.scenarios.sampling import Ramp, RandomLoads
 from lumina_engine.scenarios.sweep import Source, Sweep
 from lumina_engine.scenarios.table import Column, Dense, Sparse, Table
 
-FORMAT_VERSION = 1
+# Format 1 lacks these columns. A sweep without them is still stored in that format.
+_SINCE_FORMAT_2 = {"add", "pmin", "pg", "vg", "branch", "rating"}
 _RECORD, _CELLS, _SCENARIOS = "sweep.json", "sweep-cells.parquet", "sweep-scenarios.parquet"
 
 
@@ -32,8 +33,9 @@ def save_sweep(sweep: Sweep, folder: Path) -> None:
     for name, table in tables.items():
         with replacing(folder / name) as draft:
             table.write_parquet(draft, compression="lz4", statistics=False)
+    columns = sweep.source.columns if isinstance(sweep.source, Table) else ()
     record = {
-        "format_version": FORMAT_VERSION,
+        "format_version": 2 if _SINCE_FORMAT_2 & {column.role for column in columns} else 1,
         "name": sweep.name,
         "kind": type(sweep.source).__name__,
         "settings": sweep.source.settings(),
@@ -50,7 +52,7 @@ def open_sweep(folder: Path, network: Network) -> Sweep:
     damaged = InputError("The sweep stored in this run is damaged.", "Screen it again.", folder)
     try:
         record = json.loads((folder / _RECORD).read_text(encoding="utf-8"))
-        if record["format_version"] != FORMAT_VERSION:
+        if record["format_version"] not in (1, 2):
             problem = "This run's sweep was stored by another version of lumina-app."
             raise InputError(problem, "Upgrade lumina-app, or screen it again.", folder)
         cells, scenarios = (
@@ -59,9 +61,10 @@ def open_sweep(folder: Path, network: Network) -> Sweep:
             else pl.DataFrame()
             for name in (_CELLS, _SCENARIOS)
         )
+        source = _source(network, record["kind"], record["settings"], cells)
         sweep = Sweep(
-            network,
-            _source(network, record["kind"], record["settings"], cells),
+            source.equipped(network) if isinstance(source, Table) else network,
+            source,
             record["name"],
             tuple(scenarios["name"].to_list()) if "name" in scenarios else None,
             scenarios["time"].to_numpy().astype("M8[s]") if "time" in scenarios else None,
