@@ -171,6 +171,7 @@ class Screening:
                     self._cancel.wait(UPDATE_SECONDS)
             if storing:
                 storing.result()
+            stack.pop_all()
 
     def _store(self, index: int, chunk: Chunk) -> None:
         tables = tabulate(self.study, self._names, *chunk.finish())
