@@ -9,9 +9,27 @@ from lumina_engine import __version__
 from lumina_engine.errors import InputError
 
 if TYPE_CHECKING:
-    from lumina_app.api import Results, compare, open_run, screen
+    from lumina_app.api import (
+        CapacityResults,
+        Results,
+        compare,
+        hosting,
+        open_run,
+        screen,
+        transfer,
+    )
 
-__all__ = ["InputError", "Results", "__version__", "compare", "open_run", "screen"]
+__all__ = [
+    "CapacityResults",
+    "InputError",
+    "Results",
+    "__version__",
+    "compare",
+    "hosting",
+    "open_run",
+    "screen",
+    "transfer",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -12,6 +12,7 @@ from lumina_engine.errors import InputError
 from lumina_engine.export import Exported, export_run
 from lumina_engine.io import read_sweep
 from lumina_engine.network import Network
+from lumina_engine.planning import Add, CapacityAnalysis, CapacityRun, Hosting, Transfer
 from lumina_engine.results import Comparison, Run, Summary, rankings, summarise
 from lumina_engine.results import compare as compare_runs
 from lumina_engine.scenarios import Grouping, Sweep
@@ -100,6 +101,10 @@ class Results(Run):
         return export_run(self, to, rows, everything, loads, overwrite)
 
 
+class CapacityResults(CapacityRun, Results):
+    """A hosting or transfer run: `ranking`, `by_scenario`, and the screening that it began with."""
+
+
 class StudyKeywords(TypedDict, total=False):
     """The sweep, outage and dispatch options, with the command line's meanings and defaults."""
 
@@ -146,8 +151,57 @@ def screen(
     return Results(screening.run(on_progress).folder)
 
 
+def hosting(
+    case: str | Path,
+    loads: str | Path | pl.DataFrame | None = None,
+    *,
+    at: int | str | Path | Iterable[int | str],
+    add: Add = "load",
+    size: float | None = None,
+    power_factor: float | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    out: str | Path | None = None,
+    overwrite: bool = False,
+    on_progress: Callable[[Update], object] | None = None,
+    **keywords: Unpack[StudyKeywords],
+) -> CapacityResults:
+    """`lumina-app hosting`. `at` is buses, by number or name, or a file of them, or "all"."""
+    study = _study(case, loads, **keywords)
+    buses = (
+        str(at)
+        if isinstance(at, str | Path) or not isinstance(at, Iterable)
+        else ",".join(map(str, at))
+    )
+    question = Hosting.of(study.case, buses, add, size, power_factor)
+    analysis = CapacityAnalysis(study, question, out, overwrite, jobs, scheduler)
+    return CapacityResults(analysis.run(on_progress).folder)
+
+
+def transfer(
+    case: str | Path,
+    loads: str | Path | pl.DataFrame | None = None,
+    *,
+    source: str,
+    sink: str,
+    size: float | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    out: str | Path | None = None,
+    overwrite: bool = False,
+    on_progress: Callable[[Update], object] | None = None,
+    **keywords: Unpack[StudyKeywords],
+) -> CapacityResults:
+    """`lumina-app transfer`. `source` and `sink` are as `area:1`, `zone:2` or `bus:44`."""
+    study = _study(case, loads, **keywords)
+    question = Transfer.of(study.sweep, source, sink, size)
+    analysis = CapacityAnalysis(study, question, out, overwrite, jobs, scheduler)
+    return CapacityResults(analysis.run(on_progress).folder)
+
+
 def open_run(folder: str | Path) -> Results:
-    return Results(folder)
+    run = Results(folder)
+    return CapacityResults(folder) if run.record.planning else run
 
 
 def compare(before: Run | str | Path, after: Run | str | Path) -> Comparison:

@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from lumina_app.cli.capacity import hosting, transfer
 from lumina_app.cli.compare import compare
 from lumina_app.cli.desktop import desktop
 from lumina_app.cli.evaluate import evaluate
@@ -32,6 +33,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(screen)
+app.command()(hosting)
+app.command()(transfer)
 app.command()(inspect)
 app.command()(verify)
 app.command()(export)

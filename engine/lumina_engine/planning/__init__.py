@@ -1,1 +1,12 @@
 """What planners ask after screening: how much more the grid can take, and what cures it."""
+
+from typing import TYPE_CHECKING
+
+from lumina_engine.lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from .analysis import CapacityAnalysis
+    from .capacity_run import CapacityRun, shown_mw
+    from .questions import Add, Hosting, Question, Transfer
+else:
+    __getattr__ = lazy_exports(__name__, __file__)

@@ -12,6 +12,7 @@ from lumina_engine.solver.starts.warm import WARM
 
 PAUSE_GAP = 2e-5  # near the optimum, yet central enough to lead to a neighbour's
 LEAST_GROUP = 4
+_WARM_STEPS = "iterations", "max_short_steps", "max_gap", "corrector_weight"
 
 
 def solve_from_neighbours(
@@ -25,7 +26,7 @@ def solve_from_neighbours(
         return None
     leaders = [_spread(members, int(len(members) ** 0.5)) for members in groups]
     chosen = take(conditions, np.concatenate(leaders))
-    pause = Settings(pause_gap=PAUSE_GAP)
+    pause = Settings(target_gap=PAUSE_GAP)
     paused = solve(formulation, chosen, pause, fresh_start(formulation, chosen), keep_iterate=True)
 
     start_of, state, first = np.full(len(conditions), -1), _state(conditions), 0
@@ -39,7 +40,7 @@ def solve_from_neighbours(
         return None
     starts = Iterate(paused.out.x, paused.out.s, paused.out.z)
     started = conditions if len(rows) == len(conditions) else take(conditions, rows)
-    steps = {name: getattr(WARM, name) for name in ("iterations", "patience", "worst_gap", "trust")}
+    steps = {name: getattr(WARM, name) for name in _WARM_STEPS}
     return rows, solve(formulation, started, settings._replace(**steps), starts, start_of[rows])
 
 

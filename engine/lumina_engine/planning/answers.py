@@ -1,0 +1,76 @@
+"""One batch of answers, from the solver to the table that a run stores."""
+
+import numpy as np
+import polars as pl
+
+from lumina_engine.arrays import Bools, Floats, Ints, overwrite, take
+from lumina_engine.planning.capacity import Batch, Capacity, EndedBy
+from lumina_engine.planning.columns import STORED
+from lumina_engine.planning.optimal import ByOptimisation
+from lumina_engine.planning.pruning import LeastCapacity
+from lumina_engine.planning.questions import Hosting, Question
+from lumina_engine.solver.results import Family
+from lumina_engine.study.batch_solver import BatchSolver
+from lumina_engine.study.columns import FAMILY_KIND
+
+
+def find_answers(
+    batch_solver: BatchSolver, question: Question, answers: Ints, counted: Bools, prune: bool = True
+) -> pl.DataFrame:
+    """Answers are numbered by candidate, and then by scenario. `counted` is [answer, slot]."""
+    study = batch_solver.study
+    batch = Batch(study, question, *np.divmod(answers, len(study.sweep)))
+    method = _Rows(batch, ByOptimisation(batch_solver, batch))
+    least = LeastCapacity(batch, method, counted, batch_solver.batch_rows()).find(prune)
+    return _table(batch, least)
+
+
+class _Rows:
+    """Answers for a row whose candidate is disconnected, and leaves the others to the solver."""
+
+    def __init__(self, batch: Batch, solver: ByOptimisation) -> None:
+        self._batch, self._solver = batch, solver
+
+    def capacity(self, answer: Ints, slot: Ints) -> Capacity:
+        batch = self._batch
+        conditions, lost = batch.study.conditions_and_lost_load(batch.rows(answer, slot))
+        if not (cut_off := batch.is_cut_off(conditions, answer)).any():
+            return self._solver.capacity(answer, slot, conditions)
+        is_load = isinstance(batch.question, Hosting) and batch.question.add == "load"
+        allowed = batch.study.options.allow_lost_load if is_load else 0.0
+        capacity = Capacity.of(np.where(slot > 0, allowed - lost, 0).clip(0), EndedBy.CUT_OFF)
+        if (rows := np.flatnonzero(~cut_off)).size:
+            found = self._solver.capacity(answer[rows], slot[rows], take(conditions, rows))
+            overwrite(capacity, rows, found)
+        return capacity
+
+    def stress(self, answer: Ints, slot: Ints, mw: Floats) -> Floats:
+        return self._solver.stress(answer, slot, mw)
+
+
+def _table(batch: Batch, least: LeastCapacity) -> pl.DataFrame:
+    capacity, known = least.capacity, np.isfinite(least.capacity.mw)
+    at_bus = np.isin(capacity.family, [f for f in Family if FAMILY_KIND[f.name.lower()] == "bus"])
+    element = capacity.element + 1
+    element[at_bus] = batch.study.case.buses.number[capacity.element[at_bus]]
+    is_limit = known & (capacity.ended_by == EndedBy.LIMIT)
+
+    def cells(name: str, values: np.ndarray, applies: Bools | None = None) -> pl.Series:
+        series, dtype = pl.Series(name, values, nan_to_null=True), STORED[name].dtype
+        if applies is not None:
+            series = series.set(pl.Series(~applies), None)
+        if isinstance(dtype, pl.Enum):
+            return pl.Series(name, dtype.categories, dtype).gather(series)
+        return series.cast(dtype)
+
+    return pl.DataFrame([
+        cells("candidate", batch.candidate),
+        cells("mw", capacity.mw),
+        cells("row", batch.rows(np.arange(len(batch)), least.slot)),
+        cells("ended_by", capacity.ended_by, known),
+        cells("family", capacity.family, is_limit),
+        cells("element", element, is_limit),
+        cells("side", capacity.upper.astype(np.int64), is_limit),
+        cells("unresolved", least.unresolved),
+        cells("maximised", least.maximised),
+    ])  # fmt: skip

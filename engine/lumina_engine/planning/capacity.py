@@ -1,0 +1,81 @@
+"""A capacity, what ends it, and the scenarios and candidates that it is asked of.
+
+An *answer* is the MW that one candidate takes in one scenario: the least over the intact grid and
+every outage. A *slot* numbers a scenario's rows, with 0 for the intact grid.
+"""
+
+from dataclasses import dataclass, replace
+from enum import IntEnum
+
+import numpy as np
+
+from lumina_engine.arrays import Bools, Floats, Ints
+from lumina_engine.network.physics import in_service
+from lumina_engine.network.state import Conditions
+from lumina_engine.planning.questions import Hosting, Question
+from lumina_engine.solver.results import Limits
+from lumina_engine.study.definition import Study
+
+
+class EndedBy(IntEnum):
+    LIMIT = 0  # of one element
+    GENERATION = 1  # the units have no more room to move
+    CUT_OFF = 2  # the outage disconnects the candidate
+    COLLAPSE = 3  # no power flow is found further on
+
+
+@dataclass(frozen=True, eq=False)
+class Capacity:
+    mw: Floats  # NaN where the solver reached no conclusion
+    ended_by: Ints
+    family: Ints  # with `element` and `upper`, the limit; -1 unless one ends it
+    element: Ints
+    upper: Bools
+
+    @classmethod
+    def of(cls, mw: Floats, ended_by: EndedBy, limits: Limits | None = None) -> "Capacity":
+        """A row that has `limits` is ended by the first of them, and any other by `ended_by`."""
+        count = len(mw)
+        none = np.full(count, -1)
+        capacity = cls(mw, np.full(count, ended_by), none, none.copy(), np.zeros(count, bool))
+        if limits is not None:
+            rows, first = np.unique(limits.row, return_index=True)
+            capacity.ended_by[rows] = EndedBy.LIMIT
+            for name in ("family", "element", "upper"):
+                getattr(capacity, name)[rows] = getattr(limits, name)[first]
+        return capacity
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Answers that are sought together."""
+
+    study: Study
+    question: Question
+    candidate: Ints  # its place among the question's
+    scenario: Ints
+
+    def __len__(self) -> int:
+        return len(self.scenario)
+
+    def rows(self, answer: Ints, slot: Ints | int) -> Ints:
+        return self.scenario[answer] * self.study.width + slot
+
+    def bus(self, answer: Ints) -> Ints:
+        assert isinstance(self.question, Hosting)
+        return self.question.positions(self.study.case)[self.candidate[answer]]
+
+    def connected(self, conditions: Conditions, answer: Ints, mw: Floats) -> Conditions:
+        """With these MW of the new load or generation at each answer's bus."""
+        assert isinstance(self.question, Hosting)
+        pd, qd, cells = conditions.pd.copy(), conditions.qd.copy(), np.arange(len(answer))
+        pd[cells, self.bus(answer)] += mw * self.question.drawn.real
+        qd[cells, self.bus(answer)] += mw * self.question.drawn.imag
+        return replace(conditions, pd=pd, qd=qd)
+
+    def is_cut_off(self, conditions: Conditions, answer: Ints) -> Bools:
+        """Whether each answer's bus is dead in its row of `conditions`."""
+        if not isinstance(self.question, Hosting) or conditions.bus_on is None:
+            return np.zeros(len(answer), dtype=bool)
+        live = in_service(self.study.case, conditions).buses
+        return ~live[np.arange(len(answer)), self.bus(answer)]
