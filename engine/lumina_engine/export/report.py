@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 import polars as pl
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from lumina_engine.export import charts, executive_summary, listings
 from lumina_engine.export.grid_map import grid_map
@@ -16,8 +16,7 @@ from lumina_engine.results.summary import count
 _FEWEST_FOR_BANDS, _FINGERPRINT_DIGITS = 100, 16
 
 
-def report_html(selection: Selection) -> str:
-    summary, record = selection.summary, selection.run.record
+def template(name: str) -> Template:
     environment = Environment(
         loader=PackageLoader("lumina_engine.export"),
         autoescape=True,
@@ -30,22 +29,26 @@ def report_html(selection: Selection) -> str:
         "printable": printable,
         "without_commands": without_commands,
     }
+    environment.globals |= {"tints": TINTS, "box": charts}
+    return environment.get_template(name)
+
+
+def report_html(selection: Selection) -> str:
+    summary, record = selection.summary, selection.run.record
     predicted = pl.col("evidence") == "predicted"
     verdicts = [
         (verdict, rows, count(summary.tally, pl.col("verdict") == verdict, predicted))
         for verdict, rows in summary.counts.items()
         if rows
     ]
-    return environment.get_template("report.html").render(
+    return template("report.html").render(
         summary=summary,
         record=record,
         verdicts=verdicts,
         meanings=executive_summary.meanings(record),
-        tints=TINTS,
         findings=list(executive_summary.findings(selection)),
         cautions=[without_commands(n) for n in selection.notes[:-1] if n not in summary.method],
         charts=list(_sweep_charts(selection)),
-        box=charts,
         map=grid_map(summary, selection.noun),
         rankings=list(listings.rankings(selection)),
         scenarios=listings.scenarios(selection),

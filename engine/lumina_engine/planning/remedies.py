@@ -175,7 +175,9 @@ class _Search:
 def _on(run: Run, case: Network) -> Study:
     """The run's own sweep, outages and options on another case, with every row solved."""
     options = replace(run.record.options, model="none", confirm="all")
-    return replace(run.study, case=case, sweep=open_sweep(run.folder / "inputs", case), options=options)
+    return replace(
+        run.study, case=case, sweep=open_sweep(run.folder / "inputs", case), options=options
+    )
 
 
 def _count(run: Run, which: pl.Expr) -> int:

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from lumina_engine.arrays import Floats, Ints, take
+from lumina_engine.arrays import Floats, Ints
 from lumina_engine.planning.additions import RELATIVE_COST
 from lumina_engine.solver.circuit import Circuit
 from lumina_engine.solver.problems.reinforcement import Addition, Reinforcement, prices_of, sites
@@ -45,7 +45,9 @@ class Sizing:
             if not cost.any():
                 return
             worst = cost.argmax()
-            self.amounts = _rounded_up(self.amounts, self._at_few_sites(rows[[worst]], needs[worst]))
+            self.amounts = _rounded_up(
+                self.amounts, self._at_few_sites(rows[[worst]], needs[worst])
+            )
             rows = np.delete(rows, np.r_[worst, np.flatnonzero(cost == 0)])
 
     def shorten(self) -> None:

@@ -57,7 +57,7 @@ class Softness(NamedTuple):
     """The price of exceeding a limit, per unit or radian; infinite where it is hard."""
 
     voltage: Floats  # by node
-    thermal: float
+    thermal: Floats | float  # by each end of each monitored line
     angle: float
 
 
