@@ -33,12 +33,12 @@ mpc.branch = [1 2 0 0.01 0 0 0 0 0 0 1 -360 360; 2 3 0 0.01 0 0 0 0 0 0 1 -360 3
     ("tripped", "cut_off", "expected"),
     [
         ([], [], [90, 40, 30, 50, 5, 10]),
-        ([4], [], [95, 40, 30, 50, 0, 10]),
-        ([3], [], [100, 70, 40, 0, 5, 10]),
+        ([4], [], [90 + 5 / 9, 40 + 30 / 9, 30 + 10 / 9, 50, 0, 10]),
+        ([3], [], [90 + 50 / 9, 40 + 300 / 9, 30 + 100 / 9, 0, 5, 10]),
         ([0, 3], [], [0, 100, 50, 0, 5, 10]),
-        ([], [2], [80, 25, 30, 50, 5, 10]),
+        ([], [2], [83.75, 21.25, 30, 50, 5, 10]),
     ],
-    ids=["nothing", "the slack has room", "shared by room", "too little room", "load is lost"],
+    ids=["nothing", "a small unit", "a large unit", "too little room", "load is lost"],
 )
 def test_units_make_up_a_loss_within_their_limits(tripped, cut_off, expected, tmp_path):
     (path := tmp_path / "units.m").write_text(CASE)

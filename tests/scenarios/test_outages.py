@@ -6,7 +6,7 @@ import pytest
 from lumina_engine.errors import InputError
 from lumina_engine.io.cases.reader import read_case
 from lumina_engine.io.contingencies.reader import read_contingencies
-from lumina_engine.network.islands import bridges, cut_off
+from lumina_engine.network.islands import bridges, islands
 from lumina_engine.scenarios import limits
 from lumina_engine.scenarios.outages import Contingency, Outages, n_minus_one, outage_notes
 from lumina_engine.scenarios.region import Region
@@ -70,13 +70,15 @@ def test_each_row_gets_its_own_contingency(network):
     assert np.argwhere(~found.branch_on).tolist() == [[0, 16], [0, 19], [1, 16], [1, 19], [3, 13]]
     assert (~found.gen_on).sum(axis=1).tolist() == [1, 1, 2, 1]
     assert intact.gen_on[:, 1].all()
-    assert outages.dead_buses(2).tolist() == [7]
+    assert outages.separated().cells(np.array([2]))[1].tolist() == [7]
 
 
 def test_bridges_are_the_branches_that_cut_something_off(case118):
     status = np.random.default_rng(0).random(186) > 0.2
     case = replace(case118, branches=replace(case118.branches, status=status))
-    assert bridges(case).tolist() == [cut_off(case, [row]).size > 0 for row in range(186)]
+    _, first, last = bridges(case, status)
+    splits = [islands(case, status & (np.arange(186) != row)).max() for row in range(186)]
+    assert (last > first).tolist() == [count > islands(case).max() for count in splits]
 
 
 @pytest.mark.parametrize(

@@ -1,47 +1,82 @@
-"""Which buses hang together, and which an outage cuts off."""
+"""Which buses hang together, which stay energised when the grid splits, and who balances them."""
 
-from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
+from scipy.sparse.csgraph import connected_components, depth_first_order
 
-from lumina_engine.arrays import Bools, Ints
+from lumina_engine.arrays import Bools, Floats, Ints
 from lumina_engine.network.model import BusKind, Network
-from lumina_engine.network.physics import by_bus, in_service
+from lumina_engine.network.physics import by_bus, in_service, output_limits
 from lumina_engine.network.state import Conditions
+
+
+def components(size: int, start: Ints, end: Ints) -> Ints:
+    """The number of each vertex's connected component, in a graph with these edges."""
+    graph = coo_array((np.ones(len(start)), (start, end)), shape=(size, size))
+    return np.asarray(connected_components(graph, directed=False)[1], dtype=np.int64)
 
 
 def islands(network: Network, closed: Bools | None = None) -> Ints:
     """The number of each bus's AC island, with these branches closed (default: the case's)."""
-    closed = network.branch_on if closed is None else closed
-    ends = network.branches.from_bus[closed], network.branches.to_bus[closed]
-    graph = coo_array((np.ones(len(ends[0])), ends), shape=(len(network.buses),) * 2)
-    return np.asarray(connected_components(graph, directed=False)[1], dtype=np.int64)
+    closed, branches = network.branch_on if closed is None else closed, network.branches
+    return components(len(network.buses), branches.from_bus[closed], branches.to_bus[closed])
 
 
-def bridges(network: Network) -> Bools:
-    """The branches whose loss alone splits the grid."""
-    import networkx
+def islands_by_row(network: Network, conditions: Conditions) -> Ints:
+    """[scenario, bus]: the number of each bus's island. No two scenarios share a number."""
+    closed, rows, size = (
+        in_service(network, conditions).branches,
+        len(conditions),
+        len(network.buses),
+    )
+    if len(closed) and (closed == closed[0]).all():
+        island = islands(network, closed[0])
+        return island + (island.max() + 1) * np.arange(rows)[:, None]
+    row, branch = np.nonzero(closed[:rows])
+    ends = (
+        row * size + end[branch] for end in (network.branches.from_bus, network.branches.to_bus)
+    )
+    return components(rows * size, *ends).reshape(rows, size)
 
-    ends = np.c_[network.branches.from_bus, network.branches.to_bus].tolist()
-    graph = networkx.MultiGraph([ends[row] for row in np.flatnonzero(network.branch_on)])
-    found = set(map(frozenset, networkx.bridges(graph)))
-    return network.branch_on & np.array([frozenset(pair) in found for pair in ends], dtype=bool)
+
+def island_totals(island: Ints, values: np.ndarray, bus: Ints | slice = slice(None)) -> Floats:
+    """Sums [1 or scenario, element] values over each of `islands_by_row`'s islands."""
+    at = island[:, bus]
+    weights = np.broadcast_to(values, at.shape).ravel()
+    return np.bincount(at.ravel(), weights, island.max(initial=0) + 1).astype(float)
 
 
-def cut_off(network: Network, opened: Sequence[int] | Ints) -> Ints:
-    """The buses that lose supply when these branches open.
+class Bridges(NamedTuple):
+    """Opening branch `k` alone parts the buses `order[first[k]:last[k]]` from their island."""
 
-    Of each island that splits, the part with generation and the most buses stays energised.
-    """
-    closed = network.branch_on.copy()
-    closed[np.asarray(opened, dtype=int)] = False
-    before, after = islands(network), islands(network, closed)
-    size = np.bincount(after)
-    supplied = np.isin(np.arange(len(size)), after[network.gens.bus[_can_supply(network)]])
-    main = _best_of_each(before, (size + supplied * len(after))[after][None])[0]
-    return np.flatnonzero(~np.isin(after, after[main]))
+    order: Ints
+    first: Ints
+    last: Ints
+
+
+def bridges(network: Network, closed: Bools) -> Bridges:
+    """From a depth-first tree: a branch is a bridge if nothing else leaves the subtree below it."""
+    size, branches = len(network.buses), network.branches
+    roots = np.unique(islands(network, closed), return_index=True)[1]
+    start = np.r_[branches.from_bus[closed], np.full(len(roots), size)]
+    end = np.r_[branches.to_bus[closed], roots]
+    graph = coo_array((np.ones(len(start)), (start, end)), shape=(size + 1, size + 1))
+    order, parent = depth_first_order(graph.tocsr(), size, directed=False)
+    place = np.argsort(order)
+    above, subtree_end = place[parent[order[1:]]].tolist(), list(range(1, size + 2))
+    for vertex in range(size, 0, -1):
+        subtree_end[above[vertex - 1]] = max(subtree_end[above[vertex - 1]], subtree_end[vertex])
+    upper, lower = np.sort([place[branches.from_bus], place[branches.to_bus]], axis=0)
+    last = np.array(subtree_end)[lower]
+    rising = np.bincount(lower, closed, size + 1) - np.bincount(upper, closed, size + 1)
+    leaving = np.r_[0, np.cumsum(rising)]
+    is_bridge = (
+        closed & (parent[order[lower]] == order[upper]) & (leaving[last] - leaving[lower] == 1)
+    )
+    return Bridges(order.astype(np.int64), lower, np.where(is_bridge, last, lower))
 
 
 def energised(network: Network, conditions: Conditions, island: Ints) -> Bools:
@@ -61,28 +96,62 @@ def energised(network: Network, conditions: Conditions, island: Ints) -> Bools:
     return on.buses & (fed[:1] if (fed == fed[:1]).all() else fed)[:, island]
 
 
-def slack_buses(network: Network, conditions: Conditions) -> Bools:
-    """[1 or scenario, bus]: the bus of each island that takes up any imbalance in a power flow.
+def de_energise(network: Network, conditions: Conditions) -> tuple[Conditions, Floats]:
+    """The scenarios with `bus_on` set for what their open elements cut off, and the MW lost.
 
-    That is its reference bus if a unit runs there, else its running bus of greatest capacity.
+    Of each island of the case, the largest part with generation stays energised. Another part stays
+    only if it has load, and its running units can meet that load within their MW limits.
+    """
+    on, gens, whole = in_service(network, conditions), network.gens, islands(network)
+    part, limits = islands_by_row(network, conditions), output_limits(network, conditions)
+    least, most = (island_totals(part, np.clip(mw, -1e9, 1e9), gens.bus) for mw in limits)
+    demand = np.maximum(conditions.pd, 0)  # a negative load is generation, and offsets no loss
+    load, generates = (
+        island_totals(part, conditions.pd),
+        island_totals(part, limits[1] > 0, gens.bus),
+    )
+    merit = island_totals(part, on.buses) + len(whole) * (generates > 0)
+    group = whole + (whole.max() + 1) * np.arange(len(conditions))[:, None]
+    stays = (generates > 0) & (island_totals(part, demand) > 0) & (least <= load) & (load <= most)
+    stays[part[best_of_each(group, merit[part])]] = True
+    live = energised(network, replace(conditions, bus_on=on.buses & stays[part]), whole)
+    supplied = energised(network, Conditions.of(network), whole)
+    live = np.broadcast_to(live, part.shape).copy()
+    return replace(conditions, bus_on=live), (demand * (supplied & ~live)).sum(axis=1)
+
+
+def cut_off(network: Network, opened: tuple[int, ...]) -> Ints:
+    closed = ~np.isin(np.arange(len(network.branches)), opened)[None]
+    live = de_energise(network, replace(Conditions.of(network), branch_on=closed))[0].bus_on
+    return np.flatnonzero(network.bus_on & ~np.asarray(live)[0])
+
+
+def slack_buses(network: Network, conditions: Conditions, island: Ints | None = None) -> Bools:
+    """[scenario, bus]: the one bus of each island that is its reference in a power flow.
+
+    That is its first reference bus with a running unit, else its running bus of greatest capacity.
     """
     on, gens = in_service(network, conditions), network.gens
     running = on.gens & ~gens.is_load
     capacity = by_bus(network, gens.bus, running * (1 + np.clip(gens.pmax, 0, 1e6)))
-    preferred = (capacity > 0) & (network.buses.kind == BusKind.REFERENCE)
-    return (
-        preferred | _best_of_each(islands(network), capacity + 1e12 * preferred + on.buses)
-    ) & on.buses
+    merit = capacity + 1e9 * (capacity > 0) * (network.buses.kind != BusKind.LOAD)
+    merit = np.where((capacity > 0) & (network.buses.kind == BusKind.REFERENCE), 1e12, merit)
+    merit[:, stand_in_slack_buses(network)] += 0.5
+    island = islands_by_row(network, conditions) if island is None else island
+    return best_of_each(island, merit) & on.buses
 
 
-def _can_supply(network: Network) -> Bools:
-    return network.gen_on & (network.gens.pmax > 0)
+def stand_in_slack_buses(network: Network) -> Ints:
+    """Where an island with no running unit may have its reference."""
+    is_reference, dc = network.buses.kind == BusKind.REFERENCE, network.dc_lines
+    return np.r_[dc.from_bus, dc.to_bus, np.flatnonzero(is_reference | (network.buses.pd < 0))]
 
 
-def _best_of_each(group: Ints, merit: np.ndarray) -> Bools:
-    """In each row, marks the first bus of greatest merit in every group."""
-    best = np.zeros(merit.shape, dtype=bool)
-    order = np.argsort(group, kind="stable")
-    for members in np.split(order, np.flatnonzero(np.diff(group[order])) + 1):
-        best[np.arange(len(merit)), members[merit[:, members].argmax(axis=1)]] = True
+def best_of_each(group: Ints, merit: np.ndarray) -> Bools:
+    """Marks the first entry of greatest merit in every group."""
+    merit, highest = np.broadcast_to(merit, group.shape), np.full(group.max(initial=0) + 1, -np.inf)
+    np.maximum.at(highest, group.ravel(), merit.ravel())
+    tied = np.flatnonzero(merit == highest[group])
+    best = np.zeros(group.shape, dtype=bool)
+    best.flat[tied[np.unique(group.flat[tied], return_index=True)[1]]] = True
     return best

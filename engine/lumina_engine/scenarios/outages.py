@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 
 from lumina_engine.arrays import Bools, Floats, Ints
-from lumina_engine.network.islands import bridges, cut_off
+from lumina_engine.network.islands import bridges, de_energise, islands
 from lumina_engine.network.labels import branch_key, gen_key
 from lumina_engine.network.model import Network
 from lumina_engine.network.state import Conditions
 from lumina_engine.scenarios.ragged import Ragged
 from lumina_engine.scenarios.region import Region
 from lumina_engine.wording import some
+
+_REMEMBERED_TOPOLOGIES = 32
 
 
 @dataclass(frozen=True)
@@ -64,28 +66,18 @@ def outage_notes(network: Network, contingencies: Sequence[Contingency]) -> tupl
 
 
 class Outages:
-    """A list of contingencies on one network, with the buses that each de-energises."""
+    """A list of contingencies on one network."""
 
     def __init__(self, network: Network, contingencies: Sequence[Contingency]) -> None:
         self.network = network
         self.contingencies = tuple(contingencies)
-        self._branches = Ragged.of([one.branches for one in contingencies])
-        self._gens = Ragged.of([one.gens for one in contingencies])
-        self._shunts = Ragged.of([one.shunts for one in contingencies])
-        self._trips_shunts = any(one.shunts for one in contingencies)
-        self._is_bridge = bridges(network)
-        self._dead: dict[int, Ints] = {}  # found on first use: thousands of them take seconds
+        self.branches = Ragged.of([one.branches for one in contingencies])
+        self.gens = Ragged.of([one.gens for one in contingencies])
+        self.shunts = Ragged.of([one.shunts for one in contingencies])
+        self._separated: dict[bytes, Ragged] = {}
 
     def __len__(self) -> int:
         return len(self.contingencies)
-
-    def dead_buses(self, which: int) -> Ints:
-        """The positions of the buses that one contingency de-energises."""
-        if which not in self._dead:
-            opened = self.contingencies[which].branches
-            may_split = len(opened) > 1 or self._is_bridge[list(opened)].any()
-            self._dead[which] = cut_off(self.network, opened) if may_split else np.empty(0, int)
-        return self._dead[which]
 
     def apply(self, conditions: Conditions, which: Ints) -> tuple[Conditions, Floats]:
         """Row `i` under contingency `which[i]`, and the MW of load that each row loses.
@@ -93,23 +85,60 @@ class Outages:
         Loads are left as they are: `bus_on` says which of them are no longer served.
         """
         network, count = self.network, len(conditions)
-        distinct, places = np.unique(which, return_inverse=True)
-        dead = Ragged.of([self.dead_buses(one).tolist() for one in distinct.tolist()]).cells(places)
+        opened, tripped = self.branches.cells(which), self.gens.cells(which)
         outaged = replace(
             conditions,
-            branch_on=_without(
-                conditions.branch_on, network.branch_on, count, self._branches.cells(which)
-            ),
-            gen_on=_without(conditions.gen_on, network.gen_on, count, self._gens.cells(which)),
-            bus_on=_without(conditions.bus_on, network.bus_on, count, dead),
+            branch_on=_without(conditions.branch_on, network.branch_on, count, opened),
+            gen_on=_without(conditions.gen_on, network.gen_on, count, tripped),
         )
-        if self._trips_shunts:
-            tripped = self._shunts.cells(which)
-            shunt_on = _without(conditions.shunt_on, network.shunt_on, count, tripped)
+        if len(self.shunts.items):
+            shunt_on = _without(
+                conditions.shunt_on, network.shunt_on, count, self.shunts.cells(which)
+            )
             outaged = replace(outaged, shunt_on=shunt_on)
-        # A negative load is embedded generation: losing it does not offset customers cut off.
-        lost = np.bincount(dead[0], np.maximum(conditions.pd[dead], 0), minlength=count)
-        return outaged, lost.astype(np.float64)
+        return de_energise(network, outaged)
+
+    def separated(self, closed: Bools | None = None) -> Ragged:
+        """For each contingency, the buses that it parts from the larger side of their island.
+
+        `closed` are the branches in service before it (default: the case's). Where the sides are
+        equally large, both are listed. `apply` decides which of the buses stay energised.
+        """
+        closed = self.network.branch_on if closed is None else closed
+        key = np.packbits(closed).tobytes()
+        if (found := self._separated.get(key)) is None:
+            if len(self._separated) >= _REMEMBERED_TOPOLOGIES:
+                self._separated.clear()
+            found = self._separated[key] = self._find_separated(closed)
+        return found
+
+    def _find_separated(self, closed: Bools) -> Ragged:
+        network = self.network
+        lists: list[list[int]] = []
+        whole, (order, first, last) = islands(network, closed), bridges(network, closed)
+        size, spans = np.bincount(whole).tolist(), np.c_[first, last].tolist()
+        for one in self.contingencies:
+            opened = [branch for branch in one.branches if closed[branch]]
+            if not opened:
+                lists.append([])
+                continue
+            buses = order[slice(*spans[opened[0]])]
+            if len(opened) > 1 or (len(buses) and 2 * len(buses) >= size[whole[buses[0]]]):
+                buses = _smaller_parts(network, closed, opened, whole)
+            lists.append(buses.tolist())
+        return Ragged.of(lists)
+
+
+def _smaller_parts(network: Network, closed: Bools, opened: list[int], whole: Ints) -> Ints:
+    """The buses outside the one largest part of their island, once these branches open."""
+    closed = closed.copy()
+    closed[opened] = False
+    part = islands(network, closed)
+    size, largest = np.bincount(part)[part], np.zeros(len(whole), dtype=np.int64)
+    np.maximum.at(largest, whole, size)
+    is_largest = size == largest[whole]
+    is_tied = np.bincount(whole, is_largest, len(whole)) > largest
+    return np.flatnonzero(~is_largest | is_tied[whole])
 
 
 def _without(status: Bools | None, in_case: Bools, count: int, cells: tuple[Ints, Ints]) -> Bools:

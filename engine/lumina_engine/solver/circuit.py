@@ -7,7 +7,7 @@ from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
 from lumina_engine.arrays import Bools, Floats, Ints
-from lumina_engine.network.islands import energised, islands
+from lumina_engine.network.islands import best_of_each, energised, islands, islands_by_row
 from lumina_engine.network.model import BusKind, Network
 from lumina_engine.network.physics import (
     Admittances,
@@ -67,10 +67,8 @@ class Circuit:
         closed = in_service(self.network, conditions).branches
         closed = closed & live[:, self.network.branches.from_bus]
         held = self.is_reference | ~live
-        for reference in np.flatnonzero(self.is_reference & ~live.all(axis=0)):
-            rows = np.flatnonzero(~live[:, reference])
-            heirs = live[rows] & (self.island == self.island[reference])
-            held[rows, heirs.argmax(axis=1)] |= heirs.any(axis=1)
+        if conditions.branch_on is not None or conditions.bus_on is not None:
+            held = ~live | best_of_each(islands_by_row(self.network, conditions), self.is_reference)
         weight = REFERENCE_WEIGHT * self.by_node(held, 1.0)
         return self.by_node(live), weight, closed[:, self.branch].astype(float)
 

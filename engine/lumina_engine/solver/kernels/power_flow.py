@@ -1,147 +1,358 @@
-"""Newton's power flow, on the optimiser's own equations and factorisation.
+"""Streams power flows through the lanes: each takes the next row as soon as its own is finished.
 
-With no multipliers the Newton matrix is [0 J'; J 0], which gives the power-flow step. A node holds
-a voltage by making it immovable and letting the balance that it governs give way.
+Newton's method factors each row's Jacobian at every step. For the outages of one solved scenario,
+the chord method instead keeps the intact factor, which all lanes share and which stays in the
+cache, and corrects for each lane's outage by compensation. Either way a step is
+
+    x -= inv(J) (residual - d_shared * shares + d_level * demand)
+
+where d_shared leaves nothing to each island's reference node, as far as its units have room, and
+d_level is zero unless a continuation pins an unknown.
 """
 
 from typing import NamedTuple
 
-from lumina_engine.arrays import Floats
-from lumina_engine.solver.kernels.kkt import evaluate, linearise
+import numpy as np
+
+from lumina_engine.arrays import Bools, Floats, Ints
+from lumina_engine.solver.kernels.compensation import (
+    COLUMNS,
+    Compensation,
+    compensate,
+    follow_modes,
+    remove_line,
+)
+from lumina_engine.solver.kernels.flow_equations import (
+    NO_ROOM,
+    STIFF,
+    evaluate,
+    in_island,
+    islands,
+    jacobian,
+    mismatch,
+    switch_modes,
+    within_room,
+)
+from lumina_engine.solver.kernels.flow_limits import Criteria, Findings, judge
+from lumina_engine.solver.kernels.flow_state import Grid, Layout, Rows, Trips, members, trip
 from lumina_engine.solver.kernels.lanes import (
     WIDTH,
     add,
+    any_less,
     entry,
+    formula,
     get,
-    get4,
     if_less,
     kernel,
     larger,
     put,
-    put4,
     smaller,
     spread,
 )
-from lumina_engine.solver.kernels.ldl import factor, solve
-from lumina_engine.solver.kernels.program import (
-    DIAGONAL,
-    EXHAUSTED,
-    LAM_Q,
-    P_P,
-    PRIMAL,
-    Q_Q,
-    SOLVED,
-    VA,
-    VA_VA,
-    VM,
-    VM_VM,
-    Outputs,
-    Program,
-    Work,
-)
-from lumina_engine.solver.kernels.stream import IDLE, Batch, Lane, copy_in, copy_out, enter, leave
+from lumina_engine.solver.kernels.lu import backward, factor, forward
 
-RIGID = 1e30
-TOLERANCE = 1e-8
-NEAR_ENOUGH_TO_SWITCH = 1e-4
-ITERATIONS = 60
-REACH = 0.5
+EMPTY = -1
+SWITCH_MARGIN = 2e-6  # per unit of reactive power, on top of the mismatch
+NEAR_ENOUGH_TO_SWITCH = 0.1
+LONGEST_ANGLE_STEP, LONGEST_VOLTAGE_STEP = 2.0, 0.25
+LOWEST_VOLTAGE = 0.05
+# The rows of `Work.by_lane`.
+MISMATCH, PREVIOUS, SWITCHED, MAY_SWITCH, ENTERING, AT_SLACK = range(6)
+BY_LANE = AT_SLACK + 3
 
 
-class Regulation(NamedTuple):
-    """[scenario, node]; in a lane, [node, lane]."""
+class Method(NamedTuple):
+    shares_factor: bool
+    tolerance: float  # on the largest mismatch, per unit
+    patience: int  # the steps allowed since a source last switched
+    most_steps: int
+    growth: float  # gives up on a row whose mismatch grows by more than this in a step
 
-    is_slack: Floats
-    holds_voltage: Floats
-    q_min: Floats
-    q_max: Floats
-    q_at_limit: Floats  # what a node that has given up its voltage supplies
+
+class Work(NamedTuple):
+    state: Floats
+    residual: Floats
+    matrix: Floats
+    factors: Floats  # the shared one
+    up: Floats  # inv(J) times the units' shares of a rise, and of a fall
+    down: Floats
+    by_level: Floats  # inv(J) demand
+    by_lane: Floats
+    scratch: Floats
+    row: Ints  # in each lane, or EMPTY
+    steps_since_switch: Ints
+    judged: Ints
+
+
+class Results(NamedTuple):
+    solved: Bools
+    steps: Ints
+    states: Floats  # [row, item], or no rows if they are not wanted
 
 
 @entry
 def run_flows(
-    program: Program,
-    batch: Batch,
-    wanted: Regulation,
-    lanes: Lane,
-    held: Regulation,
-    out: Outputs,
-    supplied: Floats,
+    grid: Grid,
+    at: Layout,
+    method: Method,
+    states: Floats,
+    trips: Trips,
+    rows: Rows,
+    criteria: Criteria,
+    work: Work,
+    changes: Compensation,
+    out: Results,
+    found: Findings,
 ) -> None:
-    """`supplied` gets the P and Q that regulation adds at each node, laid out as x."""
-    work, scenario = lanes.work, lanes.scenario
-    count, following, finished = len(out.status), 0, 0
-    while finished < count:
+    """To share a factor, the states must be solved, and the rows of each scenario together."""
+    state, by_lane, count = work.state, work.by_lane, len(rows.scenario)
+    following, busy, loaded = 0, 0, -1
+    while following < count or busy:
+        if not busy and (loaded < 0 or method.shares_factor):
+            loaded = rows.scenario[following]
+            for item in range(at.size):
+                put(state, item, states[loaded, item])
+            if method.shares_factor:
+                _linearise(grid, at, work)
+                for item in range(len(work.factors)):
+                    work.factors[item] = work.matrix[item, 0]
+
+        first = following
         for lane in range(WIDTH):
-            if scenario[lane] == IDLE and following < count:
-                enter(program.nodes.bus, batch, following, lanes, lane)
-                for part in range(len(wanted)):
-                    copy_in(wanted[part], min(following, len(wanted[part]) - 1), held[part], lane)
-                following += 1
-        linearise(program, lanes.inputs, lanes.at, work)
-        _step(program, held, lanes.at.x, work, lanes.step.x)
-        evaluate(program, lanes.inputs, lanes.at, work)
-        _enforce_reactive_limits(held, work)
+            by_lane[ENTERING, lane] = work.row[lane] == EMPTY
+            is_free = work.row[lane] == EMPTY and following < count
+            if is_free and (not method.shares_factor or rows.scenario[following] == loaded):
+                work.row[lane], following, busy = following, following + 1, busy + 1
+        if method.shares_factor:
+            _restart(at, states[loaded], state, by_lane)
         for lane in range(WIDTH):
-            row, mismatch = scenario[lane], work.metrics[PRIMAL, lane]
-            if row == IDLE:
+            row = work.row[lane]
+            if row >= first:
+                _enter(grid, at, method, states, trips, rows, row, work, changes, lane)
+
+        evaluate(grid, at, state, work.residual)
+        worst = mismatch(grid, at, state, work.residual)
+        near = if_less(worst, NEAR_ENOUGH_TO_SWITCH, get(by_lane, MAY_SWITCH), 0.0)
+        near = if_less(worst, method.tolerance, 1.0, near)
+        margin = if_less(0.5, near, SWITCH_MARGIN + worst, np.inf)
+        put(by_lane, MISMATCH, worst)
+        put(by_lane, SWITCHED, switch_modes(grid, at, state, work.residual, margin))
+        if method.shares_factor:
+            follow_modes(grid, at, state, changes)
+
+        for lane in range(WIDTH):
+            row = work.row[lane]
+            if row != EMPTY:
+                out.solved[row] = _is_solved(at, method, work, lane, out.steps[row])
+        _judge_solved(grid, at, rows, criteria, work, out, found)
+        for lane in range(WIDTH):
+            row = work.row[lane]
+            if row == EMPTY:
                 continue
-            out.iterations[row] += 1
-            if not TOLERANCE < mismatch < 1e6 or out.iterations[row] > ITERATIONS:
-                out.status[row] = SOLVED if mismatch <= TOLERANCE else EXHAUSTED
-                copy_out(work.residual, lane, supplied, row)
-                for i in range(len(held.is_slack)):
-                    supplied[row, 4 * i + LAM_Q] += held.q_at_limit[i, lane]
-                leave(lanes, lane, out)
-                finished += 1
+            too_changed = method.shares_factor and changes.columns[lane] > COLUMNS
+            if out.solved[row] or too_changed or _is_lost(method, work, lane, out.steps[row]):
+                for item in range(at.size if len(out.states) else 0):
+                    out.states[row, item] = state[item, lane]
+                if method.shares_factor:
+                    trip(grid, at, trips, rows, row, states, state, lane, np.bool_(True))
+                work.row[lane], busy = EMPTY, busy - 1
+            else:
+                out.steps[row] += 1
+        if busy:
+            _step(grid, at, method, work, changes)
 
 
 @kernel
-def _measure(held: Regulation, work: Work) -> None:
-    worst = total = spread(0.0)
-    for i in range(len(held.is_slack)):
-        _, p, _, q = get4(work.residual, 4 * i)
-        p, q = abs(p) * (1.0 - get(held.is_slack, i)), abs(q) * (1.0 - get(held.holds_voltage, i))
-        worst, total = larger(worst, larger(p, q)), total + p + q
-    put(work.metrics, PRIMAL, worst + 0.0 * total)  # a maximum can lose a NaN; a sum cannot
+def _restart(at: Layout, intact: Floats, state: Floats, by_lane: Floats) -> None:
+    """Returns the lanes that were empty to the intact solution."""
+    entering = get(by_lane, ENTERING)
+    if any_less(0.5, entering):
+        for item in range(at.demand):
+            put(state, item, if_less(0.5, entering, intact[item], get(state, item)))
+
+
+@formula
+def _enter(
+    grid: Grid,
+    at: Layout,
+    method: Method,
+    states: Floats,
+    trips: Trips,
+    rows: Rows,
+    row: int,
+    work: Work,
+    changes: Compensation,
+    lane: int,
+) -> None:
+    start, which = states[rows.scenario[row]], rows.contingency[row]
+    for item in range(0 if method.shares_factor else at.supplied):
+        work.state[item, lane] = start[item]
+    work.steps_since_switch[lane] = changes.columns[lane] = changes.groups[lane] = 0
+    work.by_lane[MAY_SWITCH, lane] = 0.0
+    if which < 0:
+        return
+    trip(grid, at, trips, rows, row, states, work.state, lane, np.bool_(False))
+    for k in members(trips.lines, which):
+        if method.shares_factor and start[at.closed + trips.lines.items[k]] > 0:
+            remove_line(grid, at, work.state, changes, lane, trips.lines.items[k])
+
+
+@formula
+def _is_solved(at: Layout, method: Method, work: Work, lane: int, steps: int) -> bool:
+    settled = work.by_lane[MISMATCH, lane] < method.tolerance and not work.by_lane[SWITCHED, lane]
+    pinned = np.int64(work.state[at.pinned, lane])
+    if settled and pinned >= 0:
+        return bool(abs(work.state[pinned, lane] - work.state[at.pinned + 1, lane]) < 1e-7)
+    return bool(settled)
+
+
+@formula
+def _is_lost(method: Method, work: Work, lane: int, steps: int) -> bool:
+    by_lane, since = work.by_lane, work.steps_since_switch
+    now, before = by_lane[MISMATCH, lane], by_lane[PREVIOUS, lane]
+    grows = since[lane] > 1 and now > method.growth * before
+    since[lane] = 0 if by_lane[SWITCHED, lane] else since[lane] + 1
+    by_lane[PREVIOUS, lane], by_lane[MAY_SWITCH, lane] = now, 1.0
+    return bool(
+        grows or not now < 1e9 or since[lane] > method.patience or steps >= method.most_steps
+    )
+
+
+@formula
+def _judge_solved(
+    grid: Grid,
+    at: Layout,
+    rows: Rows,
+    criteria: Criteria,
+    work: Work,
+    out: Results,
+    found: Findings,
+) -> None:
+    """Once for each scenario among the lanes that have just been solved."""
+    for lane in range(WIDTH if len(found.extremes) else 0):
+        row = work.row[lane]
+        if row == EMPTY or not out.solved[row]:
+            continue
+        scenario, is_first = rows.scenario[row], True
+        for other in range(WIDTH):
+            row = work.row[other]
+            alike = row != EMPTY and out.solved[row] and rows.scenario[row] == scenario
+            work.judged[other] = row if alike else EMPTY
+            is_first &= not (alike and other < lane)
+        if is_first:
+            judge(grid, at, criteria, scenario, work.state, work.judged, found, work.scratch)
 
 
 @kernel
-def _enforce_reactive_limits(held: Regulation, work: Work) -> None:
-    """Once a flow has settled, each node past a reactive limit holds that limit from then on."""
-    _measure(held, work)
-    settled = if_less(get(work.metrics, PRIMAL), NEAR_ENOUGH_TO_SWITCH, 1.0, 0.0)
-    for i in range(len(held.is_slack)):
-        q, holds = get(work.residual, 4 * i + LAM_Q), get(held.holds_voltage, i)
-        allowed = larger(smaller(q, get(held.q_max, i)), get(held.q_min, i))
-        switch = if_less(
-            1e-6, abs(q - allowed), settled * holds * (1.0 - get(held.is_slack, i)), 0.0
+def _solve(grid: Grid, matrix: Floats, b: Floats) -> None:
+    forward(grid.symbolic, matrix, b)
+    backward(grid.symbolic, matrix, b)
+
+
+@formula
+def _is_shared(at: Layout, state: Floats) -> bool:
+    room = spread(0.0)
+    for item in range(at.island_room, at.pinned):
+        room += get(state, item)
+    return bool(any_less(0.0, room))
+
+
+@kernel
+def _linearise(grid: Grid, at: Layout, work: Work) -> None:
+    """Factors the Jacobian, and finds how the voltages answer the shared slack."""
+    state = work.state
+    jacobian(grid, at, state, work.matrix)
+    factor(grid.symbolic, work.matrix)
+    if not _is_shared(at, state):
+        return
+    for side, response in enumerate((work.up, work.down)):
+        for item in range(len(response)):
+            put(response, item, 0.0)
+        for island in range(islands(at)):
+            per_room = 1.0 / larger(get(state, at.island_room + 2 * island + side), NO_ROOM)
+            for source in range(len(grid.source_node)):
+                node, room = grid.source_node[source], get(state, at.room + 2 * source + side)
+                add(response, 2 * node, in_island(at, state, node, island, room * per_room))
+        _solve(grid, work.matrix, response)
+
+
+@kernel
+def _step(grid: Grid, at: Layout, method: Method, work: Work, changes: Compensation) -> None:
+    state, step = work.state, work.residual
+    if method.shares_factor:
+        forward(grid.symbolic, work.factors, step)
+        for lane in range(WIDTH):
+            if work.row[lane] != EMPTY and changes.columns[lane]:
+                compensate(grid.symbolic, work.factors, changes, lane, step)
+        backward(grid.symbolic, work.factors, step)
+    else:
+        _linearise(grid, at, work)
+        _solve(grid, work.matrix, step)
+        if any_less(-0.5, get(state, at.pinned)):
+            _move_level(grid, at, work)
+    if _is_shared(at, state):
+        _share_slack(at, work)
+    if method.shares_factor:
+        for item in range(len(step)):
+            add(state, item, -get(step, item))
+        return
+    reach = spread(1.0)
+    for i in range(0, len(step), 2):
+        reach = larger(abs(get(step, i)) * (1.0 / LONGEST_ANGLE_STEP), reach)
+        reach = larger(abs(get(step, i + 1)) * (1.0 / LONGEST_VOLTAGE_STEP), reach)
+    length = 1.0 / reach
+    for i in range(0, len(step), 2):
+        add(state, i, -length * get(step, i))
+        vm = get(state, i + 1) - length * get(step, i + 1)
+        put(state, i + 1, if_less(vm, LOWEST_VOLTAGE, np.nan, vm))
+
+
+@kernel
+def _share_slack(at: Layout, work: Work) -> None:
+    """A reference node's angle gives way in proportion to the power that is left to it."""
+    state, step, by_lane = work.state, work.residual, work.by_lane
+    for island in range(islands(at)):
+        for lane in range(WIDTH):
+            i = 2 * max(np.int64(state[at.slack + island, lane]), 0)
+            by_lane[AT_SLACK, lane] = step[i, lane]
+            by_lane[AT_SLACK + 1, lane] = work.up[i, lane]
+            by_lane[AT_SLACK + 2, lane] = work.down[i, lane]
+        per_up, per_down = get(by_lane, AT_SLACK + 1), get(by_lane, AT_SLACK + 2)
+        old = get(state, at.shared + island)
+        needed = get(by_lane, AT_SLACK) + old * if_less(0.0, old, per_up, per_down)
+        new = needed / larger(if_less(0.0, needed, per_up, per_down), NO_ROOM / STIFF)
+        new = within_room(at, state, island, new)
+        put(state, at.shared + island, new)
+        up, down = larger(new, 0.0) - larger(old, 0.0), smaller(new, 0.0) - smaller(old, 0.0)
+        for i in range(len(step)):
+            moved = up * get(work.up, i) + down * get(work.down, i)
+            add(step, i, -in_island(at, state, i // 2, island, moved))
+
+
+@kernel
+def _move_level(grid: Grid, at: Layout, work: Work) -> None:
+    """Changes the level by as much as brings the pinned unknown to its value."""
+    state, step, by_level = work.state, work.residual, work.by_level
+    for item in range(len(step)):
+        put(by_level, item, get(state, at.demand + item))
+    _solve(grid, work.matrix, by_level)
+    for lane in range(WIDTH):
+        pinned = np.int64(state[at.pinned, lane])
+        if pinned < 0:
+            continue
+        island = np.int64(state[at.island + pinned // 2, lane]) - 1
+        slack, shared = (
+            2 * np.int64(state[at.slack + island, lane]),
+            state[at.shared + island, lane],
         )
-        put(held.holds_voltage, i, holds - switch)
-        add(held.q_at_limit, i, switch * allowed)
-        add(work.load, 2 * i + 1, -switch * allowed)
-        add(work.residual, 4 * i + LAM_Q, -switch * allowed)
-    _measure(held, work)
-
-
-@kernel
-def _step(program: Program, held: Regulation, x: Floats, work: Work, dx: Floats) -> None:
-    nodes, zero = len(held.is_slack), spread(0.0)
-    for i in range(nodes):
-        slack, holds = RIGID * get(held.is_slack, i), RIGID * get(held.holds_voltage, i)
-        add(work.matrix, DIAGONAL * i + VA_VA, slack)
-        add(work.matrix, DIAGONAL * i + P_P, -slack)
-        add(work.matrix, DIAGONAL * i + VM_VM, holds)
-        add(work.matrix, DIAGONAL * i + Q_Q, -holds)
-        _, p, _, q = get4(work.residual, 4 * i)
-        put4(dx, 4 * i, (zero, -p, zero, -q))
-    factor(program.symbolic, work.matrix)
-    solve(program.symbolic, work.matrix, dx)
-    moved = spread(REACH)
-    for i in range(nodes):
-        moved = larger(
-            moved, larger(0.25 * abs(get(dx, 4 * i + VA)), 2.0 * abs(get(dx, 4 * i + VM)))
-        )
-    length = REACH / moved
-    for row in range(0, 4 * nodes, 2):
-        add(x, row, length * get(dx, row))
+        room = at.island_room + 2 * island
+        ratio = 0.0
+        if -state[room + 1, lane] < shared < state[room, lane]:
+            response = work.up if shared > 0 else work.down
+            ratio = response[pinned, lane] / response[slack, lane]
+        error = state[pinned, lane] - state[at.pinned + 1, lane]
+        error -= step[pinned, lane] - ratio * step[slack, lane]
+        change = error / (by_level[pinned, lane] - ratio * by_level[slack, lane])
+        state[at.level, lane] += change
+        for item in range(len(step)):
+            step[item, lane] += change * by_level[item, lane]

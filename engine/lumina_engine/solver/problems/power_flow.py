@@ -1,85 +1,284 @@
-"""Power flows at given set points, as planners run them.
+"""Power flows at given set points, for the intact grid and after outages.
 
-Units hold their MW and their bus's voltage until they reach a reactive limit. Each island's slack
-bus takes up the imbalance and has no limits. DC lines and dispatchable loads hold MW and MVAr.
+Units hold their MW, and their bus's voltage as far as their reactive limits go. A unit at a type 1
+bus, a DC line and a dispatchable load hold MW and MVAr. docs/power-flow.md has the whole model.
+
+A row is tried in this order, and its result depends on no other row:
+
+    an outage of a solved scenario   the intact factor, compensated; then Newton's method from there
+    any row                          Newton's method from the given voltages; then from flat;
+                                     then with no reactive limits at the reference bus
+    at last                          a continuation, which reaches the row, or a nose, or neither
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from lumina_engine.arrays import Floats
-from lumina_engine.network.islands import slack_buses
-from lumina_engine.network.physics import by_bus, in_service, scheduled
+from lumina_engine.arrays import Bools, Floats, Ints, overwrite, take
+from lumina_engine.network.islands import de_energise
+from lumina_engine.network.model import Network
+from lumina_engine.network.physics import in_service
 from lumina_engine.network.state import Conditions, Point
+from lumina_engine.scenarios.outages import Outages
 from lumina_engine.solver.circuit import Circuit
-from lumina_engine.solver.equipment import Pieces
-from lumina_engine.solver.formulation import Formulation, MonitoredLimits, in_every_lane
-from lumina_engine.solver.kernels.power_flow import Regulation, run_flows
-from lumina_engine.solver.kernels.program import LAM_P, LAM_Q, VA, VM, Iterate
-from lumina_engine.solver.results import Flow
-from lumina_engine.solver.solution import Solution
+from lumina_engine.solver.flow.continuation import Traced, trace
+from lumina_engine.solver.flow.judging import Judge, Scenarios, blank_summary
+from lumina_engine.solver.flow.runs import CHORD, NEARBY_NEWTON, NEWTON, run
+from lumina_engine.solver.flow.states import FlowModel, States
+from lumina_engine.solver.flow.trips import plan
+from lumina_engine.solver.flow_results import FlowResult, FlowSettings, FlowStatus, FlowSummary
+from lumina_engine.solver.kernels.flow_equations import MOST_RETURNS
+from lumina_engine.solver.kernels.flow_state import Rows
+from lumina_engine.solver.limits import Operation, broken, moved_to, worst_first
+from lumina_engine.solver.results import Family, Flow, Limits
 
-NO_PIECES = Pieces(np.empty(0, int), np.empty(0), np.empty(0), np.empty((0, 2)), np.empty(0))
+BATCH_VALUES = 2_000_000  # of the states that are held at once: 16 MB
+
+
+def schedule(network: Network, conditions: Conditions) -> Point:
+    """The set points that the sweep gives, or else the case. Other voltages are only a start."""
+    gens, stated = network.gens, take(Point.stated(network), np.zeros(len(conditions), dtype=int))
+    pg = stated.pg if conditions.pg is None else conditions.pg
+    if conditions.pmax is not None:  # a unit cannot run above what the scenario makes available
+        pg = np.where(conditions.pmax < gens.pmax, np.minimum(pg, conditions.pmax), pg)
+    vg = np.broadcast_to(gens.vg if conditions.vg is None else conditions.vg, pg.shape)
+    running = in_service(network, conditions).gens & ~gens.is_load & (vg > 0)
+    # As in MATPOWER, the last unit of a bus sets its voltage, unless the sweep moves another's.
+    for sets in (running, running & (vg != gens.vg)):
+        rows, units = np.nonzero(sets)
+        stated.vm[rows, gens.bus[units]] = vg[rows, units]
+    return replace(stated, pg=pg)
+
+
+class _Collected:
+    """The results of a call's rows, which arrive a few at a time."""
+
+    def __init__(self, network: Network, count: int, dense: bool) -> None:
+        self.network, self.dense, self.summary = network, dense, blank_summary(count)
+        self.point = Point.unknown(network, count * dense)
+        self.loading_pct = np.full((count * dense, len(network.branches)), np.nan)
+        self.violated: list[Limits] = []
+
+    def add(self, rows: Ints, summary: FlowSummary) -> None:
+        overwrite(self.summary, rows, summary)
+        self.violated.append(moved_to(summary.violated, rows))
+
+    def add_flows(self, rows: Ints, point: Point, loading_pct: Floats) -> None:
+        overwrite(self.point, rows, point)
+        self.loading_pct[rows] = loading_pct
+
+    def finished(self) -> FlowSummary:
+        return replace(self.summary, violated=worst_first(self.violated, self.network.base_mva))
+
+    def result(self, conditions: Conditions) -> FlowResult:
+        solved = self.summary.status == FlowStatus.SOLVED
+        return FlowResult(solved, self.point, self.loading_pct, self.finished(), conditions)
 
 
 class PowerFlow:
-    def __init__(self, circuit: Circuit) -> None:
-        self.circuit, nothing = circuit, np.zeros(len(circuit.branch), dtype=bool)
-        self.formulation = Formulation(circuit, NO_PIECES, MonitoredLimits(nothing, nothing))
+    """Judges by the limits of the circuit's network. Thread-safe; its kernels release the GIL."""
 
-    def solve(self, conditions: Conditions, set_points: Point) -> Flow:
-        circuit, network, rows = self.circuit, self.circuit.network, len(conditions)
-        gens, on = network.gens, in_service(network, conditions)
-        regulates = on.gens & ~gens.is_load
-        reach = circuit.equipment.unbounded_mw
-        q_min, q_max = (regulates * np.clip(q, -reach, reach) for q in (gens.qmin, gens.qmax))
-        fixed = replace(
-            set_points, pg=set_points.pg * on.gens, qg=set_points.qg * (on.gens & gens.is_load)
-        )
-        demand = conditions.pd + 1j * conditions.qd - scheduled(network, conditions, fixed)
+    def __init__(self, circuit: Circuit, settings: FlowSettings | None = None) -> None:
+        self.circuit, self.network = circuit, circuit.network
+        self.settings = settings or FlowSettings()
+        self._model = FlowModel(circuit, self.settings)
+        self._batch_rows = max(BATCH_VALUES // self._model.layout(1).size, 16)
 
-        def at_bus(by_gen: np.ndarray) -> Floats:
-            return by_bus(network, gens.bus, by_gen)
+    def solve(self, conditions: Conditions, set_points: Point | None = None) -> FlowResult:
+        """At these set points, or the schedule. Every unit's own limits are checked too."""
+        set_points = schedule(self.network, conditions) if set_points is None else set_points
+        conditions, lost = de_energise(self.network, conditions)
+        found = _Collected(self.network, len(conditions), dense=True)
+        for rows in self._batches(np.arange(len(conditions))):
+            given = take(set_points, rows)
+            self._solve_afresh(found, rows, take(conditions, rows), given, given)
+        found.summary.lost_load_mw[:] = lost
+        self._check_units(found, conditions)
+        return found.result(conditions)
 
-        has_unit = at_bus(regulates) > 0
-        is_slack = slack_buses(network, conditions)
-        regulation = Regulation(
-            is_slack=circuit.by_node(is_slack),
-            holds_voltage=circuit.by_node(has_unit | is_slack),
-            q_min=circuit.by_node(at_bus(q_min) / circuit.base),
-            q_max=circuit.by_node(at_bus(q_max) / circuit.base),
-            q_at_limit=np.zeros((1, len(circuit))),
-        )
+    def screen(
+        self,
+        conditions: Conditions,
+        set_points: Point | None,
+        outages: Outages,
+        scenario: Ints,
+        outage: Ints,
+        every_violation: bool = False,
+    ) -> FlowSummary:
+        """Row i is intact scenario `scenario[i]`, as `solve` takes it, after outage `outage[i]`.
 
-        x = np.zeros((rows, 4 * len(circuit)))
-        x[:, VA::4] = circuit.by_node(np.radians(set_points.va))
-        x[:, VM::4] = circuit.by_node(np.where(set_points.vm == 0, 1.0, set_points.vm), 1.0)
-        start = Iterate(x, np.ones((1, 2 * len(circuit))), np.zeros((1, 2 * len(circuit))))
-        batch, lanes, out = self.formulation.prepare(
-            replace(conditions, pd=demand.real, qd=demand.imag), start
+        Unless `every_violation`, only those that are new or worse than when intact are listed.
+        """
+        found = _Collected(self.network, len(scenario), dense=False)
+        self._solve_outages(
+            found, conditions, set_points, outages, scenario, outage, every_violation
         )
-        batch.inputs.reference_weight[:] = 0.0
-        lanes.inputs.reference_weight[:] = 0.0
-        supplied, held = np.empty_like(x), Regulation(*map(in_every_lane, regulation))
-        run_flows(self.formulation.program, batch, regulation, lanes, held, out, supplied)
+        return found.finished()
 
-        solution = Solution(self.formulation, conditions, batch.inputs, out)
-        supplied[~solution.solved] = np.nan
-        p, q = (
-            supplied.take(4 * circuit.node[gens.bus] + part, axis=1) * circuit.base
-            for part in (LAM_P, LAM_Q)
+    def solve_outages(
+        self,
+        conditions: Conditions,
+        set_points: Point | None,
+        outages: Outages,
+        scenario: Ints,
+        outage: Ints,
+    ) -> FlowResult:
+        """The same power flows as `screen`, with their operating points and every violation."""
+        found = _Collected(self.network, len(scenario), dense=True)
+        self._solve_outages(found, conditions, set_points, outages, scenario, outage, True)
+        return found.result(outages.apply(take(conditions, scenario), outage)[0])
+
+    def _batches(self, rows: Ints) -> Iterator[Ints]:
+        for start in range(0, len(rows), self._batch_rows):
+            yield rows[start : start + self._batch_rows]
+
+    def _solve_outages(
+        self,
+        found: _Collected,
+        conditions: Conditions,
+        set_points: Point | None,
+        outages: Outages,
+        scenario: Ints,
+        outage: Ints,
+        lists_all: bool,
+    ) -> None:
+        order = np.argsort(scenario, kind="stable")
+        for batch in self._batches(np.flatnonzero(np.bincount(scenario))):
+            first, last = np.searchsorted(scenario[order], [batch[0], batch[-1] + 1])
+            rows, asked = order[first:last], take(conditions, batch)
+            given = schedule(self.network, asked) if set_points is None else take(set_points, batch)
+            own = np.searchsorted(batch, scenario[rows])
+            scenarios, lost = self._solve_intact(asked, given, lists_all)
+            left = self._solve_from_intact(found, rows, scenarios, lost, outages, own, outage[rows])
+            assert scenarios.intact is not None
+            for some in self._batches(np.flatnonzero(left)):
+                outaged, lost_mw = outages.apply(take(asked, own[some]), outage[rows[some]])
+                dispatch, intact = take(scenarios.dispatch, own[some]), scenarios.intact
+                intact = replace(take(intact, own[some]), point=take(intact.point, own[some]))
+                held = take(given, own[some])
+                self._solve_afresh(found, rows[some], outaged, held, dispatch, intact, lists_all)
+                found.summary.lost_load_mw[rows[some]] = lost_mw
+
+    def _solve_intact(
+        self, conditions: Conditions, set_points: Point, lists_all: bool
+    ) -> tuple[Scenarios, Floats]:
+        """The states that outages start from, and the MW that maintenance has already cut off."""
+        conditions, lost = de_energise(self.network, conditions)
+        found, rows = (
+            _Collected(self.network, len(conditions), dense=True),
+            np.arange(len(conditions)),
         )
-        # Units at one bus share active power by capacity, and sit equally far up their Q ranges.
-        size, extent = (
-            regulates * (np.clip(gens.pmax, 0, reach) + 1e-9),
-            q_max - q_min + 1e-9 * regulates,
+        solved = self._solve_afresh(found, rows, conditions, set_points, set_points)
+        intact = Flow(found.summary.status == FlowStatus.SOLVED, found.point, found.loading_pct)
+        dispatch = take(intact.point, rows)
+        overwrite(dispatch, ~intact.solved, take(set_points, ~intact.solved))
+        # What the units have made up is now part of their schedule, and their modes carry over.
+        states = self._model.states(conditions, set_points, dispatch)
+        states.part("mode")[:] = solved.part("mode")
+        states.part("returns")[:] = MOST_RETURNS * (solved.part("returns") >= MOST_RETURNS)
+        of_units = np.repeat(states.part("units") > 0, 2, axis=1)
+        np.copyto(states.part("q_range"), solved.part("q_range"), where=of_units)
+        return Scenarios(conditions, dispatch, states, intact, lists_all), lost
+
+    def _solve_from_intact(
+        self,
+        found: _Collected,
+        rows: Ints,
+        scenarios: Scenarios,
+        lost_mw: Floats,
+        outages: Outages,
+        scenario: Ints,
+        outage: Ints,
+    ) -> Bools:
+        """Returns which rows are left."""
+        model, judge = self._model, Judge(self._model, scenarios)
+        planned, left = plan(model, scenarios, outages, scenario, outage), np.ones(len(rows), bool)
+        assert scenarios.intact is not None
+        for method in (CHORD, NEARBY_NEWTON):
+            tried = np.flatnonzero(left & planned.is_simple & scenarios.intact.solved[scenario])
+            for some in self._batches(tried) if found.dense else [tried] * bool(len(tried)):
+                chosen = planned.trips, Rows(*(part[some] for part in planned.rows))
+                ran = run(model.grid, method, scenarios.states, chosen, judge.criteria, found.dense)
+                summary = judge.summary(ran, scenario[some])
+                summary.lost_load_mw[:] = lost_mw[scenario[some]] + planned.cut_off_mw[some]
+                found.add(rows[some], summary)
+                left[some] = ~ran.solved
+                if found.dense and ran.solved.any():
+                    done, states = some[ran.solved], take(ran.states, ran.solved)
+                    own = scenario[done]
+                    outaged, _ = outages.apply(take(scenarios.conditions, own), outage[done])
+                    point = model.point(outaged, take(scenarios.dispatch, own), states)
+                    found.add_flows(rows[done], point, judge.loading_pct(states, own))
+        return left
+
+    def _solve_afresh(
+        self,
+        found: _Collected,
+        rows: Ints,
+        conditions: Conditions,
+        set_points: Point,
+        dispatch: Point,
+        intact: Flow | None = None,
+        lists_all: bool = True,
+    ) -> States:
+        """Each row from a state of its own. Returns the states, solved where they could be."""
+        model = self._model
+        traced = self._settle(states := model.states(conditions, set_points, dispatch))
+        judge = Judge(model, Scenarios(conditions, dispatch, states, intact, lists_all))
+        solved, own = traced.status == FlowStatus.SOLVED, np.arange(len(rows))
+        states, final = States(states.at, traced.values), States(states.at, traced.values.copy())
+        final.voltages[~solved] = np.nan
+        ran = run(model.grid, NEWTON, final, criteria=judge.criteria, keep_states=False)
+        weakest = np.r_[self.circuit.nodes.bus, -1][traced.weakest_node]
+        summary = replace(
+            judge.summary(ran, own),
+            status=traced.status,
+            loadability_pct=100 * traced.level,
+            weakest_bus=weakest,
         )
-        size, extent = (w / np.maximum(at_bus(w)[:, gens.bus], 1e-300) for w in (size, extent))
-        pg = fixed.pg + p * size * is_slack[:, gens.bus]
-        qg = fixed.qg + q_min + (q - at_bus(q_min)[:, gens.bus]) * extent
-        known = np.where(solution.solved, 1.0, np.nan)[:, None] * on.dc_lines
-        dc = (part * known for part in (fixed.dc_pf, fixed.dc_qf, fixed.dc_qt))
-        return Flow(
-            solution.solved, Point(*solution.voltages(), pg, qg, *dc), solution.loading_pct()
-        )
+        found.add(rows, summary)
+        if found.dense and solved.any():
+            done = take(states, solved)
+            point = model.point(take(conditions, solved), take(dispatch, solved), done)
+            found.add_flows(rows[solved], point, judge.loading_pct(done, own[solved]))
+        return states
+
+    def _settle(self, states: States) -> Traced:
+        model, count = self._model, len(states)
+        status, values = np.full(count, FlowStatus.UNRESOLVED), states.values.copy()
+        level, weakest = np.full(count, np.nan), np.full(count, -1)
+        rows = np.flatnonzero(np.isfinite(states.values).all(axis=1))  # others have no set points
+
+        def start(flat: bool, lifted: bool) -> States:
+            chosen = take(states, rows)
+            if flat:
+                va, vm = self.circuit.quiet_voltages
+                model.start_from(chosen, np.degrees(va)[None], vm[None])
+            for island in range(chosen.part("slack").shape[1] * lifted):
+                model.lift_reference_limits(chosen, np.ones(len(rows), dtype=bool), island)
+            return chosen
+
+        attempts = [(False, False), (True, False)]
+        attempts += [(False, True)] * (self.settings.q_limits and self.settings.slack == "shared")
+        for flat, lifted in attempts:
+            if len(rows):
+                ran = run(model.grid, NEWTON, start(flat, lifted))
+                status[rows[ran.solved]] = FlowStatus.SOLVED
+                values[rows[ran.solved]], rows = ran.states.values[ran.solved], rows[~ran.solved]
+        if len(rows):
+            traced = trace(model.grid, [start(flat, lifted=True) for flat in (False, True)])
+            status[rows], level[rows], weakest[rows], values[rows] = traced
+        return Traced(status, level, weakest, values)
+
+    def _check_units(self, found: _Collected, conditions: Conditions) -> None:
+        """Adds the units whose own set points are past their limits."""
+        allowed = self.settings.unit_tolerance * self.circuit.base
+        families = [Family.GEN_P, Family.GEN_Q][: 1 + self.settings.q_limits]
+        operation = Operation(self.network, conditions, found.point, found.loading_pct)
+        of_units = broken(operation, dict.fromkeys(families, allowed))
+        others = (take(table, ~np.isin(table.family, families)) for table in found.violated)
+        found.violated = [*others, *of_units]
+        for table in of_units:
+            found.summary.breaks[table.row] = True

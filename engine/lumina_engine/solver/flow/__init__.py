@@ -1,0 +1,1 @@
+"""The parts of the power flow: its states, its kernel calls, its limits and its continuation."""

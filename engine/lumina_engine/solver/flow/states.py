@@ -1,0 +1,326 @@
+"""Makes the kernels' states of scenarios and set points, and operating points of solved states."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from lumina_engine.arrays import Bools, Floats, Ints
+from lumina_engine.network.islands import (
+    components,
+    islands_by_row,
+    slack_buses,
+    stand_in_slack_buses,
+)
+from lumina_engine.network.model import BusKind, Network
+from lumina_engine.network.physics import bus_shunts, by_bus, in_service, scheduled
+from lumina_engine.network.slack_sharing import room
+from lumina_engine.network.state import Conditions, Point
+from lumina_engine.solver.circuit import Circuit
+from lumina_engine.solver.flow_results import FlowSettings
+from lumina_engine.solver.kernels.flow_equations import MOST_RETURNS
+from lumina_engine.solver.kernels.flow_state import AT_MAX, HOLDS_LOW, NO_LIMIT, Grid, Layout, Lists
+from lumina_engine.solver.kernels.program import BLOCK, DIAGONAL, SymbolicFactor
+from lumina_engine.solver.symbolic import indices
+
+
+class Units(NamedTuple):
+    """[scenario, unit], in MW and MVAr."""
+
+    regulates: Bools
+    pg: Floats
+    qg: Floats  # of a unit that does not regulate
+    up: Floats
+    down: Floats
+    qmin: Floats  # of a unit that regulates
+    qmax: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class States:
+    at: Layout
+    values: Floats  # [row, item]
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def part(self, name: str) -> Floats:
+        """A view of one of the layout's parts."""
+        k = self.at._fields.index(name)
+        return self.values[:, self.at[k] : self.at[k + 1]]
+
+    @property
+    def voltages(self) -> Floats:
+        return self.values[:, : self.at.mode]
+
+
+class FlowModel:
+    """A circuit with a power flow's settings."""
+
+    def __init__(self, circuit: Circuit, settings: FlowSettings) -> None:
+        self.circuit, self.settings = circuit, settings
+        self.network = network = circuit.network
+        self.grid = _grid(circuit)
+        self.source_bus = circuit.nodes.bus[self.grid.source_node]
+        self._has_switched_shunts = (network.shunts.is_switched & network.shunt_on).any()
+        branches, tied = network.branches, network.branches.is_tie & network.branch_on
+        joined = components(len(network.buses), branches.from_bus[tied], branches.to_bus[tied])
+        self._first_tied = np.unique(joined, return_index=True)[1][joined]
+
+    def layout(self, islands: int) -> Layout:
+        grid, nodes = self.grid, len(self.circuit)
+        sources, lines = len(grid.source_node), len(grid.near)
+        sizes = dict.fromkeys(("mode", "returns", "stiff", "units"), sources)
+        sizes |= dict.fromkeys(("room", "q_range", "band", "supplied"), 2 * sources)
+        sizes |= dict.fromkeys(("shared", "slack", "unbalanced"), islands)
+        sizes |= {"level": 1, "pinned": 2, "island_room": 2 * islands, "closed": lines}
+        sizes |= {"demand": 2 * nodes, "island": nodes, "shunt": 2 * len(grid.shunt_node)}
+        sizes |= {"flow_squared": lines}
+        starts = np.cumsum([2 * nodes, *(sizes[name] for name in Layout._fields[:-1])])
+        return Layout(*starts.tolist())
+
+    def units(self, conditions: Conditions, dispatch: Point, is_slack: Bools) -> Units:
+        network, gens = self.network, self.network.gens
+        on = in_service(network, conditions).gens
+        at_pv_bus = (network.buses.kind[gens.bus] != BusKind.LOAD) | is_slack[:, gens.bus]
+        regulates, pg = on & ~gens.is_load & at_pv_bus, dispatch.pg * on
+        widest = NO_LIMIT * self.circuit.base
+        qmin, qmax = (regulates * np.clip(q, -widest, widest) for q in (gens.qmin, gens.qmax))
+        fixed = dispatch.qg * (on & ~regulates)
+        return Units(regulates, pg, fixed, *room(network, conditions, pg), qmin, qmax)
+
+    def contributions(self, units: Units) -> Floats:
+        """What each unit adds to its node's state, as `Trips.unit`."""
+        shares, base = self.settings.slack == "shared", self.circuit.base
+        q_range = [units.qmin, units.qmax]
+        if not self.settings.q_limits:
+            q_range = [sign * NO_LIMIT * base * units.regulates for sign in (-1, 1)]
+        parts = [-units.pg, -units.qg, units.up * shares, units.down * shares, *q_range]
+        return np.stack([*(part / base for part in parts), units.regulates], axis=-1)
+
+    def states(self, conditions: Conditions, set_points: Point, dispatch: Point) -> States:
+        """Ready to solve. `set_points` gives the voltages to hold, and `dispatch` all else."""
+        network, circuit = self.network, self.circuit
+        on, number = in_service(network, conditions), islands_by_row(network, conditions)
+        is_slack = slack_buses(network, conditions, number)
+        rows, slack = np.nonzero(is_slack)
+        rank = np.arange(len(rows)) - np.searchsorted(rows, rows)
+        renumbered = np.zeros(number.max(initial=0) + 1)
+        renumbered[number[rows, slack]] = rank + 1
+
+        at = self.layout(int(rank.max(initial=0)) + 1)
+        states = States(at, np.zeros((len(conditions), at.size)))
+        self.start_from(states, dispatch.va, dispatch.vm)
+        states.part("level")[:], states.part("pinned")[:], states.part("slack")[:] = 1, -1, -1
+        states.part("slack")[rows, rank] = circuit.node[slack]
+        states.part("island")[:] = circuit.by_node(renumbered[number] * on.buses)
+        states.part("closed")[:] = on.branches[:, circuit.branch]
+
+        units = self.units(conditions, dispatch, is_slack)
+        held = scheduled(network, conditions, replace(dispatch, qg=units.qg))
+        demand = (conditions.pd + 1j * conditions.qd - held) * on.buses / circuit.base
+        shunts = bus_shunts(network, conditions, dispatch) * on.buses / circuit.base
+        shunts = shunts[:, circuit.nodes.bus[self.grid.shunt_node]]
+        _pair(states.part("demand"), circuit.by_node(demand.real), circuit.by_node(demand.imag))
+        _pair(states.part("shunt"), shunts.real, shunts.imag)
+
+        self._set_sources(states, units, set_points.vm)
+        if self._has_switched_shunts:
+            self._set_switched_shunts(states, conditions, set_points, dispatch)
+        # A reference bus with no unit, as at a DC line's end, holds its voltage all the same.
+        source = self.grid.source_at[circuit.node[slack]]
+        states.voltages[rows[source < 0]] = np.nan  # an island with nothing to balance it
+        bare = (states.part("units")[rows, source] == 0) & (source >= 0)
+        self._hold(states, rows[bare], source[bare], set_points.vm[rows[bare], slack[bare]])
+        # So does one that no other unit could take over from, and a single slack.
+        regulating = (states.part("units") > 0) & (states.part("mode") == HOLDS_LOW)
+        island = states.part("island")[:, self.grid.source_node]
+        for k in range(states.part("slack").shape[1]):
+            alone = (regulating & (island == k + 1)).sum(axis=1) < 2
+            self.lift_reference_limits(states, alone | (self.settings.slack == "single"), k)
+        return states
+
+    def start_from(self, states: States, va: Floats, vm: Floats) -> None:
+        """Tied buses start alike, or Newton's first step would see a huge flow between them."""
+        angle, vm = np.radians(va[:, self._first_tied]), vm[:, self._first_tied]
+        magnitude = self.circuit.by_node(np.where(vm <= 0, 1.0, vm), 1.0)
+        _pair(states.voltages, self.circuit.by_node(angle), magnitude)
+
+    def lift_reference_limits(self, states: States, chosen: Bools, island: int) -> None:
+        """In these rows, the island's reference bus holds its voltage whatever that takes."""
+        node = states.part("slack")[:, island].astype(np.int64)
+        rows = np.flatnonzero(chosen & (node >= 0))
+        source = self.grid.source_at[node[rows]]
+        self._hold(states, rows, source, states.part("band")[rows, 2 * source])
+
+    def point(self, conditions: Conditions, dispatch: Point, states: States) -> Point:
+        """The operating points of solved states."""
+        circuit, gens = self.circuit, self.network.gens
+        live = states.part("island")[:, circuit.node] > 0
+        va, vm = (states.voltages[:, 2 * circuit.node + k] * live for k in range(2))
+        p, q = np.zeros((2, *live.shape))
+        p[:, self.source_bus], q[:, self.source_bus] = _unpair(states.part("supplied"))
+        rows, island, slack = self.slack_buses(states)
+        p[rows, slack] += states.part("unbalanced")[rows, island]
+        units = self.units(conditions, dispatch, self.is_slack(states))
+
+        # The units of a bus share its MW by their room, and sit equally far up their MVAr ranges.
+        p, q = p[:, gens.bus] * circuit.base, q * circuit.base
+        leads = self.leading(units)
+        weight = np.where(p > 0, units.up, units.down)
+        used = np.clip(p / np.maximum(self.at_own_bus(weight), 1e-12), -1, 1)
+        pg = units.pg + weight * used + leads * (p - used * self.at_own_bus(weight))
+        above, extent = q[:, gens.bus] - self.at_own_bus(units.qmin), units.qmax - units.qmin
+        used = np.clip(above / np.maximum(self.at_own_bus(extent), 1e-12), 0, 1)
+        qg = (
+            units.qg + units.qmin + extent * used + leads * (above - used * self.at_own_bus(extent))
+        )
+
+        dc_on = in_service(self.network, conditions).dc_lines
+        dc = (part * dc_on for part in (dispatch.dc_pf, dispatch.dc_qf, dispatch.dc_qt))
+        point = Point(np.degrees(va), vm, pg, qg, *dc)
+        if not self._has_switched_shunts:
+            return point
+        q[:, self.source_bus] *= states.part("units") == 0
+        bs, down, up = self._shunt_ranges(conditions, dispatch)
+        bus = self.network.shunts.bus
+        added = (q / np.maximum(vm, 1e-6) ** 2)[:, bus]
+        weight = np.where(added > 0, up, -down)
+        bs = bs + added * weight / np.maximum(by_bus(self.network, bus, weight)[:, bus], 1e-12)
+        return replace(point, bs=bs)
+
+    def slack_buses(self, states: States) -> tuple[Ints, Ints, Ints]:
+        """The row, island (from 0) and bus of each reference node."""
+        rows, island = np.nonzero(states.part("slack") >= 0)
+        return rows, island, self.circuit.nodes.bus[states.part("slack")[rows, island].astype(int)]
+
+    def is_slack(self, states: States) -> Bools:
+        is_slack = np.zeros((len(states), len(self.network.buses)), dtype=bool)
+        rows, _, bus = self.slack_buses(states)
+        is_slack[rows, bus] = True
+        return is_slack
+
+    def leading(self, units: Units) -> Bools:
+        """The first regulating unit of each bus. It takes what the bus's units have no room for."""
+        bus = self.network.gens.bus
+        order = np.argsort(bus, kind="stable")
+        before = np.cumsum(units.regulates[:, order], axis=1) - units.regulates[:, order]
+        is_first: Bools = before == before[:, np.searchsorted(bus[order], bus[order])]
+        return np.asarray(units.regulates & is_first[:, np.argsort(order)])
+
+    def at_own_bus(self, by_unit: Floats) -> Floats:
+        bus = self.network.gens.bus
+        return by_bus(self.network, bus, by_unit)[:, bus]
+
+    def _set_sources(self, states: States, units: Units, vm: Floats) -> None:
+        up, down, q_low, q_high, count = (
+            by_bus(self.network, self.network.gens.bus, part)[:, self.source_bus]
+            for part in np.moveaxis(self.contributions(units), -1, 0)[2:]
+        )
+        regulates, target = count > 0, vm[:, self.source_bus]
+        states.part("units")[:] = count
+        _pair(states.part("room"), up, down)
+        _pair(states.part("q_range"), q_low, q_high)
+        _pair(states.part("band"), *(np.where(regulates, target, v) for v in (-NO_LIMIT, NO_LIMIT)))
+        has_no_range = regulates & (q_high <= q_low)
+        states.part("mode")[:] = np.where(has_no_range, AT_MAX, HOLDS_LOW * regulates)
+        states.part("returns")[:] = MOST_RETURNS * has_no_range
+        island, totals = states.part("island")[:, self.grid.source_node], states.part("island_room")
+        for item in range(totals.shape[1]):
+            totals[:, item] = ((up, down)[item % 2] * (island == item // 2 + 1)).sum(axis=1)
+
+    def _set_switched_shunts(
+        self, states: States, conditions: Conditions, set_points: Point, dispatch: Point
+    ) -> None:
+        """They regulate where no unit does. Those of a bus move together, in their common band."""
+        network, shunts = self.network, self.network.shunts
+        _, down, up = self._shunt_ranges(conditions, dispatch)
+        rows, switched = np.nonzero(up > down)
+        low, high = np.full(
+            (2, *set_points.vm.shape), np.array([-NO_LIMIT, NO_LIMIT])[:, None, None]
+        )
+        np.maximum.at(low, (rows, shunts.bus[switched]), shunts.vlow[switched])
+        np.minimum.at(high, (rows, shunts.bus[switched]), shunts.vhigh[switched])
+        low, high = np.minimum(low, high), np.maximum(low, high)
+        if set_points.bs is not None:  # an optimum has chosen the voltage along with the setting
+            chosen = np.where(np.isnan(set_points.bs).all(axis=1)[:, None], np.nan, set_points.vm)
+            low, high = np.fmin(low, chosen), np.fmax(high, chosen)
+        ranges = (by_bus(network, shunts.bus, b) / self.circuit.base for b in (down, up))
+        free = states.part("units") == 0
+        for name, pair in (("band", (low, high)), ("q_range", tuple(ranges))):
+            for k, values in enumerate(pair):
+                np.copyto(states.part(name)[:, k::2], values[:, self.source_bus], where=free)
+        states.part("mode")[free & np.equal(low, high)[:, self.source_bus]] = HOLDS_LOW
+
+    def _shunt_ranges(
+        self, conditions: Conditions, dispatch: Point
+    ) -> tuple[Floats, Floats, Floats]:
+        """[scenario, shunt]: each one's setting in MVAr, and how far it can move down and up."""
+        shunts, on = self.network.shunts, shunts_in_service(self.network, conditions)
+        bs = np.full(on.shape, np.nan) if dispatch.bs is None else dispatch.bs
+        bs = np.where(np.isnan(bs), shunts.bs, bs)
+        on = on & shunts.is_switched
+        return bs, np.minimum(shunts.bmin - bs, 0) * on, np.maximum(shunts.bmax - bs, 0) * on
+
+    def _hold(self, states: States, rows: Ints, source: Ints, vm: Floats) -> None:
+        states.part("mode")[rows, source], states.part("returns")[rows, source] = HOLDS_LOW, 0
+        for k, limit in enumerate((-NO_LIMIT, NO_LIMIT)):
+            states.part("band")[rows, 2 * source + k] = vm
+            states.part("q_range")[rows, 2 * source + k] = limit
+
+
+def shunts_in_service(network: Network, conditions: Conditions) -> Bools:
+    """[scenario, shunt]."""
+    on = network.shunts.status & in_service(network, conditions).buses[:, network.shunts.bus]
+    on = on if conditions.shunt_on is None else on & conditions.shunt_on
+    return np.broadcast_to(on, (len(conditions), len(network.shunts)))
+
+
+def _grid(circuit: Circuit) -> Grid:
+    network, lines, size = circuit.network, circuit.lines, len(circuit)
+    shunts, buses = network.shunts, network.buses
+    ends = np.r_[lines.near, lines.far].astype(np.int64)
+    starts = np.r_[0, np.cumsum(np.bincount(ends, minlength=size))]
+    lines_at = Lists(starts, np.argsort(ends, kind="stable") % max(len(lines.near), 1))
+    possible = [network.gens.bus, shunts.bus[shunts.is_switched], stand_in_slack_buses(network)]
+    sources = np.unique(circuit.node[np.concatenate(possible)])
+    shunted = np.flatnonzero((buses.gs != 0) | (buses.bs != 0))
+    shunted = np.unique(circuit.node[np.r_[shunts.bus, shunted]])
+    block = (lines.block - DIAGONAL * size) // BLOCK
+    return Grid(
+        circuit.symbolic,
+        _height(circuit.symbolic),
+        lines.near,
+        lines.far,
+        indices(block),
+        lines.y,
+        lines_at,
+        indices(sources),
+        places(sources, size),
+        indices(shunted),
+        places(shunted, size),
+    )
+
+
+def _height(symbolic: SymbolicFactor) -> int:
+    starts, parents = symbolic.column_start.tolist(), symbolic.row.tolist()
+    depth = [1] * (len(starts) - 1)
+    for node in reversed(range(len(depth))):
+        if starts[node] < starts[node + 1]:
+            depth[node] += depth[parents[starts[node]]]
+    return max(depth)
+
+
+def places(chosen: Ints, size: int) -> Ints:
+    """Each item's place among the chosen ones, or -1."""
+    place = np.full(size, -1)
+    place[chosen] = np.arange(len(chosen))
+    return place
+
+
+def _pair(target: Floats, first: Floats, second: Floats) -> None:
+    target[:, 0::2], target[:, 1::2] = first, second
+
+
+def _unpair(pairs: Floats) -> tuple[Floats, Floats]:
+    return pairs[:, 0::2], pairs[:, 1::2]
