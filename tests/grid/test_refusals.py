@@ -22,7 +22,6 @@ LOAD = "mpc.gen(3, [2:5 9 10]) = "
         ("mpc.bus(2, 13) = 1.2;", 7, "Bus 2 has VMIN = 1.2 above VMAX = 1.06"),
         ("mpc.bus(2, 12:13) = 0;", 7, "VMAX = 0"),
         ("mpc.gen(3, 10) = 91;", 15, "PMIN = 91 above PMAX = 90"),
-        ("mpc.branch(2, 3:4) = 0;", 19, "Branch 2 (1–3) is in service with zero impedance"),
         ("mpc.branch(2, 2) = 1;", 19, "from bus 1 to itself"),
         ("mpc.branch(2, 6) = -1;", 19, "RATE_A = -1"),
         (LOAD + "[-10 -1 0 -4 0 -20];", 15, "QG = -1, where its limits imply -2"),
@@ -35,7 +34,6 @@ LOAD = "mpc.gen(3, [2:5 9 10]) = "
         ("mpc.gencost(2, 1:8) = [1 0 0 2 5 0 5 100];", 26, "do not rise"),
         ("mpc.gencost(3, :) = [];", 24, "2 rows for 3 generators"),
         ("mpc.bus(:, 13) = [];", 5, "has 12 columns"),
-        ("mpc.bus(:, 2) = 4;", 5, "Every bus is isolated"),
         ("mpc.baseMVA = 0;", 4, "baseMVA"),
         ("mpc.version = '3';", 3, "version"),
         ("mpc.A = sparse(1, 2, 1, 1, 16); mpc.u = 1;", 29, "user-defined constraints"),
@@ -62,6 +60,7 @@ def test_line_and_cause(refusal, added, line, message):
         ({"\t140\t": "\t14O\t"}, "line 8: Cannot make sense"),
         ({"0.01\t14": "0,01\t14", "0.03": "0,03", "0.05\t41": "0,05\t41"}, "decimal commas"),
         ({"mpc.version = '2';": "", "-360\t360": "-4\t4"}, "Add mpc.version"),
+        ({"mpc.gen = [": "mpc.bus(:, 2) = 4;\nmpc.gen = ["}, "Every bus is isolated"),
         ({"mpc.branch": "mpc.lines"}, "no `branch` data"),
         ({"41\t30;\n];": "41"}, "line 24: This [ is never closed"),
     ],
@@ -71,7 +70,7 @@ def test_slips_of_typing(refusal, swaps, message):
 
 
 def test_every_offender_is_listed(refusal):
-    error = refusal("mpc.gen(1:2, 10) = 999; mpc.branch(5, 3:4) = 0; mpc.gencost(1, 1) = 0;")
+    error = refusal("mpc.gen(1:2, 10) = 999; mpc.branch(5, 1:2) = 1; mpc.gencost(1, 1) = 0;")
     assert "4 problems" in error
     assert all(f"line {line}:" in error for line in (13, 14, 22, 25))
 

@@ -91,16 +91,11 @@ def _text(selection: Selection, name: str, line: dict[str, Any], solved: Solved,
 
 
 def _with_running_references(case: Network) -> Network:
-    """`runpf` fails on a reference bus with no unit running, so the slack bus takes its place.
-
-    That changes no optimum, unless the island has a second reference whose angle is tied to it.
-    """
+    """`runpf` fails on a reference bus with no unit running, so the slack bus takes its place."""
     kind, island = case.buses.kind.copy(), islands(case)
     for slack in np.flatnonzero(slack_buses(case, Conditions.of(case))[0]):
-        references = (kind == BusKind.REFERENCE) & (island == island[slack])
-        if references.sum() == 1:
-            kind[references] = BusKind.LOAD
-            kind[slack] = BusKind.REFERENCE
+        kind[(kind == BusKind.REFERENCE) & (island == island[slack])] = BusKind.GENERATOR
+        kind[slack] = BusKind.REFERENCE
     return replace(case, buses=replace(case.buses, kind=kind))
 
 

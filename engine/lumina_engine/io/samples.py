@@ -9,6 +9,8 @@ from lumina_engine.bundled import bundled
 from lumina_engine.errors import InputError
 from lumina_engine.folders import expanded
 
+CASE_SUFFIXES = (".m", ".mat", ".raw", ".rawx", ".json", ".aux", ".epc")
+
 
 def sample_cases() -> dict[str, Path]:
     """Short name (`case118`) to file, smallest grid first."""
@@ -21,7 +23,7 @@ def sample_sweeps() -> dict[str, Path]:
 
 
 def find_case(name: Path | str) -> Path:
-    return _find(name, sample_cases(), (".m", ".mat"), "case")
+    return _find(name, sample_cases(), CASE_SUFFIXES, "case")
 
 
 def find_sweep(name: Path | str) -> Path:

@@ -10,9 +10,19 @@ from lumina_engine.network.model import Cost, Network, Polynomial
 _LOADS_AND_OPERATING_POINT = frozenset(
     {"pd", "qd", "vm", "va", "pg", "qg", "vg", "pf", "qf", "qt", "vf", "vt"}
 )
-_DESCRIPTIONS = frozenset({"name", "id", "circuit", "position"})
+_DESCRIPTIONS = frozenset({"name", "id", "circuit", "position", "owner"})
 # These count only where a case has them, so that stored runs and models still find their case.
-_EXTENSIONS = frozenset({"is_star", "shunt_from", "shunt_to"})
+_EXTENSIONS = frozenset(
+    {
+        "is_star",
+        "shunt_from",
+        "shunt_to",
+        "emergency_vmax",
+        "emergency_vmin",
+        "max_drop",
+        "max_rise",
+    }
+)
 
 
 def fingerprint(network: Network) -> str:

@@ -40,7 +40,7 @@ def branch_label(network: Network, row: int) -> str:
     """`branch 38 (26–30)`, or with all that a case may add, `branch 38 (Name, 26–30 circuit 1)`."""
     branches = network.branches
     place = "–".join(map(str, branch_buses(network, row)))
-    place += _prefixed(" circuit ", _text(branches.circuit, row))
+    place += _identified("circuit", _text(branches.circuit, row))
     winding = network.buses.number[branches.from_bus[row]]
     leg = f"winding at {winding}" if row in network.windings else ""
     return _labelled(f"branch {row + 1}", _text(branches.name, row), place, leg)
@@ -56,7 +56,7 @@ def dc_line_label(network: Network, row: int) -> str:
 def gen_label(network: Network, row: int) -> str:
     """`generator 3 (bus 10)`, or with all that a case may add, `... (Name, bus 10 unit G1)`."""
     gens = network.gens
-    place = f"bus {network.buses.number[gens.bus[row]]}" + _prefixed(" unit ", _text(gens.id, row))
+    place = f"bus {network.buses.number[gens.bus[row]]}" + _identified("unit", _text(gens.id, row))
     return _labelled(f"generator {row + 1}", _text(gens.name, row), place)
 
 
@@ -64,7 +64,7 @@ def shunt_label(network: Network, row: int) -> str:
     """`shunt at bus 106`, or `shunt 1 at bus 106 (Name)`."""
     shunts = network.shunts
     which, bus = _prefixed(" ", _text(shunts.id, row)), network.buses.number[shunts.bus[row]]
-    return _labelled(f"shunt{which} at bus {bus}", _text(shunts.name, row))
+    return _labelled(f"shunt{which.removeprefix(' shunt')} at bus {bus}", _text(shunts.name, row))
 
 
 def branch_buses(network: Network, row: int) -> list[int]:
@@ -78,14 +78,14 @@ def branch_buses(network: Network, row: int) -> list[int]:
 
 def branch_key(network: Network, row: int) -> str:
     """As a contingency file has it: `branch:38`, or `branch:26-30#1` if the case has circuits."""
-    if circuit := _text(network.branches.circuit, row):
+    if circuit := compact_id(network.branches.circuit, row):
         return f"branch:{'-'.join(map(str, branch_buses(network, row)))}#{circuit}"
     return f"branch:{row + 1}"
 
 
 def gen_key(network: Network, row: int) -> str:
     """`gen:3`, or `gen:10#G1` (bus and unit) if the case has unit ids."""
-    if unit := _text(network.gens.id, row):
+    if unit := compact_id(network.gens.id, row):
         return f"gen:{network.buses.number[network.gens.bus[row]]}#{unit}"
     return f"gen:{row + 1}"
 
@@ -93,7 +93,17 @@ def gen_key(network: Network, row: int) -> str:
 def shunt_key(network: Network, row: int) -> str:
     """`shunt:106` (its bus), or `shunt:106#1` if the case has shunt ids."""
     bus = network.buses.number[network.shunts.bus[row]]
-    return f"shunt:{bus}" + _prefixed("#", _text(network.shunts.id, row))
+    return f"shunt:{bus}" + _prefixed("#", compact_id(network.shunts.id, row))
+
+
+def compact_id(ids: Texts | None, row: int) -> str:
+    """An element's id as one word."""
+    return _text(ids, row).replace(" ", "")
+
+
+def _identified(noun: str, identifier: str) -> str:
+    """An id such as pandapower's `line 3` has its own noun."""
+    return _prefixed(", " if " " in identifier else f" {noun} ", identifier)
 
 
 def _text(texts: Texts | None, row: int) -> str:

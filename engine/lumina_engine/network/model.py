@@ -18,6 +18,9 @@ from lumina_engine.arrays import Bools, Complexes, Floats, Ints
 # voltage by 1e-5 p.u., and rounding in its flow stays far below any solver's tolerance.
 TIE_IMPEDANCE = 1e-6
 
+# PMIN < 0 = PMAX marks a dispatchable load. A unit that only absorbs power has this PMAX instead.
+ALMOST_ZERO_MW = -1e-9
+
 Texts = tuple[str, ...]
 
 
@@ -62,7 +65,12 @@ class Buses:
     vmax: Floats
     vmin: Floats
     name: Texts | None = None
-    is_star: Bools | None = None  # the inner node of a three-winding transformer
+    is_star: Bools | None = None  # the inner node of a three-winding transformer or an equivalent
+    emergency_vmax: Floats | None = None  # the band after an outage
+    emergency_vmin: Floats | None = None
+    max_drop: Floats | None = None  # p.u. by which an outage may move the voltage
+    max_rise: Floats | None = None
+    owner: Ints | None = None
     position: Floats | None = None  # [bus, 2]: longitude and latitude, or x and y; NaN if unknown
 
     def __len__(self) -> int:
@@ -229,7 +237,7 @@ class Network:
         legs: dict[int, list[int]] = {}
         for row in np.flatnonzero(self.is_star[self.branches.to_bus]).tolist():
             legs.setdefault(int(self.branches.to_bus[row]), []).append(row)
-        return {row: tuple(rows) for rows in legs.values() for row in rows}
+        return {row: tuple(rows) for rows in legs.values() if len(rows) > 1 for row in rows}
 
     def whole(self, branch: int) -> tuple[int, ...]:
         """The branches that go out with this one, itself included."""

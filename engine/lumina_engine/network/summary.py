@@ -77,17 +77,20 @@ class CaseSummary:
 
 def summarise_case(network: Network) -> CaseSummary:
     buses, gens, branches = network.buses, network.gens, network.branches
-    live, closed, island = network.bus_on, network.branch_on, islands(network)
+    live, closed, island = network.bus_on & ~network.is_star, network.branch_on, islands(network)
     running = network.gen_on & ~gens.is_load
+    is_transformer = (branches.ratio != 0) | (branches.shift != 0)
     rated = int((closed & np.isfinite(branches.rate_a)).sum())
     return CaseSummary(
         name=network.name,
         base_mva=network.base_mva,
-        buses=Count.of(live),
+        buses=Count.of(live[~network.is_star]),
         generators=Count.of(network.gen_on),
         branches=Count.of(closed),
         dc_lines=Count.of(network.dc_line_on),
-        transformers=int((closed & ((branches.ratio != 0) | (branches.shift != 0))).sum()),
+        transformers=len(
+            {network.whole(row) for row in np.flatnonzero(closed & is_transformer).tolist()}
+        ),
         rated_branches=rated,
         islands=len(np.unique(island[live])),
         areas=len(np.unique(buses.area[live])),
@@ -121,10 +124,14 @@ def _costs(network: Network) -> str:
 
 
 def _features(network: Network) -> tuple[str, ...]:
-    buses, gens, branches = network.buses, network.gens, network.branches
+    gens, branches, shunts = network.gens, network.branches, network.shunts
+    stars = branches.to_bus[list(network.windings)]
     angle_limited = np.isfinite(branches.angmin) | np.isfinite(branches.angmax)
     masks = {
-        "shunt": network.bus_on & ((buses.gs != 0) | (buses.bs != 0)),
+        "shunt": network.shunt_on & ~shunts.is_switched,
+        "switched shunt": network.shunt_on & shunts.is_switched,
+        "three-winding transformer": network.bus_on[np.unique(stars)],
+        "switch": network.branch_on & branches.is_tie,
         "phase shifter": network.branch_on & (branches.shift != 0),
         "angle limit": network.branch_on & angle_limited,
         "capability curve": network.gen_on & (gens.pc1 < gens.pc2),
@@ -154,6 +161,13 @@ def _island_notes(network: Network, island: Ints) -> list[str]:
     sources = np.concatenate([network.gens.bus[network.gen_on], *dc_ends])
     supplied = np.isin(island, island[sources])
     referenced = np.isin(island, island[buses.kind == BusKind.REFERENCE])
+    references = np.flatnonzero(buses.kind == BusKind.REFERENCE)
+    first = np.unique(island[references], return_index=True)[1]
+    if len(further := np.delete(references, first)):
+        notes.append(
+            "An island has one reference bus, the first in the case. Further ones count as"
+            f" generator buses: {len(further):,}, first {bus_label(network, further[0])}."
+        )
     for lacking, what in (
         (~supplied, "no path to a generator in service"),
         (supplied & ~referenced, "no reference bus in their island, so one is chosen"),

@@ -1,102 +1,41 @@
-"""Reads a MATPOWER case into the typed network, without ever running the file."""
+"""Reads a case in any format into the typed network, without ever running the file."""
 
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-
-from lumina_engine.io.cases.matpower.casefile import CaseFile, open_case_file
-from lumina_engine.io.cases.matpower.columns import (
-    ALMOST_ZERO_MW,
-    BRANCH,
-    BUS,
-    BUS_REFERENCES,
-    CAPABILITY_CURVE,
-    DC_LINE,
-    GEN,
-    RATINGS,
-)
-from lumina_engine.io.cases.matpower.costs import read_costs
-from lumina_engine.io.cases.matpower.validation import CaseErrors, Table, check_cells, check_network
+from lumina_engine.errors import InputError
 from lumina_engine.io.samples import find_case
-from lumina_engine.network.labels import counted, printable
-from lumina_engine.network.model import Branches, Buses, DcLines, Generators, Network
+from lumina_engine.network.model import Network
 
-_UNRATED = 1e10  # MATPOWER takes a rating of this size, like one of 0, as no limit
+_LOADS = ("This is a table, not a case.", "Name the case first. Loads go after --loads.")
+_NOT_READ = {
+    ".sav": ("A .sav file can be read only by PSS/E or PSLF.", "Save the case there as .raw."),
+    ".pwb": ("A .pwb file is PowerWorld's own.", "Save the case there as .raw or .aux."),
+    ".p": ("A pickle can run code, so it is not opened.", "Save it with pandapower.to_json."),
+    ".csv": _LOADS,
+    ".xlsx": _LOADS,
+    ".parquet": _LOADS,
+}
 
 
 def read_case(path: Path | str) -> Network:
-    """Reads a `.m` or `.mat` file, or a bundled sample by name. Bad input is an `InputError`."""
-    case = open_case_file(find_case(path))
-    base_mva = _base_mva(case)
-    tables = {layout.table: case.table(layout) for layout in (BUS, GEN, BRANCH, DC_LINE)}
-    mbase = tables[GEN.table]["mbase"]
-    mbase[np.isnan(mbase)] = base_mva  # pandapower leaves it so, and no result depends on it
-    errors = CaseErrors(case)
-    with np.errstate(all="ignore"):
-        check_cells(errors, tables)
-        errors.raise_if_any()
-        network = _network(case, base_mva, tables)
-        check_network(errors, network)
-        costs = read_costs(errors, "gencost", GEN.element, network.gen_on, blocks=(1, 2))
-        dc_costs = read_costs(errors, "dclinecost", DC_LINE.element, network.dc_line_on)
-        errors.raise_if_any()
-    gens, count = network.gens, len(network.gens)
-    curves: dict[str, Any] = {
-        name: np.where(gens.pc1 < gens.pc2, getattr(gens, name), 0.0) for name in CAPABILITY_CURVE
-    }
-    return replace(
-        network,
-        gens=replace(gens, p_cost=costs[:count] or None, q_cost=costs[count:] or None, **curves),
-        dc_lines=replace(network.dc_lines, cost=dc_costs or None),
-        notes=tuple(case.notes),
-    )
+    """Reads a file by its suffix, or a bundled sample by name. Bad input is an `InputError`."""
+    path = find_case(path)
+    suffix = path.suffix.lower()
+    if suffix in _NOT_READ:
+        raise InputError(*_NOT_READ[suffix], path)
+    # Each reader brings its own library, so only the one in use is imported.
+    if suffix in (".raw", ".rawx"):
+        from lumina_engine.io.cases.psse.reader import read_psse
 
+        return read_psse(path)
+    if suffix in (".aux", ".epc"):
+        from lumina_engine.io.cases.powerworld_pslf import read_powerworld, read_pslf
 
-def _base_mva(case: CaseFile) -> float:
-    data = case.matrix("baseMVA").data
-    if data.size != 1 or not 0 < data.item() < np.inf:
-        raise case.error("baseMVA", "baseMVA is not one positive number.", "It is usually 100.")
-    return float(data.item())
+        return read_powerworld(path) if suffix == ".aux" else read_pslf(path)
+    if suffix == ".json":
+        from lumina_engine.io.cases.pandapower.reader import read_pandapower
 
+        return read_pandapower(path)
+    from lumina_engine.io.cases.matpower.reader import read_matpower
 
-def _network(case: CaseFile, base_mva: float, tables: dict[str, Table]) -> Network:
-    numbers = tables[BUS.table]["number"]
-    order = np.argsort(numbers)
-    typed: dict[str, dict[str, Any]] = {name: dict(table) for name, table in tables.items()}
-    for table in typed.values():
-        for name in table.keys() & BUS_REFERENCES:
-            table[name] = order[np.searchsorted(numbers[order], table[name])]
-    bus, gen, branch, dc_line = (typed[layout.table] for layout in (BUS, GEN, BRANCH, DC_LINE))
-    for name in ("number", "kind", "area", "zone"):
-        bus[name] = bus[name].astype(np.int64)
-    gen["status"], dc_line["status"] = gen["status"] > 0, dc_line["status"] > 0
-    branch["status"] = branch["status"] != 0
-    _free_two_sided_loads(case, gen)
-    for name in RATINGS:
-        branch[name][(branch[name] == 0) | (branch[name] >= _UNRATED)] = np.inf
-    # Two zeros mean no angle limit, but one zero is a limit.
-    free = (branch["angmin"] == 0) & (branch["angmax"] == 0)
-    branch["angmin"][free | (branch["angmin"] <= -360)] = -np.inf
-    branch["angmax"][free | (branch["angmax"] >= 360)] = np.inf
-    return Network(
-        printable(case.path.stem),
-        base_mva,
-        Buses(**bus, name=case.names("bus_name", len(numbers))),
-        Generators(**gen, name=case.names("gen_name", len(gen["bus"]))),
-        Branches(**branch),
-        DcLines(**dc_line),
-    )
-
-
-def _free_two_sided_loads(case: CaseFile, gen: Table) -> None:
-    """MATPOWER refuses these. PGLib has them, and means units that are free within their limits."""
-    free = (gen["pmin"] < 0) & (gen["pmax"] == 0) & (gen["qmin"] != 0) & (gen["qmax"] != 0)
-    if len(rows := np.flatnonzero(free)):
-        gen["pmax"][free] = np.maximum(gen["pmin"][free], ALMOST_ZERO_MW)
-        case.notes.append(
-            f"The power factor is left free for {counted(len(rows), 'generator')} with"
-            f" PMIN < 0 = PMAX (first generator {rows[0] + 1}). To fix it, as for a dispatchable"
-            " load, set QMIN or QMAX to 0."
-        )
+    return read_matpower(path)

@@ -13,8 +13,18 @@ from lumina_engine.io.cases.matpower.matlab.script import run_script
 from lumina_engine.io.cases.matpower.matlab.values import Matrix, Struct, Value
 from lumina_engine.network.labels import counted, printable
 
+END_SHUNTS = ("branch_g", "branch_g_asym", "branch_b_asym")
 _ESSENTIAL = ("baseMVA", "bus", "gen", "branch")
-_READ = (*_ESSENTIAL, "version", "gencost", "dcline", "dclinecost", "bus_name", "gen_name")
+_READ: tuple[str, ...] = (
+    *_ESSENTIAL,
+    "version",
+    "gencost",
+    "dcline",
+    "dclinecost",
+    "bus_name",
+    "gen_name",
+)
+_READ += END_SHUNTS
 # Descriptions, and what a solved case keeps of its solution.
 _WITHOUT_EFFECT = (
     *("areas", "gentype", "genfuel", "name", "freq", "basekVA", "userfcn", "order", "internal"),
@@ -36,9 +46,7 @@ _NOT_MODELLED = {
         "switches": "switch",
         "FACTS devices": "svc tcsc ssc",
         "current limits": "branch_currents",
-        "branch conductance or asymmetry": (
-            "branch_g branch_r_asym branch_x_asym branch_g_asym branch_b_asym"
-        ),
+        "series impedances that differ by direction": "branch_r_asym branch_x_asym",
     }.items()
     for name in names.split()
 }
@@ -116,12 +124,6 @@ class CaseFile:
 
 
 def open_case_file(path: Path) -> CaseFile:
-    if path.suffix.lower() in (".raw", ".rawx", ".pwb", ".aux", ".epc", ".json", ".csv", ".xlsx"):
-        raise InputError(
-            "A case must be a MATPOWER .m or .mat file.",
-            "Loads go after --loads. MATPOWER's psse2mpc converts PSS/E cases.",
-            path,
-        )
     variables = read_mat(path) if path.suffix.lower() == ".mat" else run_script(path)
     case = CaseFile(path, _case_struct(variables, path))
     _check_fields(case)
@@ -141,6 +143,8 @@ def _case_struct(variables: Struct, path: Path) -> Struct:
         raise InputError(f"The file holds several cases: {names}.", "Name one mpc.", path)
     if structs:
         return structs.get("mpc") or next(iter(structs.values()))
+    if "version" in variables.fields and variables.fields.keys() >= set(_ESSENTIAL):
+        return variables  # a struct's fields, saved with -struct
     # Version 1 has no struct. Its tables are known by name, or else by their place as outputs.
     spelt = {name.lower(): name for name in (*_ESSENTIAL, "gencost")}
     found = {spelt[name.lower()]: name for name in variables.fields if name.lower() in spelt}

@@ -72,6 +72,4 @@ DC_LINE = Layout(
 BUS_REFERENCES = ("bus", "from_bus", "to_bus")
 RATINGS = ("rate_a", "rate_b", "rate_c")
 CAPABILITY_CURVE = ("pc1", "pc2", "qc1min", "qc1max", "qc2min", "qc2max")
-# MATPOWER takes PMIN < 0 = PMAX for a load of fixed power factor. This PMAX says that it is none.
-ALMOST_ZERO_MW = -1e-9
 PIECEWISE, POLYNOMIAL = 1, 2

@@ -3,23 +3,27 @@
 import numpy as np
 
 from lumina_engine.arrays import Bools, Floats
+from lumina_engine.io.cases.matpower.casefile import CaseFile
 from lumina_engine.io.cases.matpower.columns import PIECEWISE, POLYNOMIAL
-from lumina_engine.io.cases.matpower.validation import CaseErrors
+from lumina_engine.io.cases.validation import CaseErrors, is_concave, is_unordered
 from lumina_engine.network.labels import counted
 from lumina_engine.network.model import Cost, Piecewise, Polynomial
 
 MAX_TERMS = 1000
-ROUNDING = 1e-4  # the share of a curve's largest cost by which it may miss being convex
 
 _FREE = Polynomial((0.0,))
 _HEAD = 4
 
 
 def read_costs(
-    errors: CaseErrors, table: str, element: str, on: Bools, blocks: tuple[int, ...] = (1,)
+    case: CaseFile,
+    errors: CaseErrors,
+    table: str,
+    element: str,
+    on: Bools,
+    blocks: tuple[int, ...] = (1,),
 ) -> tuple[Cost, ...]:
     """One cost a row. The table has one of `blocks` rows for each element, or none at all."""
-    case = errors.case
     data = case.matrix(table).data
     if not len(data) or not len(on):
         return ()
@@ -35,12 +39,10 @@ def read_costs(
             f"The {table} table has {counted(data.shape[1], 'column')}.",
             "It needs MODEL STARTUP SHUTDOWN NCOST, then the cost.",
         )
-    readable = _check_shape(errors, table, data)
+    readable = _check_shape(case, errors, table, data)
     costs = [_cost(row) if ok else _FREE for row, ok in zip(data.tolist(), readable, strict=True)]
-    unordered = np.array([_is_unordered(cost) for cost in costs])
-    concave = np.array(
-        [not bad and _is_concave(c) for c, bad in zip(costs, unordered, strict=True)]
-    )
+    unordered = np.array([is_unordered(cost) for cost in costs])
+    concave = np.array([not bad and is_concave(c) for c, bad in zip(costs, unordered, strict=True)])
     in_use = np.resize(on, len(costs))
     errors.add(
         table,
@@ -62,7 +64,7 @@ def read_costs(
     return tuple(_FREE if bad else cost for cost, bad in zip(costs, unordered, strict=True))
 
 
-def _check_shape(errors: CaseErrors, table: str, data: Floats) -> Bools:
+def _check_shape(case: CaseFile, errors: CaseErrors, table: str, data: Floats) -> Bools:
     model, terms, values = data[:, 0], data[:, 3], data[:, _HEAD:]
     piecewise, row = model == PIECEWISE, f"row {{row}} of {table}"
     known = piecewise | (model == POLYNOMIAL)
@@ -80,7 +82,7 @@ def _check_shape(errors: CaseErrors, table: str, data: Floats) -> Bools:
     finite = (np.isfinite(values) | ~used).all(axis=1)
     errors.add(table, fits & ~finite, f"{row} has a NaN or Inf.", "Give finite costs.")
     if len(spare := np.flatnonzero(((np.nan_to_num(values) != 0) & ~used).any(axis=1))):
-        errors.case.notes.append(
+        case.notes.append(
             f"Values past NCOST are not used, as in MATPOWER: {counted(len(spare), 'row')}"
             f" of {table}, first row {spare[0] + 1}."
         )
@@ -93,16 +95,3 @@ def _cost(row: list[float]) -> Cost:
         return Polynomial(tuple(reversed(row[_HEAD : _HEAD + terms]))) if terms else _FREE
     points = row[_HEAD : _HEAD + 2 * terms]
     return Piecewise(tuple(points[::2]), tuple(points[1::2]))
-
-
-def _is_unordered(cost: Cost) -> bool:
-    return isinstance(cost, Piecewise) and list(cost.output) != sorted(set(cost.output))
-
-
-def _is_concave(cost: Cost) -> bool:
-    """An OPF charges the highest of the segments' lines, which should pass through the points."""
-    if not isinstance(cost, Piecewise):
-        return False
-    x, y = np.array(cost.output), np.array(cost.cost)
-    charged = (y[:-1] + np.diff(y) / np.diff(x) * (x[:, None] - x[:-1])).max(axis=1)
-    return not (charged - y <= ROUNDING * np.abs(y).max()).all()

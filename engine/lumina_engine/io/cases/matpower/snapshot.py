@@ -5,9 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from lumina_engine.arrays import Floats, take
-from lumina_engine.io.cases.matpower.columns import ALMOST_ZERO_MW
 from lumina_engine.network.islands import islands, slack_buses
-from lumina_engine.network.model import BusKind, Network
+from lumina_engine.network.model import ALMOST_ZERO_MW, BusKind, Network
 from lumina_engine.network.physics import bus_shunts, load_q_per_p
 from lumina_engine.network.state import Conditions, Point
 
@@ -17,24 +16,29 @@ def snapshot(
 ) -> Network:
     """The network with that row's loads, statuses and available output, and its point if any.
 
-    Buses that are cut off become isolated, and each island has a reference bus, as MATPOWER needs.
+    Buses that are cut off become isolated, and each island has one reference bus.
     """
     rows = np.array([row])
-    case = _with_references(_with_conditions(network, take(conditions, rows)))
-    if point is None or np.isnan(point.vm[row]).any():
-        return _with_fixed_power_factors(case)
-    return _with_fixed_power_factors(_with_point(case, take(point, rows)))
+    conditions = take(conditions, rows)
+    point = None if point is None or np.isnan(point.vm[row]).any() else take(point, rows)
+    case = _with_references(_with_conditions(_with_shunts(network, conditions, point), conditions))
+    return _with_fixed_power_factors(case if point is None else _with_point(case, point))
+
+
+def _with_shunts(network: Network, conditions: Conditions, point: Point | None) -> Network:
+    total, shunts = bus_shunts(network, conditions, point)[0], network.listed_shunts
+    if shunts is not None and conditions.shunt_on is not None:
+        shunts = replace(shunts, status=shunts.status & conditions.shunt_on[0])
+    if shunts is not None and point is not None and point.bs is not None:
+        is_set = shunts.status & shunts.is_switched & np.isfinite(point.bs[0])
+        shunts = replace(shunts, bs=np.where(is_set, point.bs[0], shunts.bs))
+    buses = replace(network.buses, gs=total.real, bs=total.imag)
+    return replace(network, buses=buses, listed_shunts=shunts)
 
 
 def _with_conditions(network: Network, conditions: Conditions) -> Network:
     buses, gens, branches = network.buses, network.gens, network.branches
     buses = replace(buses, pd=conditions.pd[0], qd=conditions.qd[0])
-    if conditions.shunt_on is not None:
-        total, shunts = bus_shunts(network, conditions)[0], network.listed_shunts
-        buses = replace(buses, gs=total.real, bs=total.imag)
-        if shunts is not None:
-            shunts = replace(shunts, status=shunts.status & conditions.shunt_on[0])
-            network = replace(network, listed_shunts=shunts)
     if conditions.bus_on is not None:
         buses = replace(buses, kind=np.where(conditions.bus_on[0], buses.kind, BusKind.ISOLATED))
     if conditions.gen_on is not None:
@@ -66,13 +70,13 @@ def _with_conditions(network: Network, conditions: Conditions) -> Network:
 
 def _with_references(network: Network) -> Network:
     kind, island = network.buses.kind, islands(network)
-    lacking = ~np.isin(island, island[kind == BusKind.REFERENCE]) & network.bus_on
-    if not lacking.any():
-        return network
-    chosen = lacking & slack_buses(network, Conditions.of(network))[0]
-    return replace(
-        network, buses=replace(network.buses, kind=np.where(chosen, BusKind.REFERENCE, kind))
-    )
+    stated = np.flatnonzero(kind == BusKind.REFERENCE)
+    first = stated[np.unique(island[stated], return_index=True)[1]]
+    kind = np.where(kind == BusKind.REFERENCE, BusKind.GENERATOR, kind)
+    kind[first] = BusKind.REFERENCE
+    if (lacking := ~np.isin(island, island[first]) & network.bus_on).any():
+        kind[lacking & slack_buses(network, Conditions.of(network))[0]] = BusKind.REFERENCE
+    return replace(network, buses=replace(network.buses, kind=kind))
 
 
 def _with_point(network: Network, point: Point) -> Network:

@@ -1,8 +1,9 @@
-"""Writes a network as a version 2 case file, which MATPOWER runs and `read_case` reads exactly."""
+"""Writes a network as a version 2 case file, which MATPOWER runs to the same voltages."""
 
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +12,9 @@ from lumina_engine.arrays import Floats
 from lumina_engine.atomic import replacing
 from lumina_engine.io.cases.matpower import columns
 from lumina_engine.io.cases.matpower.matlab.constants import KEYWORDS
-from lumina_engine.network.labels import printable
+from lumina_engine.network.labels import branch_label, gen_label, printable
 from lumina_engine.network.model import (
+    TIE_IMPEDANCE,
     Branches,
     Buses,
     Cost,
@@ -21,6 +23,7 @@ from lumina_engine.network.model import (
     Network,
     Polynomial,
 )
+from lumina_engine.network.physics import by_bus, end_shunts, impedances
 
 _LONGEST_NAME = 63  # MATLAB's namelengthmax
 _COST_HEADINGS = ("MODEL", "STARTUP", "SHUTDOWN", "NCOST", "COST")
@@ -41,15 +44,17 @@ def write_case(network: Network, path: Path, comments: Iterable[str] = ()) -> No
 
 
 def case_text(network: Network, name: str, comments: Iterable[str] = ()) -> str:
+    labels = _labels(network)
+    network, changes = _in_matpower_terms(network)
     gens, dc_lines = network.gens, network.dc_lines
     parts = [
         f"function mpc = {function_name(name)}",
-        *(f"% {printable(comment)}".rstrip() for comment in comments),
+        *(f"% {printable(comment)}".rstrip() for comment in (*comments, *changes)),
         "mpc.version = '2';",
         f"mpc.baseMVA = {_plain(repr(float(network.base_mva)))};",
         _elements(network, network.buses, columns.BUS),
-        _elements(network, gens, columns.GEN),
-        _elements(network, network.branches, columns.BRANCH),
+        _elements(network, gens, columns.GEN, labels[0]),
+        _elements(network, network.branches, columns.BRANCH, labels[1]),
     ]
     if gens.p_cost:
         parts.append(_costs("gencost", gens.p_cost + (gens.q_cost or ())))
@@ -66,8 +71,40 @@ def case_text(network: Network, name: str, comments: Iterable[str] = ()) -> str:
     return "\n".join(parts) + "\n"
 
 
+def _labels(network: Network) -> tuple[list[str], list[str]]:
+    """MATPOWER has no columns for ids and circuits, so they go in a comment on each row."""
+    gens, branches = network.gens, network.branches
+    return (
+        [gen_label(network, row) for row in range(len(gens.id or ()))],
+        [branch_label(network, row) for row in range(len(branches.circuit or ()))],
+    )
+
+
+def _in_matpower_terms(network: Network) -> tuple[Network, list[str]]:
+    """Without what MATPOWER has no place for, and a sentence on each change."""
+    buses, branches, changes = network.buses, network.branches, []
+    if (offset := 1 - buses.number.min()) > 0:
+        buses = replace(buses, number=buses.number + offset)
+        changes.append(f"MATPOWER counts from 1, so each bus is numbered {offset} higher here.")
+    if (at_ends := np.concatenate(end_shunts(branches)) * np.tile(network.branch_on, 2)).any():
+        ends = np.r_[branches.from_bus, branches.to_bus]
+        added = by_bus(network, ends, at_ends[None])[0] * network.base_mva
+        buses = replace(buses, gs=buses.gs + added.real, bs=buses.bs + added.imag)
+        changes.append("GS and BS include magnetising and line shunts of the branches in service.")
+    if branches.is_tie.any():
+        z = impedances(branches)
+        branches = replace(branches, r=z.real, x=z.imag)
+        changes.append(f"Switches and ties have BR_X = {TIE_IMPEDANCE:g}.")
+    if network.shunts.is_switched.any():
+        changes.append("Switched shunts are fixed at their present setting.")
+    return replace(network, buses=buses, branches=branches), changes
+
+
 def _elements(
-    network: Network, elements: Buses | Generators | Branches | DcLines, layout: columns.Layout
+    network: Network,
+    elements: Buses | Generators | Branches | DcLines,
+    layout: columns.Layout,
+    labels: Sequence[str] = (),
 ) -> str:
     table = np.zeros((len(elements), len(layout.columns)))
     for position, (heading, field) in enumerate(layout.columns.items()):
@@ -75,7 +112,7 @@ def _elements(
             table[:, position] = _as_filed(network, field, getattr(elements, field))
         elif heading == "PT" and isinstance(elements, DcLines):
             table[:, position] = elements.delivered(elements.pf) * elements.status
-    return _table(layout.table, list(layout.columns), table)
+    return _table(layout.table, list(layout.columns), table, labels)
 
 
 def _as_filed(network: Network, field: str, values: Floats) -> Floats:
@@ -99,14 +136,16 @@ def _costs(field: str, costs: Sequence[Cost]) -> str:
     return _table(field, _COST_HEADINGS, np.array([row + [0] * (width - len(row)) for row in rows]))
 
 
-def _table(field: str, headings: Sequence[str], table: Floats) -> str:
+def _table(field: str, headings: Sequence[str], table: Floats, labels: Sequence[str] = ()) -> str:
     if not len(table):
         return f"\nmpc.{field} = zeros(0, {len(headings)});"
     # Most cells repeat, and spelling a float is the slow part.
     distinct, which = np.unique(table + 0.0, return_inverse=True)
     spelt = np.array([_plain(repr(value)) for value in distinct.tolist()], object)
-    rows = ";\n\t".join(map("\t".join, spelt[which.reshape(table.shape)].tolist()))
-    return "\n%\t" + "\t".join(headings) + f"\nmpc.{field} = [\n\t{rows};\n];"
+    endings = [f";\t% {label}" for label in labels] or [";"] * len(table)
+    cells = map("\t".join, spelt[which.reshape(table.shape)].tolist())
+    rows = "\n\t".join(row + ending for row, ending in zip(cells, endings, strict=True))
+    return "\n%\t" + "\t".join(headings) + f"\nmpc.{field} = [\n\t{rows}\n];"
 
 
 def _plain(number: str) -> str:

@@ -38,6 +38,9 @@ def literal(text: str, line: int, evaluate: Evaluate, allowance: Allowance) -> V
         return _names(body)
     if text[0] + text[-1] == "[]" and not any(mark in body for mark in "[]{}'\""):
         return _table(body, line, evaluate, allowance)
+    if text[0] + text[-1] == "[]" and (mixed := _names(body)) is not None:
+        # Numbers beside text, as some converters list units' ids. No case table is like that.
+        return mixed if {type(cell) for cell in mixed.data.flat} == {str, float} else None
     return None
 
 

@@ -1,0 +1,1 @@
+"""pandapower networks, saved with `to_json`."""

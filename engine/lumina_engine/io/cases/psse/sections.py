@@ -1,0 +1,204 @@
+"""The sections of a PSS/E case that powerio skips or keeps only in part, by RAWX's field names.
+
+powerio also finds a section by the comment that precedes it, where PSS/E goes by their order. A
+file with other comments would lose sections in silence, so each comment is first written anew.
+"""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from lumina_engine.errors import InputError
+from lumina_engine.wording import quoted
+
+REVISIONS = (32, 33, 34, 35)
+
+# In the file's order: RAWX's name, the title that powerio knows, and how comments spell it.
+_SECTIONS = {
+    "system": ("SYSTEM-WIDE", "SYSTEM.WIDE"),
+    "bus": ("BUS", "BUS D"),
+    "load": ("LOAD", "LOAD"),
+    "fixshunt": ("FIXED SHUNT", "FIXED"),
+    "generator": ("GENERATOR", "GEN"),
+    "acline": ("BRANCH", "BRANCH|NON.TRANSFORMER"),
+    "sysswd": ("SYSTEM SWITCHING DEVICE", "SYSTEM SWITCHING"),
+    "transformer": ("TRANSFORMER", "TRANSFORMER (BRANCH )?DATA"),
+    "area": ("AREA", "AREA"),
+    "twotermdc": ("TWO-TERMINAL DC", "(TWO|2).TERMINAL"),
+    "vscdc": ("VSC DC LINE", "VSC|VOLTAGE SOURCE"),
+    "impcor": ("IMPEDANCE CORRECTION", "(TRANSFORMER )?IMPEDANCE"),
+    "ntermdc": ("MULTI-TERMINAL DC", "MULTI.TERMINAL"),
+    "msline": ("MULTI-SECTION LINE", "MULTI.SECTION"),
+    "zone": ("ZONE", "ZONE"),
+    "iatransfer": ("INTER-AREA TRANSFER", "INTER.AREA"),
+    "owner": ("OWNER", "OWNER"),
+    "facts": ("FACTS DEVICE", "FACTS"),
+    "swshunt": ("SWITCHED SHUNT", "SWITCHED"),
+    "gne": ("GNE", "GNE"),
+    "indmach": ("INDUCTION MACHINE", "INDUCTION"),
+    "sub": ("SUBSTATION", "SUBSTATION"),
+}
+_CONVERTER = "ibus type mode dcset acset aloss bloss minloss smax imax pwf maxq minq vsreg"
+_UNIT = "ibus machid pg qg qt qb vs ireg {} mbase zr zx rt xt gtap stat rmpct pt pb {}"
+_OWNERS = "o1 f1 o2 f2 o3 f3 o4 f4"
+# The fields on each line of a record, as far as they are needed.
+_LAYOUTS = {
+    "generator": [f"{_UNIT.format('', '')} {_OWNERS} wmod wpf"],
+    "vscdc": ["name mdc rdc", *(" ".join(f + end for f in _CONVERTER.split()) for end in "12")],
+    "ntermdc": ["name nconv ndcbs ndcln mdc"],
+    "zone": ["izone zoname"],
+    "facts": ["name ibus jbus mode pdes qdes vset shmx trmx vtmn vtmx vsmx imx linx rmpct owner"
+              " set1 set2 vsref fcreg"],
+    "gne": ["name"],
+    "indmach": ["ibus imid stat"],
+}  # fmt: skip
+_UNIT_35 = [f"{_UNIT.format('nreg', 'baslod')} {_OWNERS} wmod wpf"]
+_BRANCH_FIELDS_34 = 24
+
+_END_OF_SECTION = re.compile(r"\s*0[\s,]*(/.*)?")
+_FIELD = re.compile(r"""\s*(?:'([^']*)'|"([^"]*)"|(/.*)|([^\s,/]*))\s*,?""")
+
+Line = tuple[int, str]
+
+
+@dataclass(frozen=True)
+class Fields:
+    """One record."""
+
+    values: dict[str, Any]
+    path: Path
+    place: str = ""
+
+    def text(self, name: str) -> str:
+        value = self.values.get(name)
+        return "" if value is None else str(value).strip()
+
+    def number(self, name: str, default: float = 0.0) -> float:
+        try:
+            value = float(self.text(name) or default)
+            int(value)  # refuses NaN and infinity
+        except (ValueError, OverflowError):
+            problem = f"{name.upper()} is {quoted(self.text(name))}, which is not a number."
+            raise InputError(problem, "Correct it.", self.path, self.place) from None
+        return value
+
+    def whole(self, name: str, default: int = 0) -> int:
+        return int(self.number(name, default))
+
+
+Sections = dict[str, list[Fields]]
+
+
+def rawx_sections(text: str, path: Path) -> Sections:
+    """For text that powerio has accepted."""
+    sections: Sections = defaultdict(list)
+    for name, table in json.loads(text)["network"].items():
+        if name in (*_LAYOUTS, "caseid", "impcor"):
+            rows = [table["data"]] if name == "caseid" else table.get("data", [])
+            names = [field.lower() for field in table["fields"]]
+            sections[name] = [Fields(dict(zip(names, row, strict=False)), path) for row in rows]
+    return sections
+
+
+def raw_sections(text: str, path: Path) -> tuple[str, Sections]:
+    """The text for powerio, line for line, and the records that it would not give back."""
+    lines = text.split("\n")
+    first = next((at for at, line in enumerate(lines) if _holds_data(line)), 0)
+    header = _record([(first + 1, lines[first])], ["ic sbase rev xfrrat nxfrat"], path)
+    revision = _revision(header)
+    found = _split(lines, first + 3, revision, path)
+    if revision >= 34:  # powerio would take a short record for revision 33's, which has no name
+        for number, line in found["acline"]:
+            if line.count(",") < _BRANCH_FIELDS_34 and len(_split_fields(line)) < _BRANCH_FIELDS_34:
+                values = [f"'{value}'" if value else "" for value in _split_fields(line)]
+                lines[number - 1] = ",".join(values) + "," * _BRANCH_FIELDS_34
+    layouts = _LAYOUTS | ({"generator": _UNIT_35} if revision >= 35 else {})
+    sections: Sections = defaultdict(list, caseid=[header])
+    for name, layout in layouts.items():
+        sections[name] = list(_records(iter(found[name]), layout, path))
+    return "\n".join(lines), sections
+
+
+def _revision(header: Fields) -> int:
+    if not re.fullmatch(r"[01]?", header.text("ic")) or not header.text("sbase"):
+        remedy = "A RAW file starts with a line such as: 0, 100.0, 33"
+        raise InputError("This is not a PSS/E RAW case.", remedy, header.path, header.place)
+    stated = header.text("rev").partition(".")[0]
+    if stated not in map(str, REVISIONS):
+        raise InputError(
+            f"This case is of RAW revision {stated}."
+            if stated.isdigit()
+            else "This case states no RAW revision, as was usual up to revision 30.",
+            f"Save it as revision {REVISIONS[0]} to {REVISIONS[-1]}.",
+            header.path,
+            header.place,
+        )
+    return int(stated)
+
+
+def _split(lines: list[str], start: int, revision: int, path: Path) -> dict[str, list[Line]]:
+    """Each section's lines. Rewrites the comments between sections, in place."""
+    lines[start:] = [line if _holds_data(line) else "" for line in lines[start:]]
+    data = [(at, line) for at, line in enumerate(lines[start:], start) if line]
+    order = [name for name in _SECTIONS if revision >= 34 or name not in ("system", "sysswd")]
+    if revision >= 34 and data and re.match(r"\s*[1-9]", data[0][1]):
+        order.remove("system")
+    found: dict[str, list[Line]] = defaultdict(list)
+    for at, line in data:
+        if line.partition("/")[0].strip().upper() == "Q":
+            lines[at] = "0 / END OF SUBSTATION DATA\nQ" if order[0] == "sub" else "Q"
+            return found
+        if order[0] == "sub":  # it has sections of its own, which powerio reads
+            return found
+        if not _END_OF_SECTION.fullmatch(line):
+            found[order[0]].append((at + 1, line))
+            continue
+        ended, order = order[0], _after(order, line)
+        lines[at] = f"0 / END OF {_SECTIONS[ended][0]} DATA, BEGIN {_SECTIONS[order[0]][0]} DATA"
+    if "swshunt" in order:
+        raise InputError(
+            f"The file ends in its {_SECTIONS[order[0]][0].lower()} data, so it seems cut short.",
+            "Copy it again. If it is whole, end it with a line that holds Q.",
+            path,
+            f"line {len(lines)}",
+        )
+    return found
+
+
+def _after(order: list[str], marker: str) -> list[str]:
+    """The sections still to come. A comment that names a later one skips those between."""
+    if begins := marker.upper().partition("BEGIN ")[2]:
+        for place, name in enumerate(order[1:], 1):
+            if re.match(_SECTIONS[name][1], begins):
+                return order[place:]
+    return order[1:]
+
+
+def _holds_data(line: str) -> bool:
+    return bool(line.strip()) and not line.lstrip().startswith(("@", "/"))
+
+
+def _records(lines: Iterator[Line], layout: list[str], path: Path) -> Iterator[Fields]:
+    for line in lines:
+        record = _record([line, *islice(lines, len(layout) - 1)], layout, path)
+        yield record
+        # A multi-terminal DC line's own converters, buses and links follow it.
+        parts = sum(record.whole(count) for count in ("nconv", "ndcbs", "ndcln"))
+        list(islice(lines, max(parts, 0)))
+
+
+def _record(lines: list[Line], layout: list[str], path: Path) -> Fields:
+    values: dict[str, str] = {}
+    for (_, line), names in zip(lines, layout, strict=False):
+        values |= zip(names.split(), _split_fields(line), strict=False)
+    return Fields(values, path, f"line {lines[0][0]}")
+
+
+def _split_fields(line: str) -> list[str]:
+    fields = _FIELD.findall(line)[:-1]
+    return [single or double or bare for single, double, comment, bare in fields if not comment]
