@@ -13,9 +13,9 @@ from lumina_engine.network.state import Conditions
 
 GRIDS = {  # rows each
     48: "3_lmbd 5_pjm 14_ieee 24_ieee_rts 30_as 30_ieee 39_epri 57_ieee 60_c"
-    " 24_ieee_rts__sad 30_as__api 39_epri__api 39_epri__sad",
+    " 24_ieee_rts__sad 30_as__api 39_epri__api 39_epri__sad 5_pjm__api 14_ieee__sad",
     24: "73_ieee_rts 89_pegase 118_ieee 118_ieee__api 162_ieee_dtc 179_goc 197_snem 200_activ",
-    12: "240_pserc 300_ieee 500_goc 588_sdet",
+    12: "240_pserc 300_ieee",
 }
 ROWS = {name: rows for rows, names in GRIDS.items() for name in names.split()}
 REGIONS = 3
