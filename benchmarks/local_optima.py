@@ -5,11 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from benchmarks.common import CACHE, pglib_case, varied
+from benchmarks.common import CACHE, pglib_case, table, varied
 from benchmarks.peer import Ipopt
 from benchmarks.referee import Grid
+from lumina_engine.arrays import take
+from lumina_engine.io.cases.reader import read_case
 from lumina_engine.network.model import Network
 from lumina_engine.network.state import Conditions
+from lumina_engine.solver.opf_solver import OpfSolver
+from lumina_engine.solver.results import Verdict
 
 GRIDS = {  # rows each
     48: "3_lmbd 5_pjm 14_ieee 24_ieee_rts 30_as 30_ieee 39_epri 57_ieee 60_c"
@@ -60,3 +64,47 @@ def ipopt_costs(name: str, rows: Conditions) -> np.ndarray:
     CACHE.mkdir(parents=True, exist_ok=True)
     np.save(path, costs)
     return costs
+
+
+def local_optima(names=ROWS) -> str:
+    counts = {name: _counts(name) for name in names}
+    notable = {name: row for name, row in counts.items() if row["Several optima"] or _faults(row)}
+    others = [row for name, row in counts.items() if name not in notable]
+    if others:
+        notable[f"{len(others)} others"] = {key: sum(r[key] for r in others) for key in others[0]}
+    return table([{"Case": name} | row for name, row in notable.items()])
+
+
+def _faults(counts: dict) -> int:
+    return sum(list(counts.values())[-4:])
+
+
+def _counts(name: str) -> dict:
+    case = read_case(pglib_case(name))
+    rows = shifted(case, ROWS[name])
+    theirs, order = ipopt_costs(name, rows), np.random.default_rng(0).permutation(len(rows))
+    best, worst = np.fmin.reduce(theirs, axis=1), np.fmax.reduce(theirs, axis=1)
+    verdict, cost = answers(case, rows, np.arange(len(rows)))
+    differs = np.zeros(len(rows), dtype=bool)
+    for company in (order, order[::2], np.arange(len(rows) // 3), *order[:, None]):
+        other_verdict, other_cost = answers(case, rows, company)
+        differs[company] |= other_verdict != verdict[company]
+        differs[company] |= np.abs(other_cost - cost[company]) > 1e-4 * np.abs(other_cost)
+    return {
+        "Rows": len(rows),
+        "Ipopt solves": np.isfinite(best).sum(),
+        "Several optima": ((worst > best + 1e-4 * best) | (cost < best - 1e-4 * best)).sum(),
+        "Solved only here": (np.isfinite(cost) & np.isnan(best)).sum(),
+        "Cheaper here": (cost < best - 1e-4 * best).sum(),
+        "Dearer here": (cost > best + 1e-4 * best).sum(),
+        "Falsely infeasible": ((verdict == Verdict.INFEASIBLE) & np.isfinite(best)).sum(),
+        "Unresolved": (verdict == Verdict.UNRESOLVED).sum(),
+        "Depend on the sweep": differs.sum(),
+    }
+
+
+def answers(case: Network, rows: Conditions, company: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The verdicts and costs of these rows, screened as a sweep of their own."""
+    sweep = take(rows, company)
+    found = OpfSolver(case, sweep if len(sweep) > 1 else None).assess(sweep)
+    return found.verdict, found.optimum.cost

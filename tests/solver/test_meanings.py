@@ -10,7 +10,6 @@ from lumina_engine.network.model import DcLines, Polynomial, Shunts
 from lumina_engine.network.physics import mismatch
 from lumina_engine.network.state import Conditions
 from lumina_engine.solver.opf_solver import OpfSolver
-from lumina_engine.solver.problems import opf
 from lumina_engine.solver.results import Cause, Family, Verdict
 from lumina_engine.study.definition import open_study
 
@@ -166,21 +165,6 @@ def test_placeholder_loads_in_the_case_do_not_narrow_the_units():
     placeholders = replace(case.buses, pd=case.buses.pd / 1000, qd=case.buses.qd / 1000)
     found = OpfSolver(replace(case, buses=placeholders)).optimise(Conditions.of(case))
     assert found.cost == pytest.approx(optimum(case).cost, rel=2e-5)
-
-
-def test_of_two_starts_the_cheaper_optimum_is_kept(five_buses, monkeypatch):
-    """Every optimum from the flat start is made to look dear, and to have taken long."""
-    expected, solve = optimum(five_buses).cost, opf.solve
-
-    def dear_from_flat(formulation, conditions, settings, start):
-        solution = solve(formulation, conditions, settings, start)
-        solution.out.objective[:] += settings is opf.COLD
-        return solution
-
-    monkeypatch.setattr(opf, "solve", dear_from_flat)
-    assert optimum(five_buses).cost > 1.1 * expected
-    monkeypatch.setattr(opf, "LONG_WAY", 0)
-    assert optimum(five_buses).cost == pytest.approx(expected, rel=1e-4)
 
 
 def test_a_power_flow_at_the_optimum_stays_there(five_buses):

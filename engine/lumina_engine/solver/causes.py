@@ -2,8 +2,13 @@
 
 import numpy as np
 
-from lumina_engine.arrays import Floats, Ints, take
-from lumina_engine.solver.limits import Operation, by_row
+from lumina_engine.arrays import Bools, Floats, Ints, take
+from lumina_engine.network.model import Network
+from lumina_engine.network.physics import in_service
+from lumina_engine.network.state import Conditions
+from lumina_engine.solver.circuit import Circuit
+from lumina_engine.solver.kernels.program import LAM_Q
+from lumina_engine.solver.limits import NO_LIMITS, Operation, by_row, listed
 from lumina_engine.solver.results import Cause, Family, Limits
 from lumina_engine.solver.solution import NETWORK_FAMILIES, Solution
 
@@ -28,6 +33,7 @@ def find_cause(solution: Solution, operation: Operation, wanting_mw: Floats) -> 
         solution.binding_limits(operation, (*NETWORK_FAMILIES, Family.GEN_Q, Family.GEN_P))
     )
     limits.price[:] *= _range(limits, operation)
+    limits = by_row([limits, _fixed_q_limits(solution, operation)])
     weight = np.zeros((rows, len(Family)))
     np.add.at(weight, (limits.row, limits.family), limits.price)
     in_grid = weight[:, list(_CAUSES)]
@@ -53,6 +59,35 @@ def find_cause(solution: Solution, operation: Operation, wanting_mw: Floats) -> 
     limits = take(limits, limits.price >= LEAST_SHARE * heaviest[limits.row])
     is_aside = limits.family != np.array(list(_CAUSES))[in_grid.argmax(axis=1)][limits.row]
     return cause, take(limits, np.lexsort((-limits.price, is_aside, limits.row)))
+
+
+def regulating(network: Network, conditions: Conditions) -> Bools:
+    """[1 or scenario, unit]: running, with a reactive range."""
+    gens = network.gens
+    return np.asarray(
+        in_service(network, conditions).gens & ~gens.is_load & (gens.qmax > gens.qmin)
+    )
+
+
+def lone_fixed_q(circuit: Circuit, conditions: Conditions) -> Bools:
+    """[1 or scenario, unit]: running in an island where no unit has a reactive range."""
+    network, island = circuit.network, circuit.island[circuit.network.gens.bus]
+    rows, units = np.nonzero(ranged := regulating(network, conditions))
+    has_range = np.zeros((len(ranged), circuit.island.max() + 1), dtype=bool)
+    has_range[rows, island[units]] = True
+    return in_service(network, conditions).gens & ~network.gens.is_load & ~has_range[:, island]
+
+
+def _fixed_q_limits(solution: Solution, operation: Operation) -> Limits:
+    """Equal limits have no multipliers, so the bus's price stands in, and the load for a range."""
+    lone = lone_fixed_q(solution.circuit, operation.conditions)
+    if not lone.any():
+        return NO_LIMITS
+    price = solution.by_bus(LAM_Q)[:, operation.network.gens.bus] / solution.circuit.base
+    row, unit = np.nonzero(lone & (np.abs(price) > 1e-6))
+    mvar = np.maximum(np.abs(operation.conditions.qd).sum(axis=1), 1.0)
+    price = price[row, unit] * mvar[row]
+    return listed(operation, Family.GEN_Q, row, unit, price > 0, np.abs(price))
 
 
 def _range(limits: Limits, operation: Operation) -> Floats:

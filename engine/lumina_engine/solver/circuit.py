@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import spsolve
+from scipy.sparse.linalg import splu, spsolve
 
 from lumina_engine.arrays import Bools, Floats, Ints
 from lumina_engine.network.islands import best_of_each, energised, islands, islands_by_row
@@ -25,6 +25,7 @@ from lumina_engine.solver.symbolic import eliminate, indices, matrix_entry
 
 UNLIMITED = 1e12
 REFERENCE_WEIGHT = 1e4  # no flow depends on an island's own angle, so any weight holds it exactly
+SMOOTHING = 5.0  # p.u.: a branch of much more admittance keeps its two ends alike
 LEAST_VOLTAGE_BAND = 2e-7  # a barrier needs some room inside
 
 
@@ -91,19 +92,34 @@ class Circuit:
         return np.maximum(np.abs(ends[0]), np.abs(ends[1]))
 
     @cached_property
-    def quiet_voltages(self) -> tuple[Floats, Floats]:
-        """By bus, the angles and magnitudes that least excite the taps and phase shifters."""
-        branches, count = self.network.branches, len(self.node)
-        picks = sparse.eye_array(count, format="csr")
-        across = picks[branches.from_bus] - picks[branches.to_bus]
-        weighted = across.T * np.minimum(np.abs(admittances(self.network).yft), 1e6)
-        laplacian, held = weighted @ across, 1e6 * self.is_reference
-        pull = weighted @ np.radians(branches.shift) + held * self.nodes.reference_angle[self.node]
-        va = spsolve((laplacian + sparse.diags_array(held)).tocsc(), pull)
+    def flat_voltages(self) -> tuple[Floats, Floats]:
+        """By bus, a flat start: the angles and magnitudes that least excite taps and shifters."""
+        branches, held = self.network.branches, 1e6 * self.is_reference
+        weighted, laplacian = self._laplacian
+        shifts = (
+            weighted @ np.radians(branches.shift) + held * self.nodes.reference_angle[self.node]
+        )
+        va = spsolve((laplacian + sparse.diags_array(held)).tocsc(), shifts)
         middle = (np.maximum(self.nodes.vmin, 0.9) + np.minimum(self.nodes.vmax, 1.1)) / 2
         middle = np.clip(middle, self.nodes.vmin, self.nodes.vmax)[self.node]
-        pull = weighted @ np.log(turns_ratio(branches)) + np.log(np.maximum(middle, 0.1))
-        return np.atleast_1d(va), np.exp(spsolve((laplacian + picks).tocsc(), pull))
+        taps = weighted @ np.log(turns_ratio(branches)) + np.log(np.maximum(middle, 0.1))
+        vm = np.exp(spsolve((laplacian + sparse.eye_array(len(held))).tocsc(), taps))
+        return np.atleast_1d(va), vm
+
+    def smoothed(self, by_bus: Floats) -> Floats:
+        """[pattern, bus]: evened out across strong branches, with a root mean square of one."""
+        smoothing = self._laplacian[1] + SMOOTHING * sparse.eye_array(len(self.node))
+        patterns = splu(smoothing.tocsc()).solve(by_bus.T).T
+        patterns -= patterns.mean(axis=1, keepdims=True) / 2  # else all buses would move as one
+        return np.asarray(patterns / np.sqrt(np.square(patterns).mean(axis=1, keepdims=True)))
+
+    @cached_property
+    def _laplacian(self) -> tuple[sparse.sparray, sparse.sparray]:
+        """A' |y| and A' |y| A, for the incidence matrix A."""
+        branches, buses = self.network.branches, sparse.eye_array(len(self.node), format="csr")
+        incidence = buses[branches.from_bus] - buses[branches.to_bus]
+        weighted = incidence.T * np.abs(admittances(self.network).yft)
+        return weighted, weighted @ incidence
 
     def _references(self) -> Bools:
         """One bus of each island: its first reference bus, or else its first bus."""

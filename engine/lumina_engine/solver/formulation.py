@@ -39,7 +39,7 @@ class MonitoredLimits(NamedTuple):
     angle: Bools
 
     @classmethod
-    def everything(cls, circuit: Circuit) -> "MonitoredLimits":
+    def everything(cls, circuit: Circuit, soft_ratings: bool = False) -> "MonitoredLimits":
         """Every limit, but for angle limits that a line's rating already keeps it within."""
         lines, vmin = circuit.lines, circuit.nodes.vmin
         mutual, own = np.hypot(*lines.y[:, 2:4].T), lines.y[:, 0] + 1j * lines.y[:, 1]
@@ -47,7 +47,7 @@ class MonitoredLimits(NamedTuple):
         with np.errstate(divide="ignore"):
             sine = lines.rating / (vmin[lines.near] * vmin[lines.far] * mutual)
         offset = np.abs(np.angle(-own * (lines.y[:, 2] - 1j * lines.y[:, 3])))
-        is_bounded = (sine < 1) & (not circuit.ratings_vary)
+        is_bounded = (sine < 1) & (not (circuit.ratings_vary or soft_ratings))
         widest = np.where(is_bounded, np.arcsin(np.minimum(sine, 1)) + offset, 2 * np.pi)
         narrowest = np.minimum(lines.angle[:, 0], -lines.angle[:, 1])
         return cls(lines.rating < UNLIMITED, narrowest < widest)

@@ -95,6 +95,7 @@ class Optimum:
     loading_pct: Floats  # of each branch's rating at its heavier end; 0 where it has none
     binding: Limits  # voltage, thermal and angle limits, priced in $/h per unit
     iterations: Ints
+    attempt: Ints | None = None  # the `Attempt` that settled each row, infeasible ones too
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,6 +113,7 @@ class Headroom:
 
     pct: Floats
     limiting: Limits  # priced by their share in ending it; none where it reaches the ceiling
+    concave_share: Floats | None = None  # of the solution: see `nonconvexity.py`
 
 
 @dataclass(frozen=True, eq=False)

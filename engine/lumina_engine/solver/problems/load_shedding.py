@@ -1,76 +1,167 @@
-"""Hold the limits: the least relief, by bus, that lets every limit be met. Costs play no part."""
+"""The least load shedding: the least relief, by bus, that lets every limit be met.
+
+    minimise   MW shed + MW spilled   subject to the OPF's constraints. Costs play no part.
+
+Where that has no solution, MVAr may be added or absorbed at any bus too, at a far higher price.
+"""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from lumina_engine.arrays import Bools, Floats, Ints, overwrite, stack, take
+from lumina_engine.network.model import Network
 from lumina_engine.network.physics import by_bus, in_service, output_limits
 from lumina_engine.network.state import Conditions, Point
+from lumina_engine.solver.attempts import Attempt
 from lumina_engine.solver.causes import find_cause
 from lumina_engine.solver.circuit import Circuit
 from lumina_engine.solver.equipment import InjectionGroup
-from lumina_engine.solver.formulation import Formulation, MonitoredLimits, at_buses
+from lumina_engine.solver.formulation import (
+    Formulation,
+    InjectionSource,
+    MonitoredLimits,
+    Softness,
+    at_buses,
+)
 from lumina_engine.solver.kernels.program import Settings
-from lumina_engine.solver.limits import by_row, moved_to
-from lumina_engine.solver.results import Cause, Limits, Relief
+from lumina_engine.solver.limits import NO_LIMITS, broken, by_row, moved_to, worst_first
+from lumina_engine.solver.nonconvexity import concave_share
+from lumina_engine.solver.results import Cause, Family, Limits, Relief
 from lumina_engine.solver.solution import Solution, solve
 from lumina_engine.solver.starts.cold import fresh_start, solve_with_retries
+from lumina_engine.solver.starts.multistart import FIRST_STARTS, best_of, further_starts, is_lower
 
 NEGLIGIBLE = 1e-6  # per unit at a bus: the tolerance of a feasible point
 MVAR_PRICE = 100.0  # in MW, so that reactive relief is the last resort
+BRANCH_PRICE = 1e3  # of exceeding a branch limit, which comes after even that
 # The gap is closed so far that the barrier's own residue of relief is negligible.
 LEAST = Settings(relative_gap=0.0, mean_gap=1e-9, objective_cutoff=NEGLIGIBLE / 2)
 NO_RELIEF = Relief(*(np.empty(0, kind) for kind in (int, int, float, float, float, float)))
+LEAST_EARNINGS = 0.5  # of the relief: losses that earn less cannot be made to replace it
+SEARCHED_STARTS = 12
+_LOOSE = Settings(relative_gap=1e-6, dual_tolerance=1e-3)
+_BROKEN = {Family.THERMAL: 0.01, Family.ANGLE: 1e-3}  # percent, and degrees
 
 
 @dataclass(frozen=True, eq=False)
 class LoadShedding:
-    """Where `found`, a point that holds every limit once the row's relief, if any, is applied."""
+    """Where `found`, a point that holds every limit once the row's relief, if any, is applied.
+
+    A row that no relief can cure `is_needed` but not `found`.
+    """
 
     found: Bools
     is_needed: Bools
     cause: Ints
+    attempt: Ints
+    objective: Floats
+    concave_share: Floats
     point: Point
     relief: Relief
     limiting: Limits
 
+    @classmethod
+    def unknown(cls, network: Network, count: int) -> "LoadShedding":
+        return cls(
+            found=np.zeros(count, dtype=bool),
+            is_needed=np.zeros(count, dtype=bool),
+            cause=np.zeros(count, dtype=np.int64),
+            attempt=np.zeros(count, dtype=np.int64),
+            objective=np.full(count, np.nan),
+            concave_share=np.zeros(count),
+            point=Point.unknown(network, count),
+            relief=NO_RELIEF,
+            limiting=NO_LIMITS,
+        )
+
+    def updated(self, rows: Ints, new: "LoadShedding", keep: Bools) -> "LoadShedding":
+        """With `new`, which is of these rows, in place of what it had where `keep`."""
+        overwrite(self, rows[keep], take(new, keep))
+        overwrite(self.point, rows[keep], take(new.point, keep))
+        relief = take(new.relief, keep[new.relief.row])
+        others = self._findings_without(rows[keep])
+        relief = stack([others.relief, replace(relief, row=rows[relief.row])])
+        return replace(
+            self,
+            relief=take(relief, np.lexsort((relief.bus, relief.row))),
+            limiting=by_row([others.limiting, moved_to(new.limiting, rows, keep)]),
+        )
+
+    def without(self, feasible: Bools) -> "LoadShedding":
+        """Withdraws the relief of rows that have turned out to need none."""
+        return replace(
+            self._findings_without(np.flatnonzero(feasible)),
+            is_needed=self.is_needed & ~feasible,
+            cause=np.where(feasible, Cause.NONE, self.cause),
+        )
+
+    def _findings_without(self, rows: Ints) -> "LoadShedding":
+        relief, limiting = self.relief, self.limiting
+        return replace(
+            self,
+            relief=take(relief, ~np.isin(relief.row, rows)),
+            limiting=take(limiting, ~np.isin(limiting.row, rows)),
+        )
+
 
 class MinimumLoadShedding:
     def __init__(self, circuit: Circuit) -> None:
-        self.circuit, unpriced, monitor = (
-            circuit,
-            circuit.equipment.unpriced,
-            MonitoredLimits.everything(circuit),
-        )
-        self.in_mw = Formulation(circuit, unpriced, monitor, (_shed, _spill))
-        self.with_mvar = Formulation(
-            circuit, unpriced, monitor, (_shed, _spill, _add_mvar, _absorb_mvar)
-        )
+        self.circuit = circuit
 
     def solve(self, conditions: Conditions) -> LoadShedding:
-        count = len(conditions)
-        point = Point.unknown(self.circuit.network, count)
-        found, cause = np.zeros(count, dtype=bool), np.zeros(count, dtype=np.int64)
-        reliefs, limiting = [NO_RELIEF], []
+        shedding = _read(solve(self.in_mw, conditions, LEAST, fresh_start(self.in_mw, conditions)))
+        if len(rows := np.flatnonzero(~shedding.found)):
+            for tried, solution in solve_with_retries(
+                self.with_mvar, take(conditions, rows), LEAST
+            ):
+                shedding = shedding.updated(rows[tried], _read(solution), solution.solved)
+        return shedding
 
-        def keep(rows: Ints, solution: Solution) -> None:
-            relief, held, why, limits = _read(solution)
-            found[rows], cause[rows] = solution.solved, why
-            overwrite(point, rows, held)
-            reliefs.append(replace(relief, row=rows[relief.row]))
-            limiting.append(moved_to(limits, rows, why != Cause.NONE))
+    def search(self, conditions: Conditions, rows: Ints, shedding: LoadShedding) -> LoadShedding:
+        """Tries other starts for these rows of `shedding`, and keeps the least relief."""
+        starts = [*FIRST_STARTS[1:], *further_starts(len(self.circuit))][:SEARCHED_STARTS]
+        found = _read(best_of(self.in_mw, conditions, LEAST, starts).solution)
+        return shedding.updated(rows, found, is_lower(found.objective, shedding.objective[rows]))
 
-        keep(
-            np.arange(count),
-            solve(self.in_mw, conditions, LEAST, fresh_start(self.in_mw, conditions)),
-        )
-        rows = np.flatnonzero(~found)
-        for tried, solution in solve_with_retries(self.with_mvar, take(conditions, rows), LEAST):
-            keep(rows[tried], solution)
-        relief = stack(reliefs)
-        relief = take(relief, np.lexsort((relief.bus, relief.row)))
-        return LoadShedding(found, cause != Cause.NONE, cause, point, relief, by_row(limiting))
+    def beyond_relief(
+        self, conditions: Conditions, rows: Ints, shedding: LoadShedding
+    ) -> LoadShedding:
+        """For rows where no relief was found: is there a branch limit that breaks regardless?
+
+        That happens where a phase shifter, or unequal taps, drive power round a loop.
+        """
+        found = LoadShedding.unknown(self.circuit.network, len(rows))
+        limiting = []
+        for tried, solution in solve_with_retries(self._with_soft_branches, conditions, _LOOSE):
+            limiting += [moved_to(table, tried) for table in broken(solution.operation(), _BROKEN)]
+        limits = worst_first(limiting, self.circuit.network.base_mva)
+        limits.price[:] = 1 / np.bincount(limits.row)[limits.row]
+        broken_rows, first = np.unique(limits.row, return_index=True)
+        found.is_needed[broken_rows], found.attempt[broken_rows] = True, Attempt.SOFT_LIMITS
+        is_thermal = limits.family[first] == Family.THERMAL
+        found.cause[broken_rows] = np.where(is_thermal, Cause.THERMAL, Cause.ANGLE)
+        return shedding.updated(rows, replace(found, limiting=limits), found.is_needed)
+
+    @cached_property
+    def in_mw(self) -> Formulation:
+        return self._formulation((_shed, _spill))
+
+    @cached_property
+    def with_mvar(self) -> Formulation:
+        return self._formulation((_shed, _spill, _add_mvar, _absorb_mvar))
+
+    @cached_property
+    def _with_soft_branches(self) -> Formulation:
+        softness = Softness(np.full(len(self.circuit), np.inf), BRANCH_PRICE, BRANCH_PRICE)
+        return self._formulation(self.with_mvar.extras, softness)
+
+    def _formulation(
+        self, extras: tuple[InjectionSource, ...], softness: Softness | None = None
+    ) -> Formulation:
+        monitor = MonitoredLimits.everything(self.circuit, soft_ratings=softness is not None)
+        return Formulation(self.circuit, self.circuit.equipment.unpriced, monitor, extras, softness)
 
 
 def _shed(circuit: Circuit, conditions: Conditions) -> InjectionGroup:
@@ -107,7 +198,7 @@ def _absorb_mvar(circuit: Circuit, conditions: Conditions) -> InjectionGroup:
     return _mvar(circuit, conditions, -1.0)
 
 
-def _read(solution: Solution) -> tuple[Relief, Point, Ints, Limits]:
+def _read(solution: Solution) -> LoadShedding:
     circuit, conditions, operation = solution.circuit, solution.conditions, solution.operation()
     groups = [solution.injected(group) for group in range(1, len(solution.formulation.columns))]
     spill = by_bus(circuit.network, circuit.network.gens.bus, groups[1])
@@ -128,4 +219,15 @@ def _read(solution: Solution) -> tuple[Relief, Point, Ints, Limits]:
     cause, limiting = find_cause(solution, operation, (shed - spill).sum(axis=1))
     cause[(mvar != 0).any(axis=1)] = Cause.REACTIVE
     cause[~np.isin(np.arange(len(cause)), row)] = Cause.NONE
-    return relief, operation.point, cause, limiting
+    is_needed = cause != Cause.NONE
+    return LoadShedding(
+        found=solution.solved,
+        is_needed=is_needed,
+        cause=cause,
+        attempt=np.full(len(cause), Attempt.LOAD_SHEDDING),
+        objective=solution.out.objective,
+        concave_share=concave_share(solution, LEAST_EARNINGS),
+        point=operation.point,
+        relief=relief,
+        limiting=take(limiting, is_needed[limiting.row]),
+    )

@@ -21,6 +21,7 @@ from lumina_engine.solver.equipment import InjectionGroup, Pieces
 from lumina_engine.solver.formulation import Formulation, InjectionSource, MonitoredLimits
 from lumina_engine.solver.kernels.program import Settings
 from lumina_engine.solver.limits import by_row, moved_to
+from lumina_engine.solver.nonconvexity import concave_share
 from lumina_engine.solver.results import Cause, Headroom, Limits
 from lumina_engine.solver.solution import Solution
 from lumina_engine.solver.starts.cold import solve_with_retries
@@ -44,6 +45,7 @@ class Maximum(NamedTuple):
     amount: Floats  # t; NaN where none was found
     cause: Ints
     limiting: Limits  # priced by their share in ending it, each row's heaviest first
+    concave_share: Floats  # of the solution: where it is large, t may be a local maximum
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +77,7 @@ def maximise(
     )
     count = len(conditions)
     amount, cause, limiting = np.full(count, np.nan), np.zeros(count, dtype=np.int64), []
+    share = np.zeros(count)
 
     def attempts() -> Iterator[tuple[Ints, Solution]]:
         if group is not None and (
@@ -97,7 +100,8 @@ def maximise(
         amount[rows] = np.where(solution.solved, np.maximum(found, 0), np.nan)
         cause[rows] = np.where(solution.solved, why, Cause.NONE)
         limiting.append(moved_to(limits, rows, solution.solved))
-    return Maximum(amount, cause, by_row(limiting))
+        share[rows] = concave_share(solution, least_earnings=0.0)
+    return Maximum(amount, cause, by_row(limiting), share)
 
 
 def find_headroom(
@@ -108,11 +112,11 @@ def find_headroom(
     direction = Direction(
         circuit.equipment.unpriced, (partial(load_growth, ceiling),), _worth(circuit)
     )
-    growth, cause, limiting = maximise(circuit, direction, conditions, feasible)
+    growth, cause, limiting, share = maximise(circuit, direction, conditions, feasible)
     reached = growth >= ceiling - ACCURACY
     pct = np.where(reached, ceiling_pct, 100 * growth)
     limiting = take(limiting, ~reached[limiting.row])
-    return Headroom(pct, limiting), np.where(reached, Cause.NONE, cause)
+    return Headroom(pct, limiting, share), np.where(reached, Cause.NONE, cause)
 
 
 def _worth(circuit: Circuit) -> float:

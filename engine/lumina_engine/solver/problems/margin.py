@@ -2,12 +2,15 @@
 
 import numpy as np
 
-from lumina_engine.arrays import Ints, take
+from lumina_engine.arrays import Bools, Ints, take
 from lumina_engine.network.state import Conditions, Point
 from lumina_engine.solver.limits import NO_LIMITS, moved_to
 from lumina_engine.solver.problems.loadability import find_headroom
-from lumina_engine.solver.problems.opf import LeastCostOpf
+from lumina_engine.solver.problems.opf import SEVERAL_OPTIMA, LeastCostOpf
 from lumina_engine.solver.results import Headroom
+from lumina_engine.solver.starts.warm import WARM
+
+ANY_POINT = WARM._replace(objective_cutoff=np.inf, min_centring=1.0)
 
 
 class LoadMargin:
@@ -25,14 +28,27 @@ class LoadMargin:
         opf, level = self._opf, 1 + margin_pct / 100
         pct = np.full(len(conditions), float(margin_pct))
         cause = np.zeros(len(conditions), dtype=np.int64)
-        rows = np.flatnonzero(~opf.is_plainly_feasible(conditions, level))
+        rows = np.flatnonzero(~self._is_plainly_feasible(conditions, level))
         if not len(rows):
             return Headroom(pct, NO_LIMITS), cause
         chosen = take(conditions, rows)
         headroom, why = find_headroom(opf.circuit, chosen, take(feasible, rows), margin_pct)
-        short, raised = ~(headroom.pct >= margin_pct), chosen.at_level(level)
-        # A warm start has failed at the margin already, where there was one.
-        if opf.warm_starts is None and (check := short & ~opf.short_in_total(raised)).any():
-            short[check] = ~opf.is_feasible_from_flat(take(raised, check))
+        short = ~(headroom.pct >= margin_pct)
+        # The headroom may be a local maximum, or a gap that more load closes again.
+        assert headroom.concave_share is not None
+        doubtful = short & ((headroom.concave_share > SEVERAL_OPTIMA) | np.isnan(headroom.pct))
+        if doubtful.any():
+            short[doubtful] = ~opf.settle(take(chosen, doubtful).at_level(level)).optimum.solved
         pct[rows[short]], cause[rows[short]] = headroom.pct[short], why[short]
         return Headroom(pct, moved_to(headroom.limiting, rows, short)), cause
+
+    def _is_plainly_feasible(self, conditions: Conditions, level: float) -> Bools:
+        """Whether a warm start soon reaches a feasible point, with the loads at this level."""
+        if self._opf.warm_starts is None:
+            return np.zeros(len(conditions), dtype=bool)
+        centre = self._opf.warm_starts.analytic_centre
+        feasible = centre.project(conditions, level)
+        if not feasible.all():
+            rest = take(conditions, ~feasible).at_level(level)
+            feasible[~feasible] = centre.solve(rest, ANY_POINT).solved
+        return feasible

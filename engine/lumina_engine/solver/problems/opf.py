@@ -1,27 +1,36 @@
-"""The least-cost dispatch: quick attempts first, patient ones for whatever is left."""
+"""The least-cost dispatch of each scenario, or else its least load shedding.
 
-from dataclasses import dataclass, replace
+The AC-OPF is not convex, so where a solve ends can depend on where it starts. `ATTEMPTS` lists the
+starts in order, each with the rows that get it. Only the warm starts know of other scenarios, and
+a solution that shows signs of several optima is replaced by the best from starts that do not.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from lumina_engine.arrays import Bools, Ints, overwrite, take
+from lumina_engine.arrays import Bools, Floats, Ints, overwrite, take
 from lumina_engine.network.physics import in_service, output_limits
 from lumina_engine.network.state import Conditions, Point
+from lumina_engine.solver.attempts import Attempt
 from lumina_engine.solver.circuit import Circuit
 from lumina_engine.solver.formulation import Formulation, MonitoredLimits
 from lumina_engine.solver.kernels.program import UNMONITORED_VIOLATION, Settings
 from lumina_engine.solver.limits import NO_LIMITS, by_row, moved_to
+from lumina_engine.solver.nonconvexity import concave_share
 from lumina_engine.solver.problems.load_shedding import LoadShedding, MinimumLoadShedding
-from lumina_engine.solver.results import Cause, Optimum
+from lumina_engine.solver.results import Optimum
 from lumina_engine.solver.solution import NETWORK_FAMILIES, Solution, solve
-from lumina_engine.solver.starts.cold import fresh_start, solve_with_retries
-from lumina_engine.solver.starts.warm import WARM, prepare_warm_starts
+from lumina_engine.solver.starts.cold import COLD, fresh_start, retries
+from lumina_engine.solver.starts.multistart import FIRST_STARTS, best_of, further_starts, is_lower
+from lumina_engine.solver.starts.warm import prepare_warm_starts
 
-COLD = Settings(max_short_steps=12, max_gap=1e3)
-LONG_WAY = 60  # iterations; twenty to forty are usual
-ANY_POINT = WARM._replace(objective_cutoff=np.inf, min_centring=1.0)
+# Concave shares: from the first, optima may be several; from the second, they are usually many.
+SEVERAL_OPTIMA, MANY_OPTIMA = 0.08, 0.9
+LEAST_EARNINGS = 1e-3  # of the cost: losses that earn less cannot make another optimum much cheaper
 
 
 class Settled(NamedTuple):
@@ -32,33 +41,22 @@ class Settled(NamedTuple):
 
 class LeastCostOpf:
     def __init__(self, circuit: Circuit, typical: Conditions | None) -> None:
+        """`typical` scenarios give the warm starts."""
         self.circuit = circuit
         self.full = Formulation(
             circuit, circuit.equipment.priced, MonitoredLimits.everything(circuit)
         )
         self.warm_starts = None if typical is None else prepare_warm_starts(self.full, typical)
-        self.flat = fresh_start(self.full, Conditions.of(circuit.network))
 
     def settle(self, conditions: Conditions, near: Point | None = None) -> Settled:
-        """Each row's optimum, or else its least load shedding. `near` is a start for each row."""
-        optimum = self.attempt(conditions, self.short_in_total(conditions))
-        rows = np.flatnonzero(~optimum.solved)
-        if not len(rows):
-            return Settled(optimum, rows, None)
-        shedding = self._load_shedding.solve(take(conditions, rows))
-        # Losses can burn a small surplus in ways that the warm starts and the relief all miss.
-        if self.warm_starts and (surplus := rows[shedding.cause == Cause.SURPLUS]).size:
-            optimum = self.retry_from_flat(conditions, optimum, surplus)
-            if optimum.solved[surplus].any():
-                rows = np.flatnonzero(~optimum.solved)
-                if not len(rows):
-                    return Settled(optimum, rows, None)
-                shedding = self._load_shedding.solve(take(conditions, rows))
-        if (again := ~shedding.is_needed).any():
-            optimum = self.persist(conditions, optimum, rows[again], take(shedding.point, again))
-        return Settled(optimum, rows, shedding)
+        """`near` offers a start for each row, or NaN."""
+        batch = _Batch(self, conditions, near)
+        for wanting, attempt in ATTEMPTS:
+            if len(rows := np.flatnonzero(wanting(batch))):
+                attempt(batch, rows)
+        return batch.settled()
 
-    def short_in_total(self, conditions: Conditions) -> Bools:
+    def is_short_in_total(self, conditions: Conditions) -> Bools:
         """Load above all the capacity, on a grid that cannot make power out of losses."""
         network, dc = self.circuit.network, self.circuit.network.dc_lines
         passive = network.branches.r[network.branch_on], network.buses.gs, dc.loss0
@@ -69,112 +67,175 @@ class LeastCostOpf:
         return np.asarray(load > capacity + 1e-4 * network.base_mva)
 
     @cached_property
-    def _load_shedding(self) -> MinimumLoadShedding:
+    def load_shedding(self) -> MinimumLoadShedding:
         return MinimumLoadShedding(self.circuit)
 
-    def attempt(self, conditions: Conditions, hopeless: Bools) -> Optimum:
-        """From a warm start; then from a flat one, unless there seems to be no feasible point."""
-        found, rows = _Found(self.circuit, len(conditions)), np.flatnonzero(~hopeless)
-        for starts in (self.warm_starts.reduced, self.warm_starts.wide) if self.warm_starts else ():
-            if len(rows):
-                solution = starts.solve(
-                    conditions if len(rows) == len(conditions) else take(conditions, rows)
-                )
-                found.add(rows, solution)
-                rows = rows[solution.out.status == UNMONITORED_VIOLATION]
-        rows = np.flatnonzero(~(found.optimum().solved | hopeless))
-        # The centre shows infeasibility far sooner than a flat start, but only of its own grid.
-        changes = [v for name, v in vars(conditions).items() if name not in ("pd", "qd")]
-        if len(rows) and self.warm_starts and all(change is None for change in changes):
-            rows = rows[
-                self.warm_starts.analytic_centre.solve(take(conditions, rows), ANY_POINT).solved
-            ]
-            if len(rows):  # with more care, since the warm starts may know a cheaper optimum
-                solution = self.warm_starts.wide.solve(take(conditions, rows), COLD)
-                found.add(rows, solution)
-                rows = rows[~solution.solved]
-        if len(rows):
-            found.add(rows, self._from_flat(take(conditions, rows)))
-        return found.optimum()
 
-    def retry_from_flat(self, conditions: Conditions, optimum: Optimum, rows: Ints) -> Optimum:
-        found = _Found(self.circuit, len(conditions), optimum)
-        found.add(rows, self._from_flat(take(conditions, rows)))
-        return found.optimum()
+class _Batch:
+    """Some scenarios, and what the attempts have found of them so far."""
 
-    def _from_flat(self, conditions: Conditions) -> Solution:
-        """A long way there hints at several optima, so the case's own point is then tried too."""
-        solution = solve(self.full, conditions, COLD, self.flat)
-        rows = np.flatnonzero(solution.solved & (solution.out.iterations > LONG_WAY))
-        if len(rows):
-            chosen = take(conditions, rows)
-            stated = take(Point.stated(self.circuit.network), np.zeros_like(rows))
-            start = fresh_start(self.full, chosen, stated, room=0.1)
-            other = solve(self.full, chosen, Settings(max_short_steps=60), start).out
-            cheaper = other.objective < solution.out.objective[rows]
-            for kept, offered in zip(solution.out, other, strict=True):
-                kept[rows[cheaper]] = offered[cheaper]
-        return solution
+    def __init__(self, opf: LeastCostOpf, conditions: Conditions, near: Point | None) -> None:
+        self._opf, self._conditions, self._near, count = opf, conditions, near, len(conditions)
+        self._hopeless = opf.is_short_in_total(conditions)
+        self._optimum: Optimum | None = None
+        self._objective: Floats = np.full(count, np.nan)
+        self._attempt, self._iterations = np.zeros((2, count), dtype=np.int64)
+        self._concave_share = np.zeros(count)  # of the optimum, or else of the load shedding
+        self._past_a_limit, self._is_doubtful, self._is_infeasible = np.zeros(
+            (3, count), dtype=bool
+        )
+        self._shed_rows: Ints = np.empty(0, dtype=np.int64)
+        self._shedding: LoadShedding | None = None
 
-    def is_plainly_feasible(self, conditions: Conditions, level: float) -> Bools:
-        """Whether a warm start soon reaches a feasible point, with the loads at this level."""
-        if self.warm_starts is None:
-            return np.zeros(len(conditions), dtype=bool)
-        feasible = self.warm_starts.analytic_centre.project(conditions, level)
-        if not feasible.all():
-            rest = take(conditions, ~feasible).at_level(level)
-            feasible[~feasible] = self.warm_starts.analytic_centre.solve(rest, ANY_POINT).solved
-        return feasible
+    def settled(self) -> Settled:
+        optimum = self._optimum or _no_optimum(self._opf.circuit, len(self._conditions))
+        optimum = replace(optimum, iterations=self._iterations, attempt=self._attempt)
+        if (shedding := self._shedding) is not None:
+            shedding = shedding.without(optimum.solved[self._shed_rows])
+            infeasible = self._shed_rows[shedding.is_needed]
+            self._attempt[infeasible] = shedding.attempt[shedding.is_needed]
+        return Settled(optimum, self._shed_rows, shedding)
 
-    def is_feasible_from_flat(self, conditions: Conditions) -> Bools:
-        return solve(
-            self.full, conditions, COLD._replace(objective_cutoff=np.inf), self.flat
-        ).solved
+    # Which rows get an attempt.
 
-    def persist(
-        self, conditions: Conditions, optimum: Optimum, rows: Ints, feasible: Point
-    ) -> Optimum:
-        """Tries harder for rows that have a feasible point, or may have one."""
-        found = _Found(self.circuit, len(conditions), optimum)
-        for tried, solution in solve_with_retries(
-            self.full, take(conditions, rows), Settings(), feasible
+    def unsolved(self) -> Bools:
+        return np.isnan(self._objective)
+
+    def possible(self) -> Bools:
+        return self.unsolved() & ~self._hopeless
+
+    def past_an_unmonitored_limit(self) -> Bools:
+        return self._past_a_limit
+
+    def nonconvex_or_undecided(self) -> Bools:
+        undecided = self.unsolved() & ~self._is_infeasible
+        return ((self._concave_share > SEVERAL_OPTIMA) | undecided) & ~self._hopeless
+
+    def still_in_doubt(self) -> Bools:
+        return self._is_doubtful
+
+    def unsolved_and_in_doubt(self) -> Bools:
+        return self.unsolved() & self._is_doubtful
+
+    def undecided(self) -> Bools:
+        return self.unsolved() & ~self._is_infeasible
+
+    # The attempts.
+
+    def from_warm_start(self, rows: Ints) -> None:
+        if warm_starts := self._opf.warm_starts:
+            solution = warm_starts.reduced.solve(self._rows(rows))
+            self._past_a_limit[rows] = solution.out.status == UNMONITORED_VIOLATION
+            self._keep(rows, solution, Attempt.WARM)
+
+    def from_warm_start_with_all_limits(self, rows: Ints) -> None:
+        assert self._opf.warm_starts
+        solution = self._opf.warm_starts.wide.solve(self._rows(rows))
+        self._keep(rows, solution, Attempt.WARM_ALL_LIMITS)
+
+    def from_given_point(self, rows: Ints) -> None:
+        if self._near is not None and len(rows := rows[np.isfinite(self._near.vm[rows]).all(1)]):
+            full, chosen = self._opf.full, self._rows(rows)
+            start = fresh_start(full, chosen, take(self._near, rows), gap=0.01, room=0.01)
+            self._keep(rows, solve(full, chosen, COLD, start), Attempt.GIVEN)
+
+    def from_flat_start(self, rows: Ints) -> None:
+        full, chosen = self._opf.full, self._rows(rows)
+        self._keep(rows, solve(full, chosen, COLD, fresh_start(full, chosen)), Attempt.FLAT)
+
+    def shed_least_load(self, rows: Ints) -> None:
+        self._shed_rows, self._shedding = rows, self._opf.load_shedding.solve(self._rows(rows))
+        self._is_infeasible[rows] = self._shedding.is_needed
+        self._concave_share[rows] = self._shedding.concave_share
+
+    def from_three_starts(self, rows: Ints) -> None:
+        """What an earlier attempt found is dropped, unless the search finds nothing."""
+        best = best_of(self._opf.full, self._rows(rows), COLD, FIRST_STARTS)
+        earlier, self._objective[rows] = self._objective[rows], np.inf
+        self._keep(rows, best.solution, best.attempt)
+        self._objective[rows[np.isnan(earlier) & ~best.solution.solved]] = np.nan
+        self._is_doubtful[rows] = ~best.is_unanimous | (self._concave_share[rows] > MANY_OPTIMA)
+        self._is_doubtful[rows] |= is_lower(earlier, best.solution.out.objective)
+        self.from_given_point(rows)
+
+    def from_many_starts(self, rows: Ints) -> None:
+        starts = further_starts(len(self._opf.circuit))
+        best = best_of(self._opf.full, self._rows(rows), COLD, starts)
+        self._keep(rows, best.solution, best.attempt)
+
+    def shed_least_load_from_many_starts(self, rows: Ints) -> None:
+        assert self._shedding
+        places = np.searchsorted(self._shed_rows, rows)
+        self._shedding = self._opf.load_shedding.search(self._rows(rows), places, self._shedding)
+        self._is_infeasible[self._shed_rows] = self._shedding.is_needed
+
+    def with_shorter_steps(self, rows: Ints) -> None:
+        """First from the feasible point that the load shedding found, if it found one."""
+        assert self._shedding
+        feasible = take(self._shedding.point, np.searchsorted(self._shed_rows, rows))
+        for start, tried, solution in retries(
+            self._opf.full, self._rows(rows), Settings(), feasible
         ):
-            found.add(rows[tried], solution)
-        return found.optimum()
+            attempt = Attempt.FEASIBLE_POINT if start == Attempt.GIVEN else start
+            self._keep(rows[tried], solution, attempt)
 
+    def with_soft_limits(self, rows: Ints) -> None:
+        assert self._shedding
+        places = np.searchsorted(self._shed_rows, rows)
+        if (lacking := ~self._shedding.found[places]).any():
+            chosen, places = self._rows(rows[lacking]), places[lacking]
+            self._shedding = self._opf.load_shedding.beyond_relief(chosen, places, self._shedding)
 
-@dataclass
-class _Found:
-    """Gathers the attempts at a batch."""
+    def _rows(self, rows: Ints) -> Conditions:
+        return (
+            self._conditions if len(rows) == len(self._conditions) else take(self._conditions, rows)
+        )
 
-    circuit: Circuit
-    count: int
-    so_far: Optimum | None = None
-
-    def add(self, rows: Ints, solution: Solution) -> None:
-        new = _optimum(solution)
-        if self.so_far is None and len(rows) == self.count:
-            self.so_far = new
+    def _keep(self, rows: Ints, solution: Solution, attempt: Attempt | Ints) -> None:
+        """Takes the rows where this solution is the first, or is cheaper than the one before."""
+        self._iterations[rows] += solution.out.iterations
+        better = is_lower(solution.out.objective, self._objective[rows])
+        if not better.any():
             return
-        old = self.optimum()
-        new.iterations[:] += old.iterations[rows]
-        overwrite(old, rows, new)
-        overwrite(old.point, rows, new.point)
-        self.so_far = replace(old, binding=by_row([old.binding, moved_to(new.binding, rows)]))
+        new, taken = _optimum(solution), rows[better]
+        self._objective[taken] = solution.out.objective[better]
+        self._attempt[taken] = np.broadcast_to(attempt, len(rows))[better]
+        self._concave_share[taken] = concave_share(solution, LEAST_EARNINGS)[better]
+        if self._optimum is None and len(rows) == len(self._conditions):
+            self._optimum = new
+            return
+        old = self._optimum or _no_optimum(self._opf.circuit, len(self._conditions))
+        overwrite(old, taken, take(new, better))
+        overwrite(old.point, taken, take(new.point, better))
+        others = take(old.binding, ~np.isin(old.binding.row, taken))
+        self._optimum = replace(old, binding=by_row([others, moved_to(new.binding, rows, better)]))
 
-    def optimum(self) -> Optimum:
-        if self.so_far is None:
-            network, count = self.circuit.network, self.count
-            self.so_far = Optimum(
-                solved=np.zeros(count, dtype=bool),
-                cost=np.full(count, np.nan),
-                point=Point.unknown(network, count),
-                price=np.full((count, len(network.buses)), np.nan),
-                loading_pct=np.full((count, len(network.branches)), np.nan),
-                binding=NO_LIMITS,
-                iterations=np.zeros(count, dtype=np.int64),
-            )
-        return self.so_far
+
+ATTEMPTS: tuple[tuple[Callable[[_Batch], Bools], Callable[[_Batch, Ints], None]], ...] = (
+    (_Batch.possible, _Batch.from_warm_start),
+    (_Batch.past_an_unmonitored_limit, _Batch.from_warm_start_with_all_limits),
+    (_Batch.possible, _Batch.from_given_point),
+    (_Batch.possible, _Batch.from_flat_start),
+    (_Batch.unsolved, _Batch.shed_least_load),
+    (_Batch.nonconvex_or_undecided, _Batch.from_three_starts),
+    (_Batch.still_in_doubt, _Batch.from_many_starts),
+    (_Batch.unsolved_and_in_doubt, _Batch.shed_least_load_from_many_starts),
+    (_Batch.undecided, _Batch.with_shorter_steps),
+    (_Batch.undecided, _Batch.with_soft_limits),
+)
+
+
+def _no_optimum(circuit: Circuit, count: int) -> Optimum:
+    network = circuit.network
+    return Optimum(
+        solved=np.zeros(count, dtype=bool),
+        cost=np.full(count, np.nan),
+        point=Point.unknown(network, count),
+        price=np.full((count, len(network.buses)), np.nan),
+        loading_pct=np.full((count, len(network.branches)), np.nan),
+        binding=NO_LIMITS,
+        iterations=np.zeros(count, dtype=np.int64),
+    )
 
 
 def _optimum(solution: Solution) -> Optimum:

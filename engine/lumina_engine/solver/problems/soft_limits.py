@@ -11,8 +11,9 @@ from functools import partial
 import numpy as np
 
 from lumina_engine.arrays import Bools, Floats, Ints, overwrite, take
-from lumina_engine.network.physics import in_service, output_limits
+from lumina_engine.network.physics import output_limits
 from lumina_engine.network.state import Conditions, Point
+from lumina_engine.solver.causes import lone_fixed_q, regulating
 from lumina_engine.solver.circuit import Circuit
 from lumina_engine.solver.equipment import InjectionGroup
 from lumina_engine.solver.formulation import Formulation, MonitoredLimits, Softness, at_buses
@@ -31,6 +32,7 @@ PRICE = {
     Family.VOLTAGE: 50.0,
     Family.P_BALANCE: 500.0,
 }
+FIXED_Q_PRICE = 100.0  # of MVAr from a unit whose range is nil, where no other unit has any
 NEGLIGIBLE = 1e-5  # per unit
 LEAST = Settings(relative_gap=0.0, mean_gap=1e-7, dual_tolerance=1e-3)
 
@@ -45,14 +47,12 @@ class SoftLimitPoint:
 
 class SoftLimitOpf:
     def __init__(self, circuit: Circuit) -> None:
-        self.circuit, network, lines = circuit, circuit.network, circuit.lines
+        self.circuit, network = circuit, circuit.network
         voltage = np.full(len(circuit), PRICE[Family.VOLTAGE])
         regulates = network.gen_on & ~network.gens.is_load & (network.gens.qmax > network.gens.qmin)
         voltage[circuit.node[network.gens.bus[regulates]]] = np.inf
         softness = Softness(voltage, PRICE[Family.THERMAL], PRICE[Family.ANGLE])
-        monitor = MonitoredLimits(
-            MonitoredLimits.everything(circuit).thermal, np.abs(lines.angle).min(axis=1) < 2 * np.pi
-        )
+        monitor = MonitoredLimits.everything(circuit, soft_ratings=True)
         units = [
             partial(_past_limit, family, sign)
             for family in (Family.GEN_P, Family.GEN_Q)
@@ -76,7 +76,14 @@ class SoftLimitOpf:
             overwrite(point, rows, new)
             violated.extend(moved_to(table, rows) for table in tables)
 
+        flat = (
+            fresh_start(self.balanced, conditions, None, 0.1, 0.1)
+            if np.isnan(held.vm).any()
+            else None
+        )
         start = fresh_start(self.balanced, conditions, held, 0.1, 0.1)
+        for part, instead in zip(start, flat or (), strict=False):
+            np.copyto(part, instead, where=np.isnan(held.vm[:, :1]))
         keep(np.arange(count), solve(self.balanced, conditions, LEAST, start))
         rows = np.flatnonzero(~found)
         for tried, solution in solve_with_retries(
@@ -93,8 +100,10 @@ def _past_limit(
     network, unbounded = circuit.network, circuit.equipment.unbounded(conditions) / circuit.base
     gens = network.gens
     if family == Family.GEN_Q:
-        able = in_service(network, conditions).gens & ~gens.is_load & (gens.qmax > gens.qmin)
-        return at_buses(2 * gens.bus + 1, sign, np.where(able, unbounded, 0.0), PRICE[family])
+        able = regulating(network, conditions) | lone_fixed_q(circuit, conditions)
+        group = at_buses(2 * gens.bus + 1, sign, np.where(able, unbounded, 0.0), PRICE[family])
+        group.cost[gens.qmax <= gens.qmin, 1] = FIXED_Q_PRICE
+        return group
     least, most = output_limits(network, conditions)
     extent = np.where(most > 0, unbounded, 0.0) if sign > 0 else np.maximum(least, 0) / circuit.base
     return at_buses(2 * gens.bus, sign, extent, PRICE[family])

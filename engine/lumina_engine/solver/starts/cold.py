@@ -1,47 +1,51 @@
 """Starting iterates. Slacks need not match their limits at first, so any point can be a start."""
 
 from collections.abc import Iterator
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from lumina_engine.arrays import Floats, Ints, side_by_side, take
 from lumina_engine.network.state import Conditions, Point
+from lumina_engine.solver.attempts import Attempt
 from lumina_engine.solver.formulation import Formulation
 from lumina_engine.solver.kernels.program import VA, VM, Iterate, Settings
 from lumina_engine.solver.solution import Solution, solve
 
+COLD = Settings(iterations=120, max_short_steps=12, max_gap=1e3)
 
-class Attempt(NamedTuple):
-    start: Literal["given", "flat", "stated"]  # stated: the case's own voltages and dispatch
+
+class Retry(NamedTuple):
+    start: Attempt
     gap: float
     room: float
     settings: dict[str, Any]
 
 
-_GENTLE = {
+_SHORT_STEPS = {
     "iterations": 250,
     "max_short_steps": 60,
     "corrector_weight": 1.0,
     "min_centring": 0.2,
     "max_step": 0.2,
 }
-_CREEPING = {
+_SHORTEST_STEPS = {
     "iterations": 600,
     "max_short_steps": 150,
     "corrector_weight": 0.0,
     "min_centring": 0.5,
     "max_step": 0.05,
 }
-ATTEMPTS = (
-    Attempt("given", 0.1, 0.1, {}),
-    Attempt("flat", 1.0, 1.0, {}),
-    Attempt("flat", 1.0, 1.0, {"inertia_correction": False}),
-    Attempt("stated", 1.0, 0.1, {}),
-    Attempt("given", 1.0, 0.3, _GENTLE),
-    Attempt("flat", 1.0, 1.0, _GENTLE),
-    Attempt("flat", 10.0, 0.1, _CREEPING),
-    Attempt("stated", 10.0, 0.1, _CREEPING),
+# For any program that must converge: each is tried on the rows that the ones before have left.
+RETRIES = (
+    Retry(Attempt.GIVEN, 0.1, 0.1, {}),
+    Retry(Attempt.FLAT, 1.0, 1.0, {}),
+    Retry(Attempt.FLAT, 1.0, 1.0, {"inertia_correction": False}),
+    Retry(Attempt.STORED, 1.0, 0.1, {}),
+    Retry(Attempt.GIVEN, 1.0, 0.3, _SHORT_STEPS),
+    Retry(Attempt.FLAT, 1.0, 1.0, _SHORT_STEPS),
+    Retry(Attempt.FLAT, 10.0, 0.1, _SHORTEST_STEPS),
+    Retry(Attempt.STORED, 10.0, 0.1, _SHORTEST_STEPS),
 )
 
 
@@ -62,7 +66,7 @@ def fresh_start(
         formulation.inputs(conditions),
     )
     nodes, lines, monitored = program.nodes, program.lines, program.monitored
-    va, vm = (part[None] for part in circuit.quiet_voltages)
+    va, vm = (part[None] for part in circuit.flat_voltages)
     span = np.where(inputs.span > 0, inputs.span, 1.0)
     value = (np.clip(inputs.lower, -10, None) + np.clip(inputs.lower + span, None, 10)) / 2
     extras = slice(formulation.columns[0].stop, None)
@@ -107,32 +111,29 @@ def _paired(upper: Floats, lower: Floats, least: Floats | float) -> Floats:
     return np.stack(both, axis=-1).reshape(len(both[0]), 2 * both[0].shape[1])
 
 
-def solve_with_retries(
-    formulation: Formulation,
-    conditions: Conditions,
-    settings: Settings,
-    point: Point | None = None,
-    keep_iterate: bool = False,
-) -> Iterator[tuple[Ints, Solution]]:
-    """Tries each kind of start and step in turn. Yields the rows of each try, with its solution."""
+def retries(
+    formulation: Formulation, conditions: Conditions, settings: Settings, point: Point | None = None
+) -> Iterator[tuple[Attempt, Ints, Solution]]:
+    """Goes through `RETRIES`. Yields the start of each try, its rows, and its solution."""
     rows = np.arange(len(conditions))
-    for attempt in ATTEMPTS:
+    for retry in RETRIES:
         tried, near = rows, None
-        if attempt.start == "given":
+        if retry.start == Attempt.GIVEN:
             tried = rows[:0] if point is None else rows[np.isfinite(point.vm[rows]).all(axis=1)]
             near = None if point is None else take(point, tried)
-        elif attempt.start == "stated":
+        elif retry.start == Attempt.STORED:
             near = take(Point.stated(formulation.circuit.network), np.zeros_like(rows))
         if not len(tried):
             continue
         chosen = take(conditions, tried)
-        start = fresh_start(formulation, chosen, near, attempt.gap, attempt.room)
-        solution = solve(
-            formulation,
-            chosen,
-            settings._replace(**attempt.settings),
-            start,
-            keep_iterate=keep_iterate,
-        )
-        yield tried, solution
+        start = fresh_start(formulation, chosen, near, retry.gap, retry.room)
+        solution = solve(formulation, chosen, settings._replace(**retry.settings), start)
+        yield retry.start, tried, solution
         rows = np.setdiff1d(rows, tried[solution.solved])
+
+
+def solve_with_retries(
+    formulation: Formulation, conditions: Conditions, settings: Settings, point: Point | None = None
+) -> Iterator[tuple[Ints, Solution]]:
+    """`retries`, for a caller that does not record the start."""
+    return (tried[1:] for tried in retries(formulation, conditions, settings, point))

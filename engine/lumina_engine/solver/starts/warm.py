@@ -21,7 +21,6 @@ WARM = Settings(
 PAUSE_GAPS = 3e-3, 3e-4, 3e-5
 # Without costs, and at a steady gap, the barrier leads to a point deep inside the limits.
 CENTRED = Settings(objective_cutoff=np.inf, min_centring=1.0, max_short_steps=12, max_gap=1e3)
-CHEAPER = 1e-4  # of the cost: another optimum, and not the same one to a tolerance
 LEVEL_SPACING = 0.02  # of total load
 MONITOR_FROM = 0.8  # of a limit
 PILOT_NODES = 32_000  # scenarios times nodes
@@ -66,24 +65,6 @@ class WarmStarts:
         )
         return WarmStarts(self.formulation, take(self.levels, found.solved), iterates)
 
-    def cheapest(self, gap: float) -> "WarmStarts":
-        """A level whose neighbour's start leads it to a cheaper optimum takes that way instead."""
-        count, iterates = len(self.levels), Iterate(*(part.copy() for part in self.iterates))
-        if count == 1:
-            return self
-        own = np.arange(count)
-        inward = own + np.where(own < count / 2, 1, -1)
-        cost, other = (
-            solve(self.formulation, self.levels, WARM, self.iterates, start_of).out.objective
-            for start_of in (own, inward)
-        )
-        if (rows := np.flatnonzero(other < cost - CHEAPER * np.abs(cost))).size:
-            levels, pause = take(self.levels, rows), WARM._replace(target_gap=gap)
-            found = solve(self.formulation, levels, pause, self.iterates, inward[rows], True)
-            for part, new in zip(iterates, (found.out.x, found.out.s, found.out.z), strict=True):
-                part[rows[found.solved]] = new[found.solved]
-        return WarmStarts(self.formulation, self.levels, iterates)
-
     def reduced_to(self, reduced: Formulation, monitor: MonitoredLimits) -> "WarmStarts":
         wide, (x, s, z) = self.formulation.program.monitored, self.iterates
         kept = np.r_[monitor.thermal[wide.thermal_lines], monitor.angle[wide.angle_lines]]
@@ -110,7 +91,7 @@ def prepare_warm_starts(full: Formulation, typical: Conditions) -> WarmStartSets
     path = [WarmStarts(full, analytic_centre.levels, fresh_start(full, analytic_centre.levels))]
     for gap in PAUSE_GAPS:
         if further := path[-1].paused_at(gap):
-            path.append(further.cheapest(gap) if len(path) == 1 else further)
+            path.append(further)
     if not (candidates := path[1:]):
         return None
 
