@@ -12,7 +12,7 @@ from lumina_engine.solver.formulation import Formulation
 from lumina_engine.solver.kernels.program import VA, VM, Iterate, Settings
 from lumina_engine.solver.solution import Solution, solve
 
-COLD = Settings(iterations=120, max_short_steps=12, max_gap=1e3)
+COLD = Settings(mean_gap=2e-9, iterations=120, max_short_steps=12, max_gap=1e3)
 
 
 class Retry(NamedTuple):
@@ -66,7 +66,7 @@ def fresh_start(
         formulation.inputs(conditions),
     )
     nodes, lines, monitored = program.nodes, program.lines, program.monitored
-    va, vm = (part[None] for part in circuit.flat_voltages)
+    va, vm = (part[None] for part in circuit.quiet_voltages)
     span = np.where(inputs.span > 0, inputs.span, 1.0)
     value = (np.clip(inputs.lower, -10, None) + np.clip(inputs.lower + span, None, 10)) / 2
     extras = slice(formulation.columns[0].stop, None)

@@ -14,7 +14,12 @@ from lumina_engine.solver.solution import Solution, solve
 from lumina_engine.solver.starts.cold import fresh_start
 
 WARM = Settings(
-    iterations=40, max_short_steps=6, max_gap=10.0, inertia_correction=False, corrector_weight=5.0
+    mean_gap=2e-9,
+    iterations=40,
+    max_short_steps=6,
+    max_gap=10.0,
+    inertia_correction=False,
+    corrector_weight=5.0,
 )
 # An iterate at one of these gaps is still central enough to lead to a neighbour's optimum. The
 # closer the scenarios are to one another, the smaller the gap that serves best.
