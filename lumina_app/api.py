@@ -10,7 +10,7 @@ import polars as pl
 
 from lumina_engine.errors import InputError
 from lumina_engine.export import Exported, export_run
-from lumina_engine.io import read_sweep
+from lumina_engine.io import MapEntries, read_sweep
 from lumina_engine.network import Network
 from lumina_engine.planning import Add, CapacityAnalysis, CapacityRun, Hosting, Transfer
 from lumina_engine.results import Comparison, Run, Summary, rankings, summarise
@@ -31,6 +31,8 @@ from lumina_engine.study import (
     what_if,
 )
 from lumina_engine.verify import OPTIMISED_ROWS, TIME_LIMIT_SECONDS, Verification
+
+Loads = str | Path | pl.DataFrame | Sequence[str | Path | pl.DataFrame]
 
 
 class Results(Run):
@@ -111,6 +113,7 @@ class StudyKeywords(TypedDict, total=False):
     scale: tuple[float, float, int] | None
     random: int | None
     columns: Grouping | None
+    map: MapEntries | None
     seed: int
     outages: str | Path | None
     outage_areas: Sequence[int]
@@ -132,7 +135,7 @@ class StudyKeywords(TypedDict, total=False):
 
 def screen(
     case: str | Path,
-    loads: str | Path | pl.DataFrame | None = None,
+    loads: Loads | None = None,
     *,
     outage_costs: bool = False,
     model: str | Path | None = None,
@@ -153,7 +156,7 @@ def screen(
 
 def hosting(
     case: str | Path,
-    loads: str | Path | pl.DataFrame | None = None,
+    loads: Loads | None = None,
     *,
     at: int | str | Path | Iterable[int | str],
     add: Add = "load",
@@ -180,7 +183,7 @@ def hosting(
 
 def transfer(
     case: str | Path,
-    loads: str | Path | pl.DataFrame | None = None,
+    loads: Loads | None = None,
     *,
     source: str,
     sink: str,
@@ -210,10 +213,11 @@ def compare(before: Run | str | Path, after: Run | str | Path) -> Comparison:
 
 def _study(
     case: str | Path,
-    loads: str | Path | pl.DataFrame | None,
+    loads: Loads | None,
     scale: tuple[float, float, int] | None = None,
     random: int | None = None,
     columns: Grouping | None = None,
+    map: MapEntries | None = None,
     **options: Any,
 ) -> Study:
     for name, value in options.items():
@@ -221,17 +225,27 @@ def _study(
             options[name] = str(value)
         elif name.endswith("_areas"):
             options[name] = tuple(sorted(value))
-    source = partial(_sweep_of, loads, columns) if isinstance(loads, pl.DataFrame) else loads
-    steps = None if scale is None else ":".join(map(str, scale))
-    return open_study(case, source, steps, random, columns, Options(**options))
+    source = None if loads is None else partial(_sweep_of, loads, columns, map)
+    steps = None if scale is None else ":".join(str(part) for part in scale)
+    return open_study(case, source, steps, random, columns, Options(**options), map)
 
 
-def _sweep_of(loads: pl.DataFrame, columns: Grouping | None, network: Network) -> Sweep:
-    """Through a file, so that a frame gets the same reading and the same checks."""
+def _sweep_of(
+    loads: Loads, columns: Grouping | None, column_map: MapEntries | None, network: Network
+) -> Sweep:
+    """A frame goes through a file, so that it gets the same reading and the same checks."""
+    sources = [loads] if isinstance(loads, str | Path | pl.DataFrame) else loads
     with TemporaryDirectory() as folder:
-        path = Path(folder) / "loads.parquet"
-        loads.write_parquet(path)
+        paths: list[str | Path] = []
+        for source in sources:
+            if isinstance(source, pl.DataFrame):
+                paths.append(Path(folder) / f"loads{len(paths) + 1 if paths else ''}.parquet")
+                source.write_parquet(paths[-1])
+            else:
+                paths.append(source)
         try:
-            return read_sweep(path, network, columns)
+            return read_sweep(paths, network, columns, column_map)
         except InputError as error:
-            raise InputError(error.problem, error.remedy, "loads", error.place) from None
+            if isinstance(error.file, Path) and error.file.is_relative_to(folder):
+                error.file = error.file.stem
+            raise

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from lumina_app.cli.finetune import BareNumbers, Case, Loads, RelaxPmin, Where, read_inputs
+from lumina_app.cli.study_options import ColumnMap
 from lumina_app.cli.terminal import WIDEST, show, stdout, table
 
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ def evaluate(
     loads: Loads = None,
     scenarios: Annotated[int, typer.Option(metavar="N", min=8, help="The most to solve.")] = 1000,
     columns: BareNumbers = None,
+    map: ColumnMap = None,
     relax_pmin: RelaxPmin = False,
     device: Where = "auto",
     format: Annotated[Literal["summary", "json"], typer.Option(help="What to print.")] = "summary",
@@ -32,7 +34,7 @@ def evaluate(
     """Measure a model on unseen scenarios, beside a prior that learns nothing."""
     from lumina_engine.surrogate import evaluate, resolve_model
 
-    network, sweep = read_inputs(case, loads, columns, relax_pmin)
+    network, sweep = read_inputs(case, loads, columns, map, relax_pmin)
     scores = evaluate(resolve_model(network, model), network, sweep, scenarios, device)
     if format == "json":
         print(json.dumps(scores, indent=2))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from lumina_app.cli.screen import Device
-from lumina_app.cli.study_options import Columns
+from lumina_app.cli.study_options import ColumnMap, Columns
 from lumina_app.cli.terminal import note, progress, show, table
 from lumina_engine.errors import InputError
 
@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 
 Case = Annotated[str, typer.Argument(metavar="CASE", help="A MATPOWER file, or a sample.")]
 Loads = Annotated[
-    str | None, typer.Option(metavar="FILE", help="A sweep; by default, each load varied ±20 %.")
+    list[str] | None,
+    typer.Option(metavar="FILE", help="A sweep; by default, each load varied ±20 %."),
 ]
 BareNumbers = Annotated[Columns | None, typer.Option(help="What bare numbers as headers are.")]
 RelaxPmin = Annotated[bool, typer.Option("--relax-pmin", help="Let units run down to 0.")]
@@ -35,23 +36,30 @@ def finetune(
         str | None, typer.Option(metavar="NAME|PATH", help="The model to start from.")
     ] = None,
     columns: BareNumbers = None,
+    map: ColumnMap = None,
     relax_pmin: RelaxPmin = False,
     device: Where = "auto",
 ) -> None:
     """Tune the model to a case and its sweep. It is kept only if it is better."""
     from lumina_engine.surrogate import FineTuning
 
-    network, sweep = read_inputs(case, loads, columns, relax_pmin)
+    network, sweep = read_inputs(case, loads, columns, map, relax_pmin)
     follow(FineTuning(network, sweep, minutes, out, device, model))
 
 
 def read_inputs(
-    case: str, loads: str | None, columns: Columns | None, relax_pmin: bool
+    case: str,
+    loads: list[str] | None,
+    columns: Columns | None,
+    column_map: list[str] | None,
+    relax_pmin: bool,
 ) -> tuple["Network", "Sweep | None"]:
     """The network as `screen` would judge it, so that a tuned model is found again."""
     from lumina_engine.study import Options, open_study
 
-    study = open_study(case, loads, columns=columns, options=Options(relax_pmin=relax_pmin))
+    study = open_study(
+        case, loads or None, None, None, columns, Options(relax_pmin=relax_pmin), column_map
+    )
     return study.intact, study.sweep if loads else None
 
 

@@ -21,12 +21,21 @@ def option(text: str, metavar: str | None = None, *names: str, **more: Any) -> A
     return typer.Option(*names, help=text, metavar=metavar, case_sensitive=False, **more)
 
 
+ColumnMap = Annotated[
+    list[str] | None,
+    option("What a column of --loads is. Repeat it, or name a file.", "HEADING=MEANING"),
+]
+
+
 @dataclass(frozen=True)
 class StudyArguments:
     """As typed on the command line."""
 
     case: Annotated[str, typer.Argument(metavar="CASE", help="A MATPOWER file, or a sample.")]
-    loads: Annotated[str | None, option("A sweep: CSV, Parquet or xlsx.", "FILE")] = None
+    loads: Annotated[
+        list[str] | None, option("A sweep: CSV, Parquet or xlsx. Repeat to join files.", "FILE")
+    ] = None
+    map: ColumnMap = None
     scale: Annotated[
         str | None, option("Scale all loads in steps, or by one factor.", "LO:HI:STEPS")
     ] = None
@@ -94,7 +103,9 @@ class StudyArguments:
             tolerance=Options.tolerance if tolerance is None else tolerance,
             **own_options,
         )
-        return open_study(self.case, self.loads, self.scale, self.random, self.columns, options)
+        return open_study(
+            self.case, self.loads or None, self.scale, self.random, self.columns, options, self.map
+        )
 
 
 def takes_study(command: Callable[..., None]) -> Callable[..., None]:

@@ -168,7 +168,7 @@ def test_odd_sizes_are_questioned_until_the_unit_is_stated(
         ("2,3,50\n20,90,1\n", ["no bus 50"]),
         ("area_3\n100\n", ["no area 3", "1, 2"]),
         ("area_2,zone_22\n100,50\n", ["Bus 10 is in both"]),
-        ("area_1,pd_3\n80,90\n", ["row 2", "less than"]),
+        ("area_1,pd_3\n80,90\n", ["scenario 1", "less than"]),
         ("pd_2,pd_3,total\n20,90,300\n", ["not the sum"]),
         ("pmax_6\n10\n", ["no generator 6"]),
         ("pmax_2\n-10\n", ["negative"]),

@@ -28,6 +28,16 @@ def labels(sweep):
         ("timestamp", "1910905200", "1910908800"),
         ("timestamp", "1910905200000", "1910908800000"),
         ("", "2030-07-21 23:00", "2030-07-22 00:00"),
+        ("utc_timestamp", "2030-07-21 23:00 UTC", "2030-07-22 00:00 (UTC)"),
+        ("time", "2030-07-21 23:00 Europe/Oslo", "2030-07-22 00:00[Europe/Oslo]"),
+        ("time", "2030-07-21 23:00-00:00", "2030-07-22 00:00-01:00"),
+        ("Timestamp (Hour Ending)", "7/22/2030 12 a.m. PDT", "7/22/2030 1 a.m. PDT"),
+        ("Interval End", "2030-07-22 00:00", "2030-07-22 01:00"),
+        ("Period Start;Period End", "21.7.2030 23:00;22.7.2030", "22.7.2030;22.7.2030 1:00"),
+        ("date;time (hour ending)", "2030-07-22;00:00", "2030-07-22;01:00"),
+        ("date;time", "2030-07-21;23:00 - 00:00", "2030-07-22;00:00 - 01:00"),
+        ("date;hour", "2030-07-21;23 - 00", "2030-07-22;00 - 01"),
+        ("date;HE", "2030-07-21;HE24", "2030-07-22;HE01"),
         ("date;time", "2030-07-21;23:00", "2030-07-22;00:00"),
         ("date;hour", "2030-07-21;23", "2030-07-22;0"),
         ("date;hour", "2030-07-21;24", "2030-07-22;1"),
@@ -55,6 +65,27 @@ def test_dates_that_could_be_either_way_round_are_not_guessed(read):
     assert labels(sweep) == ["01/02/2030 00:00", "01/02/2030 01:00"]
     assert sweep.times is None and sweep.hours_per_row == 1
     assert "day or the month first" in sweep.notes[0]
+
+
+@pytest.mark.parametrize(("order", "date"), [("day", "2030-02-01"), ("month", "2030-01-02")])
+def test_the_map_settles_the_order(read, order, date):
+    assert labels(read(table("d", "01/02/2030"), column_map=f"d=time ({order} first)")) == [date]
+
+
+def test_times_that_cannot_be_read_become_labels_with_a_note(read):
+    assert "'time' is not read as times" in read(table("time", "21 juillet", "22 juillet")).notes[0]
+
+
+@pytest.mark.parametrize(
+    ("heading", "cells"),
+    [
+        ("HourEnding", [f"2030-11-03 {hour}" for hour in ("01:00", "02:00", "02:00 DST")]),
+        ("date;Hr_End", [f"2030-11-03;{hour}" for hour in ("01", "02", "02X")]),
+    ],
+)
+def test_marks_on_the_repeated_hour(read, heading, cells):
+    found = labels(read(table(heading, *cells)))
+    assert [label[11:] for label in found] == ["00:00", "01:00", "01:00 (2)"]
 
 
 def test_one_clear_date_settles_the_column(read):

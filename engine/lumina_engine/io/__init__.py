@@ -7,6 +7,8 @@ from lumina_engine.lazy import lazy_exports
 if TYPE_CHECKING:
     from .cases.reader import read_case
     from .samples import find_case
+    from .sweeps.assignment import ColumnError
+    from .sweeps.column_map import MEANINGS, MapEntries
     from .sweeps.reader import SWEEP_SUFFIXES, read_sweep
 else:
     __getattr__ = lazy_exports(__name__, __file__)

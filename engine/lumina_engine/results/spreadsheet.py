@@ -3,7 +3,8 @@
 import polars as pl
 
 # A spreadsheet runs a cell that starts so as a formula, unless the cell is just a number.
-_FORMULA, _NUMBER = r"^\s*[=+\-@]", r"^[+\-]\d+(\.\d+)?\s?%?$"
+# Our reader takes one apostrophe off such a cell, so one that has its own gets another.
+_FORMULA, _NUMBER = r"^'*\s*[=+\-@]", r"^[+\-]\d+(\.\d+)?\s?%?$"
 _CONTROL = r"\p{Cc}"
 
 

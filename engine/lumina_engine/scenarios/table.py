@@ -19,6 +19,11 @@ GEN_ROLES = ("pmax", "pmin", "pg", "vg", "status")  # each is a column of `Gener
 BRANCH_ROLES = ("branch", "rating")
 
 
+def natural_unit(role: str) -> str:
+    units = {"qd": "MVAr", "scale": "factor", "vg": "pu", "rating": "MVA"}
+    return "" if role in ("status", "branch") else units.get(role, "MW")
+
+
 class Column(NamedTuple):
     """`number` is the case's own for a bus, area or zone, and the 1-based row for the rest."""
 
@@ -238,7 +243,7 @@ def _with_branches(network: Network, conditions: Conditions, closed: Bools) -> C
         rows_by_opened.setdefault(tuple(np.flatnonzero(opened).tolist()), []).append(row)
     for branches, rows in rows_by_opened.items():
         if branches:
-            bus_on[np.ix_(rows, cut_off(network, branches))] = False
+            bus_on[np.array(rows)[:, None], cut_off(network, branches)] = False
     return replace(conditions, branch_on=closed, bus_on=bus_on)
 
 

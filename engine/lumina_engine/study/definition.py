@@ -3,7 +3,7 @@
 Each scenario has `width` consecutive rows: the intact grid, then each contingency in turn.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +14,8 @@ import numpy as np
 from lumina_engine.arrays import Bools, Floats, Ints
 from lumina_engine.errors import InputError
 from lumina_engine.io.cases.reader import read_case
-from lumina_engine.io.samples import find_case, find_sweep
+from lumina_engine.io.samples import find_case
+from lumina_engine.io.sweeps.column_map import MapEntries
 from lumina_engine.network.model import Network
 from lumina_engine.network.state import Conditions
 from lumina_engine.scenarios import limits, sampling
@@ -27,7 +28,7 @@ TYPICAL_ROWS = 64
 # The solver works on eight rows at once, so fewer take no less time.
 LANES = 8
 
-Loads = str | Path | Callable[[Network], Sweep]
+Loads = str | Path | Sequence[str | Path] | Callable[[Network], Sweep]
 
 
 class CaseFile(NamedTuple):
@@ -110,13 +111,15 @@ def open_study(
     random: int | None = None,
     columns: sampling.Grouping | None = None,
     options: Options | None = None,
+    column_map: MapEntries | None = None,
 ) -> Study:
     """Reads and checks every input, so that a study that opens can be screened."""
     options = options or Options()
     if sum(source is not None for source in (loads, scale, random)) > 1:
         raise InputError("A study has one sweep.", "Give only one of --loads, --scale, --random.")
-    if columns and loads is None:
-        raise InputError("--columns says how to read a file of loads.", "Add --loads FILE.")
+    if (columns or column_map) and loads is None:
+        flag = "--columns" if columns else "--map"
+        raise InputError(f"{flag} says how to read a file of loads.", "Add --loads FILE.")
     if not (path := find_case(case)).is_file():  # it could not be read again, for the run's copy
         raise InputError("This is a pipe or a device.", "Name a saved file.", path)
     network = read_case(path)
@@ -125,7 +128,7 @@ def open_study(
     elif loads is not None:
         from lumina_engine.io.sweeps.reader import read_sweep
 
-        sweep = read_sweep(find_sweep(loads), network, columns)
+        sweep = read_sweep(loads, network, columns, column_map)
     elif scale is not None:
         sweep = sampling.scaled_sweep(network, *sampling.parse_scale(scale))
     elif random is not None:

@@ -42,6 +42,10 @@ class _OneScenario:
     def committed(self, network: Network) -> Bools:
         return np.asarray(in_service(network, self.fixed).gens[0])
 
+    @property
+    def has_schedule(self) -> bool:
+        return self.fixed.pg is not None or self.fixed.vg is not None
+
     def settings(self) -> dict[str, Any]:
         return {}
 

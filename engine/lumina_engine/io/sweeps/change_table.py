@@ -1,6 +1,6 @@
 """MATPOWER's change tables (see its `apply_changes`), as sweeps or as lists of contingencies."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +12,7 @@ from lumina_engine.io.cases.matpower.matlab.script import run_script
 from lumina_engine.io.cases.matpower.matlab.values import Matrix
 from lumina_engine.io.sweeps import plausibility
 from lumina_engine.network.labels import printable
-from lumina_engine.network.model import Network
+from lumina_engine.network.model import BusKind, Network
 from lumina_engine.scenarios.outages import Contingency
 from lumina_engine.scenarios.sampling import Grouping
 from lumina_engine.scenarios.sweep import Sweep
@@ -65,7 +65,7 @@ def read_load_changes(path: Path, network: Network, grouping: Grouping | None) -
     _, first, column = np.unique(targets, axis=0, return_index=True, return_inverse=True)
     columns = [_column(changes, entry, network, areas) for entry in first.tolist()]
 
-    def error_at(problem: str, remedy: str, index: int) -> InputError:
+    def error_at(problem: str, remedy: str, index: int, as_shapes: bool = False) -> InputError:
         return changes.error(problem, remedy, first[index])
 
     in_case = plausibility.case_values(network, columns, error_at)
@@ -85,8 +85,20 @@ def read_load_changes(path: Path, network: Network, grouping: Grouping | None) -
     changes.refuse((roles == "pmax") & (values < 0), "This makes a unit's PMAX negative.")
     changes.refuse(~np.isfinite(values), "The case sets no limit here to scale or shift.")
     values = np.where(roles == "status", values > 0, values)
+    scales = changes.kind == CODE["CT_REL"]
+    values = np.where(scales, values, values * _energised_shares(network, columns)[column])
     cells = Sparse.of(in_case, scenario, column, values)
     plausibility.check_groups(network, columns, cells.peaks, error_at)
+    entries = [(scenario, column, values)]
+    for index in np.flatnonzero(in_case == 0).tolist():
+        scaling = scales & (column == index)
+        for bus in _reactive_only(network, columns[index]).tolist() if scaling.any() else ():
+            mvar = changes.value[scaling] * network.buses.qd[bus]
+            entries.append((scenario[scaling], np.full(len(mvar), len(columns)), mvar))
+            columns.append(Column("qd", int(network.buses.number[bus])))
+    if entries[1:]:
+        in_case = plausibility.case_values(network, columns, error_at)
+        cells = Sparse.of(in_case, *map(np.concatenate, zip(*entries, strict=True)))
     if any(one.keeps_q for one in columns):
         notes.append("The table changes MW alone, so MVAr stay as the case has them.")
     hourly = len(names) in _HOURS_IN_A_YEAR and (changes.label == scenario + 1).all()
@@ -195,6 +207,25 @@ def _bus_number(changes: _Changes, entry: int, network: Network) -> int:
     return int(network.buses.number[row - 1])
 
 
+def _energised_shares(network: Network, columns: list[Column]) -> Floats:
+    """MATPOWER spreads a total over isolated buses too, so only this share of it is served."""
+    buses, shares = network.buses, np.ones(len(columns))
+    whole = replace(network, buses=replace(buses, kind=np.full(len(buses), BusKind.LOAD)))
+    for index, column in enumerate(columns):
+        if column.role in GROUPS and (total := buses.pd[column.members(whole)].sum()):
+            shares[index] = buses.pd[column.members(network)].sum() / total
+    return shares
+
+
+def _reactive_only(network: Network, column: Column) -> Ints:
+    """Of a load with no MW, the buses whose MVAr a factor still scales."""
+    if column.keeps_q or column.role not in ("pd", *GROUPS):
+        return np.empty(0, np.int64)
+    buses = network.buses
+    within = buses.number == column.number if column.role == "pd" else column.members(network)
+    return np.flatnonzero(within & (buses.qd != 0))
+
+
 def _refuse_overlaps(
     network: Network, columns: list[Column], error_at: plausibility.ErrorMaker
 ) -> None:
@@ -203,12 +234,14 @@ def _refuse_overlaps(
     for column in columns:
         if column.role in GROUPS:
             grouped += column.members(network)
+    with_q = {column for column in columns if not column.keeps_q}
     in_group = set(network.buses.number[grouped > 0].tolist())
     for index, column in enumerate(columns):
         twice = column.role in GROUPS and (grouped[column.members(network)] > 1).any()
         if (
             twice
             or column.name in singly
+            or (column.role == "qd" and Column("pd", column.number) in with_q)
             or (column.role in ("pd", "qd") and column.number in in_group)
         ):
             problem = f"The table changes the load of {column.name} in two different ways."

@@ -10,15 +10,17 @@ from lumina_engine.io.sweeps.dates import (
     DAY,
     HOUR,
     Stamps,
-    calendar_seconds,
-    month_numbers,
+    midnights,
     parse_stamps,
     read_stamps,
 )
+from lumina_engine.io.sweeps.headings import Heading
 from lumina_engine.io.tables.numbers import read_whole_numbers
 from lumina_engine.io.tables.sheet import Sheet
 
 _HOUR_ROLES = ("hour", "hour_ending", "period")
+# HE07, 00 - 01, and the marks for the hour that daylight saving repeats: 02X, 2*, 2B.
+_MARKED_HOUR = r"(?i)^(?:he|h)? ?([0-9]{1,3})(?: ?[x*ab]| dst| ?[-–] ?[0-9]{1,2})?$"
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,22 +30,46 @@ class Clock:
     note: str = ""
 
 
-def read_clock(sheet: Sheet, keys: dict[int, str]) -> Clock | None:
+def read_clock(sheet: Sheet, keys: dict[int, Heading]) -> Clock | None:
     """Adds up a date, and a time of day from a clock time or a count of hours or periods."""
-    by_role = {role: column for column, role in reversed(keys.items())}
-    read = {c: read_stamps(sheet, c) for c, role in keys.items() if role == "timestamp"}
-    dates = [(c, stamps) for c, stamps in read.items() if stamps and stamps.dated]
-    times = [(c, stamps) for c, stamps in read.items() if stamps and not stamps.dated]
+    starts = _stamped(sheet, keys, ("timestamp", "index"))
+    ends = _stamped(sheet, keys, ("hour_ending", "time_ending"))
+    has_start = any(not one.dated or (one.seconds % DAY).any() for one in starts.values())
+    if has_start or not ends:
+        clock = _added_up(sheet, keys, starts)
+        return clock and replace(clock, columns=[*clock.columns, *ends])
+    if (clock := _added_up(sheet, keys, starts | ends)) is None:
+        return None
+    stamps = clock.stamps
+    hours = step_hours(stamps.seconds - stamps.offset) or 0.0
+    if any(keys[column].role == "hour_ending" for column in ends):
+        hours = min(hours or 1.0, 1.0)
+    note = f"Each time is the end of its row, which starts {60 * hours:g} minutes before."
+    return Clock(
+        replace(stamps, seconds=stamps.seconds - hours * HOUR), clock.columns, note * bool(hours)
+    )
+
+
+def _stamped(sheet: Sheet, keys: dict[int, Heading], roles: tuple[str, ...]) -> dict[int, Stamps]:
+    read = {c: read_stamps(sheet, c, key.unit) for c, key in keys.items() if key.role in roles}
+    return {column: stamps for column, stamps in read.items() if stamps}
+
+
+def _added_up(sheet: Sheet, keys: dict[int, Heading], read: dict[int, Stamps]) -> Clock | None:
+    by_role = {key.role: column for column, key in reversed(keys.items())}
+    dates = [(column, stamps) for column, stamps in read.items() if stamps.dated]
+    times = [(column, stamps) for column, stamps in read.items() if not stamps.dated]
     zeros = np.zeros(len(sheet))
     if dates:
         column, stamps = max(dates, key=lambda date: bool((date[1].seconds % DAY).any()))
         used = [c for c, _ in dates] + [by_role[r] for r in ("year", "month") if r in by_role]
         if (stamps.seconds % DAY).any():
-            return Clock(stamps, [c for c, role in keys.items() if role != "label"])
+            return Clock(stamps, [c for c, key in keys.items() if key.role != "label"])
     elif {"year", "month", "day"} <= by_role.keys():
         used = [by_role[role] for role in ("year", "month", "day")]
-        year, day = (read_whole_numbers(sheet, c).astype(float) for c in (used[0], used[2]))
-        midnight = calendar_seconds(year, month_numbers(sheet.filled_text(used[1])), day)
+        year, day = (pl.Series(read_whole_numbers(sheet, c)).cast(pl.String) for c in used[::2])
+        month = sheet.filled_text(used[1]).str.replace(r"[.,]0+$", "")
+        midnight = midnights(year.str.zfill(4) + "-" + month + "-" + day, "")[0]
         problem = "The year, month and day of this row are not a date."
         sheet.refuse(np.isnan(midnight), used[2], problem)
         stamps = Stamps(midnight, zeros, dated=True)
@@ -54,14 +80,17 @@ def read_clock(sheet: Sheet, keys: dict[int, str]) -> Clock | None:
         column, time = times[0]
         stamps = replace(stamps, seconds=stamps.seconds + time.seconds, offset=time.offset)
         return Clock(stamps, [*used, column])
-    role = next((role for role in _HOUR_ROLES if role in by_role), None)
+    role = next(
+        (role for role in _HOUR_ROLES if role in by_role and by_role[role] not in read), None
+    )
     if role is None:
         return Clock(stamps, used) if stamps.dated else None
     column = by_role[role]
     if (time_of_day := parse_stamps(sheet.filled_text(column))) and not time_of_day.dated:
         counts = time_of_day.seconds / HOUR
     else:
-        counts = sheet.text(column).cast(pl.Float64, strict=False).to_numpy()
+        cells = sheet.text(column).str.replace(_MARKED_HOUR, "$1")
+        counts = cells.cast(pl.Float64, strict=False).to_numpy()
     if not (np.abs(counts) < 1e7).all() or (role == "period" and not stamps.dated):
         return None
     seconds, note = counts * HOUR, ""

@@ -11,20 +11,28 @@ from lumina_engine.io.tables.sheet import Sheet
 from lumina_engine.wording import quoted
 
 DAY, HOUR = 86_400, 3_600
-MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 
 _TIME = (
-    r"(?<hour>[0-9]{1,2}):(?<minute>[0-5][0-9])(?::(?<second>[0-5][0-9](?:\.[0-9]+)?))?"
-    r" ?(?<half>[ap]\.?m\.?)? ?(?:[a-z]{1,5})?"
+    r"(?<hour>[0-9]{1,2})[ab]?:(?<minute>[0-5][0-9])(?::(?<second>[0-5][0-9](?:\.[0-9]+)?))?"
+    r" ?(?<half>[ap]\.?m\.?)? ?(?:[a-z]+/[a-z_]+|[a-z]{1,5}|\*)?"
     r" ?(?:(?<sign>[-+])(?<offset_h>[0-9]{1,2}):?(?<offset_m>[0-9]{2})?)?"
 )
 _DATE = (
     r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-    r"(?<a>[0-9]{1,4}|[a-z]{3,9})(?<mark>[-/. ]) ?"
-    r"(?<b>[0-9]{1,2}|[a-z]{3,9})[-/., ]+(?<c>[0-9]{1,4})"
+    r"(?<date>(?:[0-9]{1,4}|[a-z]{3,9})[-/. ] ?(?:[0-9]{1,2}|[a-z]{3,9})[-/., ]+[0-9]{1,4})"
 )
-_STAMP = rf"^(?:{_DATE})?(?:[t, _]*{_TIME})?(?: \(2\))?$"
+_STAMP = rf"^(?:{_DATE})?(?:[t, _]*{_TIME})?$"
 _COMPACT = r"^((?:19|20)[0-9]{2})([01][0-9])([0-3][0-9])"
+# Each turns a rarer spelling into one that `_STAMP` matches.
+_RESPELLINGS = (
+    (r" ?(\([^)]*\)|\[[^\]]*\])", ""),  # (CET), and (2) for a repeated hour
+    (r"(:[0-9]{2}[ .a-z]*?)( - | ?– ?| to ).*", "$1"),  # a range stands for its start
+    (r"(^| )([0-9]{1,2}) ?([ap]\.?m\b)", "${1}${2}:00 ${3}"),
+    (_COMPACT + "[t ]?([0-9]{2})$", "${1}-${2}-${3} ${4}:00"),
+    (_COMPACT + "[t ]?([0-9]{2})([0-9]{2})(00)?z?$", "$1-$2-$3 $4:$5"),
+    (_COMPACT + "($|[t ])", "${1}-${2}-${3}${4}"),
+    ("^1899-12-3[01] ", ""),  # Excel's date for a time of day alone
+)
 _EXCEL_DAYS_TO_1970 = 25_569
 
 
@@ -38,34 +46,49 @@ class Stamps:
     doubt: str = ""  # why the calendar date is unknown, although the times of day are right
 
 
-def calendar_seconds(year: Floats, month: Floats, day: Floats) -> Floats:
-    """Midnight on each date; NaN where there is no such date."""
-    valid = (year >= 1) & (year <= 9999) & (month >= 1) & (month <= 12) & (day >= 1)
-    months = np.where(valid, (year - 1970) * 12 + month - 1, 0).astype(np.int64)
-    first, following = (
-        (months + later).astype("M8[M]").astype("M8[D]").astype(np.int64) for later in (0, 1)
-    )
-    return np.where(valid & (day <= following - first), (first + day - 1) * DAY, np.nan)
-
-
-def month_numbers(cells: pl.Series) -> Floats:
-    """Months by number or by English name; NaN for anything else."""
-    names = {name: float(number) for number, name in enumerate(MONTHS, 1)}
-    named = cells.str.to_lowercase().str.head(3).replace_strict(names, default=None)
-    return cells.cast(pl.Float64, strict=False).fill_null(named.cast(pl.Float64)).to_numpy()
-
-
-def read_stamps(sheet: Sheet, column: int) -> Stamps | None:
+def read_stamps(sheet: Sheet, column: int, order: str = "") -> Stamps | None:
     """None if the column holds names or counts. A cell that is no date among dates is refused."""
-    stamps = parse_stamps(sheet.filled_text(column))
+    stamps = parse_stamps(sheet.filled_text(column), order)
     if stamps is not None:
         remedy = "Write it like 2030-07-21 17:00."
         sheet.refuse(np.isnan(stamps.seconds), column, "{cell} is not a date or time.", remedy)
     return stamps
 
 
-def parse_stamps(cells: pl.Series) -> Stamps | None:
-    return _from_iso(cells) or _from_serials(cells) or _from_text(cells)
+def parse_stamps(cells: pl.Series, order: str = "") -> Stamps | None:
+    """`order` is `day first` or `month first`, if the user has said."""
+    return _from_iso(cells) or _from_serials(cells) or _from_text(cells, order)
+
+
+def midnights(dates: pl.Series, order: str) -> tuple[Floats, int | None]:
+    """NaN where there is no such date.
+
+    Also a row whose day and month could be swapped, if nothing in the column settles it.
+    """
+    dotted = dates.str.contains(r"^[0-9]+\.").fill_null(False).to_numpy()
+    dates = dates.str.replace_all(r"[-/., ]+", "-").str.replace(r"(?i)([a-z]{3})[a-z]+", "$1")
+    year_first = pl.col("date").str.contains("^([0-9]{4}|3[2-9]|[4-9][0-9])-")
+
+    def read(*spellings: str) -> pl.Expr:
+        # A two-digit year is tried first, since %Y would take it for the first century.
+        formats = [spelling.replace("Y", year) for spelling in spellings for year in "yY"]
+        return pl.coalesce(pl.col("date").str.to_date(one, strict=False) for one in formats)
+
+    def seconds(by_numbers: str) -> Floats:
+        year_last = read(by_numbers, "%d-%b-%Y", "%b-%d-%Y")
+        date = pl.when(year_first).then(read("%Y-%m-%d", "%Y-%b-%d")).otherwise(year_last)
+        days = dates.to_frame("date").select(date.cast(pl.Int64).cast(pl.Float64))
+        return days.to_series().to_numpy() * DAY
+
+    day_first, month_first = seconds("%d-%m-%Y"), seconds("%m-%d-%Y")
+    if order:
+        return (day_first if order == "day first" else month_first), None
+    month_first = np.where(dotted, day_first, month_first)
+    failures = np.isnan(day_first).sum(), np.isnan(month_first).sum()
+    if failures[0] != failures[1]:
+        return (day_first if failures[0] < failures[1] else month_first), None
+    differing = np.flatnonzero(np.abs(day_first - month_first) > 0)
+    return day_first, int(differing[0]) if differing.size else None
 
 
 def _from_iso(cells: pl.Series) -> Stamps | None:
@@ -94,14 +117,12 @@ def _from_serials(cells: pl.Series) -> Stamps | None:
     return None
 
 
-def _from_text(cells: pl.Series) -> Stamps | None:
+def _from_text(cells: pl.Series, order: str) -> Stamps | None:
     text = cells.str.normalize("NFKC").str.to_lowercase()
-    text = text.str.replace(_COMPACT + "[t ]?([0-9]{2})$", "${1}-${2}-${3} ${4}:00")
-    text = text.str.replace(_COMPACT + "[t ]?([0-9]{2})([0-9]{2})(00)?z?$", "$1-$2-$3 $4:$5")
-    text = text.str.replace(_COMPACT + "($|[t ])", "${1}-${2}-${3}${4}")
-    text = text.str.replace("^1899-12-3[01] ", "")  # Excel's date for a time of day alone
+    for pattern, replacement in _RESPELLINGS:
+        text = text.str.replace_all(pattern, replacement)
     parts = text.str.extract_groups(_STAMP).struct.unnest()
-    has_date, has_time = (parts[name].is_not_null().to_numpy() for name in ("a", "hour"))
+    has_date, has_time = (parts[name].is_not_null().to_numpy() for name in ("date", "hour"))
     if not (has_date | has_time).any():
         return None
 
@@ -114,29 +135,12 @@ def _from_text(cells: pl.Series) -> Stamps | None:
     seconds[seconds > DAY] = np.nan
     offset = number("offset_h") * HOUR + number("offset_m") * 60
     offset = np.where((parts["sign"] == "-").fill_null(False).to_numpy(), -offset, offset)
+    if len(np.unique(offset)) > 1 and len(np.unique((seconds + offset) % DAY)) == 1:
+        offset = np.zeros(len(cells))  # 17:00-18:00 is a range, and no offset
     if not has_date.any():
         return Stamps(np.where(has_time, seconds, np.nan), offset, dated=False)
-    midnight, doubtful = _midnights(parts)
+    midnight, doubtful = midnights(parts["date"], order)
     doubt = ""
     if doubtful is not None:
         doubt = f"{quoted(cells[doubtful])} could have the day or the month first"
     return Stamps(midnight + seconds, offset, True, doubt)
-
-
-def _midnights(parts: pl.DataFrame) -> tuple[Floats, int | None]:
-    """Also a row whose day and month could be swapped, if nothing in the column settles it."""
-    a, b, c = (month_numbers(parts[name]) for name in "abc")
-    year_first = a > 31
-    year = np.where(year_first, a, np.where(c < 100, c + np.where(c < 70, 2000, 1900), c))
-    named_a, named_b = (parts[name].str.contains("^[a-z]").fill_null(False) for name in "ab")
-    dotted = (parts["mark"] == ".").fill_null(False)
-    day_first = np.where(year_first, calendar_seconds(year, b, c), calendar_seconds(year, b, a))
-    month_first = np.where(
-        year_first | (named_b | dotted).to_numpy(), day_first, calendar_seconds(year, a, b)
-    )
-    day_first = np.where(named_a.to_numpy(), month_first, day_first)
-    failures = np.isnan(day_first).sum(), np.isnan(month_first).sum()
-    if failures[0] != failures[1]:
-        return (day_first if failures[0] < failures[1] else month_first), None
-    differing = np.flatnonzero(np.abs(day_first - month_first) > 0)
-    return day_first, int(differing[0]) if differing.size else None

@@ -1,23 +1,35 @@
 """Whether a sweep's columns fit the case: known elements, known units and believable sizes."""
 
-from collections.abc import Callable
+from typing import Protocol
 
 import numpy as np
 
 from lumina_engine.arrays import Floats, Ints
 from lumina_engine.errors import InputError
+from lumina_engine.io.sweeps.headings import LOAD_ROLES, Heading
 from lumina_engine.network.model import Network
 from lumina_engine.scenarios.sampling import Grouping, numbers_of
-from lumina_engine.scenarios.table import BRANCH_ROLES, BUS_ROLES, GROUPS, Column, Dense, Sparse
+from lumina_engine.scenarios.table import (
+    BRANCH_ROLES,
+    BUS_ROLES,
+    GROUPS,
+    Column,
+    Dense,
+    Sparse,
+    natural_unit,
+)
 from lumina_engine.wording import some
 
-# Makes the error for a problem and its remedy, placed at one of the columns.
-ErrorMaker = Callable[[str, str, int], InputError]
+MANY_TIMES = 5
 
-_PER_MEGA = {"": 1.0, "m": 1.0, "k": 1000.0, "g": 0.001}
-_NATURAL_UNITS = {"qd": "MVAr", "scale": "factor", "vg": "pu", "rating": "MVA"}
-_NATURAL_UNITS |= {"status": "", "branch": ""}
 _PLURALS = {"bus": "buses", "area": "areas", "zone": "zones"}
+
+
+class ErrorMaker(Protocol):
+    def __call__(
+        self, problem: str, remedy: str, index: int, as_shapes: bool = False
+    ) -> InputError:
+        """An error placed at one column. `as_shapes` suggests a map that scales the loads."""
 
 
 def column_for(grouping: str, number: int) -> Column:
@@ -94,41 +106,11 @@ def grouping_of(network: Network, numbers: list[int], error_at: ErrorMaker) -> G
     return fits[0]
 
 
-def natural_unit(role: str) -> str:
-    return _NATURAL_UNITS.get(role, "MW")
-
-
-def divisors(network: Network, roles: list[str], units: list[str], error_at: ErrorMaker) -> Floats:
-    """What to divide each column by to get MW, MVAr or a factor."""
-    found = []
-    for index, (role, unit) in enumerate(zip(roles, units, strict=True)):
-        if role == "scale":
-            known = {"factor": 1.0, "pu": 1.0, "%": 100.0}
-        elif role in ("status", "branch"):
-            known = {}
-        elif role in ("vg", "rating"):
-            known = {natural_unit(role).lower(): 1.0}
-        else:
-            base = "var" if role == "qd" else "w"
-            known = {prefix + base: size for prefix, size in _PER_MEGA.items() if prefix}
-            if role in (
-                *BUS_ROLES,
-                *GROUPS,
-            ):  # for a unit, it could as well be a share of its rating
-                known["pu"] = 1 / network.base_mva
-        if unit and unit not in known:
-            remedy = f"Give it in {natural_unit(role)}." if known else "Remove the unit."
-            raise error_at(f"This column cannot be in {unit}.", remedy, index)
-        found.append(known.get(unit, 1.0))
-    return np.array(found)
-
-
 def question_sizes(
     network: Network,
-    columns: list[Column],
+    headings: dict[Column, Heading],
     cells: Dense | Sparse,
     in_case: Floats,
-    units: list[str],
     error_at: ErrorMaker,
 ) -> None:
     """Refuses values that look like kW, per unit or percent, unless their unit is stated.
@@ -136,18 +118,22 @@ def question_sizes(
     A wrong unit shows in a whole column. One extreme scenario is a question for the solver.
     """
     usual, peaks, sizes = cells.usual(), cells.peaks, np.abs(in_case)
+    columns, units = list(headings), [heading.unit for heading in headings.values()]
     roles = np.array([column.role for column in columns])
-    unstated = np.array([not unit for unit in units]) & np.isfinite(in_case)
+    unstated = np.array([not (h.unit or h.shape) for h in headings.values()]) & np.isfinite(in_case)
     whole_load = np.abs(network.buses.pd).sum()
 
     def question(index: int, guess: str, unit: str) -> InputError:
         name, natural = columns[index].name, natural_unit(columns[index].role)
         if_so = f"'{name} ({unit})' if so, or " if unit else ""
+        is_load = columns[index].role in LOAD_ROLES
         return error_at(
             f"The values look like {guess}: {name} is about {usual[index]:,.6g}, "
             f"where the case has {in_case[index]:,.6g}.",
-            f"State the unit in each heading: {if_so}'{name} ({natural})' to keep them.",
+            f"State the unit in each heading: {if_so}'{name} ({natural})' to keep them."
+            + " For another system's load, use its shape." * is_load,
             index,
+            is_load,
         )
 
     for index in np.flatnonzero(roles == "scale").tolist():
@@ -157,9 +143,9 @@ def question_sizes(
             problem = f"Read as percentages, the loads never pass {100 * peaks[index]:g} %."
             raise error_at(problem, "Write them as factors, under 'scale' without the %.", index)
     for family, kilo, per_unit in (
-        (("pd", *GROUPS), "kW", "pu"),
+        (LOAD_ROLES, "kW", "pu"),
         (("qd",), "kVAr", "pu"),
-        (("pmax",), "kW", ""),
+        (("pmax",), "kW", "factor"),
     ):
         chosen = np.flatnonzero(unstated & np.isin(roles, family))
         value, peak, size = usual[chosen], peaks[chosen], sizes[chosen]
@@ -169,8 +155,28 @@ def question_sizes(
             raise question(chosen[np.argmax(huge)], kilo, kilo)
         if value[size > 0].sum() > 200 * size.sum():
             raise question(chosen[np.argmax(size)], kilo, kilo)
-        if peak.any() and peak.sum() < (0.2 if peak.max() <= 1.5 else 0.03) * size.sum():
+        least = (0.2 if peak.max(initial=0) <= 1.5 else 0.03) * size.sum()
+        if 0 < peak.sum() < least:
             raise question(chosen[np.argmax(peak)], "per unit or factors", per_unit)
+
+    # Published series state their unit, and are still not this case's.
+    published = [
+        index
+        for index, (column, heading) in enumerate(headings.items())
+        if not heading.confirmed
+        and (column.role in GROUPS or (column.role == "pd" and (heading.named or heading.mapped)))
+    ]
+    given, own = usual[published].sum(), sizes[published].sum()
+    if own and given > MANY_TIMES * whole_load:
+        index = published[np.argmax(usual[published])]
+        raise error_at(
+            f"The series is many times the size of the case: about {given:,.0f} MW, where the "
+            f"case has {own:,.0f}.",
+            f"Head it '{columns[index].name} (MW)' to keep it, or use its shape, scaled so that "
+            "its peak is the case's load.",
+            index,
+            True,
+        )
 
 
 def check_groups(
@@ -203,7 +209,7 @@ def remarks(network: Network, columns: list[Column], peaks: Floats) -> list[str]
     def numbers(role: str) -> list[int]:
         return [c.number for c, peak in zip(columns, peaks, strict=True) if c.role == role and peak]
 
-    named = np.isin(buses.number, numbers("pd"))
+    named, added = (np.isin(buses.number, numbers(role)) for role in ("pd", "add"))
     given_q = np.isin(buses.number, [c.number for c in columns if c.role == "qd"])
     switched = {column.number for column in columns if column.role == "status"}
     notes = []
@@ -211,13 +217,13 @@ def remarks(network: Network, columns: list[Column], peaks: Floats) -> list[str]
         notes.append(
             f"Bus {some(new)} has no MW in the case, so no power factor: its MVAr stay as they are."
         )
-    if (dead := buses.number[named & ~network.bus_on]).size:
+    if (dead := buses.number[(named | added) & ~network.bus_on]).size:
         notes.append(f"Bus {some(dead)} is isolated in the case, so its load is not served.")
     if off := [n for n in numbers("pmax") if not gens.status[n - 1] and n not in switched]:
         notes.append(
             f"Generator {some(off)} is switched off in the case, so its pmax has no effect. "
             f"A status_{off[0]} column switches it on."
         )
-    if numbers("scale") and any(column.role in ("pd", "qd", *GROUPS) for column in columns):
+    if numbers("scale") and any(column.role in ("qd", *LOAD_ROLES) for column in columns):
         notes.append("The scale column multiplies all loads, also those that other columns give.")
     return notes

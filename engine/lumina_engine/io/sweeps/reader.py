@@ -1,24 +1,33 @@
-"""Reads a sweep from a file: CSV, Excel, Parquet or a MATPOWER change table."""
+"""Reads a sweep from files: CSV, Excel, Parquet or a MATPOWER change table."""
 
-import re
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 
+from lumina_engine.errors import InputError
 from lumina_engine.io.samples import find_sweep
+from lumina_engine.io.sweeps import reshaping
+from lumina_engine.io.sweeps.assignment import Assignment, assign
+from lumina_engine.io.sweeps.column_map import ColumnMap, MapEntries
 from lumina_engine.io.sweeps.headings import (
+    ELEMENTS,
     KEY_ROLES,
-    UNIT,
+    TIME_ROLES,
     Heading,
-    parse_heading,
     plain,
-    unit_name,
+    whole_number,
 )
-from lumina_engine.io.sweeps.layouts import read_long, read_wide
+from lumina_engine.io.sweeps.joining import joined
+from lumina_engine.io.sweeps.long_layout import read_long
+from lumina_engine.io.sweeps.meanings import Meanings
+from lumina_engine.io.sweeps.names import Names
+from lumina_engine.io.sweeps.readings import Reading, as_sweep
+from lumina_engine.io.sweeps.wide_layout import read_wide
 from lumina_engine.io.tables.formats import read_sheet
-from lumina_engine.io.tables.sheet import MAX_COLUMNS, Sheet, Vocabulary
+from lumina_engine.io.tables.sheet import Sheet
 from lumina_engine.network.model import Network
 from lumina_engine.scenarios.sampling import Grouping
 from lumina_engine.scenarios.sweep import Sweep
@@ -26,89 +35,112 @@ from lumina_engine.wording import quoted, some
 
 SWEEP_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".xlsx", ".xlsm", ".xls", ".ods", ".m")
 
-_COLUMNS_HELP = (
-    "A sweep has a scenario label or time columns, then any of scale, pd_<bus>, qd_<bus>, "
-    "area_<n>, zone_<n>, pmax_<gen> and status_<gen>; or else scenario, bus, pd and qd."
-)
-_UNIT_CELL = re.compile(rf"[(\[]?(?:({UNIT})|-)[)\]]?")
-
-_heading = lru_cache(maxsize=MAX_COLUMNS)(parse_heading)
-_VOCABULARY = Vocabulary(
-    knows=lambda text: _heading(text) is not None,
-    numeric=lambda text: (heading := _heading(text)) is not None and heading.holds_values,
-)
+SweepFiles = Path | str | Sequence[Path | str]
 
 
-def read_sweep(path: Path | str, network: Network, columns: Grouping | None = None) -> Sweep:
-    """`path` may name a bundled sample. `columns` says what bare numbers as headings stand for."""
-    path = find_sweep(path)
-    if path.suffix.lower() == ".m":
+def read_sweep(
+    path: SweepFiles,
+    network: Network,
+    columns: Grouping | None = None,
+    column_map: MapEntries | None = None,
+) -> Sweep:
+    """`path` is a file, a bundled sample, or several to join.
+
+    `columns` says what bare numbers as headings stand for, and `column_map` what any column does.
+    """
+    paths = [find_sweep(one) for one in ([path] if isinstance(path, Path | str) else path)]
+    mapping, names = ColumnMap(column_map), Names(network)
+    if not paths:
+        raise InputError("No file of loads is given.", "Name at least one.")
+    for table in (one for one in paths if one.suffix.lower() == ".m"):
         from lumina_engine.io.sweeps.change_table import read_load_changes
 
-        return read_load_changes(path, network, columns)
-    sheet = _without_total_row(_with_units_row_merged(read_sheet(path, _VOCABULARY)))
-    headings = _understood(sheet)
-    keys = {place: h.role for place, h in headings.items() if h.role in KEY_ROLES}
-    values = {place: h for place, h in headings.items() if h.holds_values}
-    elements = {h.role: place for place, h in headings.items() if h.names_elements}
-    if not values:
-        raise sheet.error("No column gives a load.", _COLUMNS_HELP)
-    if not (keys and elements):  # in a long table, a name or id beside the scenario is the load's
-        keys |= {place: "label" for place, h in headings.items() if h.role == "name"}
-        keys = dict(sorted(keys.items()))
-    if not keys and not elements:
-        keys = {place: "timestamp" for place, h in headings.items() if h.role == "index"}
-    grouping = next((by for by in ("bus", "zone", "area") if by in elements), None)
-    used = {*keys, *values, *([elements[grouping]] if grouping else [])}
-    if unused := [quoted(sheet.headings[p] or f"{p + 1}") for p in headings if p not in used]:
-        sheet = replace(sheet, notes=(*sheet.notes, f"Column {some(unused)} is not used."))
-    if grouping:
-        return read_long(sheet, network, keys, values, elements[grouping], grouping)
-    return read_wide(sheet, network, keys, values, columns)
+        if paths[1:] or mapping:
+            problem = "A change table has no columns to join or to map."
+            raise InputError(problem, "Give it alone to --loads.", table)
+        return read_load_changes(table, network, columns)
+    readings = [_read(one, network, Meanings(names, mapping, one.name), columns) for one in paths]
+    mapping.refuse_unused()
+    return as_sweep(joined(readings), network)
 
 
-def _understood(sheet: Sheet) -> dict[int, Heading]:
-    """A first column with no heading is an index, as pandas writes one."""
-    found = [_heading(text) for text in sheet.headings]
-    if not sheet.headings[0]:
-        found[0] = Heading("index")
-    unknown = [place for place, heading in enumerate(found) if heading is None]
-    for place in unknown:
-        if not sheet.headings[place]:
-            sheet.refuse(
-                sheet.text(place).is_not_null().to_numpy(),
-                place,
-                "{cell} has no heading above it.",
-                "Name the column, or look for a stray separator or decimal comma in this row.",
-            )
-    if unknown:
-        names = some([quoted(sheet.headings[place]) for place in unknown])
-        problem = f"{names} {'are not columns' if unknown[1:] else 'is not a column'} of a sweep."
-        raise sheet.error(problem, _COLUMNS_HELP, column=unknown[0])
-    return {place: heading for place, heading in enumerate(found) if heading}
+def _read(path: Path, network: Network, meanings: Meanings, numbered: Grouping | None) -> Reading:
+    sheet = reshaping.with_headings(read_sheet(path, meanings.vocabulary))
+    assignment = _assigned(reshaping.without_total_row(sheet), network, meanings, numbered)
+    assignment = reshaping.with_units_row_merged(assignment)
+    element_column = _element_column(assignment)
+    headings = dict(assignment.headings)
+    keys = {place: heading for place, heading in headings.items() if heading.role in KEY_ROLES}
+    names = [p for p, heading in headings.items() if heading.role == "name" and p != element_column]
+    if element_column is None or not keys:  # else a name or id beside the scenario is the load's
+        headings |= dict.fromkeys(names, Heading("label"))
+        keys, names = (
+            {p: heading for p, heading in headings.items() if heading.role in KEY_ROLES},
+            [],
+        )
+    if element_column is None and not keys:
+        keys = {place: heading for place, heading in headings.items() if heading.role == "index"}
+    headings |= {place: Heading("ignore") for place in names}
+    assignment = reshaping.without_skipped_hour(replace(assignment, headings=headings), keys)
+
+    sheet = assignment.sheet
+    values = {place for place, heading in headings.items() if heading.holds_values}
+    ignored = {
+        place for place, heading in headings.items() if heading == Heading("ignore", mapped=True)
+    }
+    if unused := sorted(
+        set(range(len(sheet.headings))) - {*keys, *values, *ignored, element_column}
+    ):
+        listed = some([quoted(sheet.headings[place] or f"{place + 1}") for place in unused])
+        assignment = assignment.with_note(f"Column {listed} is not used.")
+    if element_column is None:
+        return read_wide(assignment, keys, numbered)
+    # These tell apart the loads of one bus, or the parts of one zone.
+    parts = [place for place in names if plain(sheet.headings[place]).endswith("id")]
+    parts += [
+        p for p, heading in headings.items() if heading.names_elements and p != element_column
+    ]
+    return read_long(assignment, keys, element_column, parts)
 
 
-def _with_units_row_merged(sheet: Sheet) -> Sheet:
-    """Units on a row of their own, below the headings, join the headings."""
-    headings, is_units_row = list(sheet.headings), False
-    unlabelled = not _VOCABULARY.numeric(headings[0]) and sheet.columns[0][0] in (None, "", "-")
-    for place, text in enumerate(sheet.headings):
-        heading, cell = _heading(text), sheet.columns[place][0]
-        if heading is None or not heading.holds_values or cell is None:
-            continue
-        if not (unit := _UNIT_CELL.fullmatch(plain(str(cell)))):
-            return sheet
-        is_units_row |= bool(unit[1]) or unlabelled  # else dashes are data that is missing
-        if unit[1] and unit_name(unit[1]) != heading.unit:
-            headings[place] = f"{text} ({unit[1]})"
-    if not is_units_row or len(sheet) == 1:
-        return sheet
-    return replace(sheet.keeping(np.arange(len(sheet)) > 0), headings=headings)
+def _assigned(
+    sheet: Sheet, network: Network, meanings: Meanings, numbered: Grouping | None
+) -> Assignment:
+    """A table of days by hours is first given a row for each hour."""
+    hours = reshaping.hour_columns(sheet)
+    bare = all(whole_number(sheet.headings[place]) is not None for place in hours)
+    if not hours or (bare and numbered):
+        return assign(sheet, network, meanings)
+    sheet = reshaping.by_hour(sheet, hours)
+    if meanings.of_heading(reshaping.HOURLY):
+        return assign(sheet, network, meanings)
+    meanings.assume(reshaping.HOURLY, Heading("total"))
+    assignment = assign(sheet, network, meanings)
+    if bare and np.isin(list(hours.values()), network.buses.number).all():
+        raise assignment.error(
+            f"The columns {some(list(hours.values()), 3)} could be the times of a day, or buses.",
+            "For buses, add --columns bus. For times, say what the values are.",
+            suggested={reshaping.HOURLY: assignment.total_or_shape(len(sheet.headings) - 1)},
+        )
+    return assignment
 
 
-def _without_total_row(sheet: Sheet) -> Sheet:
-    if not sheet.ends_with_total:
-        return sheet
-    note = f"Row {sheet.row_numbers[-1]} is a total, not a scenario, and is left out."
-    kept = sheet.keeping(np.arange(len(sheet)) < len(sheet) - 1)
-    return replace(kept, notes=(*sheet.notes, note))
+def _element_column(assignment: Assignment) -> int | None:
+    """In a long table, the column that says which element each row is about."""
+    sheet, headings = assignment.sheet, assignment.headings
+    listing = [p for p, heading in headings.items() if heading.names_elements]
+    names = [place for place, heading in headings.items() if heading.role == "name"]
+    if mapped := [place for place in (*listing, *names) if headings[place].mapped]:
+        return mapped[0]
+    if listing:
+        return min(listing, key=lambda place: ELEMENTS.index(headings[place].role))
+    if not names or any(h.holds_values and h.number is not None for h in headings.values()):
+        return None
+    # A column headed Name holds zones, say, if each time recurs under other names.
+    distinct = sheet.text(names[0]).drop_nulls().unique()
+    keys = {str(p): sheet.columns[p] for p, h in headings.items() if h.role in KEY_ROLES}
+    is_series = any(heading.role in ("label", *TIME_ROLES) for heading in headings.values())
+    is_load = not any(heading.role == "scale" for heading in headings.values())
+    recurs = is_series and len(distinct) > 1 and pl.DataFrame(keys).is_duplicated().any()
+    in_case = all(assignment.meanings.of_name(name, ELEMENTS) for name in distinct)
+    return names[0] if is_load and (recurs or in_case) else None

@@ -1,5 +1,6 @@
 """Which scenario each row of a table belongs to: its label and, in a time series, its time."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,10 +8,8 @@ import polars as pl
 
 from lumina_engine.arrays import Bools, Ints
 from lumina_engine.io.sweeps.clock import could_be_clock_change, read_clock, spelled, step_hours
-from lumina_engine.io.sweeps.dates import (
-    Stamps,
-    parse_stamps,
-)
+from lumina_engine.io.sweeps.dates import Stamps, parse_stamps
+from lumina_engine.io.sweeps.headings import TIME_ROLES, Heading
 from lumina_engine.io.tables.sheet import Sheet
 from lumina_engine.scenarios.sweep import Times
 from lumina_engine.wording import also, quoted
@@ -27,21 +26,20 @@ class Identity:
     notes: tuple[str, ...] = ()
 
 
-def identify(sheet: Sheet, keys: dict[int, str], element: Ints | None = None) -> Identity:
-    """`keys` gives the role of each naming column. A long table has rows for each `element`."""
-    if not keys and element is None:
+def identify(sheet: Sheet, keys: dict[int, Heading], within: Sequence[Ints] = ()) -> Identity:
+    """`keys` are the naming columns. In a long table, `within` tells a scenario's rows apart."""
+    if not keys and not within:
         return Identity(np.arange(len(sheet)))
     # A long table repeats each scenario's cells many times; they are read once.
-    spelling, first_rows = _distinct([_codes(sheet.columns[column]) for column in keys], len(sheet))
+    spelling, first_rows = distinct([codes(sheet.columns[column]) for column in keys], len(sheet))
     labels, stamps, notes = _labels(sheet.keeping(first_rows), keys)
-    scenario = _codes(labels)[spelling]
-    within = [] if element is None else [element]
+    scenario = codes(labels)[spelling]
 
-    again = ~_distinct([scenario, *within], len(sheet))[1]
+    again = ~distinct([scenario, *within], len(sheet))[1]
     already_marked = labels.str.ends_with(" (2)").any()
     if already_marked or not (stamps and could_be_clock_change(stamps.seconds[spelling[again]])):
         again[:] = False
-    scenario, first = _distinct([2 * scenario + again], len(sheet))
+    scenario, first = distinct([2 * scenario + again], len(sheet))
     names = labels.gather(spelling[first])
     if again.any():
         names = (names + " (2)").zip_with(pl.Series(again[first]), names)
@@ -60,24 +58,34 @@ def identify(sheet: Sheet, keys: dict[int, str], element: Ints | None = None) ->
     return replace(identity, times=stamps.seconds[spelling[first]].astype(np.int64).astype("M8[s]"))
 
 
-def _labels(sheet: Sheet, keys: dict[int, str]) -> tuple[pl.Series, Stamps | None, list[str]]:
+def _labels(sheet: Sheet, keys: dict[int, Heading]) -> tuple[pl.Series, Stamps | None, list[str]]:
     if not keys:
         return pl.Series(["1"]), None, []
     clock = read_clock(sheet, keys)
+    notes = [
+        f"Column {quoted(sheet.headings[column])} is not read as times, so its cells, such as "
+        f"{quoted(sheet.filled_text(column)[0])}, are only labels."
+        for column, key in keys.items()
+        if key.role in TIME_ROLES and not (clock and column in clock.columns)
+    ]
     if clock is None:
         labels = _joined([_label_part(sheet, column) for column in keys])
         # A label column may hold times, as that of an exported sweep does.
         stamps = parse_stamps(labels) if labels.str.contains(r"^[0-9]{4}-.*:").all() else None
-        return labels, stamps if stamps and not np.isnan(stamps.seconds).any() else None, []
-    stamps, notes = clock.stamps, [clock.note] if clock.note else []
+        return labels, stamps if stamps and not np.isnan(stamps.seconds).any() else None, notes
+    stamps = clock.stamps
+    notes += [clock.note] if clock.note else []
     if stamps.doubt:
-        notes.append(f"{stamps.doubt}, so dates are only labels. Write 2030-07-21 to settle it.")
+        notes.append(
+            f"{stamps.doubt}, so dates are only labels. To settle it, map the column to "
+            "'time (day first)' or 'time (month first)'."
+        )
     if stamps.dated and not stamps.doubt:
         parts = [_label_part(sheet, column) for column in keys if column not in clock.columns]
         labels = _joined([*parts, spelled(stamps)])
     else:
         labels = _joined([_label_part(sheet, column) for column in keys])
-    if named := [_label_part(sheet, column) for column in keys if keys[column] == "label"]:
+    if named := [_label_part(sheet, column) for column in keys if keys[column].role == "label"]:
         own = _joined(named)  # the user's own names suffice, if they tell the scenarios apart
         labels = own if own.n_unique() == labels.n_unique() else labels
     return labels, stamps, notes
@@ -95,13 +103,13 @@ def _joined(parts: list[pl.Series]) -> pl.Series:
     return labels
 
 
-def _codes(cells: pl.Series) -> Ints:
+def codes(cells: pl.Series) -> Ints:
     """A number for each cell, the same for equal cells."""
     cells = cells.fill_null("")
     return cells.cast(pl.Enum(cells.unique())).to_physical().to_numpy().astype(np.int64)
 
 
-def _distinct(columns: list[Ints], height: int) -> tuple[Ints, Bools]:
+def distinct(columns: list[Ints], height: int) -> tuple[Ints, Bools]:
     """Numbers the distinct rows in order of appearance, and marks the first of each."""
     rows, key = np.arange(height), np.zeros(height, dtype=np.int64)
     for codes in columns:
@@ -115,13 +123,13 @@ def _distinct(columns: list[Ints], height: int) -> tuple[Ints, Bools]:
 
 
 def _refuse_repeats(
-    sheet: Sheet, names: pl.Series, scenario: Ints, within: list[Ints], column: int | None
+    sheet: Sheet, names: pl.Series, scenario: Ints, within: Sequence[Ints], column: int | None
 ) -> None:
-    entry, first = _distinct([scenario, *within], len(sheet))
+    entry, first = distinct([scenario, *within], len(sheet))
     if (again := np.flatnonzero(~first)).size:
         row = int(again[0])
         earlier = sheet.row_numbers[np.argmax(entry == entry[row])]
-        what = "already has this load" if within else "is already"
+        what = "already has this value" if within else "is already"
         raise sheet.error(
             f"Scenario {quoted(names[int(scenario[row])])} {what} in row {earlier}."
             + also(sheet.row_numbers[again[1:]]),

@@ -10,11 +10,10 @@ import polars as pl
 from lumina_engine.arrays import Floats, Ints
 from lumina_engine.atomic import replacing
 from lumina_engine.errors import InputError
-from lumina_engine.io.sweeps.plausibility import natural_unit
 from lumina_engine.network.model import Network
 from lumina_engine.scenarios.sampling import Ramp, RandomLoads
 from lumina_engine.scenarios.sweep import Source, Sweep
-from lumina_engine.scenarios.table import Column, Dense, Sparse, Table
+from lumina_engine.scenarios.table import Column, Dense, Sparse, Table, natural_unit
 
 # Format 1 lacks these columns. A sweep without them is still stored in that format.
 _SINCE_FORMAT_2 = {"add", "pmin", "pg", "vg", "branch", "rating"}

@@ -5,7 +5,7 @@ import io
 import re
 from codecs import BOM_UTF8
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 from pathlib import Path
 from typing import BinaryIO
@@ -20,6 +20,7 @@ from lumina_engine.io.text import as_text
 
 # Ties go to the first, so that a single column may hold decimal commas.
 _SEPARATORS = ";\t,|"
+_ESCAPED = r"^'('*\s*[=+\-@])"
 _BLOCK_BYTES = 4 * 2**20
 
 
@@ -47,6 +48,18 @@ class _Survey:
 
 
 def read_delimited(path: Path, vocabulary: Vocabulary) -> Sheet:
+    """Takes off the apostrophe that keeps a spreadsheet from running a cell as a formula."""
+    sheet = _read_cells(path, vocabulary)
+    columns = [
+        cells.str.replace(_ESCAPED, "$1")
+        if cells.dtype == pl.String and cells.str.starts_with("'").any()
+        else cells
+        for cells in sheet.columns
+    ]
+    return replace(sheet, columns=columns)
+
+
+def _read_cells(path: Path, vocabulary: Vocabulary) -> Sheet:
     # Large sweeps are nearly always ASCII, which polars maps into memory without a copy.
     source: Path | bytes = path.absolute()
     with path.open("rb") as file:

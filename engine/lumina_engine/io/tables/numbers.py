@@ -134,7 +134,7 @@ def _decimal_mark(
 def _refuse_cell(sheet: Sheet, row: int, column: int, values: Floats) -> None:
     cell = sheet.text(column)[row]
     if cell is None:
-        problem, remedy = "This cell is empty.", "Fill it in (0 for no load), or delete the row."
+        problem, remedy = "This cell is empty.", "Fill it in, or delete the row."
     else:
         problem, remedy = (
             f"{quoted(cell)} is not a usable number.",

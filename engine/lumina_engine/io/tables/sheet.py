@@ -22,6 +22,7 @@ HEAD_ROWS = 100  # the headings must come within these
 _CELLS_TRIED = 50
 _UNPRINTABLE = r"[\s\p{Cc}\p{Bidi_Control}]+"
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
+_FRACTION = re.compile(r"[-+]?\d+[.,]\d*[1-9]\d*")
 _NUMBER = re.compile(r"[-+]?[\d.,' ]+")
 
 
@@ -86,7 +87,7 @@ class Sheet:
             raise self.error(problem, remedy, first, column)
 
 
-def check_size(path: Path, rows: int, columns: int) -> None:
+def check_size(path: Path | str, rows: int, columns: int) -> None:
     if rows > MAX_ROWS or columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
         raise InputError(
             f"The table has {rows:,} rows and {columns:,} columns. The limits are {MAX_ROWS:,} "
@@ -103,7 +104,7 @@ def find_headings(
     filled = [[cell.strip() for cell in row if cell.strip()] for row in head]
     widths = Counter(len(cells) for cells in filled[len(filled) // 2 :] if cells)
     usual_width = max(widths, key=lambda width: (widths[width], width), default=1)
-    best, best_score = 0, (-1, 0, 0)
+    best, best_score, spanned = 0, (-1, 0, 0), False
     for index, cells in enumerate(filled):
         if not cells:
             continue
@@ -113,8 +114,11 @@ def find_headings(
         if not spans_table and len(worded) < min(len(cells), _CELLS_TRIED):
             continue
         score = (len(worded), len(known), len(cells))
-        if score[:2] > best_score[:2]:
+        # Under headings that mean nothing here, a row of data may have cells that seem to.
+        is_data = not worded or any(_FRACTION.fullmatch(cell) for cell in cells[:_CELLS_TRIED])
+        if score[:2] > best_score[:2] and not (is_data and spanned):
             best, best_score = index, score
+        spanned |= spans_table
         if spans_table and 2 * sum(bool(_NUMBER.fullmatch(cell)) for cell in cells) > len(cells):
             break  # these are numbered headings, or the data has begun
     return best, best_score
