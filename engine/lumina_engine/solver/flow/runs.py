@@ -56,12 +56,12 @@ def run(
             extremes=np.full((judged, EXTREMES), np.nan),
             slack=np.zeros((judged, at.level - at.shared, 2)),
             listed=np.empty((room + 1_000_000 * bool(judged), 4)),  # untouched pages cost nothing
-            count=np.zeros(1, np.int64),
+            entries=np.zeros(1, np.int64),
         )
         work, changes = _work(grid, at.size), _compensation(grid, method.shares_factor)
         values, limits = states.values, criteria or _NO_CRITERIA
         run_flows(grid, at, method, values, trips, rows, limits, work, changes, out, found)
-        if (room := int(found.count[0])) <= len(found.listed):
+        if (room := int(found.entries[0])) <= len(found.listed):
             found = found._replace(listed=found.listed[:room])
             return Run(out.solved, out.steps, States(at, kept), found)
 

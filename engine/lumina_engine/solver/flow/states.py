@@ -92,7 +92,7 @@ class FlowModel:
     def contributions(self, units: Units) -> Floats:
         """What each unit adds to its node's state, as `Trips.unit`."""
         shares, base = self.settings.slack == "shared", self.circuit.base
-        q_range = [units.qmin, units.qmax]
+        q_range: list[np.ndarray] = [units.qmin, units.qmax]
         if not self.settings.q_limits:
             q_range = [sign * NO_LIMIT * base * units.regulates for sign in (-1, 1)]
         parts = [-units.pg, -units.qg, units.up * shares, units.down * shares, *q_range]
@@ -204,8 +204,8 @@ class FlowModel:
         """The first regulating unit of each bus. It takes what the bus's units have no room for."""
         bus = self.network.gens.bus
         order = np.argsort(bus, kind="stable")
-        before = np.cumsum(units.regulates[:, order], axis=1) - units.regulates[:, order]
-        is_first: Bools = before == before[:, np.searchsorted(bus[order], bus[order])]
+        before: Ints = np.cumsum(units.regulates[:, order], axis=1) - units.regulates[:, order]
+        is_first = before == before[:, np.searchsorted(bus[order], bus[order])]
         return np.asarray(units.regulates & is_first[:, np.argsort(order)])
 
     def at_own_bus(self, by_unit: Floats) -> Floats:
@@ -241,7 +241,7 @@ class FlowModel:
         )
         np.maximum.at(low, (rows, shunts.bus[switched]), shunts.vlow[switched])
         np.minimum.at(high, (rows, shunts.bus[switched]), shunts.vhigh[switched])
-        low, high = np.minimum(low, high), np.maximum(low, high)
+        low, high = np.sort([low, high], axis=0)
         if set_points.bs is not None:  # an optimum has chosen the voltage along with the setting
             chosen = np.where(np.isnan(set_points.bs).all(axis=1)[:, None], np.nan, set_points.vm)
             low, high = np.fmin(low, chosen), np.fmax(high, chosen)
@@ -250,7 +250,9 @@ class FlowModel:
         for name, pair in (("band", (low, high)), ("q_range", tuple(ranges))):
             for k, values in enumerate(pair):
                 np.copyto(states.part(name)[:, k::2], values[:, self.source_bus], where=free)
-        states.part("mode")[free & np.equal(low, high)[:, self.source_bus]] = HOLDS_LOW
+        states.part("mode")[free & (low[:, self.source_bus] == high[:, self.source_bus])] = (
+            HOLDS_LOW
+        )
 
     def _shunt_ranges(
         self, conditions: Conditions, dispatch: Point

@@ -77,7 +77,7 @@ def remove_line(
     grid: Grid, at: Layout, state: Floats, c: Compensation, lane: int, line: int
 ) -> None:
     """A dead end keeps its own derivatives, which stop its part of the matrix being singular."""
-    nodes = np.int64(grid.near[line]), np.int64(grid.far[line])
+    nodes = grid.near[line], grid.far[line]
     first = c.columns[lane]
     if state[at.island + nodes[0], lane] + state[at.island + nodes[1], lane] == 0:
         return
@@ -107,7 +107,7 @@ def follow_modes(grid: Grid, at: Layout, state: Floats, c: Compensation) -> None
             continue
         put(state, at.stiff + source, held)
         put(c.small, 0, change)
-        node = np.int64(grid.source_node[source])
+        node = grid.source_node[source]
         for lane in range(WIDTH):
             if c.small[0, lane] != 0 and state[at.island + node, lane] > 0:
                 column = _new_column(c, lane, 2 * node + 1)
@@ -131,7 +131,7 @@ def _find_group(symbolic: SymbolicFactor, factors: Floats, c: Compensation, lane
         lowest = cursor[0]
         for k in range(1, WIDTH):
             lowest = min(lowest, cursor[k])
-        j = np.int64(lowest)
+        j = int(lowest)
         if j == nodes:
             break
         first = symbolic.column_start[j]

@@ -151,7 +151,7 @@ def mismatch(grid: Grid, at: Layout, state: Floats, residual: Floats) -> Lanes:
     for island in range(islands(at)):
         put(state, at.unbalanced + island, 0.0)
         for lane in range(WIDTH):
-            i = 2 * np.int64(state[at.slack + island, lane])
+            i = 2 * int(state[at.slack + island, lane])
             if i >= 0:
                 state[at.unbalanced + island, lane], residual[i, lane] = residual[i, lane], 0.0
         shared = get(state, at.shared + island)
@@ -202,7 +202,7 @@ def switch_modes(grid: Grid, at: Layout, state: Floats, residual: Floats, margin
         put(residual, i, if_less(0.5, holds(new), pull, lacking))
     for island in range(islands(at)):
         for lane in range(WIDTH):
-            i = 2 * np.int64(state[at.slack + island, lane])
+            i = 2 * int(state[at.slack + island, lane])
             if i >= 0:
                 residual[i, lane] = state[at.unbalanced + island, lane]
     return moved
@@ -233,9 +233,8 @@ def jacobian(grid: Grid, at: Layout, state: Floats, matrix: Floats) -> None:
         slope = 2.0 * get(state, 2 * node + 1) * _limit(at, state, source, mode)
         slope = if_less(0.0, get(state, at.units + source), 0.0, slope)
         add(matrix, 4 * node + 3, STIFF * holds(mode) - slope)
-        put(state, at.stiff + source, holds(mode))
     for island in range(islands(at)):
         for lane in range(WIDTH):
-            node = np.int64(state[at.slack + island, lane])
+            node = int(state[at.slack + island, lane])
             if node >= 0:
                 matrix[4 * node, lane] += STIFF

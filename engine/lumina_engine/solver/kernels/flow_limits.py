@@ -44,7 +44,7 @@ class Findings(NamedTuple):
     extremes: Floats  # [row, column]
     slack: Floats  # [row, island, 2]: the P and Q that its reference node adds to its schedule
     listed: Floats  # [entry, 4]: row, kind, line or node, and value
-    count: Ints  # [1]: of entries, those that found no room included
+    entries: Ints  # [1]: how many, those that found no room included
 
 
 @kernel
@@ -55,11 +55,11 @@ def _list(
     put(scratch, 1, past)
     for lane in range(WIDTH):
         if scratch[1, lane] > 0:
-            k = found.count[0]
+            k = found.entries[0]
             if k < len(found.listed):
                 found.listed[k, 0], found.listed[k, 1] = rows[lane], kind
                 found.listed[k, 2], found.listed[k, 3] = item, scratch[0, lane]
-            found.count[0] += 1
+            found.entries[0] += 1
 
 
 @formula
@@ -143,7 +143,7 @@ def judge(
         for column in range(EXTREMES):
             found.extremes[row, column] = scratch[column, lane]
         for island in range(found.slack.shape[1]):
-            node = np.int64(state[at.slack + island, lane])
+            node = int(state[at.slack + island, lane])
             if node >= 0:
                 supplied = at.supplied + 2 * grid.source_at[node]
                 left = state[at.unbalanced + island, lane]

@@ -151,7 +151,7 @@ def trip(
             trips.unit[scenario, trips.units.items[k]],
             trips.unit_node[trips.units.items[k]],
         )
-        source, island = grid.source_at[node], max(np.int64(intact[at.island + node]) - 1, 0)
+        source, island = grid.source_at[node], max(int(intact[at.island + node]) - 1, 0)
         for part in range(2):
             _remove(state, intact, undo, lane, at.demand + 2 * node + part, unit[DEMAND_P + part])
             _remove(state, intact, undo, lane, at.q_range + 2 * source + part, unit[Q_LOW + part])
@@ -163,7 +163,7 @@ def trip(
     for k in members(trips.dead_nodes, rows.dead_list[row]):
         node = trips.dead_nodes.items[k]
         source, shunt = grid.source_at[node], grid.shunt_at[node]
-        island = max(np.int64(intact[at.island + node]) - 1, 0)
+        island = max(int(intact[at.island + node]) - 1, 0)
         _change(state, intact, undo, lane, at.island + node, 0.0)
         for line in members(grid.lines_at, node):
             _change(state, intact, undo, lane, at.closed + grid.lines_at.items[line], 0.0)

@@ -154,7 +154,7 @@ def run_flows(
                 for item in range(at.size if len(out.states) else 0):
                     out.states[row, item] = state[item, lane]
                 if method.shares_factor:
-                    trip(grid, at, trips, rows, row, states, state, lane, np.bool_(True))
+                    trip(grid, at, trips, rows, row, states, state, lane, undo=True)
                 work.row[lane], busy = EMPTY, busy - 1
             else:
                 out.steps[row] += 1
@@ -191,7 +191,7 @@ def _enter(
     work.by_lane[MAY_SWITCH, lane] = 0.0
     if which < 0:
         return
-    trip(grid, at, trips, rows, row, states, work.state, lane, np.bool_(False))
+    trip(grid, at, trips, rows, row, states, work.state, lane, undo=False)
     for k in members(trips.lines, which):
         if method.shares_factor and start[at.closed + trips.lines.items[k]] > 0:
             remove_line(grid, at, work.state, changes, lane, trips.lines.items[k])
@@ -200,7 +200,7 @@ def _enter(
 @formula
 def _is_solved(at: Layout, method: Method, work: Work, lane: int, steps: int) -> bool:
     settled = work.by_lane[MISMATCH, lane] < method.tolerance and not work.by_lane[SWITCHED, lane]
-    pinned = np.int64(work.state[at.pinned, lane])
+    pinned = int(work.state[at.pinned, lane])
     if settled and pinned >= 0:
         return bool(abs(work.state[pinned, lane] - work.state[at.pinned + 1, lane]) < 1e-7)
     return bool(settled)
@@ -313,7 +313,7 @@ def _share_slack(at: Layout, work: Work) -> None:
     state, step, by_lane = work.state, work.residual, work.by_lane
     for island in range(islands(at)):
         for lane in range(WIDTH):
-            i = 2 * max(np.int64(state[at.slack + island, lane]), 0)
+            i = 2 * max(int(state[at.slack + island, lane]), 0)
             by_lane[AT_SLACK, lane] = step[i, lane]
             by_lane[AT_SLACK + 1, lane] = work.up[i, lane]
             by_lane[AT_SLACK + 2, lane] = work.down[i, lane]
@@ -337,12 +337,12 @@ def _move_level(grid: Grid, at: Layout, work: Work) -> None:
         put(by_level, item, get(state, at.demand + item))
     _solve(grid, work.matrix, by_level)
     for lane in range(WIDTH):
-        pinned = np.int64(state[at.pinned, lane])
+        pinned = int(state[at.pinned, lane])
         if pinned < 0:
             continue
-        island = np.int64(state[at.island + pinned // 2, lane]) - 1
+        island = int(state[at.island + pinned // 2, lane]) - 1
         slack, shared = (
-            2 * np.int64(state[at.slack + island, lane]),
+            2 * int(state[at.slack + island, lane]),
             state[at.shared + island, lane],
         )
         room = at.island_room + 2 * island

@@ -30,7 +30,7 @@ from lumina_engine.solver.flow.states import FlowModel, States
 from lumina_engine.solver.flow.trips import plan
 from lumina_engine.solver.flow_results import FlowResult, FlowSettings, FlowStatus, FlowSummary
 from lumina_engine.solver.kernels.flow_equations import MOST_RETURNS
-from lumina_engine.solver.kernels.flow_state import Rows
+from lumina_engine.solver.kernels.flow_state import HOLDS_LOW, Rows
 from lumina_engine.solver.limits import Operation, broken, moved_to, worst_first
 from lumina_engine.solver.results import Family, Flow, Limits
 
@@ -177,6 +177,7 @@ class PowerFlow:
         # What the units have made up is now part of their schedule, and their modes carry over.
         states = self._model.states(conditions, set_points, dispatch)
         states.part("mode")[:] = solved.part("mode")
+        states.part("stiff")[:] = np.abs(solved.part("mode")) == HOLDS_LOW
         states.part("returns")[:] = MOST_RETURNS * (solved.part("returns") >= MOST_RETURNS)
         of_units = np.repeat(states.part("units") > 0, 2, axis=1)
         np.copyto(states.part("q_range"), solved.part("q_range"), where=of_units)
