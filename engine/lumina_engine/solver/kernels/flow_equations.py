@@ -10,8 +10,6 @@ its voltage has STIFF * (vm - target) for its reactive residual, and a reference
 added to dP/dva. A step then leaves that unknown where it belongs, and the node takes the imbalance.
 """
 
-import numpy as np
-
 from lumina_engine.arrays import Floats
 from lumina_engine.solver.kernels.branch import End, end_flow
 from lumina_engine.solver.kernels.flow_state import AT_MAX, AT_MIN, HOLDS_LOW, IDLE, Grid, Layout

@@ -18,8 +18,6 @@ susceptances: its output goes with the square of the voltage.
 
 from typing import NamedTuple
 
-import numpy as np
-
 from lumina_engine.arrays import Floats, Ints
 from lumina_engine.solver.kernels.lanes import formula, kernel
 from lumina_engine.solver.kernels.program import Indices, SymbolicFactor
