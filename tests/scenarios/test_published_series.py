@@ -148,6 +148,11 @@ def test_another_systems_load_is_refused_until_it_is_a_shape(read, heading):
     assert totals(read(text, column_map={heading: "total (MW)"}))[0] == approx(12000)
 
 
+def test_a_series_of_doubtful_size_gets_a_note(read):
+    assert "about 400 MW, where the case has 130" in read("total\n400\n").notes[0]
+    assert read("total\n140\n").notes == ()
+
+
 def test_shapes_by_area(read):
     sweep = read("a,b\n500,10\n1000,5\n", column_map=["a=shape area_1", "b=shape area_2"])
     assert sweep.source.cells.values.tolist() == [[10, 110], [20, 55]]
@@ -242,7 +247,7 @@ def test_a_unit_runs_where_it_is_given_mw(read, network):
     case = replace(network, gens=gens)
     sweep = read("Wind_1,pg_2\n35.5,0\n0,20\n", case=case)
     assert everything(sweep).gen_on.tolist() == [[True, False, True], [True, True, False]]
-    assert "Generator 3 is switched off in the case. It runs" in sweep.notes[0]
+    assert "1 generator switched off (3). Each runs" in sweep.notes[0]
     assert (
         read(sweep_table(sweep, np.arange(2)).write_csv(), case=case).source.columns
         == sweep.source.columns

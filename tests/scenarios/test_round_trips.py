@@ -2,6 +2,7 @@ import io
 import json
 import random
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -10,6 +11,7 @@ import pytest
 from lumina_engine.errors import InputError
 from lumina_engine.io.contingencies.reader import read_contingencies
 from lumina_engine.io.sweeps.storage import open_sweep, save_sweep, sweep_table
+from lumina_engine.results.spreadsheet import csv_text
 from lumina_engine.scenarios.sampling import base_sweep, random_sweep, scaled_sweep
 
 FILES = {
@@ -123,3 +125,10 @@ def test_a_mangled_contingency_file_is_refused_or_sound(network, tmp_path, text)
             for one in read_contingencies(path, network):
                 assert one.name and (one.branches or one.gens)
                 assert set(one.branches) <= set(range(20)) and set(one.gens) <= set(range(5))
+
+
+def test_labels_that_look_like_formulas_come_back_the_same(read, network):
+    names = ("=x", "-2+3", "@a", "+5%", "-2", "'=x", "''-2", "'plain")
+    sweep = replace(scaled_sweep(network, 0.9, 1.1, len(names)), names=names)
+    exported = csv_text(sweep_table(sweep, np.arange(len(names))))
+    assert "\n'=x," in exported and read(exported).names == names

@@ -82,7 +82,7 @@ class Assignment:
 
     def total_or_shape(self, place: int, parts: int = 1) -> str:
         """A guess at a column of load, of which `parts` rows add up to the grid's."""
-        usual = np.nanmedian(np.r_[self._numbers(place), 0]) * parts
+        usual = self._usual(place) * parts
         return "total" if 0.3 < usual / (self.network.buses.pd.sum() or 1) < 1.5 else "shape"
 
     def guesses(self, places: Sequence[int]) -> dict[str, str]:
@@ -101,15 +101,21 @@ class Assignment:
             if not keys or 2 * rows.n_unique() <= len(rows):
                 guessed[varied[0]] = "name" if keys else "label"
         if numeric and not any(one.holds_values for one in known):
-            load = max(numeric, key=lambda place: _likeness_to_load(sheet.headings[place]))
+            sizes = {place: self._usual(place) for place in numeric}
+            large = [place for place in numeric if sizes[place] >= max(sizes.values()) / 3]
+            load = max(large, key=lambda p: (_likeness_to_load(sheet.headings[p]), sizes[p]))
             guessed[load] = self.total_or_shape(load)
         chosen = {place: guess for place, guess in guessed.items() if guess != "ignore"}
-        shown = guessed if len(guessed) <= 8 or not chosen else chosen
+        shown = guessed if len(guessed) <= 8 else chosen or dict.fromkeys(places[:3], "ignore")
         return {sheet.headings[place]: guess for place, guess in shown.items()}
 
     def _sample(self, place: int) -> pl.Series:
         cells = self.sheet.columns[place].head(_SAMPLE_ROWS)
         return cells.cast(pl.String).str.strip_chars().drop_nulls()
+
+    def _usual(self, place: int) -> float:
+        sizes = np.abs(self._numbers(place))
+        return float(np.median(sizes[np.isfinite(sizes)])) if np.isfinite(sizes).any() else 0.0
 
     def _numbers(self, place: int) -> np.ndarray:
         cells = self._sample(place).str.replace(",", ".")

@@ -64,7 +64,7 @@ def _added_up(sheet: Sheet, keys: dict[int, Heading], read: dict[int, Stamps]) -
         column, stamps = max(dates, key=lambda date: bool((date[1].seconds % DAY).any()))
         used = [c for c, _ in dates] + [by_role[r] for r in ("year", "month") if r in by_role]
         if (stamps.seconds % DAY).any():
-            return Clock(stamps, [c for c, key in keys.items() if key.role != "label"])
+            return Clock(stamps, [column, *(c for c, key in keys.items() if key.role != "label")])
     elif {"year", "month", "day"} <= by_role.keys():
         used = [by_role[role] for role in ("year", "month", "day")]
         year, day = (pl.Series(read_whole_numbers(sheet, c)).cast(pl.String) for c in used[::2])

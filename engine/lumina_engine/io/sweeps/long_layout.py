@@ -147,8 +147,7 @@ def _resolved(
         remedy = "Give each a meaning, such as area_1 or pd_5."
         if not any(is_used) and value.role in _ANY_LOAD:
             whole = assignment.total_or_shape(places[0], len(names))
-            example = assignment.meanings.map.as_options({names[0]: "area_1"})
-            remedy = f"Give each a meaning, as in {example}, or else add them all up."
+            remedy = "Give each a meaning, such as area_1, or else add them all up."
             suggested = {sheet.headings[places[0]]: whole}
         listed = some([quoted(name) for name in unknown or names])
         problem = f"The case has no {' or '.join(kinds)} named {listed}."

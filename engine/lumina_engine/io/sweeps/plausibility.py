@@ -14,8 +14,6 @@ from lumina_engine.scenarios.table import (
     BUS_ROLES,
     GROUPS,
     Column,
-    Dense,
-    Sparse,
     natural_unit,
 )
 from lumina_engine.wording import some
@@ -109,7 +107,8 @@ def grouping_of(network: Network, numbers: list[int], error_at: ErrorMaker) -> G
 def question_sizes(
     network: Network,
     headings: dict[Column, Heading],
-    cells: Dense | Sparse,
+    usual: Floats,
+    peaks: Floats,
     in_case: Floats,
     error_at: ErrorMaker,
 ) -> None:
@@ -117,7 +116,7 @@ def question_sizes(
 
     A wrong unit shows in a whole column. One extreme scenario is a question for the solver.
     """
-    usual, peaks, sizes = cells.usual(), cells.peaks, np.abs(in_case)
+    sizes = np.abs(in_case)
     columns, units = list(headings), [heading.unit for heading in headings.values()]
     roles = np.array([column.role for column in columns])
     unstated = np.array([not (h.unit or h.shape) for h in headings.values()]) & np.isfinite(in_case)
@@ -159,24 +158,35 @@ def question_sizes(
         if 0 < peak.sum() < least:
             raise question(chosen[np.argmax(peak)], "per unit or factors", per_unit)
 
-    # Published series state their unit, and are still not this case's.
+
+def question_system(
+    network: Network,
+    headings: dict[Column, Heading],
+    usual: Floats,
+    in_case: Floats,
+    error_at: ErrorMaker,
+) -> list[str]:
+    """Refuses loads that are plainly another system's, whatever their unit. Notes doubtful ones."""
     published = [
         index
         for index, (column, heading) in enumerate(headings.items())
-        if not heading.confirmed
+        if not (heading.confirmed or heading.shape)
         and (column.role in GROUPS or (column.role == "pd" and (heading.named or heading.mapped)))
     ]
-    given, own = usual[published].sum(), sizes[published].sum()
-    if own and given > MANY_TIMES * whole_load:
+    given, own = usual[published].sum(), np.abs(in_case[published]).sum()
+    sizes = f"about {given:,.0f} MW, where the case has {own:,.0f}"
+    if own and given > MANY_TIMES * np.abs(network.buses.pd).sum():
         index = published[np.argmax(usual[published])]
         raise error_at(
-            f"The series is many times the size of the case: about {given:,.0f} MW, where the "
-            f"case has {own:,.0f}.",
-            f"Head it '{columns[index].name} (MW)' to keep it, or use its shape, scaled so that "
-            "its peak is the case's load.",
+            f"The series is many times the size of the case: {sizes}.",
+            f"Head it '{list(headings)[index].name} (MW)' to keep it, or use its shape, scaled so "
+            "that its peak is the case's load.",
             index,
             True,
         )
+    if own and not 0.2 <= given / own <= 2:
+        return [f"The series is {sizes}. If it is another system's, map it to shape."]
+    return []
 
 
 def check_groups(

@@ -10,7 +10,7 @@ from lumina_engine.io.sweeps import plausibility
 from lumina_engine.io.sweeps.headings import LOAD_ROLES, Heading
 from lumina_engine.io.sweeps.scenario_labels import Identity
 from lumina_engine.io.tables.sheet import check_size
-from lumina_engine.network.labels import printable
+from lumina_engine.network.labels import counted, printable
 from lumina_engine.network.model import Network
 from lumina_engine.scenarios.sweep import Sweep
 from lumina_engine.scenarios.table import GROUPS, Column, Dense, Sparse, Table
@@ -84,17 +84,19 @@ def as_sweep(reading: Reading, network: Network) -> Sweep:
     _check_remainders(reading, network)
     columns, cells, error_at = reading.columns, reading.cells, reading.error_at
     plausibility.check_groups(network, columns, cells.peaks, error_at)
-    plausibility.question_sizes(network, reading.headings, cells, reading.in_case, error_at)
-    reading = _with_implied_statuses(reading, network)
-    if offered := [
-        c.number
-        for c, h in reading.headings.items()
-        if c.role == "pmax" and h.named and not h.mapped
-    ]:
-        reading.notes.append(
-            f"The column named after generator {some(offered)} is read as MW available. "
-            "For a schedule, map it to pg."
+    usual, headings, in_case = cells.usual(), reading.headings, reading.in_case
+    plausibility.question_sizes(network, headings, usual, cells.peaks, in_case, error_at)
+    notes = plausibility.question_system(network, headings, usual, in_case, error_at)
+    offered = [
+        c.number for c, h in headings.items() if c.role == "pmax" and h.named and not h.mapped
+    ]
+    if offered:
+        notes.append(
+            f"Columns named after {counted(len(offered), 'generator')} give the MW available. "
+            "For a schedule, map them to pg."
         )
+    reading = _with_implied_statuses(reading, network)
+    notes += plausibility.remarks(network, reading.columns, reading.cells.peaks)
     table, identity = Table(network, reading.columns, reading.cells), reading.identity
     return Sweep(
         table.equipped(network),
@@ -103,7 +105,7 @@ def as_sweep(reading: Reading, network: Network) -> Sweep:
         identity.names,
         identity.times,
         identity.hours_per_row,
-        (*reading.notes, *plausibility.remarks(network, reading.columns, reading.cells.peaks)),
+        (*reading.notes, *notes),
     )
 
 
@@ -184,13 +186,13 @@ def _with_implied_statuses(reading: Reading, network: Network) -> Reading:
     notes = []
     if (started := gen_rows[changed & ~gens.status[gen_rows]] + 1).size:
         notes.append(
-            f"Generator {some(started)} is switched off in the case. It runs in the scenarios "
-            "that give it MW."
+            f"The case has {counted(len(started), 'generator')} switched off ({some(started)}). "
+            "Each runs in the scenarios that give it MW."
         )
     if (stopped := gen_rows[changed & gens.status[gen_rows]] + 1).size:
         notes.append(
-            f"Generator {some(stopped)} cannot run at 0 MW, so it is switched off in the "
-            "scenarios that schedule it so."
+            f"A schedule of 0 MW switches off {counted(len(stopped), 'generator')} whose minimum "
+            f"is higher ({some(stopped)})."
         )
     statuses = replace(
         reading,

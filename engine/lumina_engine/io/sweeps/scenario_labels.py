@@ -11,6 +11,7 @@ from lumina_engine.io.sweeps.clock import could_be_clock_change, read_clock, spe
 from lumina_engine.io.sweeps.dates import Stamps, parse_stamps
 from lumina_engine.io.sweeps.headings import TIME_ROLES, Heading
 from lumina_engine.io.tables.sheet import Sheet
+from lumina_engine.network.labels import printable
 from lumina_engine.scenarios.sweep import Times
 from lumina_engine.wording import also, quoted
 
@@ -76,9 +77,10 @@ def _labels(sheet: Sheet, keys: dict[int, Heading]) -> tuple[pl.Series, Stamps |
     stamps = clock.stamps
     notes += [clock.note] if clock.note else []
     if stamps.doubt:
+        heading = printable(sheet.headings[clock.columns[0]])
         notes.append(
-            f"{stamps.doubt}, so dates are only labels. To settle it, map the column to "
-            "'time (day first)' or 'time (month first)'."
+            f"{stamps.doubt}, so dates are only labels. Settle it with "
+            f'--map "{heading}=time (month first)", or day first.'
         )
     if stamps.dated and not stamps.doubt:
         parts = [_label_part(sheet, column) for column in keys if column not in clock.columns]
