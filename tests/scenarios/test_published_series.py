@@ -134,6 +134,10 @@ def test_with_a_map_unknown_columns_are_left_out_with_a_note(read):
     assert sweep.notes == ("Column 'region', 'checked' is not used.",)
 
 
+def test_an_abbreviated_area_is_guessed(read):
+    assert suggested(refused(read, "UPLD,area port\n25,90\n")) == ["UPLD=area_Uplands"]
+
+
 def test_a_map_in_a_file(read, tmp_path):
     (tmp_path / "map.csv").write_text('heading;meaning\n\n"Valley Demand (MWh)";area_Uplands\n')
     sweep = read(EXTRA_COLUMNS, column_map=str(tmp_path / "map.csv"))

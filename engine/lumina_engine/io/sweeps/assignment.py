@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 
 import numpy as np
 import polars as pl
@@ -105,9 +106,21 @@ class Assignment:
             large = [place for place in numeric if sizes[place] >= max(sizes.values()) / 3]
             load = max(large, key=lambda p: (_likeness_to_load(sheet.headings[p]), sizes[p]))
             guessed[load] = self.total_or_shape(load)
+        guessed |= self._abbreviations(numeric)
         chosen = {place: guess for place, guess in guessed.items() if guess != "ignore"}
         shown = guessed if len(guessed) <= 8 else chosen or dict.fromkeys(places[:3], "ignore")
         return {sheet.headings[place]: guess for place, guess in shown.items()}
+
+    def _abbreviations(self, places: list[int]) -> dict[int, str]:
+        """Where some columns have areas' or zones' names, the rest may be short for the others."""
+        guessed = {}
+        for role, names in (("area", self.network.area_names), ("zone", self.network.zone_names)):
+            taken = {one.number for one in self.headings.values() if one.named and one.role == role}
+            free = {plain(name): name for n, name in names.items() if taken and n not in taken}
+            for place in places:
+                for close in get_close_matches(plain(self.sheet.headings[place]), free, 1, 0.5):
+                    guessed[place] = f"{role}_{free.pop(close)}"
+        return guessed
 
     def _sample(self, place: int) -> pl.Series:
         cells = self.sheet.columns[place].head(_SAMPLE_ROWS)

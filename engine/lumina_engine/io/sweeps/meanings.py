@@ -36,6 +36,7 @@ class Meanings:
         return Vocabulary(
             knows=lambda text: bool(self._unmapped(text) or self.map.exact(text, self._file)),
             numeric=lambda text: any(one.holds_values for one in self.of_heading(text)),
+            asked_for=lambda text: bool(self.map.exact(text, self._file)),
         )
 
     def assume(self, text: str, heading: Heading) -> None:

@@ -101,7 +101,12 @@ def _read_workbook(path: Path, vocabulary: Vocabulary) -> Sheet:
             raise InputError("The workbook is empty.", file=path)
         heads = {name: frame.head(HEAD_ROWS).fill_null("").rows() for name, frame in frames.items()}
         found = {name: find_headings(head, vocabulary) for name, head in heads.items()}
-        name = max(found, key=lambda tab: tuple(min(count, 2) for count in found[tab][1]))
+
+        def fit(tab: str) -> tuple[int, ...]:
+            top, score = found[tab]
+            return sum(map(vocabulary.asked_for, heads[tab][top])), *(min(n, 2) for n in score)
+
+        name = max(found, key=fit)
         # A number read as text is rounded, so the sheet is read once more for its numbers.
         exact = _load(book, name, "float").to_polars()
     except (fastexcel.FastExcelError, *_ZIP_ERRORS) as error:

@@ -32,6 +32,7 @@ class Vocabulary:
 
     knows: Callable[[str], bool]
     numeric: Callable[[str], bool]
+    asked_for: Callable[[str], bool] = lambda heading: False  # picks a workbook's sheet
 
 
 @dataclass(frozen=True, eq=False)
