@@ -9,10 +9,10 @@ from textual import events
 from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
 from textual.driver import Driver
-from textual.screen import ModalScreen, Screen
+from textual.screen import Screen
 
 from lumina_app.tui import pacing, themes
-from lumina_app.tui.background import Jobs
+from lumina_app.tui.background import Jobs, record_fault
 from lumina_app.tui.keys import described_keys
 from lumina_app.tui.settings import Settings
 from lumina_app.tui.start.screen import StartScreen
@@ -95,18 +95,22 @@ class LuminaApp(App[None]):
     def action_help(self) -> None:
         from lumina_app.tui.help import HelpScreen
 
-        if not isinstance(self.screen, ModalScreen):
+        if not isinstance(self.screen, HelpScreen):
             self.push_screen(HelpScreen(self.screen))
 
     def action_toggle_dark(self) -> None:
         self.theme = (themes.LIGHT if self.current_theme.dark else themes.DARK).name
 
     async def action_quit(self) -> None:
-        if self.jobs and not isinstance(self.screen, Confirm):
-            self.push_screen(Confirm.stopping(self.jobs, "quit", self.exit))
+        if self.jobs.at_work and not isinstance(self.screen, Confirm):
+            self.push_screen(Confirm.stopping(self.jobs.at_work, "quit", self.exit))
         else:
             self.exit()
 
     def _keep_theme(self, name: str) -> None:
-        self.settings.theme = name
-        self.settings.save()
+        self.settings.change(theme=name)
+
+    def _handle_exception(self, error: Exception) -> None:
+        """A desktop window has no terminal in which a crash's traceback would stay."""
+        record_fault(error)
+        super()._handle_exception(error)

@@ -10,12 +10,16 @@ import traceback
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
+from pathlib import Path
 from threading import Event, Thread
 from typing import Any, TypeVar
 
+from textual.app import App
+from textual.dom import DOMNode
 from textual.widget import Widget
 
-from lumina_app.tui.words import lines, without_options
+from lumina_app.tui.messages import without_options
+from lumina_app.tui.words import lines
 from lumina_engine.errors import InputError
 from lumina_engine.folders import user_folder
 
@@ -58,20 +62,29 @@ def ahead(owner: Widget, work: Callable[[], object]) -> None:
 
 def explain(error: Exception) -> str:
     if isinstance(error, InputError | OSError):
-        return lines(without_options(" ".join([str(error), *getattr(error, "__notes__", ())])))
-    message, log = f"Something went wrong: {error!r}.", user_folder("settings") / "last-fault.txt"
-    with suppress(OSError):
+        problem = str(error)
+        if isinstance(error, OSError) and error.strerror:
+            problem = f"{error.filename}: " * bool(error.filename) + f"{error.strerror}."
+        return lines(without_options(" ".join([problem, *getattr(error, "__notes__", ())])))
+    log = record_fault(error)
+    return lines(f"Something went wrong: {error!r}." + f" The details are in {log}" * bool(log))
+
+
+def record_fault(error: Exception) -> Path | None:
+    log = user_folder("settings") / "last-fault.txt"
+    try:
         log.parent.mkdir(parents=True, exist_ok=True)
         log.write_text("".join(traceback.format_exception(error)), encoding="utf-8")
-        message += f" The details are in {log}"
-    return lines(message)
+    except OSError:
+        return None
+    return log
 
 
-def complain(owner: Widget, message: str) -> None:
+def complain(owner: Widget | App[Any], message: str) -> None:
     owner.notify(message, severity="error", timeout=15, markup=False)
 
 
-def _start(owner: Widget, task: Callable[[], Any]) -> None:
+def _start(owner: DOMNode, task: Callable[[], Any]) -> None:
     """Textual makes the coroutine, so none is left unawaited if the owner closes first."""
     owner.run_worker(task)
 
@@ -87,6 +100,7 @@ class Lane:
         self._owner = owner
         self._failed = failed or (lambda message: complain(owner, message))
         self._waiting: tuple[Callable[[], Any], Callable[[Any], object]] | None = None
+        self._wanted = True
         self.busy = False
 
     def submit(self, work: Callable[[], Result], then: Callable[[Result], object]) -> None:
@@ -96,16 +110,20 @@ class Lane:
             self.busy = True
             _start(self._owner, self._drain)
 
+    def drop(self) -> None:
+        """Whatever has been asked for so far gets no answer."""
+        self._waiting, self._wanted = None, False
+
     async def _drain(self) -> None:
         while self._waiting:
-            (work, then), self._waiting = self._waiting, None
+            (work, then), self._waiting, self._wanted = self._waiting, None, True
             try:
                 result = await in_thread(work)
             except Exception as error:
-                if self._owner.is_running:
+                if self._wanted and self._owner.is_running:
                     self._failed(explain(error))
             else:
-                if self._owner.is_running:
+                if self._wanted and self._owner.is_running:
                     then(result)
         self.busy = False
 
@@ -117,7 +135,7 @@ class Job:
         self.name, self._owner = name, owner
         self.status = ""
         self.fraction: float | None = None
-        self._cancelled = Event()
+        self._cancelled, self.ended = Event(), asyncio.Event()
         self._stops: list[Callable[[], object]] = []
 
     @property
@@ -144,7 +162,12 @@ class Job:
 
 
 class Jobs(dict[str, Job]):
-    """What is running, by name, oldest first."""
+    """What is running, by name, oldest first. A job stays listed until its thread has ended."""
+
+    @property
+    def at_work(self) -> list[str]:
+        """Those that have not been told to stop."""
+        return [name for name, job in self.items() if not job.cancelled]
 
     def start(
         self,
@@ -154,27 +177,38 @@ class Jobs(dict[str, Job]):
         then: Callable[[Result], object],
         failed: OnFailure | None = None,
     ) -> None:
-        if name in self:
+        if name in self.at_work:
             owner.notify(f"{name} is under way already. Press x to stop it.", severity="warning")
             return
+        app, stopping = owner.app, self.pop(name, None)
         job = self[name] = Job(name, owner)
 
-        async def supervise() -> None:
+        async def to_its_end() -> Result:
             try:
-                result = await in_thread(lambda: work(job))
+                if stopping:  # it may still hold the run's folder
+                    await stopping.ended.wait()
+                return await in_thread(lambda: work(job))
             except asyncio.CancelledError:
                 job.cancel()
                 raise
+            finally:
+                job.ended.set()
+                if self.get(name) is job:
+                    del self[name]
+
+        async def supervise() -> None:
+            try:
+                result = await to_its_end()
             except Exception as error:
-                del self[name]
-                complain(owner, message := explain(error))
-                if failed:
+                message = explain(error)
+                complain(app, message)
+                if failed and owner.is_running:
                     failed(message)
             else:
-                del self[name]
-                then(result)
+                if owner.is_running:
+                    then(result)
 
-        _start(owner, supervise)
+        _start(app, supervise)  # a job may outlast its screen
 
     def cancel(self) -> None:
         for job in self.values():

@@ -14,7 +14,8 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from lumina_app.tui.background import Job
-from lumina_app.tui.words import duration, without_options
+from lumina_app.tui.messages import without_options
+from lumina_app.tui.words import duration
 from lumina_engine.errors import InputError
 from lumina_engine.results import Record, Run, is_run, summarise, worst_first
 from lumina_engine.screening import Screening
@@ -32,7 +33,7 @@ if TYPE_CHECKING:
 
 # Sorting what has streamed in takes at most about this share of one core.
 _SORTING_SHARE, _QUICKEST_SECONDS = 0.1, 0.3
-_UNSEEN = ("time", "before_max_vm", "switched_off_mw", "mean_price", "max_price", "max_price_bus")
+_UNSEEN = ("before_max_vm", "switched_off_mw", "mean_price", "max_price", "max_price_bus")
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +57,7 @@ class Session:
         notes = (*record.notes, *method_notes(record.options))
         self.results = Results(nothing.drop(_UNSEEN), {}, 0, notes)
         self._study = screening and screening.study
+        self._rankings: dict[object, tuple[int, pl.DataFrame]] = {}
         self._changing, self._opening = RLock(), RLock()
 
     @classmethod
@@ -91,6 +93,26 @@ class Session:
         if solvable:
             run.study = self.study
         return run
+
+    def saved(self, rows: pl.Series) -> pl.Series:
+        return rows.filter(rows < self.saved_rows)
+
+    def ranked(self, rank: Callable[[Run], pl.DataFrame]) -> pl.DataFrame:
+        """A ranking of what is saved. The tabs and the map share it."""
+        saved, (ranked_rows, frame) = self.saved_rows, self._rankings.get(rank, (-1, None))
+        if frame is None or ranked_rows != saved:
+            self._rankings[rank] = saved, (frame := rank(self.run()))
+        return frame
+
+    def left_out(self, counts_predicted: bool) -> str:
+        """What a ranking or a map leaves out. Only if that is nothing may it say all is well."""
+        if not self.saved_rows:
+            return "This fills in when the first results are saved."
+        if not self.complete:
+            return f"Only the {self.saved_rows:,} saved of {self.record.rows:,} are counted."
+        if self.results.predicted and not counts_predicted:
+            return f"The {self.results.predicted:,} only predicted are left out: r solves them."
+        return ""
 
     def prepare(self, outage: bool) -> None:
         """Gets a solver ready before it is needed."""

@@ -2,7 +2,7 @@
 
 import json
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 
 from lumina_engine.atomic import replacing
@@ -41,15 +41,18 @@ class Settings:
         settings.recent_files = [name for name in settings.recent_files if isinstance(name, str)]
         return settings
 
-    def save(self) -> None:
-        if not self.problem:
+    def change(self, **values: object) -> None:
+        """Stores these alone: another window may have changed the rest."""
+        vars(self).update(values)
+        stored = replace(latest := Settings.load(), **values)  # type: ignore[arg-type]
+        if not latest.problem:
             with suppress(OSError), replacing(_path()) as draft:  # a read-only home is no fault
-                draft.write_text(json.dumps({"format": FORMAT, **asdict(self)}, indent=2))
+                draft.write_text(json.dumps({"format": FORMAT, **asdict(stored)}, indent=2))
 
     def remember(self, *files: str | None) -> None:
         latest = [str(Path(file).resolve()) for file in files if file and Path(file).is_file()]
-        self.recent_files = list(dict.fromkeys([*latest, *self.recent_files]))[:KEPT_FILES]
-        self.save()
+        known = dict.fromkeys([*latest, *Settings.load().recent_files])
+        self.change(recent_files=list(known)[:KEPT_FILES])
 
 
 def _path() -> Path:

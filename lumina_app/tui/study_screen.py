@@ -4,11 +4,10 @@ import time
 from collections import Counter
 from typing import TYPE_CHECKING, ClassVar
 
-import polars as pl
 from textual.binding import Binding, BindingType
 
 from lumina_app.tui.background import Job
-from lumina_app.tui.export import Export
+from lumina_app.tui.export import Export, Offer
 from lumina_app.tui.session import Session
 from lumina_app.tui.widgets.fields import Row
 from lumina_app.tui.widgets.frame import TabbedScreen, app_of
@@ -18,6 +17,7 @@ from lumina_engine.errors import InputError
 if TYPE_CHECKING:
     from lumina_engine.verify import VerificationResult
 
+VERIFYING = "Verifying"
 _MARK_SECONDS = 0.5
 
 
@@ -36,8 +36,8 @@ class StudyScreen(TabbedScreen):
         """The stored scenario that a key is meant for."""
         raise NotImplementedError
 
-    def export_choices(self) -> dict[str, pl.Series]:
-        """Sets of rows to offer before the flagged ones, by description."""
+    def export_choices(self) -> list[Offer]:
+        """The sets of rows to offer, the likeliest first; or none, having said why."""
         raise NotImplementedError
 
     def results_changed(self) -> None:
@@ -59,18 +59,19 @@ class StudyScreen(TabbedScreen):
 
     def action_verify(self) -> None:
         if row := self.selected():
-            self._verify([row["row"]])
+            self.verify([row["row"]])
 
     def action_verify_flagged(self) -> None:
-        self._verify(None)
+        self.verify(None)
 
     def action_export(self) -> None:
-        Export(self.session, self.home, self.export_choices()).ask()
+        if offers := self.export_choices():
+            Export(self.session, self.home, offers).ask()
 
     def _screens(self) -> list["StudyScreen"]:
         return [screen for screen in self.app.screen_stack if isinstance(screen, StudyScreen)]
 
-    def _verify(self, rows: list[int] | None) -> None:
+    def verify(self, rows: list[int] | None) -> None:
         home = self.home
 
         def done(message: str) -> None:
@@ -84,7 +85,7 @@ class StudyScreen(TabbedScreen):
                 markup=False,
             )
 
-        app_of(self).jobs.start("Verifying", home, lambda job: _verify(home, rows, job), done)
+        app_of(self).jobs.start(VERIFYING, home, lambda job: _verify(home, rows, job), done)
 
 
 def _verify(home: StudyScreen, rows: list[int] | None, job: Job) -> str:

@@ -33,39 +33,26 @@ CHECKS = {
     "disagrees": Mark("✗", "disagrees", "error"),
     "inconclusive": Mark("?", "inconclusive", "muted"),
 }
-FAMILIES = {
-    "thermal": "The apparent power at either end of a branch, against its rating.",
-    "voltage": "A bus voltage, against its floor and its ceiling.",
-    "angle": "The angle across a branch, against its limits.",
-    "gen_p": "A generator's MW, against its minimum and maximum.",
-    "gen_q": "A generator's MVAr, against its limits.",
-    "voltage_change": "How far an outage moves a bus voltage, against the change allowed.",
-    "p_balance": "MW that a bus lacks. It shows only where no power flow exists.",
-    "q_balance": "MVAr that a bus lacks. It shows only where no power flow exists.",
+DISPATCH = {
+    "optimal": "Optimal: the least-cost dispatch of each scenario",
+    "scheduled": "Scheduled: your own MW and voltage set points",
 }
-# The engine's remedies name options of the command line. These say where to find them here.
-_REMEDIES = {
-    "--confirm all does that": "r does that",
-    "The same command carries on": "Pressing r carries on",
-    "try --relax-pmin": "let Generators run down to 0 MW, in the form for your own grid",
-    "with --columns bus|area|zone": "under Columns",
-    "with --columns bus|area": "under Columns",
-    "with --columns bus|zone": "under Columns",
-    "with --columns area|zone": "under Columns",
-    "Choose some with --scenario, or export their --loads": "Filter them, or export their loads",
-    "choose one with --scenario": "open one scenario and export that",
-    "give --emergency-voltage": "give Voltages in the form",
-    "--emergency-voltage is in per unit": "Voltages are in per unit",
-    "Try 0.9:1.1": "Try 0.9 to 1.1",
-    "--emergency-voltage must": "Voltages must",
-    "Give it as LO:HI": "Give the lower first",
-    "Give --margin": "Give a margin",
-    "to --outages": "under Outages",
-    "to --loads": "under Loads",
-    "after --loads": "under Loads",
-    "Screen again with --overwrite": "Screen its case again",
-    "Wait, or choose another --out": "Wait for it to end",
-    "Choose another --out.": "Set LUMINA_HOME to a folder that can be written.",
+
+
+class Family(NamedTuple):
+    limit: str  # what one limit of the family is called, beside its element's name
+    meaning: str
+
+
+FAMILIES = {
+    "thermal": Family("rating", "The MVA at either end of a branch, against its rating."),
+    "voltage": Family("voltage", "A bus voltage, against its floor and its ceiling."),
+    "voltage_change": Family("voltage change", "How far an outage moves a bus voltage."),
+    "angle": Family("angle", "The angle across a branch, against its limits."),
+    "gen_p": Family("MW limit", "A generator's MW, against its minimum and maximum."),
+    "gen_q": Family("MVAr limit", "A generator's MVAr, against its limits."),
+    "p_balance": Family("MW balance", "MW that a bus lacks, where no power flow exists."),
+    "q_balance": Family("MVAr balance", "MVAr that a bus lacks, where no power flow exists."),
 }
 
 
@@ -79,12 +66,6 @@ def lines(text: str) -> str:
     return "\n".join(map(printable, text.split("\n")))
 
 
-def without_options(message: str) -> str:
-    for option, place in _REMEDIES.items():
-        message = message.replace(option, place)
-    return message
-
-
 def dotted(*parts: Content | str | None) -> Content:
     """The parts that are there, on one line."""
     given = [toned(part) if isinstance(part, str) else part for part in parts if part]
@@ -93,6 +74,19 @@ def dotted(*parts: Content | str | None) -> Content:
 
 def number(value: float, digits: int = 0) -> str:
     return f"{value:z,.{digits}f}"
+
+
+def quantity(value: float, digits: int = 1) -> str:
+    """An amount of trouble, such as a shortfall, which must never read as zero unless it is."""
+    if value and abs(value) < 10**-digits / 2:
+        return f"{value:.1g}"
+    return number(value, digits)
+
+
+def shortened(text: str, width: int) -> str:
+    """Cut in the middle, since names that are alike tend to differ at their ends."""
+    tail = (width - 1) // 2
+    return text if len(text) <= width else f"{text[: width - 1 - tail]}…{text[-tail:]}"
 
 
 def bar(share: float, width: int) -> str:

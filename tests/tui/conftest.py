@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from textual import events
+from textual.widgets import Collapsible
 
 import lumina_app
 from lumina_app.tui.app import LuminaApp
@@ -49,10 +50,19 @@ class Operator:
         self.app.post_message(events.Paste(text))
         await self.settle()
 
-    async def click(self, text):
+    @property
+    def text(self):
+        """The screen's words, however they are wrapped and boxed."""
+        return " ".join(self.screen.replace("│", " ").split())
+
+    async def click(self, text, times=1):
         line = self.line(text)
-        await self.pilot.click(offset=(line.index(text), self.screen.splitlines().index(line)))
+        place = line.index(text), self.screen.splitlines().index(line)
+        await self.pilot.click(offset=place, times=times)
         await self.settle()
+
+    async def tab(self, name):
+        await self.press(str(1 + [pane.label for pane in self.app.screen.panes].index(name)))
 
     async def choose(self, menu, label):
         select = self.app.screen.query_one(f"#{menu}")
@@ -60,7 +70,12 @@ class Operator:
         await self.settle()
 
     async def fill(self, entry, text):
-        self.app.screen.query_one(f"#{entry}").focus().value = str(text)
+        field = self.app.screen.query_one(f"#{entry}")
+        for fold in field.ancestors:
+            if isinstance(fold, Collapsible):
+                fold.collapsed = False
+        await self.settle()
+        field.focus().value = str(text)
         await self.settle()
 
     async def sees(self, text):

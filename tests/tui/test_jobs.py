@@ -1,11 +1,12 @@
-"""Verifying, exporting and fine-tuning, which all run in the background."""
+"""Verifying and fine-tuning, and how any job runs in the background."""
 
-from pathlib import Path
+from threading import Event
 
-import polars as pl
 import psutil
+import pytest
 
 import lumina_app
+from lumina_app.tui.app import LuminaApp
 from lumina_engine.results.run import Run, recent_runs
 
 
@@ -31,7 +32,7 @@ async def test_verification_marks_rows_and_is_saved(console, ramp):
     async with console(ramp) as operator:
         await operator.press("end", "enter", "v")
         await operator.waits()
-        await operator.press("7")
+        await operator.tab("Checks")
         assert "pandapower: ✓ confirmed" in operator.screen
         assert "Side by side" in operator.screen
         assert len(Run(ramp).verification()) == 1
@@ -40,43 +41,46 @@ async def test_verification_marks_rows_and_is_saved(console, ramp):
         assert f"{Run(ramp).count_flagged()} ✓ confirmed" in operator.news
     async with console(ramp) as operator:
         assert "✓ confirmed" in operator.selected
+        await operator.press("enter")
+        await operator.tab("Checks")
+        await operator.sees("Side by side")
 
 
-async def test_export_takes_the_flagged_or_the_filtered_and_asks_before_replacing(console, ramp):
-    flagged = Run(ramp).flagged()
+@pytest.mark.parametrize("name", ["Screening", "Verifying", "Fine-tuning", "Exporting"])
+async def test_a_job_that_was_stopped_by_going_back_can_start_again(console, ramp, name):
+    release, order = Event(), []
+
+    def slow(job):
+        release.wait(60)
+        order.append(f"first, cancelled: {job.cancelled}")
+
     async with console(ramp) as operator:
-        for keys in (["e"], ["space", "space", "e"]):
-            await operator.press(*keys)
-            await operator.fill("path", "out.csv")
-            await operator.press("enter")
-            await operator.waits()
-            assert sorted(pl.read_csv("out.csv")["row"]) == sorted(flagged["row"])
-        assert "Replace it" in operator.screen
-        await operator.press("enter")
+        app = operator.app
+        app.jobs.start(name, app.screen, slow, order.append)
+        await operator.press("escape", "enter")
+        assert "Try a sample" in operator.screen
+        app.jobs.start(name, app.screen, lambda job: "second", order.append)
+        release.set()
         await operator.waits()
-        assert set(pl.read_csv("out.csv")["verdict"]) == {"infeasible"}
+    assert order == ["first, cancelled: True", "second"]
 
 
-async def test_export_of_one_scenario_and_to_a_bad_name(console, ramp):
-    async with console(ramp) as operator:
-        await operator.press("enter", "e")
-        await operator.fill("path", "out.docx")
-        await operator.press("enter")
-        await operator.sees("cannot be exported as .docx")
-        await operator.fill("path", "worst.csv")
-        await operator.choose("format", "MATPOWER")
-        await operator.press("enter")
-        await operator.waits()
-    assert len(list(Path("worst").glob("*.m"))) == 1
+async def test_a_crash_leaves_its_traceback(home):
+    with pytest.raises(ZeroDivisionError):
+        async with LuminaApp().run_test() as pilot:
+            pilot.app.call_later(lambda: 1 / 0)
+            await pilot.pause()
+    assert "ZeroDivisionError" in (home / "settings" / "last-fault.txt").read_text()
 
 
 async def test_the_prediction_stands_beside_the_solution(console, town):
     run = lumina_app.screen(town, scale=(1, 1.1, 9))
     async with console(run.folder, size=(100, 40)) as operator:
-        await operator.press("6")
+        await operator.tab("Model")
         assert "Model: foundation" in operator.screen
         assert "Cost gap" in operator.screen
-        await operator.press("1", "enter", "7")
+        await operator.press("1", "enter")
+        await operator.tab("Checks")
         row = operator.app.screen.stored
         cost = operator.line("Cost ($/h)")
         assert cost.split()[-2:] == [f"{row[name]:,.0f}" for name in ("predicted_cost", "cost")]

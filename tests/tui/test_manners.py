@@ -1,14 +1,14 @@
 """Help, the palette, settings, and the manual."""
 
 import ast
-import re
 from pathlib import Path
 
 import pytest
 
-from lumina_app.tui import words
+from lumina_app.tui import messages, words
 from lumina_app.tui.keys import described_keys
 from lumina_app.tui.settings import Settings
+from lumina_app.tui.widgets.tones import palette
 from lumina_engine.errors import InputError
 from lumina_engine.study import columns
 from lumina_engine.study.options import Options
@@ -48,9 +48,38 @@ def test_settings_that_cannot_be_read_are_left_alone(home, stored):
     path.parent.mkdir(parents=True)
     path.write_text(stored)
     settings = Settings.load()
-    settings.save()
+    settings.change(charts=False)
     assert str(path) in settings.problem
     assert path.read_text() == stored
+
+
+def test_one_window_keeps_what_another_has_saved(town):
+    first, second = Settings.load(), Settings.load()
+    first.change(theme="lumina-light")
+    first.remember(str(town))
+    second.change(charts=False)
+    second.remember(__file__)
+    assert Settings.load() == Settings("lumina-light", False, [__file__, str(town.resolve())])
+
+
+async def test_the_terminals_own_colours_leave_the_axes_visible(console):
+    async with console() as operator:
+        for name in (name for name in operator.app.available_themes if "ansi" in name):
+            operator.app.theme = name
+            await operator.settle()
+            assert 0.3 < palette(operator.app.screen)["muted"].brightness < 0.7
+        assert "ansi" in operator.app.theme
+
+
+async def test_help_opens_over_the_form_and_dialogs_close_by_mouse(console):
+    async with console() as operator:
+        await operator.press("o", "f1")
+        assert "Case is the grid" in operator.screen
+        await operator.click("Close  ")
+        await operator.click("Browse")
+        assert "Choose a case" in operator.screen
+        await operator.click("Cancel")
+        assert "More options" in operator.screen
 
 
 def test_no_two_verdicts_share_a_sign():
@@ -78,6 +107,12 @@ def test_every_remedy_that_is_reworded_is_one_that_the_engine_gives():
     with pytest.raises(InputError) as refusal:
         Options(outages="n-1", emergency_voltage=(1.1, 0.9))
     said = "\n".join([*texts, str(refusal.value)])
-    # The readings that follow --columns are joined as the message is made.
-    starts = {re.sub(r"(?<=--columns ).*", "", remedy) for remedy in words._REMEDIES}
-    assert [start for start in starts if start not in said] == []
+    assert [phrase for phrase in messages._PHRASES if phrase not in said] == []
+
+
+async def test_an_option_in_a_message_becomes_a_field_that_the_form_has(console):
+    assert messages.without_options("Give --margin, not a--b.") == "Give “Margin”, not a--b."
+    async with console() as operator:
+        await operator.press("o")
+        labels = {str(label.content).strip() for label in operator.app.screen.query("Label")}
+    assert set(messages.CAPTIONS.values()) <= labels

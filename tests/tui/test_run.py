@@ -4,10 +4,14 @@ import polars as pl
 import pytest
 
 import lumina_app
+from lumina_app.tui.run.rankings import COUNTS
 from lumina_app.tui.run.search import Search
 from lumina_app.tui.session import Session
+from lumina_app.tui.widgets.fields import count
 from lumina_engine.results import record
 from lumina_engine.results.run import Run, recent_runs
+
+THERMAL = pl.col("families").str.contains("thermal") | (pl.col("cause") == "thermal")
 
 
 def listed(operator):
@@ -20,7 +24,9 @@ def listed(operator):
         ("Tight INFEASIBLE", pl.col("verdict").is_in(["tight", "infeasible"])),
         ("needs action", pl.col("verdict") == "needs_action"),
         ("flagged branch:2", (pl.col("verdict") != "ok") & (pl.col("outage") == "branch:2")),
-        ("thermal", pl.col("families").str.contains("thermal") | (pl.col("cause") == "thermal")),
+        ("thermal", THERMAL),
+        ("infeasible, thermal", (pl.col("verdict") == "infeasible") & THERMAL),
+        ("5-4", (pl.col("outage") == "branch:5") | (pl.col("worst_branch") == 5)),
         ("intact", pl.col("outage").is_null()),
         ("generator 2", pl.col("outage") == "gen:2"),
         ("short bus 5", pl.col("reason").str.contains("short at bus 5")),
@@ -32,6 +38,60 @@ def test_the_filter_reads_words(outages, text, condition):
     found = Search(text=text).apply(session, rows)
     assert 0 < len(found) < len(rows)
     assert found.equals(rows.filter(condition))
+
+
+@pytest.mark.parametrize(
+    ("labels", "text"),
+    [
+        (["2030-07-01 00:00", "2030-08-01 00:00"], "July"),
+        (["2030-07-01 00:00", "2030-08-01 00:00"], "2030-07"),
+        (["Gen 5 retired", "Gen 55 retired"], "gen 5 retired"),
+        (["Tight budget", "Loose budget"], "Tight budget"),
+    ],
+)
+def test_the_filter_finds_months_and_names(town, labels, text):
+    pl.DataFrame({"scenario": labels, "scale": 1.0}).write_csv("loads.csv")
+    session = Session.of_run(Run(lumina_app.screen(town, "loads.csv", model="none").folder))
+    found = Search(text=text).apply(session, session.results.rows)
+    assert found["scenario"].to_list() == labels[:1]
+
+
+def test_a_clicked_verdict_and_a_typed_one_add_up(ramp):
+    session = Session.of_run(Run(ramp))
+    found = Search("infeasible", "tight").apply(session, session.results.rows)
+    assert set(found["verdict"]) == {"infeasible", "tight"}
+
+
+def test_a_small_shortfall_does_not_read_as_zero():
+    assert count("shed_mw", "Short", "MW", 1).cell({"shed_mw": 0.02})[0] == "0.02"
+
+
+@pytest.mark.parametrize("tab", ["Buses", "Branches"])
+async def test_a_lines_scenarios_are_as_many_as_its_first_count(console, outages, tab):
+    async with console(outages) as operator:
+        await operator.tab(tab)
+        lines = operator.app.screen.pane.table.frame.to_dicts()
+        for line in lines:
+            await operator.press("enter")
+            assert len(listed(operator)) == next(filter(None, map(line.get, COUNTS)))
+            await operator.press("escape", "down")
+    assert lines
+
+
+async def test_a_branch_is_drawn_where_it_is_worst(console, outages):
+    async with console(outages, size=(120, 40)) as operator:
+        await operator.tab("Branches")
+        for loading in operator.app.screen.pane.table.frame["max_loading_pct"].drop_nulls():
+            assert f"✗ {loading:.1f} %" in operator.screen
+            await operator.press("down")
+
+
+async def test_outages_sort_in_the_order_of_their_list(console, outages):
+    async with console(outages) as operator:
+        await operator.tab("Outages")
+        await operator.press("s")
+        shown = operator.app.screen.pane.table.frame["outage"].to_list()
+    assert shown == [one.name for one in Run(outages).study.contingencies]
 
 
 async def test_filtering_by_typing_by_key_and_by_mouse(console, ramp):
@@ -60,21 +120,23 @@ async def test_sorting_by_a_heading_and_by_key(console, ramp):
 async def test_a_ranking_leads_to_its_scenarios_and_back(console, ramp):
     broken = Run(ramp).violations().filter(kind="branch", element=3)
     async with console(ramp) as operator:
-        await operator.press("2", "down")
+        await operator.tab("Problems")
+        await operator.press("down")
         assert "branch 3" in operator.selected
         await operator.press("enter")
         assert sorted(listed(operator)["row"]) == sorted(broken["row"])
         await operator.press("escape")
         assert "branch 3" in operator.selected
-        await operator.press("5", "enter")
+        await operator.tab("Families")
+        await operator.press("enter")
         assert set(listed(operator)["verdict"]) == {"infeasible"}
 
 
 async def test_an_outage_leads_to_its_scenarios(console, outages):
     async with console(outages) as operator:
-        await operator.press("2")
+        await operator.tab("Outages")
         await operator.click("branch 5 (4–5)")
-        assert operator.selected.split()[-1] == "20.0"  # MW cut off
+        assert "20.0" in operator.selected.split()  # MW cut off
         await operator.press("enter")
         assert listed(operator)["outage"].to_list() == ["branch:5"] * 2
 
@@ -91,7 +153,7 @@ async def test_a_stopped_screening_is_partial_and_carries_on(console, monkeypatc
         await operator.waits()
         (run,) = recent_runs()
         assert f"Partial: {len(run):,} of 3,200 saved" in operator.screen
-        await operator.press("2")
+        await operator.tab("Problems")
         assert f"Only the {len(run):,} saved" in operator.screen
         assert "No limit breaks" not in operator.screen
         await operator.press("r")
@@ -100,16 +162,23 @@ async def test_a_stopped_screening_is_partial_and_carries_on(console, monkeypatc
         assert sorted(listed(operator)["row"]) == list(range(3200))
 
 
-async def test_a_prediction_is_never_shown_as_a_proof(console, town):
+async def test_a_prediction_is_never_shown_as_solved(console, town):
     run = lumina_app.screen(town, scale=(1, 1.48, 21), confirm="none")
     async with console(run.folder) as operator:
         assert "21 only predicted" in operator.screen
         assert "predicted" in operator.selected
+        assert "148%" in operator.selected
         await operator.press("enter")
         assert "solved just now; the run only predicted" in operator.screen
-        await operator.press("escape", "2")
-        assert "only predicted are not ranked" in operator.screen
+        await operator.press("escape")
+        await operator.tab("Problems")
+        assert "only predicted are left out" in operator.screen
         assert "No limit breaks" not in operator.screen
+        await operator.tab("Buses")
+        assert "nothing here is solved" in operator.screen
+        await operator.press("enter")
+        assert set(listed(operator)["verdict"]) <= {"infeasible", "tight"}
+        await operator.press("escape")
         await operator.press("r")
         await operator.waits()
         assert set(listed(operator)["evidence"]) == {"solved"}

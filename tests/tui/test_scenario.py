@@ -1,8 +1,14 @@
 """One scenario, and what a change would do to it."""
 
+from dataclasses import replace
+
+import polars as pl
 import pytest
 
 import lumina_app
+from lumina_app.tui.scenario.links import links_at
+from lumina_app.tui.scenario.views import views_of
+from lumina_engine.results.run import Run
 from lumina_engine.results.summary import worst_first
 
 
@@ -19,7 +25,8 @@ async def test_it_opens_with_the_finding_and_steps_through_the_list(console, ram
         assert "✗ breaks" in operator.selected
         await operator.press("n")
         assert reasons[1] in banner(operator)
-        await operator.press("o", "4")
+        await operator.press("o")
+        await operator.tab("Loading")
         assert "limits held" in banner(operator)
         assert "▲ 100.0" in operator.selected
 
@@ -29,7 +36,8 @@ async def test_an_outage_shows_the_flows_before_and_after_re_dispatch(console, o
     async with console(outages) as operator:
         await operator.press("/")
         await operator.type(f"needs action {row['outage']}")
-        await operator.press("enter", "enter", "4")
+        await operator.press("enter", "enter")
+        await operator.tab("Loading")
         assert f"✗ {row['before_loading_pct']:.1f}" in operator.selected
         await operator.press("o")
         assert "after re-dispatch" in banner(operator)
@@ -51,6 +59,26 @@ async def test_the_diagram_walks_from_bus_to_bus(console, ramp):
         await operator.press("enter")
         assert "bus 1 · " in operator.screen
         assert "gen 1" in operator.screen
+        await operator.press("o")
+        assert "bus 1 · " in operator.screen
+
+
+def test_the_diagram_marks_a_unit_past_its_mw_limit(ramp):
+    view = views_of(Run(ramp).solve_one(0))[0]
+    view = replace(view, point=replace(view.point, pg=view.point.pg + 400))
+    unit = next(link for link in links_at(view, 0)[0] if link.end == "gen 1")
+    assert (unit.end_value.plain[0], unit.label, unit.state) == ("✗", "gen 1: max. 400 MW", 2)
+
+
+async def test_the_bus_that_causes_the_trouble_leads_the_voltages(console):
+    run = lumina_app.screen("case118", scale=(1.2, 1.3, 11), model="none")
+    blamed = run.limits().filter(pl.col("stage") != "binding", family="voltage", verdict="tight")
+    async with console(run.folder) as operator:
+        await operator.press("/")
+        await operator.type(blamed["scenario"][0])
+        await operator.press("enter", "enter")
+        await operator.tab("Voltages")
+        assert f"{blamed['name'][0]} " in operator.selected
 
 
 @pytest.mark.parametrize(
@@ -82,14 +110,36 @@ async def test_changes_add_up_a_bad_one_is_refused_and_each_can_be_undone(consol
     async with console(ramp) as operator:
         await operator.press("end", "enter")
         before = banner(operator)
-        await operator.press("w", "0", "enter")
+        await operator.press("w", "0", "enter", "w")
+        await operator.choose("kind", "Rating")
         await operator.fill("element", 99)
+        await operator.fill("value", 10)
         await operator.press("enter")
         assert "The case has no branch 99" in operator.screen
         await operator.press("up")
-        await operator.fill("value", 50)
-        await operator.press("enter", "escape")
+        assert operator.app.screen.query_one("#value").value == ""
+        await operator.press("5", "0", "enter")
         assert "all loads at 50 %, branch 2 unlimited" in banner(operator)
         assert "v Verify" not in operator.screen
-        await operator.press("u", "u")
+        for _ in range(2):  # faster than they are solved
+            operator.app.screen.action_undo()
+        await operator.settle()
         assert banner(operator) == before
+
+
+async def test_all_loads_takes_in_a_bus_set_earlier_and_changes_are_not_lost_unasked(console, ramp):
+    async with console(ramp) as operator:
+        await operator.press("end", "enter")
+        for kind, fields in (("at bus", {"element": 3, "value": 100}), ("All", {"value": 50})):
+            await operator.press("w")
+            await operator.choose("kind", kind)
+            for name, value in fields.items():
+                await operator.fill(name, value)
+            await operator.press("enter")
+        assert "all loads at 50 %, bus 3 at 50 MW" in banner(operator)
+        await operator.press("p")
+        assert "What-if changes are not saved" in operator.screen
+        await operator.press("escape")
+        assert "What if:" in banner(operator)
+        await operator.press("p", "enter")
+        assert "What if:" not in banner(operator)

@@ -1,9 +1,12 @@
 """Getting from nothing to a screened run, and back to it later."""
 
 import json
+import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
+from threading import Event
 
 import pytest
 
@@ -54,21 +57,26 @@ async def test_the_form_makes_a_sweep(console, town, loads, fields, rows, sweep)
     assert sweep in run.record.sweep
 
 
-async def test_the_form_takes_outages_at_the_cases_own_loads(console, town):
+async def test_the_form_takes_outages_and_leaves_the_loads_as_chosen(console, town):
     async with console(town) as operator:
+        await operator.fill("steps", 2)
         await operator.choose("outages", "N-1")
         await operator.fill("floor", 90)
         await operator.fill("ceiling", 110)
         await operator.press("enter")
-        assert "Voltages are in per unit" in operator.screen
+        assert "“Voltages” is in per unit" in operator.screen
         await operator.fill("floor", 0.9)
         await operator.fill("ceiling", 1.12)
         await operator.press("enter")
         await operator.waits()
         assert "7 outages" in operator.screen
-        assert "2 Outages" in operator.screen
+        await operator.press("i")
+        assert "3 % more load on the intact grid, 0 % after an outage" in operator.text
+        await operator.press("escape", "escape", "o")
+        assert "N-1" in operator.screen
+        assert "More options (2 changed)" in operator.screen
     (run,) = recent_runs()
-    assert (run.record.scenarios, run.record.options.emergency_voltage) == (1, (0.9, 1.12))
+    assert (run.record.scenarios, run.record.options.emergency_voltage) == (2, (0.9, 1.12))
 
 
 async def test_the_picker_finds_a_case_and_remembers_it(console, town, home):
@@ -85,6 +93,82 @@ async def test_the_picker_finds_a_case_and_remembers_it(console, town, home):
         assert "✓ 41 ok" in operator.screen
     settings = json.loads((home / "settings" / "console.json").read_text())
     assert settings["recent_files"] == [str(case.resolve())]
+
+
+async def test_the_picker_takes_paths_as_people_give_them(console, town):
+    Path("a b/deep").mkdir(parents=True)
+    for name in ("a b/deep/first.m", "a b/wrong.m"):
+        Path(name).touch()
+    async with console() as operator:
+        await operator.press("o", "enter")
+        await operator.click("a b/", times=2)
+        assert "wrong.m" in operator.screen
+        assert "Choose a case" in operator.screen
+        await operator.type("deep/")
+        await operator.press("enter")
+        assert "first.m" in operator.screen
+        await operator.type("nowhere/x")
+        assert "There is no such folder" in operator.text
+        await operator.press("ctrl+u")
+        await operator.type(f"'{town.resolve()}'")
+        await operator.press("enter")
+        assert operator.app.screen.text("case") == str(town.resolve())
+
+
+async def test_long_entries_can_be_read(console):
+    async with console() as operator:
+        await operator.press("o")
+        await operator.type("folder/" * 12 + "the_end.m")
+        await operator.fill("steps", 123456789012)
+        assert "the_end.m" in operator.screen
+        assert re.search(r"\d{7}", operator.screen)
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "said"),
+    [(0.8, 1.2, "Did you mean 80 to 120?"), (-5, 100, "must be from 0 to 10,000 %")],
+)
+async def test_a_range_is_questioned_in_percent(console, town, low, high, said):
+    async with console(town) as operator:
+        await operator.fill("low", low)
+        await operator.fill("high", high)
+        await operator.press("enter")
+        assert said in operator.text
+
+
+async def test_a_saved_run_as_the_case_hides_what_would_be_ignored(console, ramp):
+    async with console() as operator:
+        await operator.press("o")
+        await operator.type(str(ramp))
+        assert "opens with its own loads" in operator.screen
+        assert "Outages" not in operator.screen
+        await operator.press("enter")
+        assert "flagged" in operator.screen
+
+
+@pytest.mark.parametrize("over", ["Browse", "f1"])
+async def test_a_dialog_may_be_opened_while_the_files_are_read(console, town, monkeypatch, over):
+    release, read = Event(), Request.open
+    monkeypatch.setattr(Request, "open", lambda request: release.wait(60) and read(request))
+    async with console(town) as operator:
+        form = operator.app.screen
+        await operator.pilot.click("#go")
+        await (operator.pilot.press(over) if over == "f1" else operator.pilot.click(".browse"))
+        release.set()
+        await operator.settle()
+        assert operator.app.screen is not form
+        await operator.press("escape")
+        await operator.waits()
+        assert ("✓ 41 ok" if over == "f1" else "More options") in operator.screen
+
+
+async def test_recent_runs_can_be_told_apart(console, town):
+    for ending, margin in (("north", 1), ("south", 1), ("south", 2)):
+        case = shutil.copy(town, f"planning_case_for_the_summer_peak_of_2031_{ending}.m")
+        lumina_app.screen(case, margin=margin, model="none")
+    async with console(size=(80, 40)) as operator:
+        for text, times in (("north", 1), ("south", 2), ("margin 1", 2), ("margin 2", 1)):
+            assert operator.screen.count(text) == times
 
 
 async def test_bad_input_is_explained_and_the_form_keeps_what_was_typed(console, town):
@@ -110,7 +194,7 @@ async def test_a_case_that_is_not_there_is_told_at_once(console):
 async def test_a_damaged_run_is_refused_with_its_file(console, ramp):
     (ramp / "scenarios" / "000000.parquet").write_text("spoilt")
     async with console(ramp) as operator:
-        shown = " ".join(operator.screen.replace("│", " ").split())
+        shown = operator.text
         assert "missing or damaged" in shown
         assert "--overwrite" not in shown
 

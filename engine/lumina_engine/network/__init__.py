@@ -7,9 +7,11 @@ from lumina_engine.lazy import lazy_exports
 if TYPE_CHECKING:
     from .labels import (
         area_label,
+        branch_key,
         branch_label,
         bus_label,
         counted,
+        gen_key,
         gen_label,
         printable,
         shunt_label,

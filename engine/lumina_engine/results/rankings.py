@@ -203,6 +203,26 @@ def rows_with(
     return pl.concat(part.select("row") for part in parts).collect()["row"].unique().sort()
 
 
+def rows_counted(run: Run, kind: str, element: int, count: str) -> pl.Series:
+    """The rows that one count of a bus's or a branch's line counts, its worst first."""
+    here = (pl.col("kind") == kind) & (pl.col("element") == element)
+    past = pl.when(_family == "voltage").then("excess").when(_family == "thermal")
+    table, counted, severity = {
+        "violations": ("limits", here & _broken, past.then(pl.col("value") / pl.col("limit"))),
+        "limiting": ("limits", here & _limiting, pl.col("price")),
+        "binding": ("limits", here & (_stage == "binding"), pl.col("price")),
+        "relieves": ("relief", _not_surplus & (pl.col("bus") == element), pl.col("shed_mw")),
+        "price_spikes": (
+            "scenarios",
+            _spikes() & (pl.col("max_price_bus") == element),
+            pl.col("max_price"),
+        ),
+    }[count]
+    rows = pl.concat(s.filter(counted).select("row", severity=severity) for s in run.spans(table))
+    worst_first = rows.sort("severity", "row", descending=[True, False], nulls_last=True)
+    return worst_first.collect()["row"].unique(maintain_order=True)
+
+
 def relief_total() -> pl.Expr:
     """MW and MVAr together: good only for putting infeasible rows in order."""
     return pl.col("shed_mw") + pl.col("surplus_mw") + pl.col("relief_mvar")

@@ -130,7 +130,9 @@ def worst_first(scenarios: pl.DataFrame) -> pl.DataFrame:
     headroom = pl.when(_verdict != "needs_action").then(-pl.col("headroom_pct"))
     size = pl.coalesce(rankings.relief_total(), headroom, rankings.before_redispatch())
     as_intact = pl.col("change").eq_missing("same")
-    order = [_verdict == "ok", ~_solved, as_intact, grade, -size, -_risk, "row"]
+    # The model is as sure of a mild overload as of a severe one, so its load tells them apart.
+    likely = pl.when(~_solved).then(-_risk.round(2)), pl.when(~_solved).then(-pl.col("load_mw"))
+    order = [_verdict == "ok", ~_solved, as_intact, grade, -size, *likely, -_risk, "row"]
     return scenarios.sort(order, nulls_last=True)
 
 

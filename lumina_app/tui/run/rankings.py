@@ -1,30 +1,24 @@
-"""Rankings over the whole run, each with a diagram of its worst scenario."""
+"""The rankings over a whole run: their columns, and the scenarios behind each line."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, ClassVar
 
 import polars as pl
-from textual import on
-from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
-from textual.content import Content
-from textual.message import Message
-from textual.widgets import Static
 
-from lumina_app.tui.background import Lane
-from lumina_app.tui.run.overview import flags_along_sweep
 from lumina_app.tui.run.search import Scope, among
-from lumina_app.tui.scenario.diagram import Diagram
-from lumina_app.tui.scenario.views import View, bus_of, views_of
-from lumina_app.tui.session import Session
-from lumina_app.tui.widgets.chart import Canvas, Chart
-from lumina_app.tui.widgets.fields import Field, Row, amount, count, mixed
-from lumina_app.tui.widgets.frame import Pane, Remark
-from lumina_app.tui.widgets.table import Table
-from lumina_app.tui.words import FAMILIES, row_name, toned
-from lumina_engine.results import Run, rankings
+from lumina_app.tui.widgets.fields import Field, Row, amount, count, family, mixed, trouble
+from lumina_app.tui.words import FAMILIES, VERDICTS, number
+from lumina_engine.results import Record, Run, rankings
+from lumina_engine.study import FAMILY_NAME
+
+# A bus's or a branch's counts, the gravest first, and what each says of it.
+COUNTS = {
+    "violations": "breaks a limit",
+    "relieves": "needs relief",
+    "limiting": "limits the load",
+    "price_spikes": "has a price spike",
+    "binding": "binds",
+}
 
 
 @dataclass(frozen=True)
@@ -33,10 +27,51 @@ class Ranking:
     rank: Callable[[Run], pl.DataFrame]
     fields: Sequence[Field]
     key: Sequence[str]
-    subject: Callable[[Row], dict[str, Any]] | None  # the arguments of `rows_with`
+    behind: Callable[[Run, Row], Scope]
     about: str
     empty: str
-    remark: Callable[[Row], str] | None = None  # written under the table, in place of a diagram
+    element: Callable[[Row], tuple[str, int]] | None = None  # drawn under the table, or else
+    remark: Callable[[Row], str] | None = None  # written there
+    counts_predicted: bool = False
+
+
+def element_scope(run: Run, kind: str, element: int, line: Row) -> Scope:
+    """The rows of the line's gravest count, so that the list is as long as that count says."""
+    counted = next((name for name in COUNTS if line.get(name)), "violations")
+    rows = rankings.rows_counted(run, kind, element, counted)
+    return Scope(f"{line['name']} {COUNTS[counted]}", among(rows), rows[0] if len(rows) else None)
+
+
+def predicted_scope(run: Run, line: Row) -> Scope:
+    flagged = (pl.col("evidence") == "predicted") & (pl.col("verdict") != "ok")
+    return Scope(f"{line['name']}, predicted", flagged & (pl.col("predicted_bus") == line["bus"]))
+
+
+def outage_scope(run: Run, line: Row) -> Scope:
+    return Scope(line["name"], pl.col("outage") == line["outage"])
+
+
+def _problem_scope(run: Run, line: Row) -> Scope:
+    rows = rankings.rows_with(run, *(line[name] for name in ("kind", "element", "family", "side")))
+    return Scope(
+        f"{line['name']}, {FAMILIES[line['family']].limit}", among(rows), line["worst_row"]
+    )
+
+
+def _family_scope(run: Run, line: Row) -> Scope:
+    return Scope(FAMILY_NAME[line["family"]], among(rankings.rows_with(run, family=line["family"])))
+
+
+def _outages(run: Run) -> pl.DataFrame:
+    return rankings.contingencies(run).with_columns(place=pl.col("worst_row") % run.record.width)
+
+
+def _verdicts(*names: str) -> list[Field]:
+    fields = []
+    for name in names:
+        title, _, rest = VERDICTS[name].word.capitalize().partition(" ")
+        fields.append(count(name, title, rest, tone=VERDICTS[name].tone))
+    return fields
 
 
 _NEW = count("new", "New or", "worse", tone="error")
@@ -49,11 +84,9 @@ PROBLEMS = Ranking(
     rankings.problems,
     [
         Field("name", "Element", order="element"),
-        Field("family", "Family"),
+        family("family", "Kind"),
         _NEW,
-        count("infeasible", "Infeasible", tone="error"),
-        count("needs_action", "Needs", "action", tone="accent"),
-        count("tight", "Tight", tone="warning"),
+        *_verdicts("infeasible", "collapse", "load_lost", "needs_action", "tight"),
         mixed("value", "Worst"),
         mixed("limit", "Limit"),
         Field("unit", "", tone="muted"),
@@ -63,9 +96,10 @@ PROBLEMS = Ranking(
         Field("worst_outage", "Without", optional=True),
     ],
     ["name", "family", "side"],
-    lambda row: {name: row[name] for name in ("kind", "element", "family", "side")},
+    _problem_scope,
     "One line for each limit that breaks, or that ends a tight scenario's headroom.",
     "No limit breaks, and no scenario is tight.",
+    lambda line: (line["kind"], line["element"]),
 )
 BUSES = Ranking(
     "Buses",
@@ -75,18 +109,35 @@ BUSES = Ranking(
         _BREAKS,
         _NEW,
         count("relieves", "Relief helps", "times", tone="accent"),
-        amount("max_shed_mw", "Most shed", "MW"),
+        trouble("max_shed_mw", "Most shed", "MW"),
         _LIMITS,
         count("price_spikes", "Price spikes", "times"),
-        amount("max_excess_pu", "Voltage off", "p.u.", 4, optional=True),
-        amount("max_relief_mvar", "Most relief", "MVAr", optional=True),
+        trouble("max_excess_pu", "Voltage off", "p.u.", 4, optional=True),
+        trouble("max_relief_mvar", "Most relief", "MVAr", optional=True),
         amount("max_price", "Top price", "$/MWh", 0, optional=True),
         _BINDS,
     ],
     ["bus"],
-    lambda row: {"kind": "bus", "element": row["bus"]},
-    "High-risk buses: where limits break, and where shedding load helps. They are often far apart.",
+    lambda run, line: element_scope(run, "bus", line["bus"], line),
+    "High-risk buses: where limits break, and where shedding load helps. They are often far "
+    "apart. Enter lists the scenarios of a line's first count.",
     "No bus stands out.",
+    lambda line: ("bus", line["bus"]),
+)
+PREDICTED_BUSES = Ranking(
+    "Predicted buses",
+    rankings.predicted_buses,
+    [
+        Field("name", "Bus", order="bus"),
+        count("predicted", "Predicted", "times", tone="warning"),
+        Field("risk", "Highest risk", lambda risk: number(100 * risk), unit="%", numeric=True),
+    ],
+    ["bus"],
+    predicted_scope,
+    "Where the model places the trouble, in the scenarios that it flags and that were not solved.",
+    "The model flags none of the scenarios that were not solved.",
+    remark=lambda line: "The model's estimate: nothing here is solved. Press r to solve it all.",
+    counts_predicted=True,
 )
 BRANCHES = Ranking(
     "Branches",
@@ -101,154 +152,54 @@ BRANCHES = Ranking(
         amount("mean_shadow_price", "Worth", "$/MVAh"),
     ],
     ["branch"],
-    lambda row: {"kind": "branch", "element": row["branch"]},
-    "Branches whose limits break, then those that hold loads back, then those that are congested.",
+    lambda run, line: element_scope(run, "branch", line["branch"], line),
+    "Branches whose limits break, then those that hold loads back, then those that are congested. "
+    "Enter lists the scenarios of a line's first count.",
     "No branch reaches a limit.",
+    lambda line: ("branch", line["branch"]),
 )
 FAMILY = Ranking(
     "Families",
     rankings.families,
     [
-        Field("name", "Family"),
+        Field("family", "Family", FAMILY_NAME.__getitem__),
         count("scenarios", "Scenarios", tone="error"),
         count("elements", "Elements"),
         mixed("excess", "Worst excess"),
         Field("unit", "", tone="muted"),
     ],
-    ["name"],
-    lambda row: {"family": row["family"]},
+    ["family"],
+    _family_scope,
     "The kinds of limit that break when all load is served, or before re-dispatch.",
     "No limit breaks.",
-    lambda row: FAMILIES[row["family"]],
+    remark=lambda line: FAMILIES[line["family"]].meaning,
 )
 OUTAGES = Ranking(
     "Outages",
-    rankings.contingencies,
+    _outages,
     [
-        Field("name", "Outage", order="worst_row", widest=24),
+        Field("name", "Outage", order="place", widest=24),
         _NEW,
-        count("infeasible", "Infeasible", tone="error"),
-        count("needs_action", "Needs", "action", tone="accent"),
-        count("unresolved", "Unresolved", tone="secondary"),
+        *_verdicts("infeasible", "collapse", "load_lost", "needs_action", "unresolved"),
         count("predicted", "Only", "predicted", tone="warning"),
         amount("before_loading_pct", "Loading", "before, %", 0),
-        amount("before_excess_pu", "Voltage", "past, p.u.", 3),
-        amount("moved_mw", "Moved", "MW", optional=True),
-        amount("shed_mw", "Short", "MW"),
+        trouble("before_excess_pu", "Voltage", "past, p.u.", 3, optional=True),
+        trouble("shed_mw", "Short", "MW"),
         count("lost_load_mw", "Cut off", "MW", 1),
+        trouble("moved_mw", "Moved", "MW", optional=True),
         Field("worst_scenario", "Worst in", optional=True),
     ],
     ["outage"],
-    None,
+    outage_scope,
     "Each contingency over all the scenarios. Those that make new trouble come first.",
     "No outage has been screened.",
-    lambda row: row["reason"],
+    remark=lambda line: line["reason"],
+    counts_predicted=True,
 )
 
 
-class RankingPane(Pane):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter", "drill", "Its scenarios", tooltip="List the scenarios behind this line."),
-    ]
-
-    @dataclass
-    class Drilled(Message):
-        scope: Scope
-
-    def __init__(self, session: Session, ranking: Ranking) -> None:
-        super().__init__(ranking.name)
-        self.session, self.ranking = session, ranking
-        self.HELP = ranking.about  # type: ignore[misc]
-        self.table = Table(ranking.fields, ranking.key)
-        self._ranking, self._drawing, self._drilling = Lane(self), Lane(self), Lane(self)
-        self._ranked_rows = -1
-
-    def compose(self) -> ComposeResult:
-        yield Static(id="coverage")
-        yield self.table
-        yield Remark() if self.ranking.remark else Diagram()
-        yield Chart()
-
-    def on_mount(self) -> None:
-        self.set_class(self.session.record.scenarios > 1, "-sweep")
-
-    def fill(self) -> None:
-        session, gap = self.session, self._gap()
-        coverage = self.query_one("#coverage", Static)
-        coverage.display = bool(gap)
-        coverage.update(toned(gap, "warning"))
-        if session.saved_rows and session.saved_rows != self._ranked_rows:
-            self._ranked_rows, empty = session.saved_rows, "" if gap else self.ranking.empty
-            if self.table.row is None:
-                self.table.show(pl.DataFrame(), "Ranking…")
-            self._ranking.submit(self._rank, lambda frame: self.table.show(frame, empty))
-
-    @on(Table.Chosen)
-    def action_drill(self, event: Table.Chosen | None = None) -> None:
-        if event:
-            event.stop()
-        if row := self.table.row:
-            self._drilling.submit(
-                lambda: Scope(self._line(row), self._condition(row)),
-                lambda scope: self.post_message(self.Drilled(scope)),
-            )
-
-    @on(Table.Highlighted)
-    def _highlighted(self, event: Table.Highlighted) -> None:
-        if (row := event.row) is None:
-            return
-        self.query_one(Chart).draw(partial(self._when, row))
-        if remark := self.ranking.remark:
-            self.query_one(Remark).text = remark(row)
-        else:
-            self._drawing.submit(
-                lambda: self._worst(row), lambda at: self.query_one(Diagram).show(*at)
-            )
-
-    def _gap(self) -> str:
-        """What the ranking leaves out. Only with no gap may it say that all is well."""
-        session = self.session
-        if not session.saved_rows:
-            return "Rankings appear when the first results are saved."
-        if not session.complete:
-            return f"Only the {session.saved_rows:,} saved of {session.record.rows:,} are ranked."
-        if (predicted := session.results.predicted) and self.ranking.subject:
-            return (
-                f"The {predicted:,} that are only predicted are not ranked. Press r to prove all."
-            )
-        return ""
-
-    def _line(self, row: Row) -> str:
-        return str(row["name"]) + (f", {row['family']}" if "side" in row else "")
-
-    def _when(self, row: Row, canvas: Canvas) -> Content | str:
-        session, name = self.session, self._line(row)
-        clean, title = f"{name}: none of its scenarios is flagged", f"{name}: flagged"
-        return flags_along_sweep(
-            session.results.rows, session.record, clean, canvas, title, self._condition(row)
-        )
-
-    def _rank(self) -> pl.DataFrame:
-        """Counts and peaks that are zero on every line are left out."""
-        frame = self.ranking.rank(self.session.run())
-        counts = [n for n, dtype in frame.schema.items() if dtype.is_integer() or "max_" in n]
-        kept = {*self.ranking.key, "element", "worst_row"}
-        return frame.drop(name for name in counts if name not in kept and not frame[name].sum())
-
-    def _condition(self, row: Row) -> pl.Expr:
-        if self.ranking.subject is None:
-            return pl.col("outage") == row["outage"]
-        return among(rankings.rows_with(self.session.run(), **self.ranking.subject(row)))
-
-    def _worst(self, row: Row) -> tuple[View | None, int, str]:
-        """The line's element, at the worst of its scenarios."""
-        condition = (
-            pl.col("row") == row["worst_row"] if "worst_row" in row else self._condition(row)
-        )
-        worst = self.session.results.rows.lazy().filter(condition).head(1).collect()
-        if worst.is_empty() or self.ranking.subject is None:
-            return None, 0, ""
-        solved = self.session.run(solvable=True).solve_one(worst["row"][0])
-        subject, views = self.ranking.subject(row), views_of(solved)
-        bus = bus_of(solved.network, subject["kind"], subject["element"])
-        return views[0] if views else None, bus, row_name(worst["scenario"][0], worst["outage"][0])
+def tabs_for(record: Record) -> list[list[Ranking]]:
+    """Each tab's rankings: it is named after the first, and `o` shows the other."""
+    buses = [BUSES] if record.options.confirm == "all" else [BUSES, PREDICTED_BUSES]
+    tabs = [[PROBLEMS], buses, [BRANCHES], [FAMILY]]
+    return [[OUTAGES], *tabs] if record.contingencies else tabs

@@ -19,7 +19,7 @@ from lumina_app.tui.run import overview
 from lumina_app.tui.run.search import Scope, Search
 from lumina_app.tui.session import Session
 from lumina_app.tui.widgets.chart import Chart
-from lumina_app.tui.widgets.fields import Field, amount, count, marked
+from lumina_app.tui.widgets.fields import Field, amount, count, marked, trouble
 from lumina_app.tui.widgets.frame import Pane, Remark, app_of
 from lumina_app.tui.widgets.table import Table
 from lumina_app.tui.words import CHECKS, VERDICTS, Mark, number, toned
@@ -35,8 +35,8 @@ def _fields(record: Record) -> list[Field]:
     label = Field("scenario", "Scenario", order="scenario_index", widest=20)
     before = [
         amount("before_loading_pct", "Loading", "before, %", 0),
-        amount("before_excess_pu", "Voltage", "past, p.u.", 3),
-        amount("moved_mw", "Moved", "MW", optional=True),
+        trouble("before_excess_pu", "Voltage", "past, p.u.", 3),
+        trouble("moved_mw", "Moved", "MW", optional=True),
         count("lost_load_mw", "Cut off", "MW", 1, optional=True),
         Field("change", "Change", optional=True),
     ]
@@ -53,7 +53,7 @@ def _fields(record: Record) -> list[Field]:
         *(before if outages else []),
         amount("load_mw", "Load", "MW", 0, optional=outages),
         count("shed_mw", "Short", "MW", 1, optional=True),
-        amount("spilt_mw", "Surplus", "MW", optional=True, about=COLUMNS["surplus_mw"].meaning),
+        trouble("spilt_mw", "Surplus", "MW", optional=True, about=COLUMNS["surplus_mw"].meaning),
         Field(
             "headroom_pct",
             "Headroom",
@@ -75,8 +75,9 @@ def _fields(record: Record) -> list[Field]:
 class ScenariosPane(Pane):
     HELP = (
         "Every scenario, worst first. The finding of the one under the cursor is written out "
-        "below the table.\nThe filter takes verdicts (infeasible tight), families and causes "
-        "(thermal), elements (bus 44, branch 38), an outage (branch:12), and any other text."
+        "below the table.\nThe filter takes verdicts (infeasible, tight), kinds of limit "
+        "(thermal, voltage), elements (bus 44, branch 38, 110-112), an outage (branch:12), a "
+        "month (July), and any other text."
     )
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "screen.open_row", "Open", tooltip="Look into the selected scenario."),
@@ -168,8 +169,8 @@ class ScenariosPane(Pane):
 
     def action_charts(self) -> None:
         settings = app_of(self).settings
-        self.query_one("#charts").display = settings.charts = not settings.charts
-        settings.save()
+        settings.change(charts=not settings.charts)
+        self.query_one("#charts").display = settings.charts
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         typing = self.query_one(Input).has_focus

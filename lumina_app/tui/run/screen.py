@@ -8,11 +8,14 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
 from lumina_app.tui.background import Lane, ahead
+from lumina_app.tui.export import EVERYTHING, FLAGGED, Offer
 from lumina_app.tui.keys import KeyBar
+from lumina_app.tui.messages import unusual_options
 from lumina_app.tui.run import rankings
 from lumina_app.tui.run.model import FINE_TUNE_HELP, ModelPane
-from lumina_app.tui.run.rankings import RankingPane
+from lumina_app.tui.run.ranking_pane import RankingPane
 from lumina_app.tui.run.scenarios import ScenariosPane
+from lumina_app.tui.run.search import Drilled
 from lumina_app.tui.scenario.screen import ScenarioScreen
 from lumina_app.tui.session import Session
 from lumina_app.tui.study_screen import StudyScreen
@@ -20,7 +23,7 @@ from lumina_app.tui.widgets.dialog import Confirm, Reader, Section
 from lumina_app.tui.widgets.fields import Row
 from lumina_app.tui.widgets.frame import Pane, TopBar, app_of
 from lumina_app.tui.widgets.table import Table
-from lumina_app.tui.words import duration, toned
+from lumina_app.tui.words import DISPATCH, duration, toned
 from lumina_engine.network import summarise_case
 
 SCREENING = "Screening"
@@ -35,7 +38,7 @@ class RunScreen(StudyScreen):
             "again",
             "Screen again",
             show=False,
-            tooltip="Carry a partial run on, or prove it all anew with the best model.",
+            tooltip="Carry a partial run on, or solve it all anew with the best model.",
         ),
         Binding("i", "about", "About this run", show=False, tooltip="Its case, notes and folder."),
     ]
@@ -47,11 +50,10 @@ class RunScreen(StudyScreen):
         self._reading = Lane(self)
 
     def compose(self) -> ComposeResult:
-        kinds = [rankings.PROBLEMS, rankings.BUSES, rankings.BRANCHES, rankings.FAMILY]
-        if self.session.record.contingencies:
-            kinds.insert(0, rankings.OUTAGES)
-        yield TopBar(self.session.title)
-        yield self.tabs(self.scenarios, *(RankingPane(self.session, k) for k in kinds), self.model)
+        session = self.session
+        panes = [RankingPane(session, *kinds) for kinds in rankings.tabs_for(session.record)]
+        yield TopBar(session.title)
+        yield self.tabs(self.scenarios, *panes, self.model)
         yield KeyBar()
 
     def on_mount(self) -> None:
@@ -70,9 +72,24 @@ class RunScreen(StudyScreen):
     def selected(self) -> Row | None:
         return self.scenarios.table.row if self.pane is self.scenarios else None
 
-    def export_choices(self) -> dict[str, pl.Series]:
-        rows = self.scenarios.table.frame
-        return {"The filtered scenarios": rows["row"]} if self.scenarios.search else {}
+    def export_choices(self) -> list[Offer]:
+        table, search = self.scenarios.table, self.scenarios.search
+        if table.frame.width == 0:  # the first rows are still on their way
+            return [FLAGGED, EVERYTHING]
+        rows = table.frame.select("row", "verdict")
+        chosen_by = ", ".join(filter(None, [search.description, table.sorting]))
+        if search and rows.is_empty():
+            self.notify("No scenario matches the filter, so there is nothing to export.")
+            return []
+        if search:
+            return [Offer("The filtered scenarios", rows["row"], chosen_by), FLAGGED, EVERYTHING]
+        if not table.sorting:
+            return [FLAGGED, EVERYTHING]
+        flagged = rows.filter(pl.col("verdict") != "ok")["row"]
+        return [
+            Offer(FLAGGED.name, flagged, f"being flagged, {chosen_by}"),
+            Offer(EVERYTHING.name, rows["row"], f"no filter, {chosen_by}"),
+        ]
 
     def results_changed(self) -> None:
         self._stand()
@@ -87,7 +104,7 @@ class RunScreen(StudyScreen):
         self.scenarios.toggle_verdict(verdict)
 
     def action_back(self) -> None:
-        if jobs := app_of(self).jobs:
+        if jobs := app_of(self).jobs.at_work:
             self.app.push_screen(Confirm.stopping(jobs, "go back", self._leave))
         else:
             self._leave()
@@ -97,7 +114,7 @@ class RunScreen(StudyScreen):
         self.model.ask_to_fine_tune()
 
     def action_again(self) -> None:
-        if jobs := app_of(self).jobs:
+        if jobs := app_of(self).jobs.at_work:
             self.notify(f"Wait for {', '.join(jobs).lower()} to end, or press x to stop it.")
         elif not self._reading.busy:
             self._reading.submit(self.session.again, self._replace)
@@ -107,8 +124,8 @@ class RunScreen(StudyScreen):
             self._about, lambda sections: self.app.push_screen(Reader("This run", *sections))
         )
 
-    @on(RankingPane.Drilled)
-    def _drill(self, event: RankingPane.Drilled) -> None:
+    @on(Drilled)
+    def _drill(self, event: Drilled) -> None:
         self._came_from = self.pane
         self.scenarios.narrow_to(event.scope)
         self.open_tab(self.scenarios)
@@ -147,10 +164,15 @@ class RunScreen(StudyScreen):
 
     def _about(self) -> list[Section]:
         session, record = self.session, self.session.record
+        margin = f"{record.options.intact_margin:g} % more load"
+        if record.contingencies:
+            margin += f" on the intact grid, {record.options.outage_margin:g} % after an outage"
         facts = [
             ("Case", record.case_file),
             ("Loads", record.sweep),
-            ("Margin", f"{record.options.intact_margin:g} %"),
+            ("Dispatch", DISPATCH[record.dispatch]),
+            ("Margin", margin),
+            ("Options", ", ".join(unusual_options(record.options)) or "the usual ones"),
             ("Model", record.model or "none"),
             ("Saved in", str(session.folder)),
         ]

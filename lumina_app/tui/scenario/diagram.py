@@ -6,6 +6,7 @@ from typing import ClassVar
 from textual import events
 from textual.binding import Binding, BindingType
 from textual.content import Content
+from textual.message import Message
 from textual.widget import Widget
 
 from lumina_app.tui.scenario.links import Link, links_at, voltage
@@ -29,6 +30,9 @@ class Diagram(Widget, can_focus=True):
         Binding("right", "move(1, 0)", show=False),
         Binding("enter", "walk", "Go to bus", tooltip="Centre on the bus that the arrows chose."),
     ]
+
+    class Walked(Message):
+        """The user has gone to another bus."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -54,6 +58,7 @@ class Diagram(Widget, can_focus=True):
         links = self._sides[self._side]
         if self._line < len(links) and (bus := links[self._line].bus) is not None:
             self.show(self.view, bus, self._caption)
+            self.post_message(self.Walked())
 
     def on_click(self, event: events.Click) -> None:
         if (place := event.get_content_offset(self)) and place.y >= _TITLE_LINES:

@@ -77,7 +77,13 @@ def _units(view: View, bus: int) -> list[Link]:
     state = max(units["qg_state"].to_list(), key=abs)
     end = f"gen {units['gen'][0]}" if len(units) == 1 else counted(len(units), "unit")
     reading = f"{STATES[state].sign} {number(mvar)} MVAr".strip()
-    return [Link(mw > -0.5, end, toned(f"{number(mw)} MW", "success"), "", reading, state)]
+    output, past = toned(f"{number(mw)} MW", "success"), ""
+    if abs(worst := max(units["pg_state"].to_list(), key=abs)) > 1:
+        unit = units.filter(pg_state=worst).row(0, named=True)
+        output, state = toned(f"{STATES[worst].sign} {number(mw)} MW", "error"), worst
+        side = "max" if worst > 0 else "min"
+        past = f"gen {unit['gen']}: {side}. {number(unit[f'pg_{side}'])} MW"
+    return [Link(mw > -0.5, end, output, past, reading, state)]
 
 
 def _load(view: View, bus: int) -> list[Link]:

@@ -15,7 +15,17 @@ from lumina_app.tui.scenario.diagram import Diagram
 from lumina_app.tui.scenario.subject import Subject
 from lumina_app.tui.scenario.views import View, bus_of
 from lumina_app.tui.widgets.chart import Canvas, Chart
-from lumina_app.tui.widgets.fields import STATES, Field, Row, amount, limited, marked, mixed, span
+from lumina_app.tui.widgets.fields import (
+    STATES,
+    Field,
+    Row,
+    amount,
+    family,
+    limited,
+    marked,
+    mixed,
+    span,
+)
 from lumina_app.tui.widgets.frame import Pane
 from lumina_app.tui.widgets.table import Table
 from lumina_app.tui.words import Mark, Tone, bar, number, toned
@@ -59,7 +69,7 @@ class LimitsPane(ScenarioPane):
         self._limits = Table(
             [
                 marked("stage", "What", _STAGES, about="How the limit shows."),
-                Field("family", "Family"),
+                family("family", "Kind"),
                 Field("name", "Element", order="element"),
                 mixed("value", "Value"),
                 mixed("limit", "Limit"),
@@ -130,6 +140,10 @@ class DiagramPane(ScenarioPane):
         if self.subject:
             self.diagram.show(self.view, self.subject.bus if self.centre is None else self.centre)
 
+    @on(Diagram.Walked)
+    def _stay_there(self) -> None:
+        self.centre = self.diagram.bus
+
 
 @dataclass(frozen=True)
 class Listing:
@@ -140,6 +154,7 @@ class Listing:
     fields: Sequence[Field]
     chart: Callable[[pl.DataFrame, Canvas], Content | str] | None = None
     empty: str = ""
+    family: str = ""  # of the limits that it shows
 
 
 class ListingPane(ScenarioPane):
@@ -163,8 +178,20 @@ class ListingPane(ScenarioPane):
         if len(rows):
             if listing.chart:
                 self.query_one(Chart).draw(partial(listing.chart, rows))
-            rows = rows.sort(listing.worst_first, nulls_last=True, maintain_order=True)
+            order = [*_blamed_first(self.subject, listing.family), listing.worst_first]
+            rows = rows.sort(order, nulls_last=True, maintain_order=True)
         self.table.show(rows, listing.empty if self.view else _NO_POINT)
+
+
+def _blamed_first(subject: Subject, family: str) -> list[pl.Expr]:
+    """Many elements may sit on a limit. After any past theirs come those that cause the trouble."""
+    if not family:
+        return []
+    kind, name = ("bus", "vm") if family == "voltage" else ("branch", "loading")
+    blamed = subject.limits.filter(pl.col("stage") != "binding", family=family)["element"]
+    places = {element: place for place, element in enumerate(blamed.unique(maintain_order=True))}
+    past = pl.when(pl.col(f"{name}_state").abs() > 1).then(f"{name}_room")
+    return [past, pl.col(kind).replace_strict(places, default=None, return_dtype=pl.Int64)]
 
 
 def _profile(
@@ -216,7 +243,8 @@ _STATUS = Field("status", "", tone="muted")
 
 VOLTAGES = Listing(
     "Voltages",
-    "The voltage of every bus against its limits. Those nearest a limit, or past it, come first.",
+    "The voltage of every bus against its limits. Those past a limit come first, then those that "
+    "cause the trouble, then those nearest a limit.",
     lambda view: view.buses,
     pl.col("vm_room").round(4),
     [
@@ -227,6 +255,7 @@ VOLTAGES = Listing(
         *_AT_BUS,
     ],
     partial(_profile, "Voltage, p.u.", "vm", "bus", "{:.3f}".format),
+    family="voltage",
 )
 LOADING = Listing(
     "Loading",
@@ -246,6 +275,7 @@ LOADING = Listing(
     ],
     partial(_profile, "Loading", "loading", "branch", "{:.0f} %".format),
     "The case has no branches.",
+    family="thermal",
 )
 DISPATCH = Listing(
     "Dispatch",

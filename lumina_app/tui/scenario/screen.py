@@ -1,5 +1,7 @@
 """One scenario: its finding in a sentence, then the evidence, and what a change would do."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import ClassVar
 
 import polars as pl
@@ -11,6 +13,7 @@ from textual.content import Content
 from textual.widgets import Static
 
 from lumina_app.tui.background import Lane, ahead, complain
+from lumina_app.tui.export import EVERYTHING, FLAGGED, Offer
 from lumina_app.tui.keys import KeyBar
 from lumina_app.tui.scenario import panes
 from lumina_app.tui.scenario.subject import Subject, gather
@@ -18,11 +21,12 @@ from lumina_app.tui.scenario.verification import VerificationPane
 from lumina_app.tui.scenario.views import View, bus_of
 from lumina_app.tui.scenario.what_if import WhatIfBar, describe
 from lumina_app.tui.session import Session
-from lumina_app.tui.study_screen import StudyScreen
+from lumina_app.tui.study_screen import VERIFYING, StudyScreen
+from lumina_app.tui.widgets.dialog import Confirm
 from lumina_app.tui.widgets.fields import Row
-from lumina_app.tui.widgets.frame import TopBar
+from lumina_app.tui.widgets.frame import TopBar, app_of
 from lumina_app.tui.widgets.table import Table
-from lumina_app.tui.words import CHECKS, VERDICTS, dotted, number, row_name, toned
+from lumina_app.tui.words import CHECKS, VERDICTS, dotted, quantity, row_name, toned
 from lumina_engine.study import WhatIf
 
 _PATIENCE_SECONDS = 0.3
@@ -30,7 +34,7 @@ _PATIENCE_SECONDS = 0.3
 
 class ScenarioScreen(StudyScreen):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("escape", "app.pop_screen", "Back", tooltip="To the list of scenarios."),
+        Binding("escape", "back", "Back", tooltip="To the list of scenarios."),
         Binding("w", "what_if", "What if", tooltip="Change a load or a rating, or open a branch."),
         Binding("u", "undo", "Undo", tooltip="Take back the last what-if change."),
         Binding("o", "other_view", "Other view", tooltip="With relief, or after re-dispatch."),
@@ -44,8 +48,10 @@ class ScenarioScreen(StudyScreen):
         super().__init__(session)
         self._listing, self.stored = listing, listing.row or {}
         self.subject: Subject | None = None
-        self._changes: list[WhatIf] = []
+        self._changes: list[WhatIf] = []  # as shown
+        self._asked: list[WhatIf] = []  # as they will be, once the solver has caught up
         self._view = 0
+        self._verified_again: set[int] = set()
         self._solving = Lane(self, self._refuse)
         self._bar, self._diagram = WhatIfBar(), panes.DiagramPane()
         self._checked_rows = VerificationPane(session)
@@ -76,16 +82,31 @@ class ScenarioScreen(StudyScreen):
     def selected(self) -> Row | None:
         return None if self._changes else self.stored
 
-    def export_choices(self) -> dict[str, pl.Series]:
-        return {"This scenario, as it was screened": pl.Series([self.stored["row"]])}
+    def export_choices(self) -> list[Offer]:
+        this = Offer("This scenario, as it was screened", pl.Series([self.stored["row"]]))
+        return [this, FLAGGED, EVERYTHING]
 
     def results_changed(self) -> None:
         if len(found := self.session.results.rows.filter(row=self.stored["row"])):
             self._checked_rows.stored = self.stored = found.row(0, named=True)
             self._describe()
-            self._checked_rows.fill()
+            self._checked_rows.stale = True
+            self.fill_if_stale()
+
+    def action_back(self) -> None:
+        self._leave_changes(self.app.pop_screen)
 
     def action_step(self, rows: int) -> None:
+        self._leave_changes(partial(self._step, rows))
+
+    def _leave_changes(self, then: Callable[[], object]) -> None:
+        if self._asked:
+            question = f"What-if changes are not saved: {describe(self._asked[-1])}."
+            self.app.push_screen(Confirm(question, "Discard them", then))
+        else:
+            then()
+
+    def _step(self, rows: int) -> None:
         self._listing.action_move(rows)
         if (row := self._listing.row) and row["row"] != self.stored["row"]:
             self.stored, self.subject, self._changes = row, None, []
@@ -98,7 +119,7 @@ class ScenarioScreen(StudyScreen):
         ahead(self, lambda: self.session.prepare(outage=True))
 
     def action_undo(self) -> None:
-        self._solve(self._changes[:-1])
+        self._solve(self._asked[:-1])
 
     def action_other_view(self) -> None:
         self._view += 1
@@ -112,32 +133,38 @@ class ScenarioScreen(StudyScreen):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         if action == "undo":
-            return bool(self._changes)
+            return bool(self._asked)
         if action == "other_view":
             return self.subject is not None and len(self.subject.views) > 1
         return super().check_action(action, parameters)
 
     @on(WhatIfBar.Asked)
     def _change(self, event: WhatIfBar.Asked) -> None:
-        self._solve([*self._changes, event.change])
+        self._solve([*self._asked, event.change])
 
     @on(WhatIfBar.Closed)
     def _back_to_the_tab(self) -> None:
         self.pane.take_focus()
+
+    @on(VerificationPane.ValuesWanted)
+    def _verify_again(self) -> None:
+        row, in_view = self.stored["row"], self.pane is self._checked_rows
+        if in_view and row not in self._verified_again and VERIFYING not in app_of(self).jobs:
+            self._verified_again.add(row)
+            self.verify([row])
 
     def _element(self) -> tuple[str, int] | None:
         return self._details[self.panes.index(self.pane)].element()
 
     def _solve(self, changes: list[WhatIf]) -> None:
         stored, change = self.stored, changes[-1] if changes else None
+        self._asked, self._bar.change = changes, change or WhatIf()
 
         def take(subject: Subject) -> None:
             if stored["row"] == self.stored["row"]:
                 if not self.subject or self.subject.row["verdict"] != subject.row["verdict"]:
                     self._view = 0
                 self.subject, self._changes = subject, changes
-                self._bar.change = change or WhatIf()
-                self._bar.say("")
                 self._show()
 
         self._solving.submit(lambda: gather(self.session, stored, change), take)
@@ -150,9 +177,11 @@ class ScenarioScreen(StudyScreen):
             self.query_one("#facts", Static).update(toned("Solving…", "primary"))
 
     def _refuse(self, problem: str) -> None:
+        refused, self._asked = len(self._asked) > len(self._changes), self._changes
+        self._bar.change = self._changes[-1] if self._changes else WhatIf()
         self._show()
-        if self._bar.display:
-            self._bar.say(problem)
+        if refused:
+            self._bar.refuse(problem)
         else:
             complain(self, problem)
 
@@ -204,7 +233,7 @@ def _facts(row: Row, before: Row) -> list[Content]:
         ("lost_load_mw", "cut off", "MW", 1),
     ):
         if value := row[name]:
-            fact = toned(f"{label} ", "muted") + f"{number(value, digits)} {unit}"
+            fact = toned(f"{label} ", "muted") + f"{quantity(value, digits)} {unit}"
             if before[name] is not None and (moved := round(value - before[name], digits)):
                 fact += toned(f" ({moved:+,.{digits}f})", "primary")
             facts.append(fact)

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from textual.app import ComposeResult
 from textual.containers import VerticalScroll
+from textual.message import Message
 
 from lumina_app.tui.background import Lane
 from lumina_app.tui.scenario.panes import ScenarioPane
@@ -28,9 +29,12 @@ _LARGEST_UNITS = 5
 
 class VerificationPane(ScenarioPane):
     HELP = (
-        "What the model expected before the solver proved it, and what pandapower finds. A gap "
+        "What the model expected before it was solved, and what pandapower finds. A gap "
         "between prediction and solution is the model's error, not a risk to the grid."
     )
+
+    class ValuesWanted(Message):
+        """A run keeps pandapower's outcome, but not its values."""
 
     def __init__(self, session: Session) -> None:
         super().__init__("Checks")
@@ -65,9 +69,8 @@ class VerificationPane(ScenarioPane):
             ]
         checked_row = self._session.checked_rows.get(self.stored["row"])
         if checked_row is None:
-            detail = (
-                f"{self.stored['verification_detail']}\nPress v to see the values side by side."
-            )
+            self.post_message(self.ValuesWanted())
+            detail = f"{self.stored['verification_detail']}\nFetching pandapower's values…"
             return [Section(f"pandapower: {mark}", text=detail)]
         checks = [(toned(m := CHECKS[c.outcome], m.tone), c.detail) for c in checked_row.checks]
         values = [value.cells() for value in checked_row.values if value.pandapower is not None]

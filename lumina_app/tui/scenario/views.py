@@ -1,5 +1,6 @@
 """The operating points that a solved scenario has, each laid out by bus, branch and generator."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -14,6 +15,7 @@ from lumina_engine.network import (
     Point,
     branch_flows,
     branch_label,
+    branch_ratings,
     bus_label,
     by_bus,
     gen_label,
@@ -36,6 +38,12 @@ class View:
     conditions: Conditions
     point: Point
     price: Floats | None = None
+
+    def room(self, kind: str, element: int) -> float:
+        """How far the element is from its nearest limit: below zero, it is past it."""
+        table = {"bus": self.buses, "branch": self.branches, "gen": self.gens}[kind]
+        rooms = table.filter(pl.col(kind) == element).select(pl.min_horizontal("^.*_room$"))
+        return math.inf if (room := rooms.item()) is None else round(room, 3)
 
     @cached_property
     def on(self) -> InService:
@@ -66,7 +74,7 @@ class View:
 
     @cached_property
     def branches(self) -> pl.DataFrame:
-        network, rating = self.network, self.network.branches.rate_a
+        network, rating = self.network, branch_ratings(self.network, self.conditions)[0]
         sent, returned = (np.where(self.on.branches[0], flow, np.nan) for flow in self.flows)
         mva = np.maximum(abs(sent), abs(returned))
         loading = np.where(np.isfinite(rating), 100 * mva / rating, np.nan)

@@ -15,6 +15,7 @@ from lumina_app.tui.scenario.views import View, bus_of
 from lumina_app.tui.widgets.inputs import Number, choice
 from lumina_app.tui.words import number, toned
 from lumina_engine.errors import InputError
+from lumina_engine.scenarios import MAX_FACTOR
 from lumina_engine.study import WhatIf
 
 _KINDS = {
@@ -38,6 +39,16 @@ def describe(change: WhatIf) -> str:
     return ", ".join([*parts, *(f"branch {branch} open" for branch in change.opened)])
 
 
+def _scaled(change: WhatIf, scale: float) -> WhatIf:
+    """Loads that were set earlier move with all the others."""
+    ratio = scale / change.scale if change.scale else 1.0
+    areas, buses = (
+        {place: mw * ratio for place, mw in loads.items()}
+        for loads in (change.area_load, change.bus_load)
+    )
+    return replace(change, scale=scale, area_load=areas, bus_load=buses)
+
+
 class WhatIfBar(VerticalGroup):
     HELP = (
         "Change a load or a rating, or open a branch, and press enter: the scenario is solved "
@@ -45,7 +56,7 @@ class WhatIfBar(VerticalGroup):
         "saved run is never changed."
     )
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("escape", "close", "Close", tooltip="Keep the changes, and look at the tabs."),
+        Binding("escape", "close", "Close", tooltip="Make no further change."),
         Binding("up", "kind(-1)", show=False),
         Binding("down", "kind(1)", show=False),
     ]
@@ -61,6 +72,7 @@ class WhatIfBar(VerticalGroup):
         super().__init__()
         self.change = WhatIf()
         self.view: View | None = None
+        self._selected: tuple[str, int] | None = None
         self._kind = choice("kind", _KINDS)
         self._element, self._value = (
             Number("The element", id="element"),
@@ -77,14 +89,17 @@ class WhatIfBar(VerticalGroup):
     def begin(self, element: tuple[str, int] | None) -> None:
         """Offers the likeliest change to the selected element."""
         self.display = True
-        if element and element[0] == "gen" and self.view:
-            element = "bus", self.view.buses["bus"][bus_of(self.view.network, *element)]
-        if element and element[0] != "gen":
-            self._kind.value = "rating" if element[0] == "branch" else "bus_load"
-            self._element.value = str(element[1])
-        self._value.clear()
+        self._selected = element
+        with self.prevent(Select.Changed):
+            self._kind.value = "rating" if element and element[0] == "branch" else "bus_load"
         self._adapt()
         self.say("")
+
+    def refuse(self, problem: str) -> None:
+        """Opens again as it was left, so that the mistake can be put right."""
+        self.display = True
+        self.screen.set_focus(self._element if self._element.display else self._value)
+        self.say(problem)
 
     def say(self, problem: str) -> None:
         hint = toned("↑↓ other changes · enter solves · they add up, and are never saved", "muted")
@@ -100,13 +115,24 @@ class WhatIfBar(VerticalGroup):
 
     @on(Select.Changed)
     def _adapt(self) -> None:
+        """The numbers typed for one kind of change mean nothing for another."""
         kind = str(self._kind.value)
+        self._element.value, self._value.value = self._likely_element(kind), ""
         self._element.display = kind != "scale"
         self._value.display = self.query_one("#to").display = kind != "opened"
         if self.display:
             named = kind == "scale" or (self._element.value and kind != "opened")
             self.screen.set_focus(self._value if named else self._element)
         self.tell_present_value()
+
+    def _likely_element(self, kind: str) -> str:
+        """The selected branch, or the bus or the area of whatever is selected."""
+        if not (self._selected and self.view):
+            return ""
+        if kind in ("rating", "opened"):
+            return str(self._selected[1]) if self._selected[0] == "branch" else ""
+        buses = self.view.buses["area" if kind == "area_load" else "bus"]
+        return str(buses[bus_of(self.view.network, *self._selected)])
 
     @on(Input.Changed, "#element")
     def tell_present_value(self) -> None:
@@ -125,16 +151,20 @@ class WhatIfBar(VerticalGroup):
         except InputError as error:
             self.say(str(error))
         else:
-            event.input.select_all()
+            self.action_close()
 
     def _changed(self) -> WhatIf:
         kind, change = str(self._kind.value), self.change
         if kind == "scale":
-            return replace(change, scale=self._value.real() / 100)
+            return _scaled(change, self._value.within(0, 100 * MAX_FACTOR, "%") / 100)
         element = self._element.whole()
         if kind == "opened":
             return replace(change, opened=tuple(dict.fromkeys((*change.opened, element))))
         values: Any = {**getattr(change, kind), element: self._value.real()}
+        if kind == "area_load" and self.view:  # its total is what was asked for last
+            inside = self.view.buses.filter(area=element)["bus"]
+            kept = {bus: mw for bus, mw in change.bus_load.items() if bus not in inside}
+            change = replace(change, bus_load=kept)
         return replace(change, **{kind: values})
 
     def _now(self, kind: str, element: int) -> float | None:

@@ -1,29 +1,31 @@
-"""The form for a study of the user's own: a case, its loads, outages and the method."""
+"""The form for a study of the user's own: a case, its loads and outages, and rarer options."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
-from textual import on
+from textual import events, on
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
-from textual.containers import VerticalScroll
-from textual.widget import Widget
-from textual.widgets import Button, Input, Label, Select, Static
+from textual.containers import VerticalGroup, VerticalScroll
+from textual.widgets import Button, Collapsible, Label, Static
 
 from lumina_app.tui.background import Lane
 from lumina_app.tui.start.request import Request
-from lumina_app.tui.widgets.dialog import Dialog, buttons, labelled
+from lumina_app.tui.widgets.dialog import buttons, labelled
 from lumina_app.tui.widgets.file_picker import FilePicker
+from lumina_app.tui.widgets.form import Form, file_row
 from lumina_app.tui.widgets.frame import app_of
-from lumina_app.tui.widgets.inputs import Number, choice
-from lumina_app.tui.words import without_options
+from lumina_app.tui.widgets.inputs import Number, choice, is_folder
+from lumina_app.tui.words import DISPATCH
 from lumina_engine.errors import InputError
-from lumina_engine.scenarios import DEFAULT_SPREAD_PCT, random_sweep, scaled_sweep
+from lumina_engine.scenarios import DEFAULT_SPREAD_PCT, MAX_FACTOR, random_sweep, scaled_sweep
 from lumina_engine.study import DEFAULT_MARGIN_PCT, Options
 
 if TYPE_CHECKING:
     from lumina_app.tui.session import Session
+    from lumina_engine.network import Network
+    from lumina_engine.scenarios import Sweep
 
 _LOADS = {
     "range": "A range: all loads rise together",
@@ -33,213 +35,261 @@ _LOADS = {
     "zone": "Random, zone by zone",
     "own": "The case's own loads",
 }
-_RANGE = {"low": "80", "high": "120", "steps": "41"}
 _COLUMNS = {"": "Worked out from the file", "bus": "Buses", "area": "Areas", "zone": "Zones"}
 _OUTAGES = {
     "": "None: the intact grid",
     "n-1": "N-1: each branch and generator in turn",
     "file": "A list of contingencies, from a file",
 }
+_DISPATCH = {"": "Scheduled if the loads give a schedule, else optimal"} | DISPATCH
+_SLACK = {"shared": "All running units share any gap", "single": "The reference bus takes it all"}
+_Q_LIMITS = {"": "A unit at its limit gives up its voltage", "off": "Ignored in the power flow"}
+_CURES = {"": "Find the least re-dispatch that cures it", "off": "Only report it"}
+_OUTAGE_COSTS = {"": "Only for a scenario that is opened", "on": "For every outage: much slower"}
 _RATINGS = {"": "Usual: A, and B after an outage", "a": "A", "b": "B", "c": "C"}
 _UNITS = {"": "Keep to their minimum MW", "relax": "May run down to 0 MW (no unit commitment)"}
 _METHODS = {
-    "all": "Predict, then prove every scenario",
-    "solver": "Prove every scenario, without the model",
-    "flagged": "Predict, then prove the risky ones",
-    "none": "Predict only: nothing is proved",
+    "all": "Predict, then solve every scenario",
+    "solver": "Solve every scenario, without the model",
+    "flagged": "Predict, then solve the risky ones",
+    "none": "Predict only: nothing is solved",
 }
+_DEVICES = {"auto": "The GPU if there is one", "cpu": "The processor", "cuda": "The GPU (CUDA)"}
+_MORE = "More options"
+_LEAST_LIKELY_PCT = 5  # a range that ends lower was meant as factors
 
 
-class StudyForm(Dialog["Session"]):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("up", "app.focus_previous"),
-        Binding("down", "app.focus_next"),
-    ]
+class StudyForm(Form["Session"]):
+    HELP = (
+        "Case is the grid: a case file, the name of a sample such as case118, or the folder of a "
+        "saved run.\nLoads are the scenarios to screen: a range of load levels, a file with a row "
+        "for each hour or scenario, random variations, or just the loads in the case.\n"
+        "Outages repeats every scenario with equipment out of service.\n"
+        "Dispatch says how generators run: at least cost (an AC optimal power flow), or at the "
+        "MW and voltages that the case or the load file gives (a power flow).\n"
+        "More options are rarely needed. A blank field takes the value that it shows in grey."
+    )
     AUTO_FOCUS = "#case"
-    hint = "tab moves · enter screens, or browses · esc cancels"
+    hint = "tab moves · enter screens, or browses · f1 helps · esc cancels"
 
-    def __init__(self, case: str | None, loads: str | None, problem: str = "") -> None:
+    def __init__(self, remembered: dict[str, str], problem: str = "") -> None:
+        """The form starts from `remembered`, and leaves its values there."""
         super().__init__("Your own grid")
-        self._case, self._loads, self._problem = case or "", loads or "", problem
+        self._remembered, self._problem = remembered, problem
         self._opening = Lane(self, self.say)
+        self._defaults: dict[str, str] = {}
 
     def body(self) -> ComposeResult:
         with VerticalScroll(can_focus=False):
-            yield _file("Case", "case", self._case, "A .m or .mat file, a sample or a saved run")
-            yield labelled("Loads", choice("loads", _LOADS, "file" if self._loads else None))
-            yield labelled(
-                "",
-                *(Label("from"), Number("The lowest level", _RANGE["low"], "low")),
-                *(Label("% to"), Number("The highest level", _RANGE["high"], "high")),
-                *(Label("% in"), Number("The number of steps", _RANGE["steps"], "steps")),
-                Label("steps"),
-                id="range-row",
-            )
-            yield labelled(
-                "",
-                *(Number("The number of scenarios", "1000", "count"), Label("scenarios, within ±")),
-                *(
-                    Number("The spread", f"{DEFAULT_SPREAD_PCT:g}", "spread"),
-                    Label("%, seed"),
-                ),
-                Number("The seed", "0", "seed"),
-                id="random-row",
-            )
-            yield _file("  File", "sweep", self._loads, "A sweep of loads")
-            yield labelled("  Columns", choice("columns", _COLUMNS), id="columns-row")
-            yield labelled("Outages", choice("outages", _OUTAGES))
-            yield labelled(
-                "",
-                *(Label("in area"), Number("The area", id="area", blank="any")),
-                *(Label("from"), Number("The voltage", id="kv", blank="0"), Label("kV up")),
-                id="region-row",
-            )
-            yield _file("  File", "list", "", "Named contingencies")
-            yield labelled(
-                "  Voltages",
-                *(Number("The lowest voltage", id="floor"), Label("to")),
-                Number("The highest voltage", id="ceiling"),
-                Label("p.u., or as in the case"),
-                id="voltages-row",
-            )
-            margin = Number("The margin", id="margin", blank=f"{DEFAULT_MARGIN_PCT:g}")
-            yield labelled("Margin", margin, Label("% more load that an ok scenario must bear"))
-            yield labelled("Rating", choice("rating", _RATINGS))
-            yield labelled("Generators", choice("units", _UNITS))
-            yield labelled("Method", choice("method", _METHODS))
+            yield file_row("Case", "case", "A case file, a sample or a saved run")
+            yield Static("A saved run opens with its own loads, outages and options.", id="run-row")
+            with VerticalGroup(id="study-row"):
+                yield from _loads_rows()
+                yield from _outage_rows()
+                yield labelled("Dispatch", choice("dispatch", _DISPATCH))
+                yield Collapsible(*_rarer_rows(), title=_MORE)
         yield Static(id="message")
         yield buttons("Screen")
 
     def on_mount(self) -> None:
+        self._defaults = self.values
+        self.restore(self._remembered)
         self.say(self._problem)
-        self._show_what_applies()
+        self._count_changes()
 
-    @on(Select.Changed, "#outages")
-    def _start_outages_from_one_scenario(self) -> None:
-        """Nobody means to cross every outage with a range that they have not looked at."""
-        untouched = all(self._value(name) == value for name, value in _RANGE.items())
-        if self._value("outages") and self._value("loads") == "range" and untouched:
-            self.query_one("#loads", Select).value = "own"
-
-    @on(Select.Changed)
-    def _show_what_applies(self) -> None:
-        loads, outages = self._value("loads"), self._value("outages")
-        rows = {
+    def rows_that_apply(self) -> dict[str, bool]:
+        loads, outages, saved = self.text("loads"), self.text("outages"), self._is_saved_run
+        self.query_one("#go", Button).label = "Open" if saved else "Screen"
+        return {
+            "run": saved,
+            "study": not saved,
             "range": loads == "range",
             "random": loads in ("bus", "area", "zone"),
             "sweep": loads == "file",
             "columns": loads == "file",
             "region": outages == "n-1",
             "list": outages == "file",
-            "voltages": bool(outages),
+            "after": bool(outages),
+            "device": self.text("method") != "solver",
         }
-        for name, shown in rows.items():
-            self.query_one(f"#{name}-row").display = shown
 
-    @on(Button.Pressed, ".browse")
-    def _browse_pressed(self, event: Button.Pressed) -> None:
-        self._browse(str(event.button.name))
-
-    @on(Input.Submitted)
-    def _entered(self, event: Input.Submitted) -> None:
-        if event.input.has_class("path") and not event.value.strip():
-            self._browse(str(event.input.id))
-        else:
-            self._screen()
-
-    @on(Button.Pressed, "#go")
-    def _screen(self) -> None:
-        if self._opening.busy:
-            return
-        try:
-            request = self._request()
-        except InputError as error:
-            self.say(without_options(str(error)))
-        else:
-            self.say("Reading…", problem=False)
-            self._opening.submit(request.open, self._opened)
-
-    def _opened(self, session: "Session") -> None:
-        app_of(self).settings.remember(*map(self._value, ("case", "sweep", "list")))
-        self.dismiss(session)
-
-    def _browse(self, name: str) -> None:
+    def picker(self, name: str, folder: Path) -> FilePicker:
         from lumina_engine.io import SWEEP_SUFFIXES
 
-        def take(path: Path | None) -> None:
-            if path:
-                entry = self.query_one(f"#{name}", Input)
-                entry.value = str(path)
-                entry.focus().action_end()
-
-        near = Path(self._value(name) or self._value("case")).absolute().parent
-        folder = near if self._value("case") and near.is_dir() else Path.cwd()
         if name == "case":
-            picker = FilePicker("Choose a case or a saved run", (".m", ".mat"), folder, runs=True)
-        else:
-            picker = FilePicker("Choose a file", SWEEP_SUFFIXES, folder)
-        self.app.push_screen(picker, take)
+            return FilePicker("Choose a case or a saved run", (".m", ".mat"), folder, runs=True)
+        return FilePicker("Choose a file", SWEEP_SUFFIXES, folder)
+
+    def browse(self, name: str) -> None:
+        """Whoever browses has changed their mind about the files that are being read."""
+        self._opening.drop()
+        self.say("")
+        super().browse(name)
+
+    def submit(self) -> None:
+        request = self._request()
+        self.say("Reading…", problem=False)
+        self._opening.drop()
+        self._opening.submit(request.open, self._opened)
+
+    @on(Collapsible.Toggled)
+    def _count_changes(self) -> None:
+        """What is folded away must not be forgotten."""
+        more, values = self.query_one(Collapsible), self.values
+        names = (str(entry.id) for entry in more.query("Input, Select"))
+        changed = more.collapsed and sum(values[name] != self._defaults[name] for name in names)
+        more.title = _MORE + f" ({changed} changed)" * bool(changed)
+
+    @on(events.ScreenSuspend)
+    def _remember(self) -> None:
+        self._remembered |= self.values
+
+    @property
+    def _is_saved_run(self) -> bool:
+        return is_folder(self.text("case"))
+
+    def _opened(self, session: "Session") -> None:
+        app_of(self).settings.remember(*(self.text(str(one.id)) for one in self.query(".path")))
+        self.answer(session)
 
     def _request(self) -> Request:
-        outages, method = self._value("outages"), self._value("method")
-        region: dict[str, Any] = {}
-        case = self._path("case", "a case")
-        if outages == "file":
-            outages = self._path("list", "a file of contingencies")
-        elif outages:
-            area, kv = self._number("area"), self._number("kv")
-            region = {
-                "outage_areas": (area.whole(),) if area.value.strip() else (),
-                "outage_kv": (kv.real(), float("inf")) if kv.value.strip() else None,
-            }
-        margin, floor, ceiling = map(self._number, ("margin", "floor", "ceiling"))
-        banded = outages and (floor.value + ceiling.value).strip()
-        options = Options(
-            outages=outages or None,
-            emergency_voltage=(floor.real(), ceiling.real()) if banded else None,
-            rating=self._value("rating") or None,
-            margin=margin.real() if margin.value.strip() else None,
-            relax_pmin=bool(self._value("units")),
-            model="none" if method == "solver" else None,
-            confirm="all" if method == "solver" else method,
-            **region,
-        )
-        loads = self._sweep()
-        columns = self._value("columns") if isinstance(loads, str) else None
-        return Request(case, loads, columns or None, options)
+        case = self.path("case", "a case")
+        if self._is_saved_run:
+            return Request(case)
+        loads, method = self._sweep(), self.text("method")
+        chosen: dict[str, Any] = {
+            "dispatch": self.text("dispatch") or None,
+            "slack": self.text("slack"),
+            "q_limits": not self.text("q-limits"),
+            "redispatch": not self.text("cure"),
+            "tolerance": self.number("tolerance").real(),
+            "rating": self.text("rating") or None,
+            "margin": self.real_or_blank("margin"),
+            "relax_pmin": bool(self.text("units")),
+            "model": "none" if method == "solver" else None,
+            "confirm": "all" if method == "solver" else method,
+        }
+        columns: Any = self.text("columns") if isinstance(loads, str) else None
+        options = Options(**chosen, **self._outage_options())
+        return Request(case, loads, columns or None, options, self.text("device"))
 
-    def _sweep(self) -> Any:
-        kind, number = self._value("loads"), self._number
+    def _outage_options(self) -> dict[str, Any]:
+        if not (outages := self.text("outages")):
+            return {}
+        options: dict[str, Any] = {
+            "outages": outages,
+            "outage_costs": bool(self.text("costs")),
+            "allow_lost_load": self.number("lost").real(),
+            "max_voltage_change": self.real_or_blank("change"),
+        }
+        if outages == "file":
+            options["outages"] = self.path("list", "a file of contingencies")
+        else:
+            if self.text("area"):
+                options["outage_areas"] = (self.number("area").whole(),)
+            if self.text("kv"):
+                options["outage_kv"] = self.number("kv").real(), float("inf")
+        if self.text("floor") or self.text("ceiling"):
+            options["emergency_voltage"] = (
+                self.number("floor").real(),
+                self.number("ceiling").real(),
+            )
+        return options
+
+    def _sweep(self) -> "str | Callable[[Network], Sweep] | None":
+        kind: Any = self.text("loads")
         if kind == "own":
             return None
         if kind == "file":
-            return self._path("sweep", "a file of loads")
+            return self.path("sweep", "a file of loads")
         if kind == "range":
-            low, high = number("low").real() / 100, number("high").real() / 100
-            return partial(scaled_sweep, low=low, high=high, steps=number("steps").whole())
-        count, seed, spread = (
-            number("count").whole(),
-            number("seed").whole(),
-            number("spread").real(),
-        )
+            return self._range()
+        count, seed = self.number("count").whole(), self.number("seed").whole()
+        spread = self.number("spread").real()
         return partial(random_sweep, count=count, seed=seed, spread_pct=spread, by=kind)
 
-    def _path(self, name: str, what: str) -> str:
-        if path := self._value(name):
-            return path
-        self.query_one(f"#{name}").focus()
-        raise InputError(f"Choose {what}.", "Press enter to browse.")
+    def _range(self) -> "Callable[[Network], Sweep]":
+        """The engine takes factors, so its own refusals would not be in percent."""
+        low, high = (self.number(end).within(0, 100 * MAX_FACTOR, "%") for end in ("low", "high"))
+        steps = self.number("steps").whole()
+        if 0 < max(low, high) <= _LEAST_LIKELY_PCT:
+            self.number("low").focus()
+            raise InputError(
+                f"{low:g} to {high:g} % is almost no load: the range is in percent.",
+                f"Did you mean {100 * low:g} to {100 * high:g}?",
+            )
+        if steps == 1 and low != high:
+            raise InputError(f"One step cannot run from {low:g} to {high:g} %.", "Ask for more.")
+        return partial(scaled_sweep, low=low / 100, high=high / 100, steps=steps)
 
-    def _number(self, name: str) -> Number:
-        return self.query_one(f"#{name}", Number)
 
-    def _value(self, name: str) -> Any:
-        """A path copied from a file manager often comes in quotes."""
-        entry: Any = self.query_one(f"#{name}")
-        return entry.value.strip().strip('"')
+def _loads_rows() -> ComposeResult:
+    yield labelled("Loads", choice("loads", _LOADS))
+    yield labelled(
+        "",
+        *(Label("from"), Number("The lowest level", "80", "low")),
+        *(Label("% to"), Number("The highest level", "120", "high")),
+        *(Label("% in"), Number("The number of steps", "41", "steps"), Label("steps")),
+        id="range-row",
+    )
+    yield labelled(
+        "",
+        *(Number("The number of scenarios", "1000", "count"), Label("scenarios, within ±")),
+        *(Number("The spread", f"{DEFAULT_SPREAD_PCT:g}", "spread"), Label("%, seed")),
+        Number("The seed", "0", "seed"),
+        id="random-row",
+    )
+    yield file_row("  File", "sweep", "A row for each hour or scenario")
+    yield labelled("  Columns", choice("columns", _COLUMNS), id="columns-row")
 
 
-def _file(label: str, name: str, value: str, hint: str) -> Widget:
-    entry = Input(value, hint, id=name, classes="path", compact=True, select_on_focus=False)
-    browse = Button("Browse…", name=name, classes="browse", compact=True)
-    return labelled(label, entry, browse, id=f"{name}-row")
+def _outage_rows() -> ComposeResult:
+    yield labelled("Outages", choice("outages", _OUTAGES))
+    yield labelled(
+        "",
+        *(Label("in area"), Number("The area", id="area", blank="any")),
+        *(Label("from"), Number("The voltage", id="kv", blank="0"), Label("kV up")),
+        id="region-row",
+    )
+    yield file_row("  File", "list", "Named contingencies")
+
+
+def _rarer_rows() -> ComposeResult:
+    yield labelled(
+        "Margin",
+        Number("The margin", id="margin"),
+        Label(f"% more load. Blank: {DEFAULT_MARGIN_PCT:g} intact, 0 after an outage"),
+    )
+    yield labelled("Rating", choice("rating", _RATINGS))
+    yield labelled(
+        "Tolerance",
+        Number("The tolerance", f"{Options.tolerance:g}", "tolerance"),
+        Label("% past a rating before a power flow counts"),
+    )
+    yield labelled("Slack", choice("slack", _SLACK))
+    yield labelled("MVAr limits", choice("q-limits", _Q_LIMITS))
+    yield labelled("A violation", choice("cure", _CURES))
+    yield labelled("Generators", choice("units", _UNITS))
+    yield labelled("Method", choice("method", _METHODS))
+    yield labelled("Predict on", choice("device", _DEVICES), id="device-row")
+    yield VerticalGroup(*_after_outage_rows(), id="after-row")
+
+
+def _after_outage_rows() -> ComposeResult:
+    yield Label("After an outage", classes="heading")
+    yield labelled(
+        "  Voltages",
+        *(Number("The lowest voltage", id="floor"), Label("to")),
+        *(Number("The highest voltage", id="ceiling"), Label("p.u., or as in the case")),
+    )
+    yield labelled(
+        "  Change",
+        Number("The voltage change", id="change", blank="any"),
+        Label("% that a bus voltage may move"),
+    )
+    yield labelled(
+        "  Lost load",
+        Number("The lost load", "0", "lost"),
+        Label("MW that may be cut off without a flag"),
+    )
+    yield labelled("  Costs", choice("costs", _OUTAGE_COSTS))

@@ -26,6 +26,7 @@ class Request:
     loads: "str | Callable[[Network], Sweep] | None" = None
     columns: Literal["bus", "area", "zone"] | None = None
     options: Options = field(default_factory=Options)
+    device: str = "auto"
 
     def open(self) -> "Session":
         from lumina_app.tui.session import Session
@@ -36,7 +37,7 @@ class Request:
         warm_up()
         if not is_run(folder := expanded(self.target)):
             study = open_study(self.target, self.loads, columns=self.columns, options=self.options)
-            return Session.of_screening(Screening(study))
+            return Session.of_screening(Screening(study, device=self.device))
         if isinstance(self.loads, str):
             raise InputError("A saved run has its own loads.", "Leave them out.", folder)
         return Session.of_run(Run(folder))

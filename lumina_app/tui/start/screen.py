@@ -1,6 +1,5 @@
 """The first screen: samples, the user's own files, and recent runs."""
 
-import os
 from datetime import datetime
 from typing import TYPE_CHECKING, ClassVar
 
@@ -15,9 +14,11 @@ from textual.widgets.option_list import Option
 
 from lumina_app.tui.background import Lane, ahead, complain
 from lumina_app.tui.keys import KeyBar
+from lumina_app.tui.messages import unusual_options
 from lumina_app.tui.start.request import Request, samples, warm_up
 from lumina_app.tui.widgets.frame import app_of
-from lumina_app.tui.words import dotted, toned
+from lumina_app.tui.widgets.inputs import is_folder
+from lumina_app.tui.words import dotted, shortened, toned
 from lumina_engine.errors import InputError
 from lumina_engine.io import find_case
 from lumina_engine.network import counted, printable
@@ -47,6 +48,7 @@ class StartScreen(Screen[None]):
     def __init__(self, target: str | None, loads: str | None) -> None:
         super().__init__()
         self._target, self._loads = target, loads
+        self._form = {"case": target or ""} | ({"loads": "file", "sweep": loads} if loads else {})
         self._requests: list[Request | None] = []
         self._opening, self._reading = Lane(self, self._refuse), Lane(self)
         self._asked: Request | None = None
@@ -72,7 +74,7 @@ class StartScreen(Screen[None]):
         from lumina_app.tui.start.form import StudyForm
 
         if not self._asked and self.is_active:
-            self.app.push_screen(StudyForm(self._target, self._loads, problem), self._show)
+            self.app.push_screen(StudyForm(self._form, problem), self._show)
 
     @on(OptionList.OptionSelected)
     def _choose(self, event: OptionList.OptionSelected) -> None:
@@ -83,7 +85,7 @@ class StartScreen(Screen[None]):
 
     def _begin(self) -> None:
         """Takes up the command line. A case alone still needs its loads chosen."""
-        if self._target and (self._loads or os.path.isdir(self._target)):  # noqa: PTH112
+        if self._target and (self._loads or is_folder(self._target)):
             self._open(Request(self._target, self._loads))
         elif self._target:
             try:
@@ -168,6 +170,7 @@ def _recent() -> list[Entry]:
 
 
 def _describe(run: "Run") -> Content:
+    """Two lines, with all that tells one run from another."""
     record, outcome = run.record, toned("partial", "warning")
     if run.complete:
         try:
@@ -176,12 +179,11 @@ def _describe(run: "Run") -> Content:
         except InputError:
             outcome = toned("damaged", "error")
     when = datetime.fromisoformat(record.created).astimezone()
-    return _line(
-        record.case.removeprefix("pglib_opf_"),
-        dotted(
-            toned(f"{when:%d %b %H:%M}", "muted"),
-            outcome,
-            counted(record.contingencies, "outage") if record.contingencies else None,
-            record.sweep,
-        ),
+    case = toned(shortened(printable(record.case.removeprefix("pglib_opf_")), 30), bold=True)
+    outages = counted(record.contingencies, "outage") if record.contingencies else None
+    details = dotted(
+        toned(f"{when:%d %b %H:%M:%S}", "muted"),
+        *(toned(text, "muted") for text in (outages, *unusual_options(record.options)) if text),
     )
+    first = dotted(case, shortened(printable(record.sweep), 66 - case.cell_length - 14), outcome)
+    return Content.assemble("  ", first, "\n    ", details)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from textwrap import wrap
 from typing import ClassVar, NamedTuple, TypeVar
 
-from textual import on
+from textual import events, on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import HorizontalGroup, VerticalGroup, VerticalScroll
@@ -21,12 +21,16 @@ Answer = TypeVar("Answer")
 class Dialog(ModalScreen[Answer | None]):
     """A titled box. Escape closes it with no answer."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "close", "Close")]
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape", "close", "Close"),
+        Binding("f1", "app.help", "Help"),
+    ]
     hint = "esc cancels"
 
     def __init__(self, title: str) -> None:
         super().__init__()
         self._title = title
+        self._answers: list[Answer | None] = []
 
     def compose(self) -> ComposeResult:
         with VerticalGroup(classes="dialog") as box:
@@ -40,17 +44,24 @@ class Dialog(ModalScreen[Answer | None]):
         """Fills the dialog's `#message`."""
         self.query_one("#message", Static).update(toned(text, "error" if problem else "muted"))
 
+    def answer(self, answer: Answer | None) -> None:
+        """Closes it once, and only when it is on top: `dismiss` would close whatever is."""
+        self._answers.append(answer)
+        self._close_if_answered()
+
     @on(Button.Pressed, "#cancel")
     def action_close(self) -> None:
-        self.dismiss(None)
+        self.answer(None)
+
+    @on(events.ScreenResume)
+    def _close_if_answered(self) -> None:
+        if self._answers and self.is_active:
+            self.dismiss(self._answers[0])
 
 
-def buttons(go: str) -> Widget:
-    return HorizontalGroup(
-        Button(go, "primary", id="go", compact=True),
-        Button("Cancel", id="cancel", compact=True),
-        classes="buttons",
-    )
+def buttons(go: str | None, cancel: str = "Cancel") -> Widget:
+    first = [Button(go, "primary", id="go", compact=True)] if go else []
+    return HorizontalGroup(*first, Button(cancel, id="cancel", compact=True), classes="buttons")
 
 
 def labelled(label: str, *inputs: Widget, id: str | None = None) -> Widget:
@@ -75,8 +86,9 @@ class Confirm(Dialog[None]):
 
     @on(Button.Pressed, "#go")
     def _agree(self) -> None:
-        self.dismiss(None)
-        self._then()
+        if self.is_active:
+            self.answer(None)
+            self._then()
 
 
 class Section(NamedTuple):
@@ -97,6 +109,7 @@ class Reader(Dialog[None]):
 
     def body(self) -> ComposeResult:
         yield VerticalScroll(Sections(self._sections))
+        yield buttons(None, "Close")
 
 
 class Sections(Widget):

@@ -1,10 +1,10 @@
 """A table's columns: which value each shows, and how."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from lumina_app.tui.words import Mark, Tone, number
+from lumina_app.tui.words import FAMILIES, Mark, Tone, number, quantity
 from lumina_engine.network import printable
 from lumina_engine.study import COLUMNS
 
@@ -56,18 +56,27 @@ def amount(name: str, title: str, unit: str, digits: int = 1, **more: Any) -> Fi
     return Field(name, title, lambda value: number(value, digits), unit=unit, numeric=True, **more)
 
 
+def trouble(name: str, title: str, unit: str, digits: int = 1, **more: Any) -> Field:
+    """An amount that never reads as zero unless it is."""
+    return replace(amount(name, title, unit, **more), write=lambda value: quantity(value, digits))
+
+
 def count(name: str, title: str, unit: str = "", digits: int = 0, **more: Any) -> Field:
     """Zeros are left faint, so that the counts that matter stand out."""
     tone = more.pop("tone", "")
     return Field(
         name,
         title,
-        lambda value: number(value, digits) if value else "·",
+        lambda value: quantity(value, digits) if value else "·",
         lambda row: tone if row[name] else "muted",
         unit,
         numeric=True,
         **more,
     )
+
+
+def family(name: str, title: str) -> Field:
+    return Field(name, title, lambda value: FAMILIES[value].limit, about="The kind of limit.")
 
 
 def marked(name: str, title: str, marks: Mapping[str, Mark], **more: Any) -> Field:
@@ -82,8 +91,7 @@ def mixed(name: str, title: str, **more: Any) -> Field:
 class _Mixed(Field):
     def text(self, row: Row) -> str:
         value, digits = row[self.name], 4 if row.get("unit") == "p.u." else 2
-        hidden = self.name not in ("value", "limit") and 0 < abs(value) < 10**-digits / 2
-        return f"{value:.0e}" if hidden else number(value, digits)
+        return (number if self.name in ("value", "limit") else quantity)(value, digits)
 
 
 def limited(name: str, title: str, unit: str, digits: int, about: str = "") -> Field:

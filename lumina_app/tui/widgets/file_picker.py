@@ -5,16 +5,18 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import ClassVar
 
-from textual import on
+from textual import events, on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.widgets import Input, OptionList, Static
 
 from lumina_app.tui.background import Lane
-from lumina_app.tui.widgets.dialog import Dialog
+from lumina_app.tui.widgets.dialog import Dialog, buttons
 from lumina_app.tui.widgets.frame import app_of
-from lumina_app.tui.words import toned
+from lumina_app.tui.widgets.inputs import is_folder, unquoted
+from lumina_app.tui.words import shortened, toned
+from lumina_engine.errors import InputError
 from lumina_engine.folders import expanded
 from lumina_engine.network import printable
 
@@ -22,7 +24,18 @@ _MOST_LISTED, _MOST_RECENT = 300, 4
 Entries = list[tuple[Content, Path]]
 
 
+class _Listing(OptionList, can_focus=False):
+    def on_click(self, event: events.Click) -> None:
+        """The second half of a double click would land in the folder that the first has opened."""
+        if event.chain > 1:
+            event.prevent_default()
+
+
 class FilePicker(Dialog[Path]):
+    HELP = (
+        "Choose with the arrows and enter, or click. Type part of a name to narrow the list, or "
+        "type or paste a path. Only files that can be used here are listed."
+    )
     AUTO_FOCUS = "Input"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("up", "list('cursor_up')"),
@@ -39,16 +52,16 @@ class FilePicker(Dialog[Path]):
         super().__init__(title)
         self._suffixes, self._folder, self._runs = tuple(suffixes), folder, runs
         self._entries: Entries = []
-        self._listing = Lane(self, self.say)
+        self._listing = Lane(self, self._refuse)
         self._recent: list[Path] = []
 
     def body(self) -> ComposeResult:
         yield Input(placeholder="Type to narrow the list, or give a path", compact=True)
         yield Static(id="message")
-        yield OptionList(compact=True)
+        yield _Listing(compact=True)
+        yield buttons(None)
 
     def on_mount(self) -> None:
-        self.query_one(OptionList).can_focus = False
         recent = map(Path, app_of(self).settings.recent_files)
         self._recent = [path for path in recent if self._wanted(path.name)][:_MOST_RECENT]
         self._list()
@@ -58,28 +71,36 @@ class FilePicker(Dialog[Path]):
 
     @on(Input.Changed)
     def _list(self) -> None:
-        typed = self.query_one(Input).value
+        typed = unquoted(self.query_one(Input).value)
         self._listing.submit(lambda: self._read(typed), self._show)
 
     @on(Input.Submitted)
     def _submit(self, event: Input.Submitted) -> None:
-        typed = self._folder / expanded(event.value)
-        if os.path.isfile(typed):  # noqa: PTH113 (it never raises)
-            self.dismiss(typed)
+        typed = unquoted(event.value)
+        path, listing = self._folder / expanded(typed), self.query_one(OptionList)
+        unmoved = self._listing.busy or listing.highlighted is None
+        if os.path.isfile(path) or (typed and unmoved and is_folder(path)):  # noqa: PTH113
+            self._take(path.resolve())
         elif self._listing.busy:
-            self._listing.submit(lambda: self._read(event.value), self._show_and_choose)
+            self._listing.submit(lambda: self._read(typed), self._show_and_choose)
         else:
-            self.query_one(OptionList).action_select()
+            listing.action_select()
 
     @on(OptionList.OptionSelected)
     def _choose(self, event: OptionList.OptionSelected) -> None:
-        path = self._entries[event.option_index][1]
+        self._take(self._entries[event.option_index][1])
+
+    def _take(self, path: Path) -> None:
         if path.is_dir() and not self._is_run(path):
             self._folder, self._recent = path, []
             self.query_one(Input).clear()
             self._list()
         else:
-            self.dismiss(path)
+            self.answer(path)
+
+    def _refuse(self, problem: str) -> None:
+        self.query_one(OptionList).clear_options()
+        self.say(problem)
 
     def _wanted(self, name: str) -> bool:
         return name.lower().endswith(self._suffixes)
@@ -92,6 +113,8 @@ class FilePicker(Dialog[Path]):
     def _read(self, typed: str) -> tuple[Path, Entries]:
         place, part = os.path.split(os.path.expanduser(typed))  # noqa: PTH111
         folder = (self._folder / place).resolve()
+        if not is_folder(folder):
+            raise InputError("There is no such folder.", file=folder)
         with os.scandir(folder) as found:
             names = sorted(
                 (not entry.is_dir(), entry.name.lower(), entry.name)
@@ -108,18 +131,22 @@ class FilePicker(Dialog[Path]):
         ]
         if "..".startswith(part):
             entries.insert(0, (toned("../", "primary"), folder.parent))
-        recent = [path for path in self._recent if path.is_file() and not typed]
-        return folder, [(toned("recent  ", "muted") + toned(p), p) for p in recent] + entries
+        recent = [
+            (toned("recent  ", "muted") + toned(shortened(str(path), 62)), path)
+            for path in self._recent
+            if path.is_file() and not typed
+        ]
+        return folder, recent + entries
 
     def _show(self, listing: tuple[Path, Entries]) -> None:
         folder, entries = listing
         self._entries = entries[:_MOST_LISTED]
         more = len(entries) - len(self._entries)
-        self.say(
-            f"{folder}" + (f"  ({more:,} more: type to narrow)" if more else ""), problem=False
-        )
+        note = f"  ({more:,} more: type to narrow)" if more else ""
+        self.say(f"{folder}{note}" if entries else f"Nothing in {folder} matches.", not entries)
         options = self.query_one(OptionList).set_options(label for label, _ in self._entries)
-        options.highlighted = 0 if entries else None
+        names_a_folder = unquoted(self.query_one(Input).value).endswith(("/", os.sep))
+        options.highlighted = 0 if entries and not names_a_folder else None
 
     def _show_and_choose(self, listing: tuple[Path, Entries]) -> None:
         self._show(listing)

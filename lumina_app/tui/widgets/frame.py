@@ -126,7 +126,7 @@ class TabbedScreen(Screen[None]):
         """The data has changed: fills the tab in view now, and the others when they are opened."""
         for pane in self.panes:
             pane.stale = True
-        self._fill()
+        self.fill_if_stale()
 
     def open_tab(self, pane: Pane) -> None:
         self.set_focus(None)
@@ -137,8 +137,8 @@ class TabbedScreen(Screen[None]):
             self.open_tab(self.panes[number - 1])
 
     def action_stop(self) -> None:
-        if running := [job for job in app_of(self).jobs.values() if not job.cancelled]:
-            running[-1].cancel()
+        if names := (jobs := app_of(self).jobs).at_work:
+            jobs[names[-1]].cancel()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         return bool(app_of(self).jobs) if action == "stop" else True
@@ -149,11 +149,11 @@ class TabbedScreen(Screen[None]):
 
     @on(TabbedContent.TabActivated)
     def _opened(self) -> None:
-        self._fill()
+        self.fill_if_stale()
         self.pane.take_focus()
         self.refresh_bindings()
 
-    def _fill(self) -> None:
+    def fill_if_stale(self) -> None:
         if self.pane.stale:
             self.pane.stale = False
             self.pane.fill()

@@ -1,12 +1,15 @@
 """Small inputs for forms, and the numbers typed into them."""
 
 import math
+import os
 from collections.abc import Mapping
+from pathlib import Path
 
 from textual.content import Content
 from textual.widgets import Input, Select
 
 from lumina_engine.errors import InputError
+from lumina_engine.folders import expanded
 
 
 class Number(Input):
@@ -28,11 +31,28 @@ class Number(Input):
             raise InputError(f"{self.what} has a comma.", "Write it as 1250 or 1.25.")
         raise InputError(f"{self.what} must be a number" + (f", not {text!r}." if text else "."))
 
+    def within(self, lowest: float, highest: float, unit: str) -> float:
+        if not lowest <= (value := self.real()) <= highest:
+            self.focus()
+            raise InputError(f"{self.what} must be from {lowest:g} to {highest:,g} {unit}.")
+        return value
+
     def whole(self) -> int:
         if not (value := self.real()).is_integer():
             self.focus()
             raise InputError(f"{self.what} must be a whole number.")
         return int(value)
+
+
+def unquoted(path: str) -> str:
+    """A path copied from a file manager, or dropped on a terminal, often comes in quotes."""
+    path = path.strip()
+    return path[1:-1] if len(path) > 1 and path[0] == path[-1] and path[0] in "'\"" else path
+
+
+def is_folder(path: str | Path) -> bool:
+    """Unlike `Path.is_dir`, it does not raise for a name that is too long."""
+    return bool(path) and os.path.isdir(expanded(path))  # noqa: PTH112
 
 
 def choice(id: str, labels: Mapping[str, str], value: str | None = None) -> Select[str]:

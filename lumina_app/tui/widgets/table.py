@@ -69,6 +69,14 @@ class Table(ScrollView, can_focus=True):
         return self.frame.row(self.cursor, named=True) if len(self.frame) else None
 
     @property
+    def sorting(self) -> str:
+        """How the user has sorted it, in words."""
+        if self._order is None:
+            return ""
+        field, descending = self._order
+        return f"sorted by {field.title}, {'descending' if descending else 'ascending'}"
+
+    @property
     def meanings(self) -> list[tuple[str, str]]:
         shown = (field for field, _ in self._columns if field.meaning)
         return [(f"{f.title} {f.unit}".strip(), f.meaning.replace("`", "")) for f in shown]
@@ -80,6 +88,13 @@ class Table(ScrollView, can_focus=True):
             self._take(frame, from_top)
         else:
             self._sort(from_top)
+
+    def reset(self, fields: Sequence[Field], key: Sequence[str]) -> None:
+        """Empties it, for rows of another kind."""
+        self.fields, self._key, self._order = fields, list(key), None
+        self._sorting.drop()
+        self._given = pl.DataFrame()
+        self._take(self._given, from_top=True)
 
     def action_move(self, rows: int) -> None:
         cursor = min(max(self.cursor + rows, 0), max(len(self.frame) - 1, 0))

@@ -13,6 +13,8 @@ def palette(widget: Widget) -> dict[Tone, Color]:
     theme = widget.app.theme_variables
     foreground, background = Color.parse(theme["foreground"]), Color.parse(theme["background"])
     plain: dict[Tone, Color] = {"": foreground, "muted": background.blend(foreground, 0.62)}
+    if background.ansi is not None:  # the terminal's own colours, which may be light or dark
+        plain["muted"] = Color(128, 128, 128)
     return {tone: plain.get(tone) or Color.parse(theme[f"text-{tone}"]) for tone in get_args(Tone)}
 
 

@@ -1,0 +1,68 @@
+"""The engine's messages name options of the command line. This puts them in the console's terms."""
+
+import re
+from pathlib import Path
+
+from lumina_engine.study import Options
+
+# Remedies that are a key or a step here, and no field.
+_PHRASES = {
+    "--confirm all does that": "r does that",
+    "The same command carries on": "Pressing r carries on",
+    "Choose some with --scenario, or export their --loads": "Filter them, or export their loads",
+    "choose one with --scenario": "open one scenario and export that",
+    "Screen again with --overwrite": "Screen its case again",
+    "Wait, or choose another --out": "Wait for it to end",
+    "Choose another --out.": "Set LUMINA_HOME to a folder that can be written.",
+    "try --relax-pmin": "in the form, let “Generators” run down to 0 MW",
+    "Give it as LO:HI": "Give the lower first",
+    "Try 0.9:1.1": "Try 0.9 to 1.1",
+}
+# The caption of each option's field in the form.
+CAPTIONS = {
+    "loads": "Loads",
+    "columns": "Columns",
+    "outages": "Outages",
+    "outage-area": "in area",
+    "outage-kv": "kV up",
+    "emergency-voltage": "Voltages",
+    "dispatch": "Dispatch",
+    "margin": "Margin",
+    "tolerance": "Tolerance",
+    "slack": "Slack",
+    "no-q-limits": "MVAr limits",
+    "no-redispatch": "A violation",
+    "max-voltage-change": "Change",
+    "allow-lost-load": "Lost load",
+    "outage-costs": "Costs",
+    "device": "Predict on",
+    "rating": "Rating",
+    "relax-pmin": "Generators",
+    "confirm": "Method",
+    "model": "Method",
+}
+_OPTION = re.compile(r"(?<![\w/\\-])--([a-z]+(?:-[a-z]+)*)")
+
+
+def without_options(message: str) -> str:
+    for phrase, here in _PHRASES.items():
+        message = message.replace(phrase, here)
+    return _OPTION.sub(_field, message)
+
+
+def _field(option: re.Match[str]) -> str:
+    return f"“{CAPTIONS[option[1]]}”" if option[1] in CAPTIONS else option[0]
+
+
+def unusual_options(options: Options) -> list[str]:
+    """Those that are not at their defaults, such as `margin 5`."""
+    usual, told = Options(), []
+    for name, value in vars(options).items():
+        if name != "outages" and value != getattr(usual, name):
+            if isinstance(value, bool):
+                told.append(name.replace("_", " ") if value else f"no {name.replace('_', ' ')}")
+            else:
+                parts = value if isinstance(value, tuple) else (value,)
+                words = (f"{v:g}" if isinstance(v, float) else Path(str(v)).name for v in parts)
+                told.append(" ".join([name.replace("_", " "), *words]))
+    return told
