@@ -32,6 +32,7 @@ from lumina_engine.study import (
 )
 from lumina_engine.verify import OPTIMISED_ROWS, TIME_LIMIT_SECONDS, Verification
 
+Case = str | Path | Mapping[str, Any]  # a file, a sample, or a pandapower network
 Loads = str | Path | pl.DataFrame | Sequence[str | Path | pl.DataFrame]
 
 
@@ -118,6 +119,8 @@ class StudyKeywords(TypedDict, total=False):
     outages: str | Path | None
     outage_areas: Sequence[int]
     outage_kv: Span | None
+    monitor: str | Path | None
+    subsystems: str | Path | None
     monitor_areas: Sequence[int]
     monitor_kv: Span | None
     emergency_voltage: Span | None
@@ -134,7 +137,7 @@ class StudyKeywords(TypedDict, total=False):
 
 
 def screen(
-    case: str | Path,
+    case: Case,
     loads: Loads | None = None,
     *,
     outage_costs: bool = False,
@@ -155,7 +158,7 @@ def screen(
 
 
 def hosting(
-    case: str | Path,
+    case: Case,
     loads: Loads | None = None,
     *,
     at: int | str | Path | Iterable[int | str],
@@ -182,7 +185,7 @@ def hosting(
 
 
 def transfer(
-    case: str | Path,
+    case: Case,
     loads: Loads | None = None,
     *,
     source: str,
@@ -212,7 +215,7 @@ def compare(before: Run | str | Path, after: Run | str | Path) -> Comparison:
 
 
 def _study(
-    case: str | Path,
+    case: Case,
     loads: Loads | None,
     scale: tuple[float, float, int] | None = None,
     random: int | None = None,
@@ -227,7 +230,12 @@ def _study(
             options[name] = tuple(sorted(value))
     source = None if loads is None else partial(_sweep_of, loads, columns, map)
     steps = None if scale is None else ":".join(str(part) for part in scale)
-    return open_study(case, source, steps, random, columns, Options(**options), map)
+    with TemporaryDirectory() as folder:
+        if not isinstance(case, str | Path):
+            from lumina_engine.io import save_net
+
+            case = save_net(case, Path(folder))
+        return open_study(case, source, steps, random, columns, Options(**options), map)
 
 
 def _sweep_of(

@@ -31,7 +31,7 @@ ColumnMap = Annotated[
 class StudyArguments:
     """As typed on the command line."""
 
-    case: Annotated[str, typer.Argument(metavar="CASE", help="A MATPOWER file, or a sample.")]
+    case: Annotated[str, typer.Argument(metavar="CASE", help="A case file, or a sample.")]
     loads: Annotated[
         list[str] | None, option("A sweep: CSV, Parquet or xlsx. Repeat to join files.", "FILE")
     ] = None
@@ -47,6 +47,8 @@ class StudyArguments:
     outage_kv: Annotated[str | None, option("Take out only at these kV.", "LO[:HI]")] = None
     monitor_area: Annotated[str | None, option("Watch only these areas.", "N,N")] = None
     monitor_kv: Annotated[str | None, option("Watch only these kV.", "LO[:HI]")] = None
+    monitor: Annotated[str | None, option("Watch only what a .mon file lists.", "FILE")] = None
+    subsystems: Annotated[str | None, option("The .sub file for .con and .mon.", "FILE")] = None
     emergency_voltage: Annotated[
         str | None, option("Voltage limits after an outage, in p.u.", "LO:HI")
     ] = None
@@ -89,6 +91,8 @@ class StudyArguments:
             outage_kv=_span(self.outage_kv),
             monitor_areas=_areas(self.monitor_area),
             monitor_kv=_span(self.monitor_kv),
+            monitor=self.monitor,
+            subsystems=self.subsystems,
             emergency_voltage=_span(self.emergency_voltage),
             rating=self.rating,
             margin=_percent(self.margin, "--margin"),

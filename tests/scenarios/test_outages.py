@@ -114,7 +114,7 @@ def test_a_contingency_without_a_name_is_named_by_its_elements(listed):
         ("name,branch\na,1\n,2\n", "row 3: The name is empty"),
         ("name,branch\na,1\nb,2\nTotal,3\n", "is a total"),
         ("name,branch,colour\na,1,red\n", "column 'colour'"),
-        ("name,from,to\na,42,49\n", "circuit column"),
+        ("name,from,to\na,42,49\n", "several circuits between buses 42 and 49. Give one of 1, 2"),
         ("name,from,to\na,1,118\n", "no branch between"),
         ("branch:1\nbus:4\n", "line 2"),
     ],

@@ -26,15 +26,19 @@ from lumina_engine.atomic import replacing
 from lumina_engine.errors import InputError
 from lumina_engine.folders import user_folder
 from lumina_engine.io.cases.reader import read_case
+from lumina_engine.io.cases.storage import as_version_1, network_bytes, network_from_bytes
 from lumina_engine.io.sweeps.storage import open_sweep, save_sweep
 from lumina_engine.network.fingerprint import fingerprint
+from lumina_engine.network.model import Network
 from lumina_engine.results.record import FORMAT, Record, is_run
+from lumina_engine.scenarios.monitor import Monitor
 from lumina_engine.scenarios.outages import Contingency
 from lumina_engine.study.definition import CaseFile, Study
 from lumina_engine.study.tables import Tables
 
 ELEMENTS, VERIFICATION = "elements.parquet", "verification.parquet"
 CAPACITY = "capacity"
+_NETWORK, _MONITOR = "network.npz", "monitor.json"
 _LOCK = ".screening.lock"
 # In the order of removal, so that a crash part-way leaves an empty run rather than a broken one.
 _CONTENT = (VERIFICATION, CAPACITY, "scenarios", "limits", "relief", "audits", ELEMENTS, "inputs")
@@ -94,6 +98,10 @@ def save_inputs(folder: Path, study: Study, names: pl.DataFrame) -> None:
         return
     inputs = folder / "inputs"
     _write(inputs / "case" / study.case_file.name, study.case_file.content)
+    if not study.case_file.name.lower().endswith(".m"):  # other formats go through libraries
+        _write(inputs / _NETWORK, network_bytes(study.case))
+    if study.monitor:
+        _write(inputs / _MONITOR, json.dumps(study.monitor.to_json()).encode())
     save_sweep(study.sweep, inputs)
     outages = [one.to_json() for one in study.contingencies]
     _write(inputs / "outages.json", json.dumps(outages).encode())
@@ -105,7 +113,7 @@ def open_inputs(folder: Path, record: Record) -> Study:
     path = inputs / "case" / Path(record.case_file).name
     if not (folder / ELEMENTS).exists() or not path.exists():
         raise InputError("The run's inputs are missing.", "Screen again with --overwrite.", folder)
-    case = read_case(path)
+    case = _stored_case(inputs, path, record)
     sweep = open_sweep(inputs, case)
     for name, digest in (("case", fingerprint(case)), ("sweep", sweep.digest)):
         if digest != record.identity[name]:
@@ -116,7 +124,19 @@ def open_inputs(folder: Path, record: Record) -> Study:
             )
     outages = json.loads((inputs / "outages.json").read_bytes())
     contingencies = tuple(map(Contingency.from_json, outages))
-    return Study(case, CaseFile(path.name, path.read_bytes()), sweep, contingencies, record.options)
+    monitor = None
+    if record.options.monitor:
+        monitor = Monitor.from_json(json.loads((inputs / _MONITOR).read_bytes()))
+    source = CaseFile(path.name, path.read_bytes())
+    return Study(case, source, sweep, contingencies, record.options, monitor)
+
+
+def _stored_case(inputs: Path, path: Path, record: Record) -> Network:
+    if (inputs / _NETWORK).exists():
+        return network_from_bytes((inputs / _NETWORK).read_bytes())
+    case = read_case(path)
+    is_changed = path.suffix.lower() == ".mat" and fingerprint(case) != record.identity["case"]
+    return as_version_1(case) if is_changed else case
 
 
 def save_chunk(folder: Path, chunk: int, tables: Tables, audit: dict[str, Any] | None) -> None:

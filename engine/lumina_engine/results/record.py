@@ -15,7 +15,7 @@ from lumina_engine.network.labels import counted, printable
 from lumina_engine.results import migration
 from lumina_engine.study.definition import Study
 from lumina_engine.study.notes import input_notes
-from lumina_engine.study.options import Dispatch, Options
+from lumina_engine.study.options import BY_CONTENT, Dispatch, Options
 
 FILE_NAME = "run.json"
 KIND, FORMAT = "lumina-app run", 2
@@ -47,7 +47,9 @@ class Record:
     @classmethod
     def of(cls, study: Study, model: str | None, model_digest: str | None) -> "Record":
         options = study.options
-        settings = options.to_json() | {"outages": None, "model": None}
+        settings = options.to_json() | dict.fromkeys(BY_CONTENT)
+        if study.monitor:
+            settings["monitor"] = study.monitor.to_json()
         fewest, most = _CHUNK_ROWS
         return cls(
             case=study.case.name,

@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 
+from lumina_engine.arrays import Bools
 from lumina_engine.errors import InputError
 from lumina_engine.network.model import Network
 from lumina_engine.scenarios.region import Region
@@ -45,13 +46,24 @@ def with_voltage_limits(network: Network, vmin: float | None, vmax: float | None
     return replace(network, buses=replace(buses, vmin=low, vmax=high))
 
 
+def with_emergency_voltages(network: Network) -> Network:
+    """Holds the band that the case gives each bus for after an outage, if it gives one."""
+    buses = network.buses
+    low = buses.vmin if buses.emergency_vmin is None else buses.emergency_vmin
+    high = buses.vmax if buses.emergency_vmax is None else buses.emergency_vmax
+    return replace(network, buses=replace(buses, vmin=low, vmax=high))
+
+
 def monitoring(network: Network, region: Region) -> Network:
-    """Lifts the thermal, angle and load-bus voltage limits outside the region.
+    return monitoring_only(network, region.buses(network), region.branches(network))
+
+
+def monitoring_only(network: Network, held: Bools, watched: Bools) -> Network:
+    """Lifts the thermal, angle and load-bus voltage limits of all other buses and branches.
 
     A bus with a unit keeps its band, which is also the range of that unit's set point.
     """
-    buses, branches = network.buses, network.branches
-    held, watched = region.buses(network), region.branches(network)
+    buses, branches, held = network.buses, network.branches, held.copy()
     held[network.gens.bus[network.gen_on & ~network.gens.is_load]] = True
     low, high = UNMONITORED_VOLTAGE
     return replace(

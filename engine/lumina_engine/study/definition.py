@@ -13,12 +13,16 @@ import numpy as np
 
 from lumina_engine.arrays import Bools, Floats, Ints
 from lumina_engine.errors import InputError
+from lumina_engine.folders import expanded
 from lumina_engine.io.cases.reader import read_case
+from lumina_engine.io.contingencies.mon import read_monitor
+from lumina_engine.io.contingencies.subsystems import Subsystems
 from lumina_engine.io.samples import find_case
 from lumina_engine.io.sweeps.column_map import MapEntries
 from lumina_engine.network.model import Network
 from lumina_engine.network.state import Conditions
 from lumina_engine.scenarios import limits, sampling
+from lumina_engine.scenarios.monitor import Monitor
 from lumina_engine.scenarios.outages import Contingency, Outages, n_minus_one
 from lumina_engine.scenarios.region import Region
 from lumina_engine.scenarios.sweep import Sweep
@@ -43,6 +47,7 @@ class Study:
     sweep: Sweep
     contingencies: tuple[Contingency, ...]
     options: Options
+    monitor: Monitor | None = None
 
     def __len__(self) -> int:
         return len(self.sweep) * self.width
@@ -62,18 +67,26 @@ class Study:
     @cached_property
     def intact(self) -> Network:
         """The case with the limits that hold on the intact grid."""
-        return limits.with_rating(self._dispatchable, self.options.intact_rating)
+        network = limits.with_rating(self._dispatchable, self.options.intact_rating)
+        if self.monitor is None:
+            return network
+        network = self.monitor.with_bands(network, after_outage=False)
+        # The least cost would lean on every limit that was lifted.
+        return self.monitor.alone(network) if self.dispatch == "scheduled" else network
 
     @cached_property
     def emergency(self) -> Network:
         """The case with the limits that hold after an outage."""
         options = self.options
         network = limits.with_rating(self._dispatchable, options.outage_rating)
+        network = limits.with_emergency_voltages(network)
+        if self.monitor:
+            network = self.monitor.with_bands(network, after_outage=True)
         if options.emergency_voltage:
             network = limits.with_voltage_limits(network, *options.emergency_voltage)
         if options.monitor_areas or options.monitor_kv:
             network = limits.monitoring(network, _region(options.monitor_areas, options.monitor_kv))
-        return network
+        return self.monitor.alone(network) if self.monitor else network
 
     def network_for(self, row: int) -> Network:
         return self.emergency if row % self.width else self.intact
@@ -136,12 +149,17 @@ def open_study(
     else:
         sweep = sampling.base_sweep(network)
     source = CaseFile(path.name, path.read_bytes())
-    study = Study(network, source, sweep, _contingencies(sweep, options), options)
+    subsystems = Subsystems(sweep.network, options.subsystems)
+    monitor = read_monitor(expanded(options.monitor), subsystems) if options.monitor else None
+    contingencies = _contingencies(sweep, options, subsystems)
+    study = Study(network, source, sweep, contingencies, options, monitor)
     study.network_for(len(study) - 1)  # refuses limits that make no sense for this case
     return study
 
 
-def _contingencies(sweep: Sweep, options: Options) -> tuple[Contingency, ...]:
+def _contingencies(
+    sweep: Sweep, options: Options, subsystems: Subsystems
+) -> tuple[Contingency, ...]:
     if not options.outages:
         return ()
     if options.outages.lower() == "n-1":
@@ -154,7 +172,7 @@ def _contingencies(sweep: Sweep, options: Options) -> tuple[Contingency, ...]:
         )
     from lumina_engine.io.contingencies.reader import read_contingencies
 
-    return tuple(read_contingencies(Path(options.outages), sweep.network))
+    return tuple(read_contingencies(Path(options.outages), sweep.network, subsystems))
 
 
 def _region(areas: tuple[int, ...], kv: Span | None) -> Region:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from lumina_engine.network.labels import branch_label, bus_label
+from lumina_engine.network.labels import branch_label, bus_label, counted
 from lumina_engine.network.summary import summarise_case
 from lumina_engine.scenarios.outages import outage_notes
 from lumina_engine.study.definition import Study
@@ -15,7 +15,19 @@ _FALLBACK = {"a": "A", "b": "B (A where there is none)", "c": "C (B or A where t
 
 def input_notes(study: Study) -> tuple[str, ...]:
     outages = outage_notes(study.case, study.contingencies)
-    return (*summarise_case(study.intact).notes, *study.sweep.notes, *outages, *_stricter(study))
+    case = summarise_case(study.case if study.monitor else study.intact).notes
+    return (*case, *study.sweep.notes, *outages, *_monitored(study), *_stricter(study))
+
+
+def _monitored(study: Study) -> Iterator[str]:
+    if (monitor := study.monitor) is None:
+        return
+    buses = {bus for rule in monitor.outage_bands for bus in rule.buses}
+    when = "Only" if study.dispatch == "scheduled" else "After an outage, only"
+    yield (
+        f"{when} the monitor file's {counted(len(monitor.branches), 'branch')} and"
+        f" {counted(len(buses), 'bus')} are watched, and the buses of generators."
+    )
 
 
 def _stricter(study: Study) -> Iterator[str]:

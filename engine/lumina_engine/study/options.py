@@ -11,6 +11,8 @@ MAX_MARGIN_PCT = 100.0
 # An optimum leaves many ratings exactly met, so the least disturbance nudges some past.
 DEFAULT_TOLERANCE_PCT = 0.1
 
+BY_CONTENT = ("outages", "model", "monitor", "subsystems")
+
 Confirm = Literal["all", "flagged", "none"]
 Dispatch = Literal["optimal", "scheduled"]
 Slack = Literal["shared", "single"]
@@ -40,6 +42,8 @@ class Options:
     allow_lost_load: float = 0.0  # MW that an outage may cut off without being flagged
     max_voltage_change: float | None = None  # % by which an outage may move a bus's voltage
     tolerance: float = DEFAULT_TOLERANCE_PCT  # % of a rating by which a power flow may pass it
+    monitor: str | None = None  # a PSS/E .mon file
+    subsystems: str | None = None  # the PSS/E .sub file that it, or a .con file, refers to
 
     def __post_init__(self) -> None:
         if self.margin is not None and not 0 <= self.margin <= MAX_MARGIN_PCT:
@@ -73,6 +77,12 @@ class Options:
         for name in (*_SPANS, *_AREAS, "outage_costs", "allow_lost_load", "max_voltage_change"):
             if getattr(self, name) and not self.outages:
                 raise InputError(f"{_flag(name)} applies only to outages.", "Add --outages n-1.")
+        if self.monitor and (self.monitor_areas or self.monitor_kv):
+            problem = "--monitor already says what is watched."
+            raise InputError(problem, "Leave out --monitor-area and --monitor-kv.")
+        if self.subsystems and not (self.monitor or str(self.outages).lower().endswith(".con")):
+            problem = "--subsystems serves a .con or a .mon file."
+            raise InputError(problem, "Add --outages FILE.con or --monitor FILE.mon.")
 
     @property
     def intact_margin(self) -> float:
@@ -91,8 +101,8 @@ class Options:
         return self.rating or "b"
 
     def differences(self, other: "Options") -> list[str]:
-        """The options that differ, as typed. Outages and models are compared by their content."""
-        names = (name for name in vars(self) if name not in ("outages", "model"))
+        """The options that differ, as typed. Files and models are compared by their content."""
+        names = (name for name in vars(self) if name not in BY_CONTENT)
         return [_flag(name) for name in names if getattr(self, name) != getattr(other, name)]
 
     def to_json(self) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Reads named contingencies, each of one or more branches and generators."""
+"""Reads named contingencies, each of one or more branches, generators and shunts."""
 
 import re
 from collections import defaultdict
@@ -7,22 +7,24 @@ from pathlib import Path
 
 from lumina_engine.errors import InputError
 from lumina_engine.folders import expanded
+from lumina_engine.io.contingencies.con import MAX_CONTINGENCIES, read_con
+from lumina_engine.io.contingencies.elements import Elements
+from lumina_engine.io.contingencies.subsystems import Subsystems
 from lumina_engine.io.sweeps.headings import REMARK_HEADINGS, plain, whole_number
 from lumina_engine.io.tables.formats import is_delimited, read_sheet
 from lumina_engine.io.tables.sheet import Sheet, Vocabulary
 from lumina_engine.io.text import read_text
-from lumina_engine.network.labels import printable
+from lumina_engine.network.labels import branch_key, gen_key, printable, shunt_key
 from lumina_engine.network.model import Network
 from lumina_engine.scenarios.outages import Contingency
-from lumina_engine.wording import quoted, some
-
-MAX_ENTRIES = 1_000_000
+from lumina_engine.wording import quoted
 
 _SPELLINGS = {
     "name": "name contingency contingencyname label ctg",
     "elements": "element elements outage outages",
     "branch": "branch branches line lines branchrow",
     "gen": "gen gens generator generators unit units genrow",
+    "shunt": "shunt shunts shuntbus",
     "type": "type kind elementtype",
     "row": "row id index number",
     "from": "from frombus fbus",
@@ -31,10 +33,13 @@ _SPELLINGS = {
     "remark": REMARK_HEADINGS,
 }
 _ROLES = {spelling: role for role, all_of in _SPELLINGS.items() for spelling in all_of.split()}
+# A row, or buses joined by dashes; then an id after #.
 _ELEMENT = re.compile(
-    r"\b(branch|line|transformer|gen|generator|unit)[ :_#=]*([0-9]{1,12})\b", re.IGNORECASE
+    r"\b(branch|line|transformer|gen|generator|unit|shunt)[ :_#=]*"
+    r"([0-9]{1,12}(?:[-–][0-9]{1,12}){0,2})\b(?:#([^\s,;+|\"']+))?",
+    re.IGNORECASE,
 )
-_LISTED = re.compile(r"\b(branch|gen) ?: ?[0-9]", re.IGNORECASE)
+_LISTED = re.compile(r"\b(branch|gen|shunt) ?: ?[0-9]", re.IGNORECASE)
 _ITEM = re.compile(r"[^ ,;&|]+")
 _BETWEEN = " \t,;+&|:=\"'"
 _FORMAT_HELP = (
@@ -42,45 +47,82 @@ _FORMAT_HELP = (
     "or from_bus, to_bus and circuit."
 )
 
-Element = tuple[str, int]  # "branch" or "gen", and its row counted from 1
-Entry = tuple[str, str, list[Element]]  # place in the file, name, elements
+Element = tuple[str, int]  # "branch", "gen" or "shunt", and its 0-based row
+Entry = tuple[str, str, str]  # place in the file, name, elements as text
+
+_KEYS = {"branch": branch_key, "gen": gen_key, "shunt": shunt_key}
 
 
-def read_contingencies(path: Path | str, network: Network) -> list[Contingency]:
+def read_contingencies(
+    path: Path | str, network: Network, subsystems: Subsystems | None = None
+) -> list[Contingency]:
     """Entries with the same name go out together. One without a name is named by its elements."""
     path = expanded(path)
     if path.suffix.lower() == ".m":
         from lumina_engine.io.sweeps.change_table import read_outage_changes
 
         return read_outage_changes(path, network)
+    if path.suffix.lower() == ".con":
+        return read_con(path, subsystems or Subsystems(network))
     named: dict[str, set[Element]] = {}
-    for count, (place, name, elements) in enumerate(_entries(path, network)):
-        if count >= MAX_ENTRIES:
-            raise InputError(f"There are over {MAX_ENTRIES:,} entries.", "Split the file.", path)
-        if not elements:
-            raise InputError("No branch or generator is named here.", _FORMAT_HELP, path, place)
-        for kind, row in elements:
-            rows = len(network.branches if kind == "branch" else network.gens)
-            if not 1 <= row <= rows:
-                remedy = f"Elements go by their row in the case: {kind}:1 to {kind}:{rows}."
-                raise InputError(f"The case has no {kind}:{row}.", remedy, path, place)
-        name = printable(name) or "+".join(f"{kind}:{row}" for kind, row in sorted(set(elements)))
-        named.setdefault(name, set()).update(elements)
+    lookup = Elements(network)
+    for count, (place, name, text) in enumerate(_entries(path)):
+        if count >= MAX_CONTINGENCIES:
+            raise InputError(
+                f"There are over {MAX_CONTINGENCIES:,} entries.", "Split the file.", path
+            )
+        try:
+            elements = _elements(text, lookup)
+        except InputError as error:
+            raise InputError(error.problem, error.remedy, path, place) from None
+        keys = dict.fromkeys(_KEYS[kind](network, row) for kind, row in sorted(elements))
+        named.setdefault(printable(name) or "+".join(keys), set()).update(elements)
     return [
-        Contingency(name, _rows(elements, "branch"), _rows(elements, "gen"))
+        Contingency(name, *(_rows(elements, kind) for kind in _KEYS))
         for name, elements in named.items()
     ]
 
 
 def _rows(elements: set[Element], kind: str) -> tuple[int, ...]:
-    return tuple(sorted(row - 1 for of_kind, row in elements if of_kind == kind))
+    return tuple(sorted(row for of_kind, row in elements if of_kind == kind))
+
+
+def _elements(text: str, lookup: Elements) -> set[Element]:
+    text = plain(text)
+    if rest := _ELEMENT.sub("", text).strip(_BETWEEN):
+        remedy = "Write each like branch:12, branch:4-5#1, gen:3 or shunt:106."
+        raise InputError(f"{quoted(rest)} is not a branch, a generator or a shunt.", remedy)
+    if not (found := _ELEMENT.findall(text)):
+        raise InputError("No branch or generator is named here.", _FORMAT_HELP)
+    elements = set()
+    for word, numbers, identifier in found:
+        kind = "gen" if word.startswith(("gen", "unit")) else word if word == "shunt" else "branch"
+        rows = _found(lookup, kind, [int(one) for one in re.split("[-–]", numbers)], identifier)
+        elements |= {(kind, row) for row in rows}
+    return elements
+
+
+def _found(lookup: Elements, kind: str, numbers: list[int], identifier: str) -> tuple[int, ...]:
+    network, first = lookup.network, numbers[0]
+    if len(numbers) > 1 and kind != "branch":
+        raise InputError(f"A {kind} has one bus, not {len(numbers)}.", "List each on its own.")
+    if kind == "shunt":
+        return lookup.shunts(first, identifier)
+    if len(numbers) > 1 or identifier:
+        is_branch = kind == "branch"
+        return lookup.branch(numbers, identifier) if is_branch else (lookup.gen(first, identifier),)
+    rows = len(network.branches if kind == "branch" else network.gens)
+    if not 1 <= first <= rows:
+        remedy = f"A number alone is the row in the case: {kind}:1 to {kind}:{rows}."
+        raise InputError(f"The case has no {kind}:{first}.", remedy)
+    return network.whole(first - 1) if kind == "branch" else (first - 1,)
 
 
 def _role(heading: str) -> str | None:
     return _ROLES.get(re.sub(r"[\W_]", "", plain(heading)))
 
 
-def _entries(path: Path, network: Network) -> Iterator[Entry]:
+def _entries(path: Path) -> Iterator[Entry]:
     if is_delimited(path):
         lines = [
             (number, line)
@@ -88,31 +130,19 @@ def _entries(path: Path, network: Network) -> Iterator[Entry]:
             if line.strip(_BETWEEN) and not line.lstrip().startswith(("#", "%"))
         ]
         if lines and _LISTED.search(lines[0][1]):
-            return _listed_entries(path, lines)
+            return _listed_entries(lines)
     vocabulary = Vocabulary(knows=lambda text: _role(text) is not None, numeric=lambda _: False)
-    return _tabled_entries(read_sheet(path, vocabulary), network)
+    return _tabled_entries(read_sheet(path, vocabulary))
 
 
-def _listed_entries(path: Path, lines: list[tuple[int, str]]) -> Iterator[Entry]:
+def _listed_entries(lines: list[tuple[int, str]]) -> Iterator[Entry]:
     """A file without headings: on each line an optional name, then elements."""
     for number, line in lines:
         start = found.start() if (found := _LISTED.search(line)) else 0
-        place = f"line {number}"
-        yield place, line[:start].strip(_BETWEEN), _elements(line[start:], path, place)
+        yield f"line {number}", line[:start].strip(_BETWEEN), line[start:]
 
 
-def _elements(text: str, path: Path, place: str) -> list[Element]:
-    text = plain(text)
-    if rest := _ELEMENT.sub("", text).strip(_BETWEEN):
-        remedy = "Write each like branch:12 or gen:3."
-        raise InputError(f"{quoted(rest)} is not a branch or a generator.", remedy, path, place)
-    return [
-        ("gen" if word.startswith(("gen", "unit")) else "branch", int(row))
-        for word, row in _ELEMENT.findall(text)
-    ]
-
-
-def _tabled_entries(sheet: Sheet, network: Network) -> Iterator[Entry]:
+def _tabled_entries(sheet: Sheet) -> Iterator[Entry]:
     if sheet.ends_with_total:
         raise sheet.error("This row is a total, not a contingency.", "Delete it.", len(sheet) - 1)
     cells: dict[str, list[str]] = {}
@@ -124,7 +154,6 @@ def _tabled_entries(sheet: Sheet, network: Network) -> Iterator[Entry]:
         cells[role] = sheet.text(column).fill_null("").to_list()
     if "row" in cells and "type" not in cells and "name" not in cells:
         cells["name"] = cells.pop("row")
-    circuits = _circuits(network) if cells.keys() & {"from", "to"} else {}
     for index, number in enumerate(sheet.row_numbers.tolist()):
         row, place = (
             defaultdict(str, {role: of[index] for role, of in cells.items()}),
@@ -133,46 +162,15 @@ def _tabled_entries(sheet: Sheet, network: Network) -> Iterator[Entry]:
         if "name" in cells and not row["name"]:
             remedy = "Give each row its contingency's name, also where it repeats the row above."
             raise InputError("The name is empty.", remedy, sheet.path, place)
-        rows = [("branch", row["branch"]), ("gen", row["gen"]), (row["type"], row["row"])]
+        rows = [*((kind, row[kind]) for kind in _KEYS), (row["type"], row["row"])]
         if row["type"] and not _ELEMENT.search(row["elements"]):
             rows.append((row["type"], row.pop("elements")))
         spelled = [f"{kind}:{_number(one)}" for kind, cell in rows for one in _ITEM.findall(cell)]
-        elements = _elements(" ".join([row["elements"], *spelled]), sheet.path, place)
         if row["from"] or row["to"]:
-            elements.append(("branch", _by_ends(row, circuits, sheet.path, place) + 1))
-        yield place, row["name"], elements
+            start, end, circuit = (_number(row[role]) for role in ("from", "to", "circuit"))
+            spelled.append(f"branch:{start}-{end}#{circuit.replace(' ', '')}".removesuffix("#"))
+        yield place, row["name"], " ".join([row["elements"], *spelled])
 
 
 def _number(cell: str) -> str:
-    return str(whole_number(plain(cell)) or cell)
-
-
-def _circuits(network: Network) -> dict[frozenset[str], list[int]]:
-    """The branch rows between each pair of bus numbers, in the case's order."""
-    numbers = network.buses.number.astype(str)
-    ends = zip(numbers[network.branches.from_bus], numbers[network.branches.to_bus], strict=True)
-    circuits = defaultdict(list)
-    for row, pair in enumerate(ends):
-        circuits[frozenset(pair)].append(row)
-    return circuits
-
-
-def _by_ends(
-    row: dict[str, str], circuits: dict[frozenset[str], list[int]], path: Path, place: str
-) -> int:
-    start, end, circuit = (_number(row[role]) for role in ("from", "to", "circuit"))
-    rows = circuits.get(frozenset((start, end)))
-    between = f"between buses {quoted(start)} and {quoted(end)}"
-    if not rows:
-        raise InputError(f"The case has no branch {between}.", file=path, place=place)
-    choices = {str(order): one for order, one in enumerate(rows, 1)}
-    if not circuit and len(rows) == 1:
-        return rows[0]
-    if circuit not in choices:
-        raise InputError(
-            f"The circuits {between} are {some(list(choices))}, in the case's order.",
-            "Give one of them in a circuit column.",
-            path,
-            place,
-        )
-    return choices[circuit]
+    return cell if (number := whole_number(plain(cell))) is None else str(number)

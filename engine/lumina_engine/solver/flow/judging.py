@@ -123,7 +123,7 @@ class Judge:
             voltage_node=nodes,
             voltage=_ranges(buses.vmin[bus], buses.vmax[bus], settings.voltage_tolerance, vm),
             per_intact_voltage=per_intact,
-            change=np.zeros((len(nodes), 2)) + self.change_pct[bus] / 100,
+            change=np.ascontiguousarray(self.change_pct[:, bus] / 100),
             angle_line=lines,
             angle=_ranges(
                 angle[lines, 1], angle[lines, 0], np.radians(settings.angle_tolerance), lead
@@ -131,9 +131,14 @@ class Judge:
         )
 
     def _greatest_changes(self) -> Floats:
-        """[bus, 2]: how far an outage may lower and raise each voltage, in percent."""
+        """[scenario, bus, 2]: how far an outage may lower and raise each voltage, in percent."""
         given = self.settings.max_voltage_change_pct
-        return np.full((len(self.network.buses), 2), np.inf if given is None else given)
+        buses, intact = self.network.buses, self.scenarios.intact
+        pct = np.full((len(self.ratings), len(buses), 2), np.inf if given is None else given)
+        if intact is None or buses.max_drop is None:
+            return pct
+        before = np.fmax(intact.point.vm, 1e-3)[..., None]
+        return np.minimum(pct, 100 * np.c_[buses.max_drop, buses.max_rise] / before)
 
     def _listed(self, run: Run, scenario: Ints) -> list[Limits]:
         circuit, buses, branches = self.circuit, self.network.buses, self.network.branches
@@ -154,7 +159,10 @@ class Judge:
                 low, high = buses.vmin[element], buses.vmax[element]
             else:
                 family, element = Family.VOLTAGE_CHANGE, circuit.nodes.bus[item]
-                value, (low, high) = 100 * value, (self.change_pct[element] * [-1, 1]).T
+                value, (low, high) = (
+                    100 * value,
+                    (self.change_pct[scenario[row], element] * [-1, 1]).T,
+                )
             tables.append(_violations(row, family, element, value, low, high))
         return tables
 

@@ -35,7 +35,7 @@ class Criteria(NamedTuple):
     voltage_node: Ints  # the nodes whose voltage counts
     voltage: Floats  # [scenario, item, range]
     per_intact_voltage: Floats  # [scenario, item]; 0 where there is none
-    change: Floats  # [item, 2]: the greatest drop and rise, as shares of the intact voltage
+    change: Floats  # [scenario, item, 2]: the greatest drop and rise, as shares of the intact one
     angle_line: Ints  # the lines that have an angle limit
     angle: Floats  # [scenario, item, range]
 
@@ -99,6 +99,7 @@ def judge(
 
     lowest = highest = change = nothing
     ranges, per_intact = criteria.voltage[scenario], criteria.per_intact_voltage[scenario]
+    greatest = criteria.change[scenario]
     for k in range(len(criteria.voltage_node)):
         node = criteria.voltage_node[k]
         vm = get(state, 2 * node + 1)
@@ -112,7 +113,7 @@ def judge(
         if per_intact[k] > 0:
             moved = vm * per_intact[k] - 1.0
             change = _highest(change, masked + abs(moved), node)
-            past = masked + _outside(moved, -criteria.change[k, 0], criteria.change[k, 1])
+            past = masked + _outside(moved, -greatest[k, 0], greatest[k, 1])
             if any_less(0.0, past):
                 excess = larger(past, excess)
                 _list(found, rows, scratch, VOLTAGE_CHANGE, node, moved, past)

@@ -83,3 +83,14 @@ def rows(net: Any, table: str) -> Iterator[Row]:
 
 def text(value: Any) -> str:
     return "" if value is None else f"{value:.15g}" if isinstance(value, float) else str(value)
+
+
+def save_net(net: Any, folder: Path) -> Path:
+    """A network in memory goes through a file, so that it gets the same reading and checks."""
+    if not isinstance(net, pandapower.pandapowerNet):
+        problem = f"A case cannot be of the type {type(net).__name__}."
+        raise InputError(problem, "Give a file's path, a sample's name or a pandapower network.")
+    stem = re.sub(r"\W+", "_", text(net.name))[:60].strip("_") or "network"
+    path = folder / f"{stem}.json"
+    path.write_bytes(pandapower.to_json(net).encode())
+    return path
