@@ -29,7 +29,7 @@ from lumina_engine.solver.starts.multistart import FIRST_STARTS, best_of, furthe
 from lumina_engine.solver.starts.warm import prepare_warm_starts
 
 # Concave shares: from the first, optima may be several; from the second, they are usually many.
-SEVERAL_OPTIMA, MANY_OPTIMA = 0.08, 0.9
+SEVERAL_OPTIMA, MANY_OPTIMA = 0.05, 0.9
 LEAST_EARNINGS = 1e-3  # of the cost: losses that earn less cannot make another optimum much cheaper
 
 
@@ -154,7 +154,7 @@ class _Batch:
         earlier, self._objective[rows] = self._objective[rows], np.inf
         self._keep(rows, best.solution, best.attempt)
         self._objective[rows[np.isnan(earlier) & ~best.solution.solved]] = np.nan
-        self._is_doubtful[rows] = ~best.is_unanimous | (self._concave_share[rows] > MANY_OPTIMA)
+        self._is_doubtful[rows] = ~best.is_confirmed | (self._concave_share[rows] > MANY_OPTIMA)
         self._is_doubtful[rows] |= is_lower(earlier, best.solution.out.objective)
         self.from_given_point(rows)
 

@@ -29,7 +29,7 @@ class Start(NamedTuple):
 class Best(NamedTuple):
     solution: Solution
     attempt: Ints
-    is_unanimous: Bools  # every start led to this optimum
+    is_confirmed: Bools  # two starts or more led to this optimum, and none to another
 
 
 def _continued(level: float, formulation: Formulation, conditions: Conditions) -> Iterate:
@@ -48,13 +48,13 @@ def _high_voltage(formulation: Formulation, conditions: Conditions) -> Iterate:
 
 
 def _random(index: int, formulation: Formulation, conditions: Conditions) -> Iterate:
-    """Starts come in pairs, on opposite sides of the flat one. Every other pair has prices too."""
+    """Starts come in pairs, on opposite sides of the flat one. Some have prices, or a weak barrier."""
     circuit, random = formulation.circuit, np.random.default_rng(index // 2)
     sign, band = (-1) ** index, np.median(circuit.nodes.vmax - circuit.nodes.vmin)
     rise, lam_p, lam_q = sign * circuit.smoothed(random.normal(size=(3, len(circuit.node))))
     p_share, q_share = 0.5 + sign * random.uniform(-0.5, 0.5, (2, len(circuit.network.gens)))
     point = _point(formulation, conditions, band / 2 * rise, p_share, q_share)
-    start = fresh_start(formulation, conditions, point, gap=3.0, room=0.1)
+    start = fresh_start(formulation, conditions, point, gap=0.03 if index // 2 % 3 == 2 else 3.0, room=0.1)
     if index // 2 % 2:
         start.x[:, 4 * circuit.node + LAM_P], start.x[:, 4 * circuit.node + LAM_Q] = (
             3 * lam_p,
@@ -85,15 +85,16 @@ FLAT = Start(Attempt.FLAT, fresh_start)
 FIRST_STARTS = (
     FLAT,
     Start(Attempt.SMALL_BARRIER, partial(fresh_start, gap=0.01, room=0.1)),
-    Start(Attempt.HEAVIER_LOAD, partial(_continued, 1.25)),
+    Start(Attempt.HEAVIER_LOAD, partial(_continued, 1.5)),
 )
 
 
 def further_starts(nodes: int) -> list[Start]:
     count = int(np.clip(RANDOM_START_NODES // nodes, *RANDOM_STARTS))
     return [
+        Start(Attempt.LARGE_BARRIER, partial(fresh_start, gap=10.0, room=0.1)),
         Start(Attempt.LIGHTER_LOAD, partial(_continued, 0.85)),
-        Start(Attempt.HEAVIER_LOAD, partial(_continued, 2.0)),
+        Start(Attempt.HEAVIER_LOAD, partial(_continued, 2.5)),
         Start(Attempt.HIGH_VOLTAGE, _high_voltage),
         *(Start(Attempt.RANDOM, partial(_random, index)) for index in range(count)),
     ]
@@ -104,7 +105,7 @@ def best_of(
 ) -> Best:
     """Each row's lowest optimum. Of starts that tie, the first counts."""
     best: Outputs | None = None
-    attempt, agreeing = np.zeros((2, len(conditions)), dtype=np.int64)
+    attempt, solved, agreeing = np.zeros((3, len(conditions)), dtype=np.int64)
     for start, out in zip(
         starts, _outcomes(formulation, conditions, settings, starts), strict=True
     ):
@@ -113,13 +114,14 @@ def best_of(
             best.objective[:], best.iterations[:] = np.nan, 0
         better = is_lower(out.objective, best.objective)
         agreeing += np.isfinite(out.objective) & ~is_lower(best.objective, out.objective)
+        solved += np.isfinite(out.objective)
         iterations = best.iterations + out.iterations
         for kept, offered in zip(best, out, strict=True):
             kept[better] = offered[better]
         best.iterations[:], attempt[better], agreeing[better] = iterations, start.attempt, 1
     assert best is not None
     solution = Solution(formulation, conditions, formulation.inputs(conditions), best)
-    return Best(solution, attempt, agreeing == len(starts))
+    return Best(solution, attempt, (agreeing == solved) & (agreeing > 1))
 
 
 def is_lower(objective: Floats, other: Floats) -> Bools:
