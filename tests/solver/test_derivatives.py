@@ -1,6 +1,7 @@
 """The kernels' gradient, matrix and factor, against finite differences and dense algebra."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -10,12 +11,13 @@ from lumina_engine.io.samples import find_case
 from lumina_engine.network.state import Conditions
 from lumina_engine.solver import symbolic
 from lumina_engine.solver.circuit import Circuit
-from lumina_engine.solver.formulation import Formulation, MonitoredLimits
+from lumina_engine.solver.formulation import Formulation, MonitoredLimits, Softness
 from lumina_engine.solver.kernels.kkt import linearise
 from lumina_engine.solver.kernels.lanes import entry, get, put, sin_cos
 from lumina_engine.solver.kernels.newton_step import direction, factorise
 from lumina_engine.solver.kernels.program import LAM_P, LAM_Q, OBJECTIVE, VA, VM
 from lumina_engine.solver.kernels.stream import enter
+from lumina_engine.solver.problems.loadability import load_growth
 from lumina_engine.solver.starts.cold import fresh_start
 from lumina_engine.solver.symbolic import matrix_entry
 
@@ -41,7 +43,7 @@ def call(program, batch, lanes, stage):
 class Probe:
     """case14 with shifters, a switched shunt and curved costs, at a random interior iterate."""
 
-    def __init__(self, seed):
+    def __init__(self, seed, extras=(), soft=False):
         case, random = read_case(find_case("case14")), np.random.default_rng(seed)
         costs = tuple(replace(c, coefficients=(1.0, 20.0, 0.05, 1e-4)) for c in case.gens.p_cost)
         case = replace(
@@ -53,7 +55,8 @@ class Probe:
         )
         circuit = Circuit(case)
         monitor = MonitoredLimits(thermal=np.arange(20) % 4 > 0, angle=np.arange(20) % 3 > 0)
-        formulation = Formulation(circuit, circuit.equipment.priced, monitor)
+        softness = Softness(np.where(np.arange(14) % 2, 50, np.inf), 20, 30) if soft else None
+        formulation = Formulation(circuit, circuit.equipment.priced, monitor, extras, softness)
         loads = Conditions.of(case)
         self.program, self.nodes = formulation.program, len(circuit)
         self.batch, self.lanes, _ = formulation.prepare(loads, fresh_start(formulation, loads))
@@ -75,7 +78,9 @@ class Probe:
         residual, h = work.residual[:, 0].copy(), work.h[:, 0].copy()
         pinned = pin @ (self.x[self.is_angle] - self.program.nodes.reference_angle) ** 2 / 2
         balances = self.x[self.is_multiplier] @ residual[self.is_multiplier]
-        return np.r_[work.metrics[OBJECTIVE, 0] + balances + self.z @ h + pinned, residual, h]
+        return np.r_[
+            work.metrics[OBJECTIVE, 0] + balances + self.z[: len(h)] @ h + pinned, residual, h
+        ]
 
     def differences(self):
         columns = []
@@ -129,6 +134,34 @@ def test_the_factor_gives_the_newton_step_and_counts_the_saddles(probe):
     probe.run(3)
     assert probe.lanes.step.x[:, 0] == pytest.approx(dx, rel=1e-4, abs=1e-4)
     assert probe.lanes.step.s[:, 0] == pytest.approx(-h - probe.s - slopes @ dx, abs=1e-3)
+
+
+def test_load_growth_has_its_gradient_and_its_newton_step():
+    probe = Probe(seed=2, extras=(partial(load_growth, 0.5),))
+    test_the_residual_is_the_gradient_of_the_lagrangian(probe)
+    test_the_factor_gives_the_newton_step_and_counts_the_saddles(probe)
+
+
+def test_soft_limits_take_the_newton_step_of_the_program_with_explicit_excesses():
+    """A soft limit is h - e + s = 0 with e >= 0 at a price w, so e's multiplier is y = w - z."""
+    probe, target = Probe(seed=3, soft=True), 0.3
+    _, hessian, slopes = probe.differences()
+    residual, h = np.split(probe.conditions()[1:], [len(probe.x)])
+    (s, e), (z, y) = (np.split(part.copy(), [len(h)]) for part in (probe.s, probe.z))
+    soft = np.eye(len(h))[:, probe.program.monitored.soft_rows]
+    assert 0 < len(e) < len(h)
+
+    # The unknowns are dx and dz, once ds and de are taken from s z = target and e y = target.
+    matrix = np.block([[hessian, slopes.T], [slopes, -np.diag(s / z + soft @ (e / y))]])
+    step = np.linalg.solve(matrix, -np.r_[residual, h + target / z - soft @ (target / y)])
+    dx, dz = np.split(step, [len(probe.x)])
+    probe.run(2)
+    probe.lanes.step.s[:, 0] = target / probe.z
+    probe.run(3)
+    ds, de = np.split(probe.lanes.step.s[:, 0], [len(h)])
+    assert probe.lanes.step.x[:, 0] == pytest.approx(dx, rel=1e-4, abs=1e-4)
+    assert probe.lanes.step.z[:, 0] == pytest.approx(np.r_[dz, -soft.T @ dz], rel=1e-4, abs=1e-3)
+    assert h + slopes @ dx - soft @ (e + de) + s + ds == pytest.approx(0, abs=1e-3)
 
 
 def test_sines_and_cosines_are_exact_to_rounding(probe):

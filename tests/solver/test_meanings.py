@@ -1,17 +1,22 @@
 """Prices, causes, the two views of an infeasible scenario, and the rarer parts of the model."""
 
 from dataclasses import fields, replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from lumina_engine.arrays import take
+from lumina_engine.io.cases.reader import read_case
+from lumina_engine.network.loop_flow import loop_driver
 from lumina_engine.network.model import DcLines, Polynomial, Shunts
 from lumina_engine.network.physics import mismatch
 from lumina_engine.network.state import Conditions
 from lumina_engine.solver.opf_solver import OpfSolver
 from lumina_engine.solver.results import Cause, Family, Verdict
 from lumina_engine.study.definition import open_study
+
+CASES = Path(__file__).with_name("cases")
 
 
 def changed(case, table, **columns):
@@ -158,6 +163,43 @@ def test_a_tripped_shunt_is_the_case_without_it(five_buses, bmax):
     expected = [optimum(five_buses).cost[0], optimum(case).cost[0]]
     assert expected[0] > 1.0005 * expected[1]
     assert OpfSolver(case).optimise(rows).cost == pytest.approx(expected, rel=2e-5)
+
+
+def test_loop_flow_that_no_shedding_cures_is_infeasible():
+    case = read_case(CASES / "shifter_in_loop.m")
+    found = assessment(case)
+    assert (found.verdict[0], found.cause[0]) == (Verdict.INFEASIBLE, Cause.THERMAL)
+    assert not len(found.relief.row)
+    assert set(found.violated.family) == {Family.THERMAL}
+    assert {loop_driver(case, branch) for branch in found.violated.element} == {5}
+    assert loop_driver(case, 0) is None  # it lies in no loop
+
+
+def test_a_grid_with_no_mvar_is_short_of_mvar():
+    case = read_case(CASES / "no_mvar_source.m")
+    for charging in (0.0, 0.02):
+        found = assessment(changed(case, "branches", b={0: charging}))
+        assert (found.verdict[0], found.cause[0]) == (Verdict.INFEASIBLE, Cause.REACTIVE)
+        assert (list(found.violated.family), list(found.violated.limit)) == ([Family.GEN_Q], [0])
+        assert found.violated.value[0] == pytest.approx(11 - 110 * charging, abs=0.2)
+        assert found.stressed.vm.max() < 1.061
+
+
+def test_a_second_reference_bus_in_an_island_holds_no_angle():
+    assert optimum(read_case(CASES / "two_references.m")).cost[0] == pytest.approx(
+        1494.59, abs=0.02
+    )
+
+
+@pytest.mark.parametrize("x", [1e-5, 1e-8, 0.0])
+def test_a_branch_of_next_to_no_impedance_joins_its_buses(five_buses, x):
+    tied, short = (
+        changed(five_buses, "branches", r={4: 0}, x={4: value}, b={4: 0}) for value in (x, 1e-4)
+    )
+    loads = Conditions.of(tied)
+    found = OpfSolver(tied, loads).assess(loads)
+    assert found.optimum.cost == pytest.approx(optimum(short).cost, rel=1e-4)
+    assert np.abs(mismatch(tied, loads, found.optimum.point)).max() < 1e-3
 
 
 def test_placeholder_loads_in_the_case_do_not_narrow_the_units():

@@ -48,13 +48,14 @@ def _high_voltage(formulation: Formulation, conditions: Conditions) -> Iterate:
 
 
 def _random(index: int, formulation: Formulation, conditions: Conditions) -> Iterate:
-    """Starts come in pairs, on opposite sides of the flat one. Some have prices, or a weak barrier."""
+    """These come in pairs, either side of the flat start. Some have prices or a weak barrier."""
     circuit, random = formulation.circuit, np.random.default_rng(index // 2)
     sign, band = (-1) ** index, np.median(circuit.nodes.vmax - circuit.nodes.vmin)
     rise, lam_p, lam_q = sign * circuit.smoothed(random.normal(size=(3, len(circuit.node))))
     p_share, q_share = 0.5 + sign * random.uniform(-0.5, 0.5, (2, len(circuit.network.gens)))
     point = _point(formulation, conditions, band / 2 * rise, p_share, q_share)
-    start = fresh_start(formulation, conditions, point, gap=0.03 if index // 2 % 3 == 2 else 3.0, room=0.1)
+    gap = 0.03 if index // 2 % 3 == 2 else 3.0
+    start = fresh_start(formulation, conditions, point, gap, room=0.1)
     if index // 2 % 2:
         start.x[:, 4 * circuit.node + LAM_P], start.x[:, 4 * circuit.node + LAM_Q] = (
             3 * lam_p,
