@@ -123,7 +123,7 @@ class Judge:
             voltage_node=nodes,
             voltage=_ranges(buses.vmin[bus], buses.vmax[bus], settings.voltage_tolerance, vm),
             per_intact_voltage=per_intact,
-            change=np.ascontiguousarray(self.change_pct[:, bus] / 100),
+            change=np.ascontiguousarray(self.change_pct[:, bus].reshape(count, -1) / 100),
             angle_line=lines,
             angle=_ranges(
                 angle[lines, 1], angle[lines, 0], np.radians(settings.angle_tolerance), lead

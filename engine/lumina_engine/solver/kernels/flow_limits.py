@@ -35,7 +35,7 @@ class Criteria(NamedTuple):
     voltage_node: Ints  # the nodes whose voltage counts
     voltage: Floats  # [scenario, item, range]
     per_intact_voltage: Floats  # [scenario, item]; 0 where there is none
-    change: Floats  # [scenario, item, 2]: the greatest drop and rise, as shares of the intact one
+    change: Floats  # [scenario, 2 item]: greatest drop and rise, as shares of the intact voltage
     angle_line: Ints  # the lines that have an angle limit
     angle: Floats  # [scenario, item, range]
 
@@ -113,7 +113,7 @@ def judge(
         if per_intact[k] > 0:
             moved = vm * per_intact[k] - 1.0
             change = _highest(change, masked + abs(moved), node)
-            past = masked + _outside(moved, -greatest[k, 0], greatest[k, 1])
+            past = masked + _outside(moved, -greatest[2 * k], greatest[2 * k + 1])
             if any_less(0.0, past):
                 excess = larger(past, excess)
                 _list(found, rows, scratch, VOLTAGE_CHANGE, node, moved, past)
