@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from lumina_app.tui.background import Job
+from lumina_app.tui.map.geometry import Geometry
 from lumina_app.tui.messages import without_options
 from lumina_app.tui.words import duration
 from lumina_engine.errors import InputError
@@ -58,7 +59,8 @@ class Session:
         self.results = Results(nothing.drop(_UNSEEN), {}, 0, notes)
         self._study = screening and screening.study
         self._rankings: dict[object, tuple[int, pl.DataFrame]] = {}
-        self._changing, self._opening = RLock(), RLock()
+        self._geometry: Geometry | None = None
+        self._changing, self._opening, self._laying_out = RLock(), RLock(), RLock()
 
     @classmethod
     def of_screening(cls, screening: Screening) -> "Session":
@@ -86,6 +88,11 @@ class Session:
         with self._opening:
             self._study = self._study or Run(self.folder).study
             return self._study
+
+    def geometry(self) -> Geometry:
+        with self._laying_out:
+            self._geometry = self._geometry or Geometry.of(self.study.case)
+            return self._geometry
 
     def run(self, solvable: bool = False) -> Run:
         """What is saved now. Sharing one study keeps its solver ready."""

@@ -38,17 +38,19 @@ async def test_start(tour):
 
 
 async def test_run(tour, ramp):
-    await tour([ramp], SMALL, scenarios="", problems="2", buses="3", branches="4", help="?")
+    await tour(
+        [ramp], SMALL, scenarios="", map="2", problems="3", buses="4", branches="5", help="?"
+    )
 
 
 async def test_scenario(tour, ramp):
-    stops = {"diagram": "2", "voltages": "3", "dispatch": "5", "prices": "6", "loading": "4"}
+    stops = {"diagram": "3", "voltages": "4", "dispatch": "6", "prices": "7", "loading": "5"}
     await tour([ramp], SMALL, infeasible="enter", ok="escape end enter", **stops)
 
 
 async def test_outages(tour, outages):
-    await tour([outages], SMALL, scenarios="", ranking="2")
+    await tour([outages], SMALL, scenarios="", ranking="3")
 
 
 async def test_large(tour, ramp):
-    await tour([ramp], LARGE, problems="2", scenarios="1", what_if="end enter w 9 9 enter")
+    await tour([ramp], LARGE, problems="3", scenarios="1", what_if="end enter w 9 9 enter")

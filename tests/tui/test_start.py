@@ -214,7 +214,7 @@ async def test_names_are_never_read_as_markup_or_terminal_codes(console, town):
     run = lumina_app.screen(town, "[u]loads.csv", model="none")
     async with console(run.folder) as operator:
         assert "[u]loads.csv" in operator.screen
-        for keys in ([], ["2"], ["1", "enter"]):
+        for keys in ([], ["3"], ["1", "enter"]):
             await operator.press(*keys)
             assert "[b]x[/i]" in operator.screen
             assert "\x1b" not in operator.screen

@@ -12,6 +12,7 @@ from lumina_app.tui.export import EVERYTHING, FLAGGED, Offer
 from lumina_app.tui.keys import KeyBar
 from lumina_app.tui.messages import unusual_options
 from lumina_app.tui.run import rankings
+from lumina_app.tui.run.map import RunMapPane
 from lumina_app.tui.run.model import FINE_TUNE_HELP, ModelPane
 from lumina_app.tui.run.ranking_pane import RankingPane
 from lumina_app.tui.run.scenarios import ScenariosPane
@@ -53,7 +54,7 @@ class RunScreen(StudyScreen):
         session = self.session
         panes = [RankingPane(session, *kinds) for kinds in rankings.tabs_for(session.record)]
         yield TopBar(session.title)
-        yield self.tabs(self.scenarios, *panes, self.model)
+        yield self.tabs(self.scenarios, RunMapPane(session), *panes, self.model)
         yield KeyBar()
 
     def on_mount(self) -> None:
@@ -145,6 +146,7 @@ class RunScreen(StudyScreen):
 
     def _prepare(self) -> None:
         ahead(self, lambda: self.session.prepare(outage=False))
+        ahead(self, self.session.geometry)
 
     def _leave(self) -> None:
         app_of(self).jobs.cancel()

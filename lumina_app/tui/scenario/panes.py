@@ -31,7 +31,7 @@ from lumina_app.tui.widgets.table import Table
 from lumina_app.tui.words import Mark, Tone, bar, number, toned
 from lumina_engine.study import LIMITING
 
-_NO_POINT = "The solver found no operating point to show."
+NO_POINT = "The solver found no operating point to show."
 _STAGES = {
     "serving_load": Mark("✗", "breaks", "error"),
     "before_redispatch": Mark("✗", "breaks at first", "accent"),
@@ -180,7 +180,7 @@ class ListingPane(ScenarioPane):
                 self.query_one(Chart).draw(partial(listing.chart, rows))
             order = [*_blamed_first(self.subject, listing.family), listing.worst_first]
             rows = rows.sort(order, nulls_last=True, maintain_order=True)
-        self.table.show(rows, listing.empty if self.view else _NO_POINT)
+        self.table.show(rows, listing.empty if self.view else NO_POINT)
 
 
 def _blamed_first(subject: Subject, family: str) -> list[pl.Expr]:

@@ -15,7 +15,9 @@ from textual.widgets import Static
 from lumina_app.tui.background import Lane, ahead, complain
 from lumina_app.tui.export import EVERYTHING, FLAGGED, Offer
 from lumina_app.tui.keys import KeyBar
+from lumina_app.tui.map.panel import MapPanel
 from lumina_app.tui.scenario import panes
+from lumina_app.tui.scenario.map import ScenarioMapPane
 from lumina_app.tui.scenario.subject import Subject, gather
 from lumina_app.tui.scenario.verification import VerificationPane
 from lumina_app.tui.scenario.views import View, bus_of
@@ -58,6 +60,7 @@ class ScenarioScreen(StudyScreen):
         listings = panes.VOLTAGES, panes.LOADING, panes.DISPATCH, panes.PRICES
         self._details = [
             panes.LimitsPane(),
+            ScenarioMapPane(session),
             self._diagram,
             *map(panes.ListingPane, listings),
             self._checked_rows,
@@ -126,6 +129,7 @@ class ScenarioScreen(StudyScreen):
         self._show()
 
     @on(Table.Chosen)
+    @on(MapPanel.Opened)
     def action_locate(self) -> None:
         if self.view and (element := self._element()):
             self._diagram.centre, self._diagram.stale = bus_of(self.view.network, *element), True

@@ -106,7 +106,7 @@ class Pane(TabPane):
 class TabbedScreen(Screen[None]):
     AUTO_FOCUS = ""
     BINDINGS: ClassVar[list[BindingType]] = [
-        *(Binding(str(n), f"tab({n})", f"Tab {n}", show=False) for n in range(1, 9)),
+        *(Binding(str(n), f"tab({n})", f"Tab {n}", show=False) for n in range(1, 10)),
         Binding("x", "stop", "Stop", tooltip="Cancel the latest job in the top bar."),
     ]
 

@@ -96,6 +96,12 @@ class Table(ScrollView, can_focus=True):
         self._given = pl.DataFrame()
         self._take(self._given, from_top=True)
 
+    def go_to(self, **values: object) -> None:
+        """Puts the cursor on the first row that has them."""
+        same = pl.all_horizontal(pl.col(name) == value for name, value in values.items())
+        if (cursor := self.frame.select(same.arg_true().first()).item()) is not None:
+            self._point_at(cursor)
+
     def action_move(self, rows: int) -> None:
         cursor = min(max(self.cursor + rows, 0), max(len(self.frame) - 1, 0))
         if cursor != self.cursor:
