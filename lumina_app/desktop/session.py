@@ -1,10 +1,12 @@
 """What each window runs: the interactive application, talking to the server over its pipes."""
 
 import os
+import sys
 
 from textual.drivers.web_driver import WebDriver
 
 from lumina_app.tui import launch
+from lumina_engine.processes import private_stdin
 
 
 class WindowDriver(WebDriver):
@@ -15,4 +17,5 @@ class WindowDriver(WebDriver):
 
 
 if __name__ == "__main__":
+    sys.__stdin__ = private_stdin()  # type: ignore[misc, assignment]  # Textual reads keys from it
     launch(driver=WindowDriver)

@@ -10,6 +10,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Thread
 
+from lumina_engine.processes import DETACHED
+
 # These can show a page in a window with no tabs or address bar.
 _APP_BROWSERS = ("chromium", "chromium-browser", "google-chrome", "microsoft-edge", "brave-browser")
 
@@ -27,9 +29,7 @@ def opened_window(address: str) -> Iterator[None]:
         if program := next(filter(None, map(shutil.which, _APP_BROWSERS)), None):
             quiet = subprocess.DEVNULL
             command = [program, f"--app={page.as_uri()}", "--window-size=1400,900"]
-            subprocess.Popen(
-                command, stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True
-            )
+            subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet, **DETACHED)
         else:
             Thread(target=webbrowser.open, args=[page.as_uri()], daemon=True).start()
         yield

@@ -16,7 +16,7 @@ from threading import Event, Timer
 from typing import IO, Any
 
 from lumina_engine.network.model import Network
-from lumina_engine.processes import child_environment, module_command
+from lumina_engine.processes import DETACHED, child_environment, module_command
 from lumina_engine.verify.reported_row import ReportedRow
 from lumina_engine.verify.result import Check
 
@@ -81,7 +81,7 @@ class PandapowerProcess:
             stderr=subprocess.DEVNULL,
             # pandapower would spend longer compiling its helpers than it spends in them.
             env=child_environment(NUMBA_DISABLE_JIT="1"),
-            start_new_session=True,  # Ctrl-C is the parent's to handle
+            **DETACHED,
         )
         if self._stopped:
             self._process.kill()

@@ -2,10 +2,10 @@
 
 import os
 import pickle
-import sys
 from threading import Thread
 
 from lumina_engine.errors import InputError
+from lumina_engine.processes import private_stdin
 from lumina_engine.surrogate.training.events import Failed, Progress
 from lumina_engine.surrogate.training.job import send
 
@@ -13,10 +13,11 @@ from lumina_engine.surrogate.training.job import send
 def main() -> None:
     parent = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # so that no library's printing reaches the pipe
-    job = pickle.load(sys.stdin.buffer)
+    orders = private_stdin()
+    job = pickle.load(orders)
 
     def end_with_parent() -> None:
-        os.read(0, 1)
+        os.read(orders.fileno(), 1)
         os._exit(0)
 
     Thread(target=end_with_parent, daemon=True).start()
