@@ -34,10 +34,11 @@ def test_a_run_of_format_1(tmp_path):
 def test_a_run_of_format_1_keeps_every_value_in_todays_columns():
     run = lumina_app.open_run(STORED / "run-1")
     assert (run.record.dispatch, run.record.options.allow_lost_load) == ("optimal", float("inf"))
-    for name, today in columns.STORED.items():
+    assert run.actions().is_empty() and set(run.scenarios()["dispatch"]) == {"optimal"}
+    for name in ("scenarios", "limits", "relief"):
         stored = pl.read_parquet(STORED / "run-1" / name / "000000.parquet")
         opened = pl.concat(run.spans(name)).collect()
-        assert opened.schema == columns.schema(today)
+        assert opened.schema == columns.schema(columns.STORED[name])
         assert opened.select(stored.columns).rows() == stored.rows()
 
 

@@ -28,9 +28,11 @@ STYLES = {
 
 def show_summary(run: Run) -> None:
     summary = summarise(run)
-    heading = Group(Text(summary.title, "bold"), summary.headline)
+    heading = Group(
+        Text(f"{summary.title} · {run.record.dispatch} dispatch", "bold"), summary.headline
+    )
     notes = [Text(note, "dim" if note in summary.method else "yellow") for note in summary.notes]
-    closing = Group(*filter(None, [summary.agreement]), *notes)
+    closing = Group(*filter(None, [summary.agreement if summary.predicted else None]), *notes)
     show(heading, *(_findings(summary) if summary.rows else ()), closing)
     saved = f"{counted(summary.rows, 'row')} in {run.record.seconds:,.1f} s, saved to {run.folder}"
     stdout().print(printable(saved), style="dim", soft_wrap=True)
@@ -82,9 +84,8 @@ def _verdicts(summary: Summary) -> Group:
                 Text(bar, STYLES[verdict]),
                 _gloss(summary, verdict),
             )
-    broken = [f"{name} in {n:,}" for name, n in summary.families[["name", "scenarios"]].iter_rows()]
-    when = "With nothing shed or re-dispatched" if with_outages else "With all load served"
-    return Group(grid, *([f"{when}, limits break: {', '.join(broken)}."] if broken else []))
+    broken = [f"{name}, {n:,}" for name, n in summary.families[["name", "scenarios"]].iter_rows()]
+    return Group(grid, *([f"Limits that break, by rows: {'; '.join(broken)}."] if broken else []))
 
 
 def _gloss(summary: Summary, verdict: str) -> str:
@@ -98,8 +99,8 @@ def _gloss(summary: Summary, verdict: str) -> str:
     return {
         "ok": f"even with {margin}" if with_margin else "",
         "tight": f"cannot take {margin}",
-        "needs_action": "re-dispatch cures it",
-        "load_lost": "the outage cuts off load",
+        "needs_action": "re-dispatch cures it" if options.redispatch else "a limit breaks",
+        "load_lost": "load is cut off",
         "collapse": "no power flow exists",
         "infeasible": f"cause: {causes}" if causes else "",
         "unresolved": "the solver reached no conclusion",
@@ -127,7 +128,7 @@ def _outages(summary: Summary, serious: pl.DataFrame) -> Table:
     grid = table("Worst outages", *([">rows"] if several else []), found)
     grid.columns[0].max_width, grid.columns[-1].header_style = 24, "not bold dim"
     for row in serious.head(SHOWN).to_dicts():
-        verdict = next(name for name in ("infeasible", "needs_action", "tight") if row[name])
+        verdict = next(name for name in reversed(STYLES) if row[name] and name != "unresolved")
         cells = [in_brief(row["reason"])]
         if several:
             cells = [f"{row['new']:,}", f"{printable(row['worst_scenario'])}: {cells[0]}"]

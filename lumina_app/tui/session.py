@@ -55,7 +55,7 @@ class Session:
         self.instead = "Preparing the solver…" if screening else "Nothing has been screened."
         self.checked_rows: dict[int, VerificationResult] = {}
         nothing = pl.DataFrame(schema=schema(SCENARIOS | VERIFICATION))
-        notes = (*record.notes, *method_notes(record.options))
+        notes = (*record.notes, *method_notes(record.options, record.dispatch))
         self.results = Results(nothing.drop(_UNSEEN), {}, 0, notes)
         self._study = screening and screening.study
         self._rankings: dict[object, tuple[int, pl.DataFrame]] = {}

@@ -49,7 +49,16 @@ def test_csv_and_json_have_a_row_a_scenario_in_order(cli):
 @pytest.mark.parametrize(
     ("line", "expected"),
     [
-        (RAMP, ["of 13 scenarios are flagged", "MW short", "Overloads", "Rating A", "saved to"]),
+        (
+            RAMP,
+            [
+                "of 13 scenarios are flagged",
+                "MW short",
+                "Overloads",
+                "Optimal dispatch",
+                "saved to",
+            ],
+        ),
         ("screen case14 --model none", ["The scenario is not flagged", "Loads can rise"]),
         (
             "screen case30 --outages n-1 --model none",

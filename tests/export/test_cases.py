@@ -56,7 +56,7 @@ def test_matpower_finds_the_same_cost_and_voltages(grid, outages, variant, tmp_p
 
 
 def test_a_case_holds_its_loads_outage_and_emergency_ratings(variant, tmp_path):
-    run = screen(variant(""), scale=(0.5, 0.8, 2), outages="n-1", model="none")
+    run = screen(variant(""), scale=(0.5, 0.8, 2), outages="n-1", outage_costs=True, model="none")
     (row,) = run.find("80%/branch:3")
     path = run.export(tmp_path / "hour.m", [row]).path
     case = read_case(path)

@@ -18,7 +18,7 @@ def outages():
 
 @pytest.fixture
 def small_chunks(monkeypatch):
-    monkeypatch.setattr(record, "_CHUNK_ROWS", (40, 40))
+    monkeypatch.setattr(record, "_chunk_rows", lambda study: 40)
 
 
 @pytest.fixture

@@ -27,7 +27,7 @@ STUDY = {"scale": (0.7, 1.1, 10), "outages": "n-1", "model": "none"}
 COMMAND = [
     sys.executable,
     "-c",
-    "from lumina_engine.results import record; record._CHUNK_ROWS = (40, 40);"
+    "from lumina_engine.results import record; record._chunk_rows = lambda study: 40;"
     "from lumina_app.cli import main; main()",
     *("screen", "case30", "--scale", "0.7:1.1:10", "--outages", "n-1", "--model", "none"),
 ]

@@ -26,7 +26,9 @@ def test_problems_of_a_time_series_have_hours_and_energy(feeder):
 
 
 def test_counts_are_those_of_the_long_tables(outages):
-    overloads = Counter(outages.violations().filter(kind="branch")["element"])
+    overloads = Counter(
+        outages.violations().filter(kind="branch").unique(["row", "element"])["element"]
+    )
     assert (
         dict(outages.branches().filter(pl.col("violations") > 0)["branch", "violations"].rows())
         == overloads

@@ -24,7 +24,8 @@ def test_ok_tight_and_infeasible_match_the_hand_answer(feeder):
     assert (short["cause"], short["families"], short["cost"]) == ("thermal", "thermal", None)
     assert short["worst_bus"] in (2, 7)
     assert short["worst_branch"] in (1, 2)
-    assert short["reason"].startswith("30.0 MW short at bus")
+    assert short["reason"].startswith("Overload of branch 1 (1–2), and 1 more.")
+    assert "Curing it takes shedding 30.0 MW, mostly at bus 2." in short["reason"]
     assert "carries 125.0 % of its rating, and 1 more limit breaks." in short["reason"]
 
 
@@ -73,16 +74,20 @@ def test_a_case_without_ratings_or_costs_says_so(feeder):
     assert "cost" in notes
 
 
-def test_outages_use_rating_b_and_lost_load_flags_nothing(feeder):
+def test_outages_use_rating_b_and_lost_load_is_flagged(feeder):
     def verdicts(**options):
         rows = rows_of(feeder(rate_b=101), outages="n-1", **options)
         return {row["outage"]: row for row in rows}
 
     rows = verdicts()
     assert rows["branch:1"]["verdict"] == "ok"  # 1 % from its limit: outages take no margin
-    assert (rows["branch:3"]["verdict"], rows["branch:3"]["lost_load_mw"]) == ("ok", 10)
+    assert (rows["branch:3"]["verdict"], rows["branch:3"]["lost_load_mw"]) == ("load_lost", 10)
     assert rows["branch:3"]["min_vm"] > 0.9
-    assert rows["branch:3"]["reason"].endswith("Cuts off 10.0 MW of load.")
+    assert rows["branch:3"]["reason"] == "Cuts off 10.0 MW of load."
+    assert verdicts(allow_lost_load=9.9)["branch:3"]["verdict"] == "load_lost"
+    allowed = verdicts(allow_lost_load=10)["branch:3"]
+    assert allowed["verdict"] == "ok"
+    assert allowed["reason"] == "Meets every limit. Cuts off 10.0 MW of load."
     assert verdicts(margin=3)["branch:1"]["verdict"] == "tight"
     strict = verdicts(rating="a")["branch:1"]
     assert (strict["intact_verdict"], strict["change"]) == ("ok", "new")
@@ -102,12 +107,16 @@ def test_limits_that_an_outage_makes_stricter_are_named(feeder):
 
 
 def test_an_outage_is_compared_with_the_intact_grid(feeder):
-    run = screen(feeder(), pl.DataFrame({"scale": [1.5]}), outages="n-1", model="none")
+    loads = pl.DataFrame({"pd_2": [140], "pd_7": [0]})
+    run = screen(feeder(), loads, outages="n-1", model="none")
     change = dict(run.scenarios().select("outage", "change").iter_rows())
     assert (change[None], change["branch:1"], change["branch:3"]) == (None, "worse", "same")
     broken = run.violations().filter(family="thermal")
-    assert broken.filter(outage="branch:1")["change"].to_list() == ["worse"]
-    assert set(broken.filter(outage="branch:3")["change"]) == {"same"}
+    assert broken.filter(outage="branch:1")["change"].to_list() == ["worse", "worse"]
+    assert broken.filter(outage="branch:1")["intact_value"][0] == pytest.approx(70, abs=0.01)
+    assert set(broken.filter(outage="branch:3")["stage", "change"].rows()) == {
+        ("serving_load", "same")
+    }
 
 
 def test_needs_action_has_the_state_before_redispatch(outages):
@@ -116,8 +125,8 @@ def test_needs_action_has_the_state_before_redispatch(outages):
     assert len(overloaded)
     assert (overloaded["before_loading_pct"] > 100).all()
     assert (overloaded["max_loading_pct"] < 100.001).all()
-    assert (overloaded["moved_mw"] > 0).all()
-    assert overloaded["reason"].str.contains("^Before re-dispatch branch .* cures it").all()
+    assert (overloaded["moved_mw"] >= 0).all()
+    assert overloaded["reason"].str.contains("^Overload: branch .* cures? it").all()
 
 
 def test_a_lost_unit_does_not_overload_the_slack_units_own_line(tmp_path):
@@ -134,13 +143,15 @@ def test_a_lost_unit_does_not_overload_the_slack_units_own_line(tmp_path):
     row = screen(case, outages="n-1", model="none").scenarios().filter(outage="gen:2")
     assert row["verdict"].item() == "ok"
     assert row["before_loading_pct"].item() == pytest.approx(100 / 1.1, abs=0.5)
-    assert row["moved_mw"].item() == pytest.approx(0, abs=0.01)
+    assert row["moved_mw"].item() is None
 
 
 def test_relief_in_several_places_names_a_limit_beside_the_first():
     peak = screen("case118", "case118_year", model="none").summary().worst.row(0, named=True)
-    assert peak["reason"].startswith("24.7 MW short at bus 76 and 2 other buses")
-    assert ": bus 76 is at its lower voltage limit and branch 139 (89–90) is" in peak["reason"]
+    assert peak["reason"].startswith(
+        "Low voltage at bus 76, and 3 overloads. "
+        "Curing it takes shedding 24.7 MW, mostly at bus 76."
+    )
 
 
 @pytest.mark.parametrize("name", ["ramp", "outages"])
@@ -163,7 +174,7 @@ def test_relief_by_bus_adds_up_to_the_row(ramp):
 def test_rows_solved_again_are_the_stored_ones(outages):
     rows = [0, 5, 49, 60, 96, 143]
     again = pl.concat(batch.tables.scenarios for batch in outages.solve(rows)).sort("row")
-    same = ["row", "outage", "verdict", "cost", "shed_mw", "moved_mw", "change"]
+    same = ["row", "outage", "verdict", "shed_mw", "moved_mw", "change", "families", "min_vm"]
     assert_frame_equal(again[same], outages.scenarios(rows)[same], check_exact=True)
 
 

@@ -16,7 +16,7 @@ from lumina_engine.network.islands import islands, slack_buses
 from lumina_engine.network.model import BusKind, Network
 from lumina_engine.network.state import Conditions
 from lumina_engine.results.spreadsheet import csv_text
-from lumina_engine.study.batch_solver import Solved
+from lumina_engine.study.solved import Solved
 
 INDEX = "index.csv"
 _INDEXED = ("file", "scenario", "outage", "verdict", "evidence", "verification", "cost", "reason")
@@ -67,7 +67,10 @@ def _file_stem(line: dict[str, Any], digits: int) -> str:
 
 def _text(selection: Selection, name: str, line: dict[str, Any], solved: Solved, place: int) -> str:
     assessment = solved.proof
-    if assessment.optimum.solved[place]:
+    wants_optimum = solved.baseline is not None and solved.study.options.outage_costs
+    if assessment.before.solved[place] and not wants_optimum:
+        point, holds = assessment.before.point, "those of the power flow, before any action"
+    elif assessment.optimum.solved[place]:
         point, holds = assessment.optimum.point, "the least-cost dispatch"
         if line["cost"] is not None:
             holds += f", at {line['cost']:.4f} $/h"

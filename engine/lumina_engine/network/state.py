@@ -57,6 +57,13 @@ class Point:
     def __len__(self) -> int:
         return len(self.va)
 
+    def or_else(self, other: "Point") -> "Point":
+        """Each scenario's point, or the other's where it has none."""
+        missing = np.isnan(self.vm[:, :1])
+        pairs = ((name, own, getattr(other, name)) for name, own in vars(self).items())
+        known = {n: np.where(missing, b, a) for n, a, b in pairs if not (a is None or b is None)}
+        return replace(self, **known)
+
     @classmethod
     def unknown(cls, network: Network, rows: int) -> "Point":
         sizes = [len(network.buses)] * 2 + [len(network.gens)] * 2 + [len(network.dc_lines)] * 3

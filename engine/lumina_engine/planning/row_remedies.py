@@ -11,7 +11,7 @@ from lumina_engine.planning.additions import RELATIVE_COST, listed
 from lumina_engine.solver.circuit import Circuit
 from lumina_engine.solver.problems.reinforcement import Addition, Reinforcement, prices_of
 from lumina_engine.solver.results import Verdict
-from lumina_engine.study.batch_solver import Solved
+from lumina_engine.study.solved import Solved
 
 _OFFERS = {
     "Reactive support": (Addition.SUPPLY_MVAR, Addition.ABSORB_MVAR),

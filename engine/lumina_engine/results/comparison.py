@@ -12,8 +12,8 @@ from lumina_engine.network.labels import counted
 from lumina_engine.results import rankings
 from lumina_engine.results.case_differences import edits, element_keys
 from lumina_engine.results.run import Run
+from lumina_engine.study.base_cases import WORSE_BY
 from lumina_engine.study.columns import KIND
-from lumina_engine.study.findings import WORSE_BY
 
 _SIDES = ("before", "after")
 _MEASURES = ("row", "verdict", "evidence", "cause", "load_mw", "cost", "shed_mw", "headroom_pct")

@@ -3,7 +3,7 @@
 run.json          the record
 inputs/           the case file as given, the sweep and the contingencies
 elements.parquet  the elements' names; written last of the inputs
-limits/, relief/, audits/, scenarios/    a file a chunk; the one in scenarios/ commits it
+limits/, relief/, actions/, audits/, scenarios/    a file a chunk; the one in scenarios/ commits it
 capacity/         a hosting or transfer run's answers, a file a chunk
 verification.parquet
 """
@@ -41,7 +41,17 @@ CAPACITY = "capacity"
 _NETWORK, _MONITOR = "network.npz", "monitor.json"
 _LOCK = ".screening.lock"
 # In the order of removal, so that a crash part-way leaves an empty run rather than a broken one.
-_CONTENT = (VERIFICATION, CAPACITY, "scenarios", "limits", "relief", "audits", ELEMENTS, "inputs")
+_CONTENT = (
+    VERIFICATION,
+    CAPACITY,
+    "scenarios",
+    "limits",
+    "relief",
+    "actions",
+    "audits",
+    ELEMENTS,
+    "inputs",
+)
 
 
 def chunk_file(folder: Path, table: str, chunk: int) -> Path:
@@ -142,7 +152,7 @@ def _stored_case(inputs: Path, path: Path, record: Record) -> Network:
 def save_chunk(folder: Path, chunk: int, tables: Tables, audit: dict[str, Any] | None) -> None:
     if audit is not None:
         _write(chunk_file(folder, "audits", chunk), json.dumps(audit).encode())
-    for name in ("limits", "relief", "scenarios"):
+    for name in ("limits", "relief", "actions", "scenarios"):
         save_table(chunk_file(folder, name, chunk), getattr(tables, name))
 
 

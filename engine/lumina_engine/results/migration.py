@@ -7,6 +7,8 @@ import polars as pl
 from lumina_engine.study import columns
 from lumina_engine.study.options import Options
 
+TABLES_OF_FORMAT_1 = ("scenarios", "limits", "relief")
+
 
 def record_of_format_1(content: dict[str, Any]) -> dict[str, Any]:
     """With the options that say what release 0.1 always did, so that its rows solve as they did."""
@@ -19,6 +21,8 @@ def record_of_format_1(content: dict[str, Any]) -> dict[str, Any]:
 
 def table_of_format_1(table: pl.LazyFrame, name: str) -> pl.LazyFrame:
     """Verdicts and families are matched by name, and the columns that came later are empty."""
+    if name == "scenarios":
+        table = table.with_columns(dispatch=pl.lit("optimal", columns.DISPATCH))
     stored = table.collect_schema()
 
     def upgraded(column: str, dtype: pl.DataType) -> pl.Expr:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 import polars as pl
 
 from lumina_engine.results.run import Run
-from lumina_engine.study.columns import BROKEN, LIMITING, VERDICT, unit_of_family
+from lumina_engine.study.columns import BROKEN, FAMILY_NAME, LIMITING, VERDICT, unit_of_family
 
 # A bus's price spikes when it is the highest, and this many times the load-weighted mean.
 PRICE_SPIKE = 2.0
@@ -28,29 +28,29 @@ def problems(run: Run) -> pl.DataFrame:
     """One line for each limit that breaks, or that is foremost in ending a tight row's headroom."""
     width, hours = run.record.width, run.record.hours_per_row
     scenarios = run.spans("scenarios")
+    verdicts = ["infeasible", "needs_action", "tight", "load_lost", "collapse"]
 
     def measure(limits: pl.LazyFrame) -> pl.LazyFrame:
         rows = next(scenarios).select("row", "shed_mw", "headroom_pct")
         leads_intact = (pl.col("rank") == 0) & (pl.col("row") % width == 0)
+        # An infeasible row can break a limit twice: in its power flow, and with all load served.
+        once = pl.struct(*_PROBLEM, "row").is_first_distinct()
         return (
             limits.filter(_broken | (_limiting & (_verdict == "tight")))
             .join(rows, on="row")
             .with_columns(
-                *(
-                    _verdict.eq(name).alias(name)
-                    for name in ("tight", "needs_action", "infeasible")
-                ),
-                scenarios=True,
-                new=_new,
-                fresh=_fresh,
+                *((once & _verdict.eq(name)).alias(name) for name in verdicts),
+                scenarios=once,
+                new=once & _new,
+                fresh=once & _fresh,
                 hours=pl.struct(*_PROBLEM, pl.col("row") // width).is_first_distinct(),
-                shed_mwh=pl.when(leads_intact).then("shed_mw"),
+                shed_mwh=pl.when(leads_intact, _stage == "serving_load").then("shed_mw"),
                 severity=pl.coalesce("excess", -pl.col("headroom_pct")),
                 worst_row="row",
             )
         )
 
-    counts = ["scenarios", "new", "infeasible", "needs_action", "tight"]
+    counts = ["scenarios", "new", *verdicts]
     worst = ["value", "limit", "excess", "worst_row"]
     sums = [*counts, "fresh", "hours", "shed_mwh"]
     table = _tally(run, "limits", measure, _PROBLEM, sums, worst=worst)
@@ -147,7 +147,11 @@ def families(run: Run) -> pl.DataFrame:
     table = table.group_by("family").agg(
         pl.sum("scenarios"), pl.len().cast(pl.Int64).alias("elements"), pl.max("excess")
     )
-    table = table.select(_family.cast(pl.String).alias("name"), pl.all(), unit=unit_of_family())
+    table = table.select(
+        _family.replace_strict(FAMILY_NAME, return_dtype=pl.String).alias("name"),
+        pl.all(),
+        unit=unit_of_family(),
+    )
     return _ranked(table, ["scenarios"], ["family"])
 
 
@@ -155,7 +159,7 @@ def contingencies(run: Run) -> pl.DataFrame:
     """Each outage over all the scenarios, with the reason of its worst row."""
     verdicts = list(VERDICT.categories)
     highs = ["lost_load_mw", "shed_mw", "before_loading_pct", "before_excess_pu", "moved_mw"]
-    size = pl.coalesce(relief_total(), before_redispatch(), 0.0)
+    size = trouble_size().fill_null(0.0)
     grade = _verdict.to_physical() % verdicts.index("unresolved") + len(verdicts) * _new
 
     def measure(table: pl.LazyFrame) -> pl.LazyFrame:
@@ -228,11 +232,17 @@ def relief_total() -> pl.Expr:
     return pl.col("shed_mw") + pl.col("surplus_mw") + pl.col("relief_mvar")
 
 
+def trouble_size() -> pl.Expr:
+    """Puts the rows of one verdict in order."""
+    lost = pl.when(_verdict == "load_lost").then("lost_load_mw")
+    return pl.coalesce(relief_total(), "collapse_pct", lost, before_redispatch())
+
+
 def before_redispatch() -> pl.Expr:
     """How hard an outage hits, as a loading. Having no power flow is worse than any overload."""
     voltage = 100 + pl.col("before_excess_pu") / _PU_A_PERCENT
-    no_flow = pl.when(_verdict == "needs_action", pl.col("before_min_vm").is_null())
-    return no_flow.then(1e9).otherwise(pl.max_horizontal("before_loading_pct", voltage))
+    no_flow = (_verdict == "needs_action") & pl.col("before_min_vm").is_null()  # format 1
+    return pl.when(no_flow).then(1e9).otherwise(pl.max_horizontal("before_loading_pct", voltage))
 
 
 def _spikes() -> pl.Expr:
@@ -252,7 +262,7 @@ def _by_element(run: Run, kind: str, **highs: pl.Expr) -> pl.DataFrame:
             "element",
             violations=once(_broken),
             new=once(_broken & _new),
-            fresh=_broken & _fresh,
+            fresh=once(_broken & _fresh),
             limiting=_limiting,
             binding=binds,
             priced=priced,

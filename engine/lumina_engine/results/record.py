@@ -22,6 +22,7 @@ KIND, FORMAT = "lumina-app run", 2
 
 # A chunk is some seconds of work, whatever the grid: the most that a crash can lose.
 _CHUNK_BUS_ROWS, _CHUNK_ROWS = 4_000_000, (128, 32_768)
+_OUTAGES_A_SCENARIO = 16  # most outage rows are only a power flow, so many take an OPF's time
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,6 @@ class Record:
         settings = options.to_json() | dict.fromkeys(BY_CONTENT)
         if study.monitor:
             settings["monitor"] = study.monitor.to_json()
-        fewest, most = _CHUNK_ROWS
         return cls(
             case=study.case.name,
             case_file=study.case_file.name,
@@ -62,7 +62,7 @@ class Record:
             dispatch=study.dispatch,
             model=model,
             notes=input_notes(study),
-            chunk_rows=min(max(_CHUNK_BUS_ROWS // len(study.case.buses), fewest), most),
+            chunk_rows=_chunk_rows(study),
             identity={
                 "case": fingerprint(study.case),
                 "sweep": study.sweep.digest,
@@ -138,6 +138,14 @@ class Record:
 
 def is_run(folder: str | Path) -> bool:
     return _content(Path(folder)) is not None
+
+
+def _chunk_rows(study: Study) -> int:
+    """Whole scenarios, unless one is several chunks' worth."""
+    fewest, most = _CHUNK_ROWS
+    bus_rows = _CHUNK_BUS_ROWS * (_OUTAGES_A_SCENARIO if study.contingencies else 1)
+    rows = min(max(bus_rows // len(study.case.buses), fewest), most)
+    return rows if study.width > 4 * rows else max(rows // study.width, 1) * study.width
 
 
 def _content(folder: Path) -> dict[str, Any] | None:

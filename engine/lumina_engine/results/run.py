@@ -18,8 +18,9 @@ from lumina_engine.network.model import Network
 from lumina_engine.results import folder, migration
 from lumina_engine.results.record import FILE_NAME, Record
 from lumina_engine.study import columns
-from lumina_engine.study.batch_solver import Solved, batch_solver_of
+from lumina_engine.study.batch_solver import batch_solver_of
 from lumina_engine.study.definition import Study
+from lumina_engine.study.solved import Solved
 
 Rows = Sequence[int] | Ints | pl.Series | None
 
@@ -51,7 +52,7 @@ class Run:
 
     @property
     def network(self) -> Network:
-        return self.study.case
+        return self.study.network
 
     @cached_property
     def names(self) -> pl.DataFrame:
@@ -96,6 +97,10 @@ class Run:
     def relief(self, rows: Rows = None) -> pl.DataFrame:
         buses = self.names.filter(pl.col("kind") == "bus").select("name", bus="element")
         return self._labelled(self._table("relief", rows), rows, buses, ["bus"])
+
+    def actions(self, rows: Rows = None) -> pl.DataFrame:
+        """What each row's least corrective action changes."""
+        return self._labelled(self._table("actions", rows), rows, self.names, ["kind", "element"])
 
     def find(self, scenario: str, outage: str | None = None) -> list[int]:
         """The rows of a scenario's label, or of an outage, or the one row of `label/outage`."""
@@ -184,7 +189,8 @@ class Run:
         return self._chunks(table, touched).filter(pl.col("row").is_in(wanted.implode()))
 
     def _chunks(self, table: str, chunks: Iterable[int]) -> pl.LazyFrame:
-        if stored := sorted(set(chunks).intersection(self.chunks)):
+        kept = self.record.format > 1 or table in migration.TABLES_OF_FORMAT_1
+        if kept and (stored := sorted(set(chunks).intersection(self.chunks))):
             found = self._scan_files([folder.chunk_file(self.folder, table, c) for c in stored])
             return migration.table_of_format_1(found, table) if self.record.format == 1 else found
         return columns.empty(table).lazy()

@@ -92,11 +92,13 @@ class Summary:
 
 
 def summarise(run: Run) -> Summary:
-    tally = pl.concat(_tally(span) for span in run.spans("scenarios"))
+    tally = pl.concat(
+        _tally(span, run.record.options.allow_lost_load) for span in run.spans("scenarios")
+    )
     by_cause = tally.filter(_verdict == "infeasible").drop_nulls("cause").group_by("cause")
     causes = by_cause.agg(pl.sum("n")).sort("n", "cause", descending=[True, False])
     record = run.record
-    method = method_notes(record.options)
+    method = method_notes(record.options, record.dispatch)
     return Summary(
         run=run,
         title=record.title,
@@ -127,8 +129,8 @@ def worst_first(scenarios: pl.DataFrame) -> pl.DataFrame:
             )
         )
     )
-    headroom = pl.when(_verdict != "needs_action").then(-pl.col("headroom_pct"))
-    size = pl.coalesce(rankings.relief_total(), headroom, rankings.before_redispatch())
+    headroom = pl.when(_verdict.is_in(["ok", "tight"])).then(-pl.col("headroom_pct"))
+    size = pl.coalesce(headroom, rankings.trouble_size())
     as_intact = pl.col("change").eq_missing("same")
     # The model is as sure of a mild overload as of a severe one, so its load tells them apart.
     likely = pl.when(~_solved).then(-_risk.round(2)), pl.when(~_solved).then(-pl.col("load_mw"))
@@ -140,7 +142,8 @@ def count(tally: pl.DataFrame, *conditions: pl.Expr) -> int:
     return int(tally.filter(True, *conditions)["n"].sum())
 
 
-def _tally(table: pl.LazyFrame) -> pl.DataFrame:
+def _tally(table: pl.LazyFrame, allowed_lost_mw: float) -> pl.DataFrame:
+    lost = pl.col("lost_load_mw")
     gap = 100 * (pl.col("predicted_cost") / pl.col("cost") - 1).abs()
     gap = pl.when(gap.is_finite()).then(gap)
     return (
@@ -153,7 +156,7 @@ def _tally(table: pl.LazyFrame) -> pl.DataFrame:
             outage=pl.col("outage").is_not_null(),
             foreseen=_risk >= FLAGGED_RISK,
             only_voltage=(_verdict == "needs_action") & (pl.col("families") == "voltage"),
-            loses_load=pl.col("lost_load_mw") > 0,
+            loses_load=(lost > 0) & (lost <= allowed_lost_mw),
         )
         .agg(n=pl.len().cast(pl.Int64), gap_sum=gap.sum(), gap_count=gap.count().cast(pl.Int64))
         .collect()
@@ -170,9 +173,9 @@ def _headline(run: Run, tally: pl.DataFrame) -> str:
             return f"the {noun} is {'' if some else 'not '}{word}"
         verb = "is" if some <= 1 else "are"
         text = f"{f'{some:,}' if some else 'none'} of {counted(total, noun)} {verb} {word}"
-        if surplus := count(tally, which, _surplus):
-            text += f" ({surplus:,} for surplus generation)"
-        return text
+        kinds = {"for lost load": _verdict == "load_lost", "for surplus generation": _surplus}
+        apart = [f"{n:,} {why}" for why, kind in kinds.items() if (n := count(tally, which, kind))]
+        return f"{text} ({', '.join(apart)})" if apart else text
 
     if not len(run):
         return "Nothing has been screened yet."
@@ -213,7 +216,7 @@ def _findings_notes(run: Run, tally: pl.DataFrame) -> list[str]:
             missed = missed_at_most([Audit(**audit) for audit in audits])
             text += f" With 95 % confidence, at most {missed:,} of them would be flagged."
         else:
-            text += " Nothing is proved; --confirm all does that."
+            text += " Nothing is solved; --confirm all does that."
         if unseen := count(tally, ~_solved, pl.col("out_of_range")):
             text += f" The model has seen nothing like {unseen:,} of them."
         notes.append(text)
@@ -229,6 +232,13 @@ def _findings_notes(run: Run, tally: pl.DataFrame) -> list[str]:
             f"In {counted(voltage, 'outage case')} only voltages break. They are held to the "
             "case's own limits: if more is allowed after an outage, give --emergency-voltage."
         )
-    if count(tally, pl.col("loses_load")):
-        notes.append("Load that an outage cuts off flags nothing: verdicts are for the rest.")
+    if allowed := count(tally, pl.col("loses_load")):
+        notes.append(
+            f"In {counted(allowed, 'row')} load is cut off, and flags nothing: "
+            + (
+                "release 0.1 judged only the rest."
+                if record.format == 1
+                else "--allow-lost-load allows it."
+            )
+        )
     return notes

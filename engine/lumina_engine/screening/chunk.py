@@ -15,9 +15,12 @@ from lumina_engine.screening.predictions import ChunkPredictions
 from lumina_engine.screening.progress import Tracker
 from lumina_engine.screening.workers import Workers
 from lumina_engine.solver.results import Verdict
+from lumina_engine.study.base_cases import BaseCases
 from lumina_engine.study.batch_solver import BatchSolver
 from lumina_engine.study.definition import LANES, Study
-from lumina_engine.study.findings import BaseCases, Columns, Findings, stacked
+from lumina_engine.study.findings import Columns, Findings, stacked
+
+_FLOWS_A_SOLVE = 16  # a batch of power flows takes this many times the rows of a batch of OPFs
 
 
 class Chunk:
@@ -33,8 +36,8 @@ class Chunk:
         self._study, self._rows, self._workers, self._tracker = study, rows, workers, tracker
         self._predictions = predictions
         self._baseline: BaseCases | None = None
-        self._batches: list[Future[Findings]] = []
-        self._intact: list[Findings] = []
+        self._batches: list[Future[Any]] = []
+        self._found: list[Findings] = []
         self._taken = np.zeros(len(rows), bool)
         self._flagged = np.zeros(len(rows), bool)
 
@@ -56,26 +59,26 @@ class Chunk:
             self._tracker.add(None, predictions.of(self._rows[~self._taken]))
 
     def finish(self) -> tuple[Findings | None, Columns | None]:
-        parts = [*self._intact, *(batch.result() for batch in self._batches)]
-        findings = self._with_headroom(Findings.joined(parts)) if parts else None
+        for batch in self._batches:
+            batch.result()
+        findings = self._with_headroom(Findings.joined(self._found)) if self._found else None
         if self._predictions and not self._predictions.done():
             self._tracker.stage = "Waiting for the model"
         return findings, self._predictions.result().columns if self._predictions else None
 
     def _solve_intact(self) -> None:
         """The first scenario may have begun in the chunk before, which then stores its row."""
-        rows, first, workers = self._rows, self._rows[0], self._workers
+        rows, workers = self._rows, self._workers
         intact = np.unique(rows - rows % self._study.width)
-        size = self._batch_size(len(intact))
         batches = [
-            workers.submit(workers.ask, BatchSolver.find_baseline, intact[start : start + size])
-            for start in range(0, len(intact), size)
+            workers.submit(workers.ask, BatchSolver.find_baseline, batch)
+            for batch in self._cut(intact, workers.batch_rows)
         ]
         findings, baselines = zip(*(batch.result() for batch in batches), strict=True)
         self._baseline = BaseCases.joined(baselines)
         self._taken = ~self._study.is_outage(rows)
         if self._taken.any():
-            self._intact = [self._report(Findings.joined(findings).from_row(first))]
+            self._report(Findings.joined(findings).without(intact[intact < rows[0]]))
 
     def _confirm(self, places: Ints) -> Bools:
         first = len(self._batches)
@@ -87,7 +90,8 @@ class Chunk:
     def _hand_out(self, rows: Ints) -> None:
         """In input order until the predictions arrive, and from then on riskiest first."""
         self._taken[rows - self._rows[0]] = True
-        ordered, size = False, self._batch_size(len(rows))
+        rows = self._left_by_power_flows(rows)
+        ordered, size = False, self._batch_size(len(rows), self._workers.batch_rows)
         while len(rows):
             if not ordered and (predictions := self._ready_predictions()):
                 risk = predictions.prediction.risk[rows - self._rows[0]]
@@ -95,20 +99,44 @@ class Chunk:
             batch, rows = rows[:size], rows[size:]
             self._batches.append(self._workers.submit(self._solve, batch))
 
-    def _batch_size(self, count: int) -> int:
+    def _left_by_power_flows(self, rows: Ints) -> Ints:
+        """Most outage rows need nothing more, and those that do then fill whole batches."""
+        options, workers = self._study.options, self._workers
+        if self._baseline is None or options.outage_costs or options.outage_margin:
+            return rows
+        size = _FLOWS_A_SOLVE * workers.batch_rows
+        batches = [workers.submit(self._screen, batch) for batch in self._cut(rows, size)]
+        self._batches += batches
+        if not options.redispatch:
+            return rows[:0]
+        return np.concatenate([rows[:0], *(batch.result() for batch in batches)])
+
+    def _cut(self, rows: Ints, most: int) -> list[Ints]:
+        size = self._batch_size(len(rows), most)
+        return [rows[start : start + size] for start in range(0, len(rows), size)]
+
+    def _batch_size(self, count: int, most: int) -> int:
         """Equal batches, the same number for every thread."""
         threads = self._workers.threads
-        batches = ceil(count / (self._workers.batch_rows * threads)) * threads
+        batches = ceil(count / (most * threads)) * threads
         return ceil(count / (LANES * batches)) * LANES if count else LANES
 
-    def _solve(self, rows: Ints) -> Findings:
-        return self._report(self._workers.ask(BatchSolver.find, rows, self._baseline))
+    def _screen(self, rows: Ints) -> Ints:
+        assert self._baseline is not None
+        findings, left = self._workers.ask(BatchSolver.screen, rows, self._baseline.only_for(rows))
+        self._report(findings)
+        return np.asarray(left)
 
-    def _report(self, findings: Findings) -> Findings:
+    def _solve(self, rows: Ints) -> None:
+        baseline = self._baseline and self._baseline.only_for(rows)
+        self._report(self._workers.ask(BatchSolver.find, rows, baseline))
+
+    def _report(self, findings: Findings) -> None:
         rows, predictions = findings.scenarios["row"], self._ready_predictions()
-        self._flagged[rows - self._rows[0]] = findings.scenarios["verdict"] != Verdict.OK
-        self._tracker.add(findings, predictions.of(rows) if predictions else None)
-        return findings
+        if len(rows):
+            self._found.append(findings)
+            self._flagged[rows - self._rows[0]] = findings.scenarios["verdict"] != Verdict.OK
+            self._tracker.add(findings, predictions.of(rows) if predictions else None)
 
     def _ready_predictions(self) -> ChunkPredictions | None:
         return (
@@ -122,11 +150,16 @@ class Chunk:
         if not len(ok):
             return findings
         ok = ok[np.argsort(table["row"][ok])]
-        heaviest, dearest = (
-            ok[np.argsort(-table[stress][ok], kind="stable")[: LANES // 2]]
-            for stress in ("load_mw", "max_price")
-        )
-        chosen, workers = np.union1d(heaviest, dearest), self._workers
+        workers = self._workers
+        if self._study.dispatch == "scheduled":
+            closest = workers.submit(workers.ask, BatchSolver.closest_at_schedule, table["row"][ok])
+            chosen = ok[np.isin(table["row"][ok], closest.result())]
+        else:
+            heaviest, dearest = (
+                ok[np.argsort(-table[stress][ok], kind="stable")[: LANES // 2]]
+                for stress in ("load_mw", "max_price")
+            )
+            chosen = np.union1d(heaviest, dearest)
         measured = workers.submit(workers.ask, BatchSolver.find_headroom, table["row"][chosen])
         table["headroom_pct"][chosen], limiting = measured.result()
         return findings._replace(limits=stacked([findings.limits, limiting]))

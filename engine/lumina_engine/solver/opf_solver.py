@@ -11,13 +11,15 @@ from functools import cached_property
 
 import numpy as np
 
-from lumina_engine.arrays import Floats, Ints, overwrite, take
+from lumina_engine.arrays import Ints, overwrite, take
 from lumina_engine.network.model import Network
 from lumina_engine.network.state import Conditions, Point
+from lumina_engine.solver.blank import assessment_of
 from lumina_engine.solver.circuit import Circuit
+from lumina_engine.solver.flow_results import FlowResult
 from lumina_engine.solver.kernels.lanes import WIDTH
-from lumina_engine.solver.limits import NO_LIMITS, Operation, broken, by_row, moved_to, worst_first
-from lumina_engine.solver.problems.load_shedding import NO_RELIEF, LoadShedding
+from lumina_engine.solver.limits import by_row, moved_to
+from lumina_engine.solver.problems.load_shedding import LoadShedding
 from lumina_engine.solver.problems.loadability import find_headroom
 from lumina_engine.solver.problems.margin import LoadMargin
 from lumina_engine.solver.problems.opf import LeastCostOpf
@@ -25,10 +27,8 @@ from lumina_engine.solver.problems.power_flow import PowerFlow
 from lumina_engine.solver.problems.soft_limits import SoftLimitOpf
 from lumina_engine.solver.results import (
     Assessment,
-    Cause,
     Failure,
     Family,
-    Flow,
     Headroom,
     Optimum,
     Verdict,
@@ -46,6 +46,19 @@ def _batch_rows(nodes: int) -> int:
     return int(np.clip(rows // WIDTH, 8, 512)) * WIDTH
 
 
+def with_headroom(
+    assessment: Assessment, rows: Ints, headroom: Headroom, cause: Ints, margin_pct: float
+) -> Assessment:
+    """Judges some ok rows by their headroom."""
+    tight, unknown = headroom.pct < margin_pct, rows[np.isnan(headroom.pct)]
+    assessment.verdict[rows[tight]], assessment.cause[rows[tight]] = Verdict.TIGHT, cause[tight]
+    assessment.headroom_pct[rows[tight]] = headroom.pct[tight]
+    assessment.verdict[unknown] = Verdict.UNRESOLVED
+    assessment.failure[unknown] = Failure.NO_HEADROOM
+    limiting = by_row([assessment.limiting, moved_to(headroom.limiting, rows, tight)])
+    return replace(assessment, limiting=limiting)
+
+
 class OpfSolver:
     """Picklable and thread-safe; its kernels release the GIL."""
 
@@ -54,14 +67,12 @@ class OpfSolver:
     ) -> None:
         """`typical`, a few dozen scenarios like those to come, makes solving them much faster."""
         self.network, self.circuit = network, Circuit(network, ratings_vary)
-        self._opf = LeastCostOpf(self.circuit, typical)
-        self._margin = LoadMargin(self._opf)
-        self.batch_rows = _batch_rows(len(self.circuit))
+        self._typical, self.batch_rows = typical, _batch_rows(len(self.circuit))
 
-    def optimise(self, conditions: Conditions) -> Optimum:
-        return self._opf.settle(conditions).optimum
+    def optimise(self, conditions: Conditions, near: Point | None = None) -> Optimum:
+        return self._opf.settle(conditions, near).optimum
 
-    def flow(self, conditions: Conditions, set_points: Point) -> Flow:
+    def flow(self, conditions: Conditions, set_points: Point) -> FlowResult:
         return self._power_flow.solve(conditions, set_points)
 
     def headroom(self, conditions: Conditions, ceiling_pct: float = 100.0) -> Headroom:
@@ -75,75 +86,29 @@ class OpfSolver:
         return Headroom(pct, moved_to(found.limiting, rows))
 
     def assess(
-        self, conditions: Conditions, margin_pct: float = 3.0, intact: Point | None = None
+        self, conditions: Conditions, margin_pct: float = 3.0, near: Point | None = None
     ) -> Assessment:
-        """With `intact`, the dispatch before each row's outage, the rows are judged as outages."""
-        count, network = len(conditions), self.network
-        optimum, unsolved, shedding = self._opf.settle(conditions)
-        assessment = Assessment(
-            verdict=np.where(optimum.solved, Verdict.OK, Verdict.UNRESOLVED),
-            cause=np.full(count, Cause.NONE),
-            failure=np.where(optimum.solved, Failure.NONE, Failure.NO_CONVERGENCE),
-            optimum=optimum,
-            headroom_pct=np.full(count, np.nan),
-            limiting=NO_LIMITS,
-            relief=NO_RELIEF,
-            after_relief=Point.unknown(network, count),
-            stressed=Point.unknown(network, count),
-            stressed_loading_pct=np.full((count, len(network.branches)), np.nan),
-            violated=NO_LIMITS,
-            moved_mw=np.full(count, np.nan),
-        )
-        if margin_pct > 0 and optimum.solved.any():
-            assessment = self._test_margin(assessment, conditions, margin_pct)
-        if intact is not None:
-            assessment = self._before_redispatch(assessment, conditions, intact)
-        return (
-            assessment
-            if shedding is None
-            else self._diagnose(assessment, conditions, unsolved, shedding)
-        )
+        """`near` offers each row one more start."""
+        optimum, unsolved, shedding = self._opf.settle(conditions, near)
+        assessment = assessment_of(self.network, optimum)
+        if margin_pct > 0:
+            assessment = self.test_margin(assessment, conditions, margin_pct)
+        if shedding is None:
+            return assessment
+        return self._diagnose(assessment, conditions, unsolved, shedding)
 
-    def _test_margin(
+    def test_margin(
         self, assessment: Assessment, conditions: Conditions, margin_pct: float
     ) -> Assessment:
-        rows = np.flatnonzero(assessment.optimum.solved)
-        solved = conditions if len(rows) == len(conditions) else take(conditions, rows)
+        """Of the ok rows: whether some dispatch meets every limit with that much more load."""
+        rows = np.flatnonzero((assessment.verdict == Verdict.OK) & assessment.optimum.solved)
+        if not len(rows):
+            return assessment
         feasible = assessment.optimum.point
         if len(rows) < len(conditions):
-            feasible = take(feasible, rows)
-        headroom, cause = self._margin.test(solved, feasible, margin_pct)
-        tight, unknown = headroom.pct < margin_pct, np.isnan(headroom.pct)
-        assessment.verdict[rows[tight]], assessment.cause[rows[tight]] = Verdict.TIGHT, cause[tight]
-        assessment.headroom_pct[rows[tight]] = headroom.pct[tight]
-        assessment.verdict[rows[unknown]], assessment.failure[rows[unknown]] = (
-            Verdict.UNRESOLVED,
-            Failure.NO_HEADROOM,
-        )
-        return replace(assessment, limiting=moved_to(headroom.limiting, rows, tight))
-
-    def _before_redispatch(
-        self, assessment: Assessment, conditions: Conditions, intact: Point
-    ) -> Assessment:
-        """An outage of a grid that had no dispatch has nothing to be compared with."""
-        compared = assessment.optimum.solved & np.isfinite(intact.vm).all(axis=1)
-        flow = self.flow(conditions, intact)
-        overwrite(flow.point, ~compared, Point.unknown(self.network, 1))
-        flow.loading_pct[~compared] = np.nan
-        operation = Operation(self.network, conditions, flow.point, flow.loading_pct)
-        violated = worst_first(broken(operation, OUTAGE_ALLOWANCE), self.network.base_mva)
-        breaks = compared & ~flow.solved
-        breaks[violated.row] = True
-        assessment.verdict[breaks] = Verdict.NEEDS_ACTION
-        assessment.failure[breaks] = Failure.NONE
-        moved: Floats = np.abs(assessment.optimum.point.pg - intact.pg).sum(axis=1) / 2
-        return replace(
-            assessment,
-            stressed=flow.point,
-            stressed_loading_pct=flow.loading_pct,
-            violated=violated,
-            moved_mw=moved,
-        )
+            conditions, feasible = take(conditions, rows), take(feasible, rows)
+        headroom, cause = self._margin.test(conditions, feasible, margin_pct)
+        return with_headroom(assessment, rows, headroom, cause, margin_pct)
 
     def _diagnose(
         self, assessment: Assessment, conditions: Conditions, unsolved: Ints, shedding: LoadShedding
@@ -169,6 +134,15 @@ class OpfSolver:
             relief=replace(shedding.relief, row=unsolved[shedding.relief.row]),
             violated=by_row([assessment.violated, moved_to(served.violated, rows)]),
         )
+
+    @cached_property
+    def _opf(self) -> LeastCostOpf:
+        """Its warm starts take some OPFs, which a study of power flows may never need."""
+        return LeastCostOpf(self.circuit, self._typical)
+
+    @cached_property
+    def _margin(self) -> LoadMargin:
+        return LoadMargin(self._opf)
 
     @cached_property
     def _soft_limits(self) -> SoftLimitOpf:

@@ -46,6 +46,15 @@ class Family(IntEnum):
     VOLTAGE_CHANGE = 7  # bus, percent of its voltage before the outage
 
 
+class Control(IntEnum):
+    """What a corrective action can change, with its element and unit."""
+
+    GEN_MW = 0  # generator, MW
+    DC_LINE_MW = 1  # the line's from bus, MW taken there
+    VOLTAGE = 2  # a bus with a unit, p.u.
+    SHUNT_MVAR = 3  # a bus with a switched shunt, MVAr at 1 p.u.
+
+
 class Failure(IntEnum):
     """What the solver could not settle."""
 
@@ -54,6 +63,9 @@ class Failure(IntEnum):
     NO_OPTIMUM = 2  # unresolved: it needs no relief, yet no least-cost dispatch was found
     NO_HEADROOM = 3  # unresolved: feasible, but the margin is neither met nor refuted
     NO_SOFT_LIMIT_POINT = 4  # infeasible, but the view that serves the load did not converge
+    NO_POWER_FLOW = 5  # unresolved: neither a power flow nor a collapse was found
+    NO_LEAST_ACTION = 6  # a dispatch meets every limit, but the nearest one was not found
+    NOT_SOUGHT = 7  # the power flow is in trouble, and the study seeks no corrective action
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,20 +129,52 @@ class Headroom:
 
 
 @dataclass(frozen=True, eq=False)
+class Correction:
+    """Operating points after the least corrective action."""
+
+    solved: Bools
+    point: Point
+    loading_pct: Floats
+    moved_mw: Floats  # half the sum of the units' changes; 0 where set points alone do it
+
+
+@dataclass(frozen=True, eq=False)
+class Actions:
+    """What the least corrective action changes."""
+
+    row: Ints
+    control: Ints
+    element: Ints
+    before: Floats
+    after: Floats
+
+
+@dataclass(frozen=True, eq=False)
 class Assessment:
+    """A row starts from its optimum, or from a power flow: at a schedule, or after an outage."""
+
     verdict: Ints
     cause: Ints  # of an infeasible row, or of what ends a tight row's headroom
     failure: Ints
-    optimum: Optimum  # unsolved for infeasible and unresolved rows
+    optimum: Optimum  # a row that starts from a power flow has one only if it was asked for
     headroom_pct: Floats  # tight rows
     # Tight rows: the limits that end the headroom. Infeasible rows: those that force the relief.
     # Priced by their share. Each row's start with the heaviest of its cause's family.
     limiting: Limits
     relief: Relief
     after_relief: Point  # infeasible rows: every limit holds, with the relief applied to the loads
-    # Infeasible rows: all load served, whatever breaks. Other outage rows: the power flow at the
-    # intact dispatch, NaN where there is none.
-    stressed: Point
+    stressed: Point  # infeasible rows: all load served, whatever breaks; other rows: `before`
     stressed_loading_pct: Floats
     violated: Limits  # what breaks at `stressed`, each row's worst first; no prices
-    moved_mw: Floats  # outage rows: half the sum of the units' changes from the intact dispatch
+    before: Flow  # the power flow before any action
+    violated_before: Limits  # what breaks there
+    correction: Correction
+    actions: Actions
+
+    @property
+    def corrected(self) -> Point:
+        return self.correction.point
+
+    @property
+    def moved_mw(self) -> Floats:
+        return self.correction.moved_mw

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from lumina_engine.lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from .batch_solver import Solved, batch_solver_of
+    from .batch_solver import batch_solver_of
     from .columns import (
         CAUSE,
         COLUMNS,
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from .notes import method_notes
     from .options import DEFAULT_MARGIN_PCT, Confirm, Dispatch, Options, Rating, Slack, Span
     from .reasons import in_brief
+    from .solved import Solved
     from .tables import element_names
     from .whatif import WhatIf, what_if
 else:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import polars as pl
 
-from lumina_engine.solver.results import Cause, Family, Verdict
+from lumina_engine.solver.attempts import Attempt
+from lumina_engine.solver.results import Cause, Control, Family, Verdict
 from lumina_engine.study.findings import ChangeFromIntact, Stage
 
 
@@ -15,6 +16,8 @@ def _names(kinds: type[IntEnum]) -> pl.Enum:
 
 
 VERDICT, CAUSE, FAMILY = _names(Verdict), _names(Cause), _names(Family)
+CONTROL, ATTEMPT = _names(Control), _names(Attempt)
+DISPATCH = pl.Enum(["optimal", "scheduled"])
 EVIDENCE = pl.Enum(["solved", "predicted"])
 CHANGE, STAGE = _names(ChangeFromIntact), _names(Stage)
 KIND = pl.Enum(["bus", "branch", "gen"])
@@ -73,15 +76,15 @@ SCENARIOS = {
     "evidence": _text("`solved`, or `predicted` by the model alone.", EVIDENCE),
     "cause": _text("Why it is infeasible, or what ends a tight row's headroom.", CAUSE),
     "load_mw": _real("MW", "Total load, before any is lost or shed."),
-    "cost": _real("$/h", "Cost of the optimal dispatch."),
+    "cost": _real("$/h", "Cost of the optimum or schedule; outage rows need `--outage-costs`."),
     "shed_mw": _real("MW", "Least load to shed so that every limit holds."),
     "surplus_mw": _real("MW", "Least generation to spill below the units' minimum."),
     "relief_mvar": _real("MVAr", "Reactive power to add or absorb, where MW cannot help."),
     "headroom_pct": _real("%", "How far all loads can rise: tight and the most stressed ok rows."),
-    "families": _text("The families that break when all load is served, worst first."),
+    "families": _text("The families that break, worst first; if infeasible, with all load served."),
     "worst_bus": _whole("The bus with the most relief, else the one whose limit matters most."),
     "worst_branch": _whole("The branch whose limit matters most, else the most loaded."),
-    "max_loading_pct": _real("%", "Highest branch loading; if infeasible, with all load served."),
+    "max_loading_pct": _real("%", "Highest loading after any action; if infeasible, unrelieved."),
     "min_vm": _real("p.u.", "Lowest voltage, at the same point."),
     "max_vm": _real("p.u.", "Highest voltage, at the same point."),
     "risk": _real("", "The model's probability that the row is flagged."),
@@ -89,12 +92,12 @@ SCENARIOS = {
     "reason": _text("The finding in plain words."),
     "intact_verdict": _text("Outage rows: the scenario's verdict without the outage.", VERDICT),
     "change": _text("Flagged outage rows beside the intact one: `new`, `worse`, `same`.", CHANGE),
-    "lost_load_mw": _real("MW", "Load that the outage cuts off."),
-    "moved_mw": _real("MW", "Re-dispatch from just after the outage to its optimum."),
-    "before_loading_pct": _real("%", "Highest loading after the outage, before re-dispatch."),
-    "before_min_vm": _real("p.u.", "Lowest voltage before re-dispatch."),
-    "before_max_vm": _real("p.u.", "Highest voltage before re-dispatch."),
-    "before_excess_pu": _real("p.u.", "A voltage's furthest step past its limits, before that."),
+    "lost_load_mw": _real("MW", "Load that the outage, or maintenance, cuts off."),
+    "moved_mw": _real("MW", "The least re-dispatch that cures it; 0 if set points alone do."),
+    "before_loading_pct": _real("%", "Highest loading in the power flow, before any action."),
+    "before_min_vm": _real("p.u.", "Lowest voltage in that power flow."),
+    "before_max_vm": _real("p.u.", "Highest voltage in that power flow."),
+    "before_excess_pu": _real("p.u.", "How far its worst listed voltage is past its limit."),
     "binding_branches": _whole("How many branch ratings bind at the optimum."),
     "switched_off_mw": _real("MW", "Beside the cause `capacity`: generation that is switched off."),
     "mean_price": _real("$/MWh", "Load-weighted mean of the bus prices."),
@@ -106,6 +109,11 @@ SCENARIOS = {
     "time": _text("The scenario's time, in a time series.", pl.Datetime("ms")),
     "scenario_index": _whole("The scenario's place in the sweep, from 0."),
     **_ROW,
+    "dispatch": _text("What the intact grid runs at: `optimal` or `scheduled`.", DISPATCH),
+    "moved_vm_pu": _real("p.u.", "The largest change of a voltage set point in the least action."),
+    "collapse_pct": _real("%", "Collapse: how far short of the row's load the power flow ends."),
+    "voltage_change_pct": _real("%", "The largest change that the outage makes to a voltage."),
+    "settled_by": _text("Where an OPF was solved: the attempt that settled it.", ATTEMPT),
 }
 
 VERIFICATION = {
@@ -129,6 +137,17 @@ LIMITS = {
     "change": _text("Broken in an outage row: `new`, `worse` or `same` as intact.", CHANGE),
     "verdict": SCENARIOS["verdict"],
     "cause": SCENARIOS["cause"],
+    "intact_value": _real("", "Outage rows: the same quantity before the outage."),
+}
+
+ACTIONS = {
+    **_ROW,
+    "control": _text("What changes: `gen_mw`, `voltage`, `shunt_mvar` or `dc_line_mw`.", CONTROL),
+    "kind": LIMITS["kind"],
+    "element": LIMITS["element"],
+    "bus": _whole("Bus number."),
+    "before": _real("", "Its MW, p.u. or MVAr in the power flow."),
+    "after": _real("", "The same after the least corrective action."),
 }
 
 RELIEF = {
@@ -174,8 +193,8 @@ DERIVED = {
     "elements": _whole("How many elements break a limit of the family."),
 }
 
-STORED = {"limits": LIMITS, "relief": RELIEF, "scenarios": SCENARIOS}
-COLUMNS = DERIVED | RELIEF | LIMITS | VERIFICATION | SCENARIOS
+STORED = {"limits": LIMITS, "relief": RELIEF, "actions": ACTIONS, "scenarios": SCENARIOS}
+COLUMNS = DERIVED | ACTIONS | RELIEF | LIMITS | VERIFICATION | SCENARIOS
 
 
 def schema(table: dict[str, Column]) -> pl.Schema:

@@ -4,7 +4,7 @@ Each scenario has `width` consecutive rows: the intact grid, then each contingen
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -26,6 +26,7 @@ from lumina_engine.scenarios.monitor import Monitor
 from lumina_engine.scenarios.outages import Contingency, Outages, n_minus_one
 from lumina_engine.scenarios.region import Region
 from lumina_engine.scenarios.sweep import Sweep
+from lumina_engine.solver.flow_results import FlowSettings
 from lumina_engine.study.options import Dispatch, Options, Span
 
 TYPICAL_ROWS = 64
@@ -59,10 +60,26 @@ class Study:
     def is_outage(self, rows: Ints) -> Bools:
         return rows % self.width > 0
 
+    @property
+    def network(self) -> Network:
+        """The case, with any branch or rating that only the sweep brings in."""
+        return self.sweep.network
+
     @cached_property
     def dispatch(self) -> Dispatch:
         """As asked; else the schedule, if the sweep has one or there are no costs to minimise."""
-        return self.options.dispatch or "optimal"
+        scheduled = self.sweep.has_schedule or self.case.gens.p_cost is None
+        return self.options.dispatch or ("scheduled" if scheduled else "optimal")
+
+    @property
+    def flow_settings(self) -> FlowSettings:
+        options = self.options
+        return FlowSettings(
+            slack=options.slack,
+            q_limits=options.q_limits,
+            tolerance_pct=options.tolerance,
+            max_voltage_change_pct=options.max_voltage_change,
+        )
 
     @cached_property
     def intact(self) -> Network:
@@ -88,33 +105,70 @@ class Study:
             network = limits.monitoring(network, _region(options.monitor_areas, options.monitor_kv))
         return self.monitor.alone(network) if self.monitor else network
 
+    @cached_property
+    def keeps_its_limits(self) -> bool:
+        """Whether the limits after an outage are those of the intact grid."""
+        before, after = (
+            (
+                net.branches.rate_a,
+                net.branches.angmin,
+                net.branches.angmax,
+                net.buses.vmin,
+                net.buses.vmax,
+            )
+            for net in (self.intact, self.emergency)
+        )
+        return all(map(np.array_equal, before, after))
+
+    @cached_property
+    def stricter_after_outage(self) -> tuple[Bools, Bools]:
+        """The branches whose rating is then lower, and the buses whose band is narrower."""
+        intact, after = self.intact, self.emergency
+        narrower = (after.buses.vmin > intact.buses.vmin) | (after.buses.vmax < intact.buses.vmax)
+        lower = after.branches.rate_a < intact.branches.rate_a
+        return lower & intact.branch_on, narrower & intact.bus_on
+
     def network_for(self, row: int) -> Network:
         return self.emergency if row % self.width else self.intact
 
     def typical(self) -> Conditions | None:
         """Scenarios to take warm starts from, if there are enough rows to repay that."""
         rows = self.sweep.spread_rows(TYPICAL_ROWS)
-        return self.sweep.conditions(rows) if len(self) > LANES else None
+        return self.intact_conditions(rows) if len(self) > LANES else None
 
     def conditions(self, rows: Ints) -> Conditions:
         return self.conditions_and_lost_load(rows)[0]
 
     def conditions_and_lost_load(self, rows: Ints) -> tuple[Conditions, Floats]:
-        """What these rows ask of the grid, and the MW that each one's outage cuts off."""
+        """What these rows ask of the grid, and the MW that outages and maintenance cut off."""
         scenarios, slots = np.divmod(np.asarray(rows, dtype=np.int64), self.width)
+        conditions, lost = self.intact_conditions(scenarios), np.zeros(len(slots))
+        if slots.any():
+            conditions, lost = self._with_intact.apply(conditions, slots)
+        elif conditions.bus_on is not None:
+            lost = np.maximum(conditions.pd, 0).sum(
+                1, where=self.network.bus_on & ~conditions.bus_on
+            )
+        return conditions, np.where((slots > 0) | (lost > 0), lost, np.nan)
+
+    def intact_conditions(self, scenarios: Ints) -> Conditions:
         conditions = self.sweep.conditions(scenarios)
-        if not slots.any():
-            return conditions, np.full(len(slots), np.nan)
-        conditions, lost = self._outages.apply(conditions, slots)
-        return conditions, np.where(slots > 0, lost, np.nan)
+        if self.options.relax_pmin and conditions.pmin is not None:
+            return replace(conditions, pmin=np.minimum(conditions.pmin, 0.0))
+        return conditions
 
     @cached_property
-    def _outages(self) -> Outages:
-        return Outages(self.case, [Contingency("intact"), *self.contingencies])
+    def outages(self) -> Outages:
+        """Row `r` has outage `r % width - 1`."""
+        return Outages(self.network, self.contingencies)
+
+    @cached_property
+    def _with_intact(self) -> Outages:
+        return Outages(self.network, [Contingency("intact"), *self.contingencies])
 
     @property
     def _dispatchable(self) -> Network:
-        return limits.with_relaxed_pmin(self.case) if self.options.relax_pmin else self.case
+        return limits.with_relaxed_pmin(self.network) if self.options.relax_pmin else self.network
 
 
 def open_study(

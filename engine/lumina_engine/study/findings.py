@@ -5,15 +5,14 @@ integer is -1 and a missing real is NaN; `tables` turns a chunk of findings into
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
-from lumina_engine.arrays import Floats, Ints, stack, take
-from lumina_engine.network.islands import islands
+from lumina_engine.arrays import Floats, Ints, take
+from lumina_engine.network.islands import islands_by_row
 from lumina_engine.network.model import Network
 from lumina_engine.network.physics import in_service, output_limits
 from lumina_engine.network.state import Conditions, Point
@@ -21,13 +20,11 @@ from lumina_engine.solver.results import Assessment, Cause, Family, Limits, Reli
 
 Columns = dict[str, NDArray[Any]]
 
-# An outage worsens a problem if it adds this share to it, and more than solver noise.
-WORSE_BY = 0.05
-_NOISE = 1e-3
-
 _AT_GEN = np.isin(list(Family), [Family.GEN_P, Family.GEN_Q])
 _AT_BRANCH = np.isin(list(Family), [Family.THERMAL, Family.ANGLE])
 _AT_BUS = ~_AT_GEN & ~_AT_BRANCH
+KIND_OF_FAMILY = _AT_BRANCH + 2 * _AT_GEN  # bus, branch, gen
+NO_LINES: Columns = {"row": np.empty(0, np.int64)}
 
 
 class Stage(IntEnum):
@@ -45,53 +42,44 @@ class ChangeFromIntact(IntEnum):
 
 
 class Findings(NamedTuple):
+    """A table may lack the columns that apply to none of its rows."""
+
     scenarios: Columns
     limits: Columns
-    relief: Columns
+    relief: Columns = NO_LINES
+    actions: Columns = NO_LINES
 
     @classmethod
     def joined(cls, parts: Sequence["Findings"]) -> "Findings":
         return cls(*(stacked(tables) for tables in zip(*parts, strict=True)))
 
-    def from_row(self, first: int) -> "Findings":
-        return Findings(*(kept(table, table["row"] >= first) for table in self))
-
-
-@dataclass(frozen=True, eq=False)
-class BaseCases:
-    """Intact scenarios, which their outage rows start from and are compared with."""
-
-    rows: Ints  # ascending
-    point: Point
-    verdict: Ints
-    relief: Floats
-    broken: dict[str, NDArray[Any]]  # `key` and `excess` of each limit that is already broken
-
-    @classmethod
-    def of(cls, rows: Ints, assessment: Assessment) -> "BaseCases":
-        """Where there is no optimum, outages start from the point that serves the load."""
-        solved, violated = assessment.optimum.solved[:, None], assessment.violated
-        point = {
-            name: np.where(solved, values, getattr(assessment.stressed, name))
-            for name, values in vars(assessment.optimum.point).items()
-            if values is not None
-        }
-        broken = {"key": _key(rows[violated.row], violated), "excess": _excess(violated)}
-        return cls(rows, Point(**point), assessment.verdict, _relief_total(assessment), broken)
-
-    @classmethod
-    def joined(cls, parts: Sequence["BaseCases"]) -> "BaseCases":
-        own = stacked([{"rows": p.rows, "verdict": p.verdict, "relief": p.relief} for p in parts])
-        order = np.argsort(own["rows"])
-        point = take(stack([part.point for part in parts]), order)
-        return cls(point=point, broken=stacked([p.broken for p in parts]), **kept(own, order))
-
-    def places(self, outage_rows: Ints) -> Ints:
-        return np.searchsorted(self.rows, outage_rows, side="right") - 1
+    def without(self, rows: Ints) -> "Findings":
+        if not len(rows):
+            return self
+        return Findings(
+            *(kept(table, ~np.isin(table["row"], rows, kind="table")) for table in self)
+        )
 
 
 def stacked(tables: Sequence[Columns]) -> Columns:
-    return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
+    """A column that only some of the tables have is missing in the others."""
+    kinds = {name: values.dtype for table in tables for name, values in table.items()}
+    return {
+        name: np.concatenate([column(table, name, kind) for table in tables])
+        for name, kind in kinds.items()
+    }
+
+
+def column(table: Columns, name: str, kind: DTypeLike = np.float64) -> NDArray[Any]:
+    if name in table:
+        return table[name]
+    missing = {"f": np.nan, "b": False}.get(np.dtype(kind).kind, -1)
+    return np.full(len(table["row"]), missing, kind)
+
+
+def name_offsets(network: Network) -> Ints:
+    """Where the buses, branches and generators begin among the elements' names."""
+    return np.cumsum([0, len(network.buses), len(network.branches)])
 
 
 def total_load(network: Network, conditions: Conditions) -> Floats:
@@ -99,57 +87,47 @@ def total_load(network: Network, conditions: Conditions) -> Floats:
     return np.asarray(pd.sum(axis=1))
 
 
-def findings_of(
-    rows: Ints,
-    network: Network,
-    conditions: Conditions,
-    assessment: Assessment,
-    lost_load_mw: Floats,
-    baseline: BaseCases | None,
+def opf_findings(
+    rows: Ints, network: Network, conditions: Conditions, assessment: Assessment
 ) -> Findings:
-    """`baseline` is given for outage rows."""
+    """The verdicts, with what the optima, the margin and the load shedding show."""
     infeasible, relief = assessment.verdict == Verdict.INFEASIBLE, assessment.relief
-    redispatched = ~infeasible & (baseline is not None)
-    optimum = _extremes(assessment.optimum.point, assessment.optimum.loading_pct)
-    stressed = _extremes(
-        assessment.stressed, assessment.stressed_loading_pct, infeasible | redispatched
-    )
+    optimum = assessment.optimum
+    at_optimum = extremes(optimum.point, optimum.loading_pct, optimum.solved)
+    stressed = extremes(assessment.stressed, assessment.stressed_loading_pct, infeasible)
     scenarios = {
         "row": rows,
         "verdict": assessment.verdict,
         "cause": np.where(assessment.cause == Cause.NONE, -1, assessment.cause),
         "failure": assessment.failure,
-        "load_mw": total_load(network, conditions),
-        "cost": assessment.optimum.cost,
+        "has_optimum": optimum.solved & (assessment.verdict != Verdict.UNRESOLVED),
+        "cost": optimum.cost,
         "shed_mw": np.where(infeasible, _by_row(assessment, relief.shed_mw), np.nan),
         "surplus_mw": np.where(infeasible, _by_row(assessment, relief.spill_mw), np.nan),
         "relief_mvar": np.where(infeasible, _by_row(assessment, np.abs(relief.added_mvar)), np.nan),
+        "absorbs": _by_row(assessment, relief.added_mvar) < 0,
         "switched_off_mw": _switched_off(network, conditions, assessment.cause == Cause.CAPACITY),
         "stranded_mw": _stranded(network, conditions, assessment),
-        "has_islands": np.full(len(rows), infeasible.any() and _has_islands(network)),
+        "has_islands": _has_islands(network, conditions, infeasible),
         "headroom_pct": assessment.headroom_pct,
-        "lost_load_mw": lost_load_mw,
-        "moved_mw": assessment.moved_mw,
-        "before_loading_pct": np.where(redispatched, stressed["max_loading_pct"], np.nan),
-        "before_min_vm": np.where(redispatched, stressed["min_vm"], np.nan),
-        "before_max_vm": np.where(redispatched, stressed["max_vm"], np.nan),
-        "before_excess_pu": np.where(redispatched, _voltage_excess(assessment), np.nan),
         "nearest_limit": _nearest_limit(network, assessment),
-        **{name: np.where(infeasible, stressed[name], optimum[name]) for name in optimum},
-        **_prices(network, conditions, assessment),
-        **_beside_intact(rows, assessment, baseline),
+        **{name: np.where(infeasible, stressed[name], at_optimum[name]) for name in stressed},
+        **(_prices(network, conditions, assessment) if optimum.solved.any() else {}),
     }
-    stage = np.where(infeasible, Stage.SERVING_LOAD, Stage.BEFORE_REDISPATCH)
-    violated = listed(rows, network, assessment.violated, stage[assessment.violated.row])
-    violated["excess"] = _excess(assessment.violated)
-    if baseline is not None:
-        violated["change"] = _changed_limits(rows, assessment.violated, baseline)
+    if optimum.attempt is not None:
+        scenarios["settled_by"] = np.where(optimum.attempt > 0, optimum.attempt, -1)
+    served = take(assessment.violated, infeasible[assessment.violated.row])
     stage = np.where(infeasible, Stage.FORCES_RELIEF, Stage.ENDS_HEADROOM)
-    limiting = listed(rows, network, assessment.limiting, stage[assessment.limiting.row])
-    binding = listed(rows, network, _telling(assessment.optimum.binding), Stage.BINDING)
-    return Findings(
-        scenarios, stacked([violated, limiting, binding]), _relief(rows, network, relief)
-    )
+    limits = [
+        broken_limits(rows, network, served, Stage.SERVING_LOAD),
+        listed(rows, network, assessment.limiting, stage[assessment.limiting.row]),
+        listed(rows, network, _telling(optimum.binding), Stage.BINDING),
+    ]
+    return Findings(scenarios, stacked(limits), _relief(rows, network, relief))
+
+
+def broken_limits(rows: Ints, network: Network, limits: Limits, stage: Stage) -> Columns:
+    return listed(rows, network, limits, stage) | {"excess": np.abs(limits.value - limits.limit)}
 
 
 def listed(rows: Ints, network: Network, limits: Limits, stage: Ints | Stage) -> Columns:
@@ -170,7 +148,8 @@ def listed(rows: Ints, network: Network, limits: Limits, stage: Ints | Stage) ->
         "limit": limits.limit,
         "excess": np.full(count, np.nan),
         "price": limits.price,
-        "change": np.full(count, -1),
+        "position": limits.element,
+        "name_index": name_offsets(network)[KIND_OF_FAMILY[family]] + limits.element,
     }
 
 
@@ -183,12 +162,13 @@ def _telling(binding: Limits) -> Limits:
 
 def _relief(rows: Ints, network: Network, relief: Relief) -> Columns:
     table = vars(relief) | {"row": rows[relief.row], "bus": network.buses.number[relief.bus]}
+    table["name_index"] = relief.bus
     return kept(table, np.argsort(-_amount(relief), kind="stable"))
 
 
-def _extremes(point: Point, loading_pct: Floats, wanted: NDArray[Any] | None = None) -> Columns:
+def extremes(point: Point, loading_pct: Floats, wanted: NDArray[Any]) -> Columns:
     count = len(point)
-    rows = slice(None) if wanted is None or wanted.all() else np.flatnonzero(wanted)
+    rows = slice(None) if wanted.all() else np.flatnonzero(wanted)
     vm, loading_pct = point.vm[rows], loading_pct[rows]
     result: Columns = {name: np.full(count, np.nan) for name in ("min_vm", "max_vm")}
     lowest = vm.min(axis=1)
@@ -202,13 +182,6 @@ def _extremes(point: Point, loading_pct: Floats, wanted: NDArray[Any] | None = N
         result["max_loading_pct"][rows] = np.where(highest > 0, highest, np.nan)
         result["most_loaded"][rows] = np.where(highest > 0, branch + 1, -1)
     return result
-
-
-def _voltage_excess(assessment: Assessment) -> Floats:
-    violated, furthest = assessment.violated, np.full(len(assessment.verdict), np.nan)
-    voltage = violated.family == Family.VOLTAGE
-    np.fmax.at(furthest, violated.row[voltage], _excess(violated)[voltage])
-    return furthest
 
 
 def _nearest_limit(network: Network, assessment: Assessment) -> Ints:
@@ -242,8 +215,16 @@ def _prices(network: Network, conditions: Conditions, assessment: Assessment) ->
     }
 
 
-def _has_islands(network: Network) -> bool:
-    return len(np.unique(islands(network)[network.bus_on])) > 1
+def _has_islands(network: Network, conditions: Conditions, wanted: NDArray[Any]) -> NDArray[Any]:
+    several = np.zeros(len(wanted), dtype=bool)
+    if wanted.any():
+        chosen = take(conditions, wanted)
+        island, live = islands_by_row(network, chosen), in_service(network, chosen).buses
+        island, live = np.broadcast_arrays(island, live)
+        several[wanted] = island.min(1, where=live, initial=island.size) < island.max(
+            1, where=live, initial=0
+        )
+    return several
 
 
 def _switched_off(network: Network, conditions: Conditions, short: NDArray[Any]) -> Floats:
@@ -262,57 +243,8 @@ def _stranded(network: Network, conditions: Conditions, assessment: Assessment) 
     return np.asarray(idle.sum(axis=1, where=~network.gens.is_load))
 
 
-def _beside_intact(rows: Ints, assessment: Assessment, baseline: BaseCases | None) -> Columns:
-    if baseline is None:
-        return {"intact_verdict": np.full(len(rows), -1), "change": np.full(len(rows), -1)}
-    places, verdict = baseline.places(rows), assessment.verdict
-    intact = baseline.verdict[places]
-    change = np.select(
-        [
-            (verdict == Verdict.OK) | (verdict == Verdict.UNRESOLVED),
-            intact == Verdict.UNRESOLVED,
-            verdict > intact,
-            _worse(_relief_total(assessment), baseline.relief[places]),
-        ],
-        [-1, -1, ChangeFromIntact.NEW, ChangeFromIntact.WORSE],
-        ChangeFromIntact.SAME,
-    )
-    return {"intact_verdict": intact, "change": change}
-
-
-def _changed_limits(rows: Ints, violated: Limits, baseline: BaseCases) -> Ints:
-    known, excess = baseline.broken["key"], baseline.broken["excess"]
-    if not len(known):
-        return np.full(len(violated.row), ChangeFromIntact.NEW)
-    keys = _key(baseline.rows[baseline.places(rows)][violated.row], violated)
-    order = np.argsort(known)
-    match = order[np.searchsorted(known, keys, sorter=order) % len(known)]
-    worse = _worse(_excess(violated), excess[match])
-    return np.select(
-        [known[match] != keys, worse],
-        [ChangeFromIntact.NEW, ChangeFromIntact.WORSE],
-        ChangeFromIntact.SAME,
-    )
-
-
-def _key(intact_rows: Ints, limits: Limits) -> Ints:
-    return (intact_rows << 26) | (limits.element << 4) | (limits.family << 1) | limits.upper
-
-
-def _worse(after: Floats, before: Floats) -> NDArray[Any]:
-    return after > before * (1 + WORSE_BY) + _NOISE
-
-
-def _excess(limits: Limits) -> Floats:
-    return np.abs(limits.value - limits.limit)
-
-
 def _amount(relief: Relief) -> Floats:
     return relief.shed_mw + relief.spill_mw + np.abs(relief.added_mvar)
-
-
-def _relief_total(assessment: Assessment) -> Floats:
-    return _by_row(assessment, _amount(assessment.relief))
 
 
 def _by_row(assessment: Assessment, amounts: Floats) -> Floats:

@@ -8,13 +8,13 @@ from lumina_engine.network.labels import branch_label, bus_label, counted
 from lumina_engine.network.summary import summarise_case
 from lumina_engine.scenarios.outages import outage_notes
 from lumina_engine.study.definition import Study
-from lumina_engine.study.options import Options, Span
+from lumina_engine.study.options import Dispatch, Options, Span
 
 _FALLBACK = {"a": "A", "b": "B (A where there is none)", "c": "C (B or A where there is none)"}
 
 
 def input_notes(study: Study) -> tuple[str, ...]:
-    outages = outage_notes(study.case, study.contingencies)
+    outages = outage_notes(study.network, study.contingencies)
     case = summarise_case(study.case if study.monitor else study.intact).notes
     return (*case, *study.sweep.notes, *outages, *_monitored(study), *_stricter(study))
 
@@ -34,22 +34,26 @@ def _stricter(study: Study) -> Iterator[str]:
     """The intact dispatch may already break such a limit, which then flags every outage."""
     if not study.contingencies:
         return
-    intact, after = study.intact, study.emergency
-    lower = intact.branch_on & (after.branches.rate_a < intact.branches.rate_a)
-    narrower = (after.buses.vmin > intact.buses.vmin) | (after.buses.vmax < intact.buses.vmax)
+    lower, narrower = study.stricter_after_outage
     for stricter, what, label in (
         (lower, "Branches with a lower rating", branch_label),
-        (narrower & intact.bus_on, "Buses with a narrower voltage band", bus_label),
+        (narrower, "Buses with a narrower voltage band", bus_label),
     ):
         if len(rows := np.flatnonzero(stricter)):
             yield (
                 f"{what} after an outage than before it: {len(rows):,}, first "
-                f"{label(intact, rows[0])}. That alone can flag every outage."
+                f"{label(study.intact, rows[0])}. That alone can flag every outage."
             )
 
 
-def method_notes(options: Options) -> tuple[str, ...]:
-    method = [f"Rating {_FALLBACK[options.intact_rating]}", "taps and shunts as in the case"]
+def method_notes(options: Options, dispatch: Dispatch) -> tuple[str, ...]:
+    scheduled, margin = dispatch == "scheduled", options.intact_margin
+    method = [
+        "Scheduled dispatch (a power flow)" if scheduled else "Optimal dispatch (an AC-OPF)",
+        f"rating {_FALLBACK[options.intact_rating]}",
+        f"a margin of {margin:g} % more load" if margin else "no margin",
+        "taps as in the case",
+    ]
     if options.relax_pmin:
         method.append("units may run down to 0 MW")
     notes = ["; ".join(method) + "."]
@@ -61,9 +65,26 @@ def method_notes(options: Options) -> tuple[str, ...]:
             after.append(f"limits watched only {watched}")
         if taken := _region(options.outage_areas, options.outage_kv):
             after.append(f"outages only {taken}")
-        after.append("each is re-dispatched on its own, which is not security-constrained OPF.")
-        notes.append("; ".join(after))
+        margin = options.outage_margin
+        after.append(f"a margin of {margin:g} %" if margin else "no margin")
+        if change := options.max_voltage_change:
+            after.append(f"voltages may change by {change:g} %")
+        if options.redispatch:
+            after.append("each is re-dispatched on its own, which is not security-constrained OPF")
+        notes.append("; ".join(after) + ".")
+    if scheduled or options.outages:
+        notes.append("; ".join(_power_flows(options)) + ".")
     return tuple(notes)
+
+
+def _power_flows(options: Options) -> Iterator[str]:
+    who = "all running units share" if options.slack == "shared" else "the reference bus takes"
+    yield f"In a power flow {who} the slack"
+    yield "MVAr limits " + ("hold" if options.q_limits else "are ignored")
+    if options.tolerance != Options.tolerance:
+        yield f"a rating may be passed by {options.tolerance:g} %"
+    if not options.redispatch:
+        yield "no corrective action was sought"
 
 
 def _region(areas: tuple[int, ...], kv: Span | None) -> str:

@@ -74,7 +74,7 @@ class Options:
                 raise InputError(f"{_flag(name)} must run from low to high.", "Give it as LO:HI.")
         if self.emergency_voltage and not self.emergency_voltage[0] < 1 < self.emergency_voltage[1]:
             raise InputError("--emergency-voltage is in per unit, around 1.", "Try 0.9:1.1.")
-        for name in (*_SPANS, *_AREAS, "outage_costs", "allow_lost_load", "max_voltage_change"):
+        for name in (*_SPANS, *_AREAS, "outage_costs", "max_voltage_change"):
             if getattr(self, name) and not self.outages:
                 raise InputError(f"{_flag(name)} applies only to outages.", "Add --outages n-1.")
         if self.monitor and (self.monitor_areas or self.monitor_kv):

@@ -1,264 +1,351 @@
-"""Each row's finding in plain words, built a column at a time.
+"""Each row's finding in an operator's words, and then its remedy, built a column at a time.
 
 `pl.format` gives null if any part is null, so a clause whose facts are missing drops out.
 """
 
+from collections.abc import Callable, Iterable
+from functools import cached_property
+
+import numpy as np
 import polars as pl
 
-from lumina_engine.solver.results import Failure
-from lumina_engine.study.columns import BROKEN, LIMITING, unit_of_family
+from lumina_engine.arrays import Ints
+from lumina_engine.solver.results import Control, Failure, Family, Verdict
+from lumina_engine.study import limit_wording as wording
+from lumina_engine.study.findings import Columns, Stage, column
+from lumina_engine.study.limit_wording import amount, more
+from lumina_engine.study.lines import Lines, picked, series
 
 HEADROOM_CEILING_PCT = 100.0
 
-_SERVED = "With all load served"
+_SERVED, _RELIEVED = "With all load served", "With that relief"
 _FAILURES = {
     Failure.NO_CONVERGENCE: "The solver found neither a dispatch nor a relief.",
     Failure.NO_OPTIMUM: "It needs no relief, yet the solver found no least-cost dispatch.",
-    Failure.NO_HEADROOM: "A dispatch meets every limit, but the margin could not be settled.",
+    Failure.NO_HEADROOM: "Every limit holds, but the margin could not be settled.",
+    Failure.NO_POWER_FLOW: "The power flow did not converge, and no point of collapse was found.",
+    Failure.NO_LEAST_ACTION: "Re-dispatch cures it, but the least move was not found.",
+    Failure.NOT_SOUGHT: "No cure was sought.",
 }
-_LIMIT_NAMES = {
-    "voltage": "voltage limit",
-    "thermal": "limit",
-    "angle": "angle limit",
-    "gen_p": "MW limit",
-    "gen_q": "MVAr limit",
-}
+_HEADROOM = pl.col("headroom_pct")
+_PLAIN = len(Verdict)  # an ok row with nothing more to say, as most outages are
 
-_name, _family, _value, _limit = map(pl.col, ("name", "family", "value", "limit"))
-_stage, _verdict, _cause = map(pl.col, ("stage", "verdict", "cause"))
+
+class _Facts:
+    """What is known of some rows of one verdict, each as a column."""
+
+    def __init__(self, found: "_Found", rows: Ints) -> None:
+        self._found, self._rows, self.limits = found, rows, found.limits
+
+    def __call__(self, name: str, kind: type = float) -> pl.Expr:
+        return pl.lit(series(name, column(self._found.scenarios, name, kind)[self._rows]))
+
+    def own(self, by_row: np.ndarray) -> pl.Expr:
+        return pl.lit(pl.Series(by_row[self._rows], nan_to_null=True))
+
+    def name(self, index: Ints) -> pl.Expr:
+        return pl.lit(picked(self._found.names, index[self._rows]))
+
+    def limit(self, lines: Ints, words: wording.ByFamily) -> pl.Expr:
+        """One line of each row's limits, in the words that its family has."""
+        limits, lines = self.limits, lines[self._rows]
+
+        def of_family(family: int, places: Ints) -> pl.Series:
+            chosen = {name: limits[name][lines[places]] for name in wording.NEEDED}
+            name = picked(self._found.names, limits["name_index"][lines[places]])
+            return pl.DataFrame(chosen | {"name": name}).select(words(Family(family))).to_series()
+
+        return pl.lit(_by_case(limits.values("family", lines), of_family))
+
+    def failure(self) -> pl.Expr:
+        words = pl.Series([_FAILURES.get(failure) for failure in Failure], dtype=pl.String)
+        return pl.lit(picked(words, self._found.scenarios["failure"][self._rows]))
+
+
+class _Found:
+    def __init__(
+        self, scenarios: Columns, limits: Lines, relief: Lines, actions: Lines, names: pl.Series
+    ) -> None:
+        self.scenarios, self.limits, self.names = scenarios, limits, names
+        self.relief, self.actions = relief, actions
+
+    @cached_property
+    def broken(self) -> Ints:
+        return self.limits.first(self.limits.at(Stage.BEFORE_REDISPATCH))
+
+    @cached_property
+    def limiting(self) -> Ints:
+        return self.limits.first(self.limits.at(Stage.ENDS_HEADROOM, Stage.FORCES_RELIEF))
+
+    @cached_property
+    def congested(self) -> Ints:
+        limits = self.limits
+        return limits.first(limits.at(Stage.BINDING) & (limits["family"] == Family.THERMAL))
+
+    def reasons(self) -> pl.Series:
+        scenarios = self.scenarios
+        plain = (scenarios["verdict"] == Verdict.OK) & (self.congested < 0)
+        plain &= np.isnan(column(scenarios, "headroom_pct")) & ~(scenarios["lost_load_mw"] > 0)
+
+        def of_verdict(verdict: int, rows: Ints) -> pl.Series:
+            if verdict == _PLAIN:
+                return pl.repeat("Meets every limit.", len(rows), eager=True)
+            parts = _SENTENCES[Verdict(verdict)](self, _Facts(self, rows))
+            return pl.select(_sentences(parts)).to_series()
+
+        return _by_case(np.where(plain, _PLAIN, scenarios["verdict"]), of_verdict)
 
 
 def explain(
-    scenarios: pl.DataFrame, limits: pl.DataFrame, relief: pl.DataFrame, names: pl.DataFrame
-) -> pl.LazyFrame:
-    """The `row` and `reason` of solved rows."""
-    leading = limits.filter(pl.col("rank") == 0).join(names, on=["kind", "element"]).lazy()
-    broken = limits.lazy().filter(_stage.is_in(BROKEN)).group_by("row").len("broken_count")
-    limiting = limits.lazy().filter(_stage.is_in(LIMITING)).group_by("row").len("limiting_count")
-    buses = names.lazy().filter(pl.col("kind") == "bus").select(bus="element", place="name")
-    places = (
-        relief.lazy()
-        .group_by("row")
-        .agg(pl.first("bus"), absorbs=pl.sum("added_mvar") < 0, places=pl.len())
-    )
-    nearest = (
-        limits.lazy()
-        .filter(_stage == "forces_relief", pl.col("rank") > 0)
-        .join(scenarios.lazy().select("row", rank="nearest_limit"), on=["row", "rank"])
-        .join(names.lazy(), on=["kind", "element"])
-    )
-    clauses = (
-        nearest.select("row", near=pl.format("{} is at its {}", _name, _which_limit())),
-        leading.filter(_stage.is_in(BROKEN)).select("row", breaks=_breaks()),
-        leading.filter(_stage.is_in(LIMITING)).select("row", holder=_name, held=_which_limit()),
-        leading.filter(_stage == "binding", _family == "thermal").select("row", congested=_name),
-        broken,
-        limiting,
-        places.join(buses, on="bus"),
-    )
-    facts = scenarios.lazy()
-    for clause in clauses:
-        facts = facts.join(clause, on="row", how="left")
-    table = facts.collect()
-    lost = pl.col("lost_load_mw")
-    cut_off = pl.when(lost > 0).then(pl.format("Cuts off {} MW of load.", _amount(lost)))
-    return pl.concat(
-        part.lazy().select("row", reason=_sentences(*_SENTENCES[str(verdict)](), cut_off))
-        for (verdict,), part in table.partition_by("verdict", as_dict=True).items()
-    )
+    scenarios: Columns, limits: Lines, relief: Lines, actions: Lines, names: pl.Series
+) -> pl.Series:
+    """The `reason` of solved rows."""
+    return _Found(scenarios, limits, relief, actions, names).reasons().alias("reason")
 
 
 def predicted() -> pl.Expr:
     percent = (100 * pl.col("risk")).round().cast(pl.Int64)
-    flagged = _verdict != "ok"
-    return _sentences(
+    flagged = pl.col("verdict") != "ok"
+    return _sentences([
         pl.format("Predicted, not solved: {} % risk of being flagged.", percent),
         pl.when(flagged).then(pl.format("Likeliest at bus {}.", "predicted_bus")),
         pl.when("out_of_range").then(pl.lit("The model has not seen inputs like these.")),
-    )
+    ])  # fmt: skip
+
+
+def shown_headroom(headroom: pl.Expr = _HEADROOM) -> pl.Expr:
+    """Rounded down, so that 2.97 % never reads as the 3 % that it failed to reach."""
+    return (headroom + 1e-9).truncate(1)
 
 
 def in_brief(reason: str) -> str:
-    """Without an infeasible row's second view."""
-    return reason.partition(" " + _SERVED)[0]
+    """Without the details of an infeasible row."""
+    return reason.partition(" " + _RELIEVED)[0].partition(" " + _SERVED)[0]
 
 
-def shown_headroom() -> pl.Expr:
-    """Rounded down, so that 2.97 % never reads as the 3 % that it failed to reach."""
-    return (pl.col("headroom_pct") + 1e-9).truncate(1)
-
-
-def _ok() -> list[pl.Expr]:
-    headroom = pl.col("headroom_pct")
+def _ok(found: _Found, facts: _Facts) -> list[pl.Expr]:
+    headroom = facts("headroom_pct")
     return [
         pl.lit("Meets every limit."),
         pl.when(headroom >= HEADROOM_CEILING_PCT)
         .then(pl.lit("Loads could double."))
         .when(headroom.is_not_null())
-        .then(_headroom("Loads can rise {} %"))
-        .otherwise(pl.format("Congested at {}.", "congested")),
+        .then(_headroom(found, facts, "Loads can rise {} %"))
+        .otherwise(pl.format("Congested at {}.", facts.limit(found.congested, wording.name))),
+        _cut_off(facts),
     ]
 
 
-def _tight() -> list[pl.Expr]:
-    sliver = pl.col("headroom_pct") < 0.1
-    return [
-        pl.when(sliver)
-        .then(pl.format("Loads cannot rise by even 0.1 %{}.", _what_ends_it()))
-        .otherwise(_headroom("Loads can rise only {} %"))
-    ]
+def _tight(found: _Found, facts: _Facts) -> list[pl.Expr]:
+    sliver = pl.format("Loads cannot rise by even 0.1 %{}.", _what_ends_it(found, facts))
+    more_room = _headroom(found, facts, "Loads can rise only {} %")
+    return [pl.when(facts("headroom_pct") < 0.1).then(sliver).otherwise(more_room), _cut_off(facts)]
 
 
-def _headroom(template: str) -> pl.Expr:
-    return pl.format(template + "{}.", shown_headroom(), _what_ends_it())
+def _headroom(found: _Found, facts: _Facts, template: str) -> pl.Expr:
+    shown = shown_headroom(facts("headroom_pct"))
+    return pl.format(template + "{}.", shown, _what_ends_it(found, facts))
 
 
-def _what_ends_it() -> pl.Expr:
+def _what_ends_it(found: _Found, facts: _Facts) -> pl.Expr:
+    return facts.limit(found.limiting, wording.ends_headroom).fill_null("")
+
+
+def _after_a_power_flow(found: _Found, facts: _Facts) -> list[pl.Expr]:
+    return [_cut_off(facts), _flow_finding(found, facts), _cure(found, facts)]
+
+
+def _cut_off(facts: _Facts) -> pl.Expr:
+    lost = facts("lost_load_mw")
+    return pl.when(lost > 0).then(pl.format("Cuts off {} MW of load.", amount(lost)))
+
+
+def _flow_finding(found: _Found, facts: _Facts) -> pl.Expr:
+    return pl.coalesce(_new_flow_finding(found, facts), _as_intact(facts))
+
+
+def _as_intact(facts: _Facts) -> pl.Expr:
+    words = pl.lit("Breaks only limits that the intact grid already breaks.")
+    return pl.when(facts("breaks", bool)).then(words)
+
+
+def _new_flow_finding(found: _Found, facts: _Facts) -> pl.Expr:
+    count = facts.own(found.limits.count(found.limits.at(Stage.BEFORE_REDISPATCH)))
+    breaks = pl.format("{}{}.", facts.limit(found.broken, wording.finding), _others_broken(count))
+    if np.isnan(column(found.scenarios, "collapse_pct")).all():
+        return breaks
+    weakest = facts.name(column(found.scenarios, "weakest_bus", int))
+    collapse = pl.format(
+        "Voltage collapse{}: the power flow ends {} % short of this load.",
+        (" near " + weakest).fill_null(""),
+        amount(facts("collapse_pct")),
+    )
+    return pl.coalesce(collapse, breaks)
+
+
+def _cure(found: _Found, facts: _Facts) -> pl.Expr:
+    if "moved_mw" not in found.scenarios:
+        return facts.failure()
+    actions, moved = found.actions, facts("moved_mw")
+    change, control = actions["after"] - actions["before"], actions["control"]
+
+    def name(lines: Ints) -> pl.Expr:
+        return facts.name(actions.values("name_index", lines))
+
+    def move(verb: str, sign: int) -> pl.Expr:
+        lines = actions.first((control == Control.GEN_MW) & (sign * change > 0))
+        size = np.append(sign * change, np.nan)[lines]
+        return pl.format(verb + " {} by {} MW", name(lines), amount(facts.own(size)))
+
+    moves = pl.concat_str(move("raise", 1), move("lower", -1), separator=" and ", ignore_nulls=True)
+    moves = pl.when(moves != "").then(": " + moves).otherwise(pl.lit(""))
+    listed = np.minimum(actions.count((control == Control.GEN_MW) & (change > 0)), 1)
+    listed += np.minimum(actions.count((control == Control.GEN_MW) & (change < 0)), 1)
+    others = facts.own(actions.count() - listed + 1)
+    rest = more(others, ", with {} other change", ", with {} other changes")
+    redispatch = pl.format("Moving {} MW cures it{}{}.", amount(moved), moves, rest)
+
+    lines = actions.first(control == Control.VOLTAGE)
+    to = facts.own(np.append(actions["after"], np.nan)[lines]).round(3)
+    rest = more(facts.own(actions.count()), ", with {} other change", ", with {} other changes")
+    set_point = pl.format(": set {} to {} p.u.{}", name(lines), to, rest).fill_null("")
+    set_points = pl.format("Voltage set points alone cure it{}.", set_point)
     return (
-        pl.when(pl.col("held") == "upper MW limit")
-        .then(pl.lit(" before generation runs out"))
-        .otherwise(pl.format(", held by {} at its {}", "holder", "held"))
-        .fill_null("")
+        pl.when(moved > 0)
+        .then(redispatch)
+        .when(moved == 0)
+        .then(set_points)
+        .otherwise(facts.failure())
     )
 
 
-def _needs_action() -> list[pl.Expr]:
-    no_flow = pl.col("before_min_vm").is_null()
-    cheapest = pl.format("; the cheapest moves {} MW", _amount(pl.col("moved_mw")))
+def _infeasible(found: _Found, facts: _Facts) -> list[pl.Expr]:
+    limits, cause = found.limits, facts("cause", int)
+    serving, of_flow = limits.at(Stage.SERVING_LOAD), _new_flow_finding(found, facts)
+    worst, count = limits.first(serving), facts.own(limits.count(serving))
+    whole_grid = cause.is_in(["capacity", "surplus"]).fill_null(False)
+    limit, relief = _forcing_limit(found, facts), _relief(found, facts)
+    broken = pl.format("{}{}.", facts.limit(worst, wording.finding), _others_broken(count))
+    served = pl.format("{}{}.", facts.limit(worst, wording.breach), _others_broken(count))
+    held = facts.limit(found.limiting, wording.at_limit)
+    no_point = facts("failure", int) == Failure.NO_SOFT_LIMIT_POINT
     return [
-        pl.when(no_flow)
-        .then(pl.lit("No power flow was found at the intact dispatch."))
-        .otherwise(pl.format("Before re-dispatch {}{}.", "breaks", _others_broken())),
-        pl.format("Re-dispatch cures it{}.", cheapest.fill_null("")),
-    ]
-
-
-def _infeasible() -> list[pl.Expr]:
-    shed, spill, mvar, off = map(
-        pl.col, ("shed_mw", "surplus_mw", "relief_mvar", "switched_off_mw")
-    )
-    direction = pl.when("absorbs").then(pl.lit("absorbed")).otherwise(pl.lit("added"))
-    remedies = [
-        pl.when(mvar > 0).then(pl.format("{} MVAr {}", _amount(mvar), direction)),
-        pl.when(shed > 0).then(pl.format("{} MW shed", _amount(shed))),
-        pl.when(spill > 0).then(pl.format("{} MW spilled", _amount(spill))),
-    ]
-    relief = (
-        pl.when(spill == 0, mvar == 0)
-        .then(pl.format("{} MW short", _amount(shed)))
-        .otherwise("Needs " + pl.concat_str(remedies, separator=" and ", ignore_nulls=True))
-    )
-    elsewhere = _more(pl.col("places"), " and {} other bus", " and {} other buses")
-    switched_off = pl.when(off > 0).then(pl.format("; {} MW is switched off", _amount(off)))
-    idle = pl.col("stranded_mw")
-    stranded = pl.when(~pl.col("has_islands"), idle > 0.05 * shed + 0.01).then(
-        pl.format(", and the grid's limits leave {} MW of it unused", _amount(idle))
-    )
-    generation = (
-        pl.when("has_islands")
-        .then(pl.format(" at {}{}: generation in that island", "place", elsewhere))
-        .otherwise(pl.lit(": generation"))
-    )
-    whole_grid = _cause.is_in(["capacity", "surplus"]).fill_null(False)
-    return [
-        pl.when(_cause == "capacity")
-        .then(
-            pl.format(
-                "{} MW short{} cannot cover load and losses{}{}.",
-                _amount(shed),
-                generation,
-                stranded.fill_null(""),
-                switched_off.fill_null(""),
+        _cut_off(facts),
+        pl.when(whole_grid).then(_generation(found, facts)).otherwise(
+            pl.concat_str(
+                pl.coalesce(of_flow, limit, broken, pl.lit("No dispatch meets every limit.")),
+                relief.fill_null("No load shedding cures it."),
+                separator=" ",
             )
-        )
-        .when(_cause == "surplus")
-        .then(pl.format("{} MW of surplus{} cannot run that low.", _amount(spill), generation))
-        .otherwise(pl.format("{} at {}{}{}.", relief, "place", elsewhere, _what_forces_it()))
-        .fill_null("No dispatch meets every limit."),
-        pl.when(~whole_grid).then(pl.format(_SERVED + " {}{}.", "breaks", _others_broken())),
-        pl.when(pl.col("failure") == Failure.NO_SOFT_LIMIT_POINT).then(
+        ),
+        pl.when(whole_grid)
+        .then(None)
+        .when(of_flow.is_not_null())
+        .then(pl.format(_RELIEVED + " {}.", held))
+        .when(limit.is_not_null())
+        .then(_SERVED + " " + served),
+        pl.when(no_point & of_flow.is_null()).then(
             pl.lit(_SERVED + " the solver found no point, so no broken limits are listed.")
         ),
+    ]  # fmt: skip
+
+
+def _forcing_limit(found: _Found, facts: _Facts) -> pl.Expr:
+    """The heaviest limit can be far from where the relief is, and easing it do little there, so
+    a low voltage or one of its family beside that bus comes first."""
+    limits, heaviest = found.limits, found.limiting
+    rank = column(found.scenarios, "nearest_limit", int)
+    near = np.where((heaviest >= 0) & (rank > 0), heaviest + rank, heaviest)
+    family = limits.values("family", near)
+    low_voltage = (family == Family.VOLTAGE) & (limits.values("side", near) == 0)
+    lines = np.where(low_voltage | (family == limits.values("family", heaviest)), near, heaviest)
+    thermal = limits.at(Stage.SERVING_LOAD) & (limits["family"] == Family.THERMAL)
+    thermal &= limits["name_index"] != limits.values("name_index", lines)[limits.owner]
+    overloads = facts.own(limits.count(thermal) + 1)
+    also = (
+        pl.when(facts.own(limits.values("family", lines)) == Family.THERMAL)
+        .then(more(overloads, ", and {} more", ", and {} more"))
+        .otherwise(more(overloads, ", and {} overload", ", and {} overloads"))
+    )
+    return pl.format("{}{}.", facts.limit(lines, wording.trouble), also)
+
+
+def _relief(found: _Found, facts: _Facts) -> pl.Expr:
+    shed, spill, mvar = map(facts, ("shed_mw", "surplus_mw", "relief_mvar"))
+    direction = (
+        pl.when(facts("absorbs", bool)).then(pl.lit("absorbing")).otherwise(pl.lit("adding"))
+    )
+    remedies = [
+        pl.when(mvar > 0).then(pl.format("{} {} MVAr", direction, amount(mvar))),
+        pl.when(shed > 0).then(pl.format("shedding {} MW", amount(shed))),
+        pl.when(spill > 0).then(pl.format("spilling {} MW", amount(spill))),
     ]
+    remedy = pl.concat_str(remedies, separator=" and ", ignore_nulls=True)
+    return pl.format("Curing it takes {}{}.", remedy, _place(found, facts))
 
 
-def _what_forces_it() -> pl.Expr:
-    """The heaviest limit can be far from the bus that is named, and easing it do little there, so a
-    limit beside that bus comes first. Relief in several places may answer yet other limits."""
-    several, near = pl.col("places") > 1, pl.col("near") + " and "
-    unnamed = pl.col("limiting_count") - 1 - near.is_not_null()
-    among = pl.when(several, unnamed > 0).then(pl.lit(", among others"))
-    parts = near.fill_null(""), "holder", "held", among.fill_null("")
-    return pl.format(": {}{} is at its {}{}", *parts).fill_null("")
+def _place(found: _Found, facts: _Facts) -> pl.Expr:
+    relief, first = found.relief, found.relief.first()
+    bus, count = facts.name(relief.values("name_index", first)), facts.own(relief.count())
+    size = relief["shed_mw"] + relief["spill_mw"] + np.abs(relief["added_mvar"])
+    mostly = facts.own(2 * np.append(size, 0)[first] > np.bincount(relief.owner, size, len(first)))
+    return (
+        pl.when(count == 1)
+        .then(" at " + bus)
+        .when(mostly)
+        .then(", mostly at " + bus)
+        .otherwise(" at " + bus + more(count, " and {} other bus", " and {} other buses"))
+    )
 
 
-def _unresolved() -> list[pl.Expr]:
-    failures = {int(failure): text for failure, text in _FAILURES.items()}
-    return [pl.col("failure").replace_strict(failures, default=_FAILURES[Failure.NO_CONVERGENCE])]
+def _generation(found: _Found, facts: _Facts) -> pl.Expr:
+    shed, off, idle = map(facts, ("shed_mw", "switched_off_mw", "stranded_mw"))
+    has_islands = facts("has_islands", bool)
+    switched_off = pl.when(off > 0).then(pl.format("; {} MW is switched off", amount(off)))
+    stranded = pl.when(~has_islands, idle > 0.05 * shed + 0.01).then(
+        pl.format(", and the grid's limits leave {} MW of it unused", amount(idle))
+    )
+    in_island = _place(found, facts) + ": generation in that island"
+    generation = pl.when(has_islands).then(in_island).otherwise(pl.lit(": generation"))
+    details = stranded.fill_null(""), switched_off.fill_null("")
+    short = "{} MW short{} cannot cover load and losses{}{}."
+    surplus = "{} MW of surplus{} cannot run that low."
+    return (
+        pl.when(facts("cause", int) == "capacity")
+        .then(pl.format(short, amount(shed), generation, *details))
+        .otherwise(pl.format(surplus, amount(facts("surplus_mw")), generation))
+    )
+
+
+def _unresolved(found: _Found, facts: _Facts) -> list[pl.Expr]:
+    failure = facts.failure().fill_null(_FAILURES[Failure.NO_CONVERGENCE])
+    return [_cut_off(facts), _flow_finding(found, facts), failure]
 
 
 _SENTENCES = {
-    "ok": _ok,
-    "tight": _tight,
-    "needs_action": _needs_action,
-    "infeasible": _infeasible,
-    "unresolved": _unresolved,
+    Verdict.OK: _ok,
+    Verdict.TIGHT: _tight,
+    Verdict.NEEDS_ACTION: _after_a_power_flow,
+    Verdict.LOAD_LOST: _after_a_power_flow,
+    Verdict.COLLAPSE: _after_a_power_flow,
+    Verdict.INFEASIBLE: _infeasible,
+    Verdict.UNRESOLVED: _unresolved,
 }
 
 
-def _breaks() -> pl.Expr:
-    unit = unit_of_family()
-    beyond = pl.when(_value > _limit).then(pl.lit("above")).otherwise(pl.lit("below"))
-    lacks = pl.when(_value > 0).then(pl.lit("lacks")).otherwise(pl.lit("has a surplus of"))
-    return (
-        pl.when(_family == "thermal")
-        .then(pl.format("{} carries {} % of its rating", _name, _past(100 * _value / _limit, 100)))
-        .when(_family == "voltage")
-        .then(pl.format("{} is at {} p.u., {} {}", _name, _value.round(4), beyond, _limit.round(4)))
-        .when(_family.is_in(["p_balance", "q_balance"]))
-        .then(pl.format("{} {} {} {}", _name, lacks, _amount(_value.abs()), unit))
-        .otherwise(
-            pl.format(
-                "{} is {} {} {} its limit of {}",
-                _name,
-                _amount(pl.col("excess")),
-                unit,
-                beyond,
-                _limit.round(1),
-            )
-        )
-    )
+def _others_broken(count: pl.Expr) -> pl.Expr:
+    return more(count, ", and {} more limit breaks", ", and {} more limits break")
 
 
-def _which_limit() -> pl.Expr:
-    limit = _family.replace_strict(_LIMIT_NAMES, default="limit", return_dtype=pl.String)
-    one_sided = _family.is_in(["thermal", "angle"])
-    return pl.when(one_sided).then(limit).otherwise(pl.format("{} {}", "side", limit))
-
-
-def _others_broken() -> pl.Expr:
-    return _more(pl.col("broken_count"), ", and {} more limit breaks", ", and {} more limits break")
-
-
-def _more(count: pl.Expr, one: str, several: str) -> pl.Expr:
-    return (
-        pl.when(count == 2)
-        .then(pl.lit(one.format(1)))
-        .when(count > 2)
-        .then(pl.format(several, count - 1))
-        .otherwise(pl.lit(""))
-    )
-
-
-def _amount(value: pl.Expr) -> pl.Expr:
-    """A small amount keeps two figures, so that it never reads as none."""
-    return pl.when(value < 1).then(value.round(6).round_sig_figs(2)).otherwise(value.round(1))
-
-
-def _past(value: pl.Expr, limit: float) -> pl.Expr:
-    """A value only just past its limit keeps the figures that show it."""
-    return pl.when(value < limit + 0.1).then(value.round(3)).otherwise(value.round(1))
-
-
-def _sentences(*parts: pl.Expr) -> pl.Expr:
+def _sentences(parts: Iterable[pl.Expr]) -> pl.Expr:
     return pl.concat_str(parts, separator=" ", ignore_nulls=True)
+
+
+def _by_case(case: Ints, words: Callable[[int, Ints], pl.Series]) -> pl.Series:
+    """Words each case for its own places only, which a chain of `when` would not. -1 is null."""
+    parts, index, taken = [pl.Series(dtype=pl.String)], np.full(len(case), -1), 0
+    for one in np.flatnonzero(np.bincount(case + 1)[1:]).tolist():
+        places = np.flatnonzero(case == one)
+        parts.append(words(one, places))
+        index[places], taken = taken + np.arange(len(places)), taken + len(places)
+    return picked(pl.concat(parts), index)

@@ -5,21 +5,24 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from lumina_engine.arrays import Ints
 from lumina_engine.network import labels
 from lumina_engine.network.model import Network
+from lumina_engine.solver.results import Control, Family
 from lumina_engine.study import columns, reasons
-from lumina_engine.study.columns import BROKEN, COLUMNS, KIND, LIMITING
+from lumina_engine.study.columns import KIND
 from lumina_engine.study.definition import Study
-from lumina_engine.study.findings import Columns, Findings, Stage
+from lumina_engine.study.findings import KIND_OF_FAMILY, Columns, Findings, Stage, column, kept
+from lumina_engine.study.lines import Lines, frame, picked
 
 _PREDICTIONS = ("risk", "predicted_cost", "predicted_bus", "predicted_family", "out_of_range")
-_KIND_OF_FAMILY = np.array([list(KIND.categories).index(k) for k in columns.FAMILY_KIND.values()])
 
 
 class Tables(NamedTuple):
     scenarios: pl.DataFrame
     limits: pl.DataFrame
     relief: pl.DataFrame
+    actions: pl.DataFrame
 
 
 def element_names(network: Network) -> pl.DataFrame:
@@ -46,86 +49,114 @@ def tabulate(
     study: Study, names: pl.DataFrame, findings: Findings | None, predictions: Columns | None = None
 ) -> Tables:
     """Rows that the predictions cover and the findings do not are marked as predicted."""
-    parts = {name: [columns.empty(name)] for name in columns.STORED}
-    solved = np.empty(0, np.int64) if findings is None else findings.scenarios["row"]
-    if findings is not None:
-        for name, table in _solved(findings, names)._asdict().items():
-            parts[name].append(table)
-    if predictions is not None and (unsolved := ~np.isin(predictions["row"], solved)).any():
-        parts["scenarios"].append(_predicted(predictions).filter(unsolved))
-    scenarios, limits, relief = (
-        pl.concat(parts[name], how="diagonal").select(*columns.STORED[name])
-        for name in Tables._fields
-    )
-    scenarios = scenarios.sort("row")
-    rows = scenarios["row"].to_numpy()
-    scenarios = scenarios.with_columns(_identity(study, rows))
+    tables = Tables(*map(columns.empty, Tables._fields))
+    if findings is not None and len(findings.scenarios["row"]):
+        tables = _solved(findings, names["name"])
+    scenarios = tables.scenarios
     if predictions is not None:
-        estimates = _frame({name: predictions[name] for name in ("row", *_PREDICTIONS)})
-        scenarios = (
-            scenarios.drop(_PREDICTIONS)
-            .join(estimates, on="row", how="left", maintain_order="left")
-            .select(*columns.SCENARIOS)
+        estimates = frame({name: predictions[name] for name in ("row", *_PREDICTIONS)})
+        scenarios = scenarios.drop(_PREDICTIONS).join(
+            estimates, on="row", how="left", maintain_order="left"
         )
-    return Tables(scenarios, limits, relief)
+        if (unsolved := ~np.isin(predictions["row"], scenarios["row"].to_numpy())).any():
+            predicted = _predicted(kept(predictions, unsolved))
+            scenarios = pl.concat([scenarios, predicted], how="diagonal").sort("row")
+    scenarios = scenarios.with_columns(
+        *_identity(study, scenarios["row"].to_numpy()),
+        dispatch=pl.lit(study.dispatch, columns.DISPATCH),
+    )
+    return tables._replace(scenarios=scenarios.select(*columns.SCENARIOS))
 
 
-def _solved(findings: Findings, names: pl.DataFrame) -> Tables:
-    scenarios = _frame(findings.scenarios)
-    judged = scenarios.select("row", "verdict", "cause")
-    limits = _frame(_ranked(findings.limits)).join(judged, on="row", maintain_order="left")
-    relief = _frame(findings.relief).join(judged, on="row", maintain_order="left")
-    relief = relief.sort("row", maintain_order=True)
-    stage, family = pl.col("stage"), pl.col("family")
-    telling = limits.lazy().filter(stage.is_in([*BROKEN, *LIMITING]))
-    binding = limits.lazy().filter(stage == "binding", family == "thermal")
-    families = (
-        limits.lazy()
-        .filter(stage.is_in(BROKEN))
-        .unique(["row", "family"], keep="first", maintain_order=True)
-        .group_by("row")
-        .agg(families=family.cast(pl.String).str.join("+"))
+def _solved(findings: Findings, names: pl.Series) -> Tables:
+    scenarios = _sorted(findings.scenarios, findings.scenarios["row"])
+    rows = scenarios["row"]
+    limits = Lines(_ranked(findings.limits), rows)
+    relief, actions = (Lines(_sorted(table, table["row"]), rows) for table in findings[2:])
+    scenarios |= {"evidence": np.zeros_like(rows), **_leading(scenarios, limits, relief)}
+    words = _families(limits), reasons.explain(scenarios, limits, relief, actions, names)
+
+    def of_rows(lines: Lines) -> Columns:
+        return {name: column(scenarios, name, int)[lines.owner] for name in ("verdict", "cause")}
+
+    of_unit = {"kind": np.where(actions["control"] == Control.GEN_MW, 2, 0)}
+    return Tables(
+        _stored("scenarios", scenarios).with_columns(words),
+        _stored("limits", limits.table | of_rows(limits)),
+        _stored("relief", relief.table | of_rows(relief)),
+        _stored("actions", actions.table | of_unit),
     )
-    details = (
-        families,
-        _first(relief.lazy(), "bus", "relief_bus"),
-        _first(telling.drop_nulls("bus"), "bus", "limit_bus"),
-        _first(telling.filter(pl.col("kind") == "branch"), "element", "limit_branch"),
-        binding.group_by("row").agg(dearest=pl.col("element").first(), binding=pl.len()),
-        reasons.explain(scenarios, limits, relief, names),
-    )
-    result = scenarios.lazy()
-    for detail in details:
-        result = result.join(detail, on="row", how="left")
-    has_optimum = ~pl.col("verdict").is_in(["infeasible", "unresolved"])
-    result = result.with_columns(
-        evidence=pl.lit("solved", columns.EVIDENCE),
-        worst_bus=pl.coalesce("relief_bus", "limit_bus"),
-        worst_branch=pl.coalesce("limit_branch", "dearest", "most_loaded"),
-        binding_branches=pl.when(has_optimum).then(pl.col("binding").fill_null(0).cast(pl.Int64)),
-    )
-    return Tables(result.collect(), limits, relief)
+
+
+def _stored(name: str, table: Columns) -> pl.DataFrame:
+    """With exactly the stored table's columns."""
+    empty, count = columns.empty(name), len(table["row"])
+    if not count:
+        return empty
+    known = frame({name: table[name] for name in empty.columns if name in table})
+    return pl.DataFrame([known.get_column(c.name, default=c.clear(count)) for c in empty])
 
 
 def _predicted(predictions: Columns) -> pl.DataFrame:
-    frame = _frame(predictions)
-    return frame.with_columns(
+    return frame(predictions).with_columns(
         evidence=pl.lit("predicted", columns.EVIDENCE), reason=reasons.predicted()
     )
 
 
-def _first(table: pl.LazyFrame, column: str, name: str) -> pl.LazyFrame:
-    return table.group_by("row").agg(pl.col(column).first().alias(name))
+def _leading(scenarios: Columns, limits: Lines, relief: Lines) -> Columns:
+    """Each row's columns that come from its limits and its relief."""
+    telling, family = ~limits.at(Stage.BINDING), limits["family"]
+    congested = ~telling & (family == Family.THERMAL)
+    bus = _first_known(
+        relief.values("bus", relief.first()),
+        limits.values("bus", limits.first(telling & (limits["bus"] >= 0))),
+    )
+    branch = _first_known(
+        limits.values("element", limits.first(telling & (limits["kind"] == 1))),
+        limits.values("element", limits.first(congested)),
+        scenarios["most_loaded"],
+    )
+    voltage = limits.at(Stage.BEFORE_REDISPATCH) & (family == Family.VOLTAGE)
+    has_optimum = column(scenarios, "has_optimum", bool)
+    return {
+        "worst_bus": _first_known(bus, column(scenarios, "collapse_bus", int)),
+        "worst_branch": branch,
+        "before_excess_pu": limits.values("excess", limits.first(voltage)),
+        "binding_branches": np.where(has_optimum, limits.count(congested), -1),
+    }
+
+
+def _first_known(*choices: Ints) -> Ints:
+    return np.select([choice >= 0 for choice in choices], choices, -1)
+
+
+def _families(limits: Lines) -> pl.Series:
+    """Such as `thermal+voltage`: each row's order of families is one number, named once."""
+    serving, names = limits.at(Stage.SERVING_LOAD), columns.FAMILY.categories
+    broken = (
+        serving | limits.at(Stage.BEFORE_REDISPATCH) & (limits.count(serving) == 0)[limits.owner]
+    )
+    firsts = [limits.first(broken & (limits["family"] == family)) for family in Family]
+    lines = np.sort(np.concatenate([first[first >= 0] for first in firsts]))
+    owner, base = limits.owner[lines], len(Family) + 1
+    digit = base ** (np.arange(len(lines)) - np.searchsorted(owner, owner))
+    code = np.bincount(owner, (limits["family"][lines] + 1) * digit, len(firsts[0]))
+    orders = np.unique(code[code > 0])
+    words = ["+".join(names[int(d) - 1] for d in np.base_repr(int(o), base)[::-1]) for o in orders]
+    index = np.where(code > 0, np.searchsorted(orders, code), -1)
+    return picked(pl.Series("families", words, pl.String), index)
+
+
+def _sorted(table: Columns, key: Ints) -> Columns:
+    return dict(table) if (key[1:] >= key[:-1]).all() else kept(table, key.argsort(kind="stable"))
 
 
 def _ranked(limits: Columns) -> Columns:
     """Sorted by row and stage, each group keeping its order, which `rank` then counts."""
-    group = limits["row"] * len(Stage) + limits["stage"]
-    order = np.argsort(group, kind="stable")
-    limits, group = {name: values[order] for name, values in limits.items()}, group[order]
-    place = np.arange(len(group))
+    limits = _sorted(limits, limits["row"] * len(Stage) + limits["stage"])
+    group, place = limits["row"] * len(Stage) + limits["stage"], np.arange(len(limits["row"]))
     first = np.maximum.accumulate(np.where(np.diff(group, prepend=-1) != 0, place, 0))
-    return limits | {"rank": place - first, "kind": _KIND_OF_FAMILY[limits["family"]]}
+    return limits | {"rank": place - first, "kind": KIND_OF_FAMILY[limits["family"]]}
 
 
 def _identity(study: Study, rows: np.ndarray) -> list[pl.Series]:
@@ -140,18 +171,3 @@ def _identity(study: Study, rows: np.ndarray) -> list[pl.Series]:
     if (times := study.sweep.timestamps(index)) is not None:
         result.append(pl.Series("time", times.astype("datetime64[ms]")))
     return result
-
-
-def _frame(table: Columns) -> pl.DataFrame:
-    """Codes become their names, and NaN and -1 become null."""
-    whole = pl.col(pl.Int64)
-    frame = pl.DataFrame([_series(name, values) for name, values in table.items()])
-    return frame.with_columns(pl.when(whole >= 0).then(whole))
-
-
-def _series(name: str, values: np.ndarray) -> pl.Series:
-    dtype = COLUMNS[name].dtype if name in COLUMNS else None
-    if isinstance(dtype, pl.Enum):
-        names = pl.Series(name, [None, *dtype.categories], dtype)
-        return names.gather(pl.Series((values + 1).astype(np.uint32)))
-    return pl.Series(name, values, dtype, nan_to_null=True)

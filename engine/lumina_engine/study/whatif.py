@@ -14,8 +14,9 @@ from lumina_engine.network.physics import in_service
 from lumina_engine.network.state import Conditions
 from lumina_engine.scenarios.outages import Contingency
 from lumina_engine.scenarios.sweep import Sweep
-from lumina_engine.study.batch_solver import BatchSolver, Solved, batch_solver_of
+from lumina_engine.study.batch_solver import BatchSolver, batch_solver_of
 from lumina_engine.study.definition import Study
+from lumina_engine.study.solved import Solved
 
 
 @dataclass(frozen=True)
@@ -55,8 +56,8 @@ class _OneScenario:
 
 def what_if(study: Study, row: int, change: WhatIf) -> Solved:
     scenario, slot = np.divmod(np.array([row]), study.width)
-    case = _rerated(study.case, change.rating)
-    loads = _reloaded(case, study.sweep.conditions(scenario), change)
+    case = _rerated(study.network, change.rating)
+    loads = _reloaded(case, study.intact_conditions(scenario), change)
     label = tuple(study.sweep.labels(scenario))
     own = [study.contingencies[slot[0] - 1]] if slot[0] else []
     outages = own + [Contingency(f"branch:{n}", (_closed(case, n),)) for n in change.opened]
@@ -68,6 +69,7 @@ def what_if(study: Study, row: int, change: WhatIf) -> Solved:
     changed = replace(
         study,
         case=case,
+        options=replace(study.options, dispatch=study.dispatch),
         sweep=Sweep(case, _OneScenario(loads), "what if", label),
         contingencies=(together,) if outages else (),
     )

@@ -12,9 +12,10 @@ from lumina_engine.io.cases.matpower.snapshot import snapshot
 from lumina_engine.network.state import Point
 from lumina_engine.results.run import Run
 from lumina_engine.solver.opf_solver import OUTAGE_ALLOWANCE
-from lumina_engine.study.batch_solver import Solved, batch_solver_of
+from lumina_engine.study.batch_solver import batch_solver_of
 from lumina_engine.study.columns import BROKEN
 from lumina_engine.study.reasons import HEADROOM_CEILING_PCT
+from lumina_engine.study.solved import Solved
 from lumina_engine.verify.reported_row import Line, Raised, ReportedRow
 from lumina_engine.verify.result import Check, VerificationResult
 

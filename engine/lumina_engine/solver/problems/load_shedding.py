@@ -15,6 +15,7 @@ from lumina_engine.network.model import Network
 from lumina_engine.network.physics import by_bus, in_service, output_limits
 from lumina_engine.network.state import Conditions, Point
 from lumina_engine.solver.attempts import Attempt
+from lumina_engine.solver.blank import NO_RELIEF
 from lumina_engine.solver.causes import find_cause
 from lumina_engine.solver.circuit import Circuit
 from lumina_engine.solver.equipment import InjectionGroup
@@ -38,7 +39,7 @@ MVAR_PRICE = 100.0  # in MW, so that reactive relief is the last resort
 BRANCH_PRICE = 1e3  # of exceeding a branch limit, which comes after even that
 # The gap is closed so far that the barrier's own residue of relief is negligible.
 LEAST = Settings(relative_gap=0.0, mean_gap=1e-9, objective_cutoff=NEGLIGIBLE / 2)
-NO_RELIEF = Relief(*(np.empty(0, kind) for kind in (int, int, float, float, float, float)))
+
 LEAST_EARNINGS = 0.5  # of the relief: losses that earn less cannot be made to replace it
 SEARCHED_STARTS = 12
 _LOOSE = Settings(relative_gap=1e-6, dual_tolerance=1e-3)

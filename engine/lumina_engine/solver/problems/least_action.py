@@ -1,0 +1,229 @@
+"""The least corrective action that brings a power flow within every limit.
+
+From the flow's dispatch P0 and its voltages V0 at the units' buses, under the OPF's constraints:
+
+    1. set points alone   minimise sum (V - V0)^2      with P = P0, but for one unit that covers
+                                                       a small change in the losses
+    2. re-dispatch        minimise sum |P - P0| / 2    with the set points free
+
+A DC line's MW counts in full, as it moves both ends. Switched shunts go with the set points.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from lumina_engine.arrays import Bools, Floats, Ints, overwrite, stack, take
+from lumina_engine.network.model import Network
+from lumina_engine.network.physics import by_bus, in_service
+from lumina_engine.network.state import Conditions, Point
+from lumina_engine.solver.blank import no_correction
+from lumina_engine.solver.circuit import Circuit
+from lumina_engine.solver.equipment import InjectionGroup
+from lumina_engine.solver.formulation import Formulation, MonitoredLimits
+from lumina_engine.solver.kernels.program import Inputs, Settings
+from lumina_engine.solver.results import Actions, Control, Correction
+from lumina_engine.solver.solution import Solution, solve
+from lumina_engine.solver.starts.cold import fresh_start, solve_with_retries
+
+LOSS_ALLOWANCE = 0.01  # per unit: how far set points alone may change the losses
+LISTED_POWER, LISTED_VOLTAGE = 5e-4, 1e-3  # per unit: smaller changes are left out of `Actions`
+
+
+class _Objective(NamedTuple):
+    redispatches: bool
+    voltage_weight: float
+    shunt_weight: float
+    settings: Settings
+    start_gap: float
+    start_room: float
+
+
+# Quick to give up, since re-dispatch follows. The penalty is not in the objective that is reported.
+_SET_POINTS = _Objective(
+    False,
+    300.0,
+    0.3,
+    Settings(relative_gap=0.0, mean_gap=1e-5, dual_tolerance=1e-2, max_short_steps=3, max_gap=1.0),
+    3e-3,
+    0.01,
+)
+# The voltage weight only chooses among set points that need the same MW.
+_REDISPATCH = _Objective(
+    True,
+    0.02,
+    1e-5,
+    Settings(relative_gap=2e-3, dual_tolerance=1e-2, max_short_steps=6, max_gap=10.0),
+    1e-2,
+    0.05,
+)
+
+
+@dataclass(frozen=True, eq=False)
+class _Operating(Conditions):
+    """Conditions with the state that the action starts from."""
+
+    quantities: Floats | None = None  # the equipment's, in MW and MVAr
+    vm: Floats | None = None
+
+
+class LeastAction:
+    def __init__(self, circuit: Circuit) -> None:
+        self.circuit = circuit
+
+    def solve(self, conditions: Conditions, before: Point, try_set_points: Bools) -> Correction:
+        """One quick attempt at each step. Failure says nothing of whether an action exists."""
+        found = no_correction(self.circuit.network, len(conditions))
+        operating = self._operating(conditions, before)
+        for objective, wanted in ((_SET_POINTS, try_set_points), (_REDISPATCH, True)):
+            if len(rows := np.flatnonzero(wanted & ~found.solved)):
+                formulation = self._redispatch if objective.redispatches else self._set_points
+                chosen, point = take(operating, rows), take(before, rows)
+                start = fresh_start(
+                    formulation, chosen, point, objective.start_gap, objective.start_room
+                )
+                solution = solve(formulation, chosen, formulation.settings, start)
+                formulation.keep(found, rows, solution, point)
+        return found
+
+    def persist(self, conditions: Conditions, before: Point, feasible: Point) -> Correction:
+        """Every start in turn, for rows where some dispatch is known to meet the limits."""
+        found = no_correction(self.circuit.network, len(conditions))
+        formulation, operating = self._redispatch, self._operating(conditions, before)
+        patient = formulation.settings._replace(max_short_steps=15, max_gap=1e8)
+        for rows, solution in solve_with_retries(formulation, operating, patient, feasible):
+            formulation.keep(found, rows, solution, take(before, rows))
+        return found
+
+    def _operating(self, conditions: Conditions, before: Point) -> _Operating:
+        quantities = self.circuit.equipment.quantities(before)
+        return _Operating(**vars(conditions), quantities=quantities, vm=before.vm)
+
+    @cached_property
+    def _set_points(self) -> "_ActionFormulation":
+        return _ActionFormulation(self.circuit, _SET_POINTS)
+
+    @cached_property
+    def _redispatch(self) -> "_ActionFormulation":
+        return _ActionFormulation(self.circuit, _REDISPATCH)
+
+
+class _ActionFormulation(Formulation):
+    """MW and shunts are fixed where they stand, and each move from there is a priced injection."""
+
+    def __init__(self, circuit: Circuit, objective: _Objective) -> None:
+        equipment, self._objective = circuit.equipment, objective
+        self._units, _, dc_lines, _, _ = equipment.in_point
+        shunts = equipment.count - len(equipment.switched) + np.arange(len(equipment.switched))
+        self._shunts, self._fixed = shunts, np.r_[self._units, dc_lines, shunts]
+        price = np.zeros(equipment.count)
+        if objective.redispatches:
+            price[self._units], price[dc_lines] = 0.5, 1.0
+        self._movable = np.flatnonzero(price)
+        self._move_cost = np.outer(price[self._movable], [0.0, 1.0])
+        self._shunt_cost = np.tile([0.0, 0.0, objective.shunt_weight], (len(shunts), 1))
+        super().__init__(circuit, equipment.unpriced, MonitoredLimits.everything(circuit))
+        self.settings = objective.settings
+        if objective.redispatches:  # the sum of the gaps bounds the error in the MW
+            self.settings = self.settings._replace(mean_gap=2e-4 / len(self.excess_price))
+
+    def inputs(self, conditions: Conditions) -> Inputs:
+        circuit = self.circuit
+        vm = self._state(conditions)[1]
+        weight = self._objective.voltage_weight * _regulated(circuit.network, conditions) * (vm > 0)
+        pairs = np.stack(np.broadcast_arrays(*map(circuit.by_node, (weight, vm))), axis=-1)
+        return super().inputs(conditions)._replace(set_point=pairs.reshape(len(pairs), -1))
+
+    def keep(self, found: Correction, rows: Ints, solution: Solution, before: Point) -> None:
+        injected = solution.injected(0)
+        injected[:, self._movable] += solution.injected(1) - solution.injected(2)
+        injected[:, self._shunts] += solution.injected(3)
+        point = self.circuit.equipment.point(*solution.voltages(), injected, self.pieces)
+        moved = np.abs(point.pg - before.pg).sum(axis=1) / 2
+        moved += np.abs(point.dc_pf - before.dc_pf).sum(axis=1)
+        moved *= self._objective.redispatches
+        overwrite(found, rows, Correction(solution.solved, point, solution.loading_pct(), moved))
+        overwrite(found.point, rows, point)
+
+    def _supplies(self, conditions: Conditions) -> list[InjectionGroup]:
+        group, fixed = self.circuit.equipment.supply(conditions, self.pieces), self._fixed
+        now = np.clip(self._state(conditions)[0] / self.circuit.base, group.lower, group.upper)
+        rise, fall = group.upper - now, now - group.lower
+        lower, upper = now - fall, now + rise
+        lower[:, fixed] = upper[:, fixed] = now[:, fixed]
+        if not self._objective.redispatches:
+            slack = np.arange(len(now)), np.minimum(rise, fall)[:, self._units].argmax(axis=1)
+            lower[slack] -= np.minimum(fall[slack], LOSS_ALLOWANCE)
+            upper[slack] += np.minimum(rise[slack], LOSS_ALLOWANCE)
+        none = np.zeros((1, len(group.cost)))
+        return [
+            replace(group, lower=lower, upper=upper),
+            _moves(group, self._movable, none, rise, self._move_cost),
+            _moves(group, self._movable, none, fall, self._move_cost, sign=-1.0),
+            _moves(group, self._shunts, -fall, rise, self._shunt_cost),
+        ]
+
+    def _state(self, conditions: Conditions) -> tuple[Floats, Floats]:
+        """The case's own, while the formulation is only being laid out."""
+        if isinstance(conditions, _Operating):
+            assert conditions.quantities is not None and conditions.vm is not None
+            return conditions.quantities, conditions.vm
+        stated = Point.stated(self.circuit.network)
+        return self.circuit.equipment.quantities(stated), stated.vm
+
+
+def _moves(
+    group: InjectionGroup, of: Ints, lower: Floats, upper: Floats, cost: Floats, sign: float = 1.0
+) -> InjectionGroup:
+    """Injections that enter the same balances as some `of` the group's."""
+    terms = np.isin(group.owner, of)
+    return InjectionGroup(
+        lower=lower[:, of],
+        upper=upper[:, of],
+        cost=cost,
+        owner=np.searchsorted(of, group.owner[terms]),
+        balance=group.balance[terms],
+        coefficient=sign * group.coefficient[:, terms],
+        shunts=tuple(np.flatnonzero(np.isin(of, group.shunts)).tolist()),
+    )
+
+
+def actions_of(
+    circuit: Circuit, conditions: Conditions, before: Point, correction: Correction
+) -> Actions:
+    """Each row's changes by kind of control, the largest first."""
+    network, after, least = circuit.network, correction.point, LISTED_POWER * circuit.base
+    moved, buses = (correction.moved_mw > 0)[:, None], np.arange(len(network.buses))
+    units, shunts = np.arange(len(network.gens)), network.shunts
+    controls = [
+        (Control.GEN_MW, units, before.pg, after.pg, moved, least),
+        (Control.DC_LINE_MW, network.dc_lines.from_bus, before.dc_pf, after.dc_pf, moved, least),
+        (
+            Control.VOLTAGE,
+            buses,
+            before.vm,
+            after.vm,
+            _regulated(network, conditions),
+            LISTED_VOLTAGE,
+        ),
+    ]
+    if after.bs is not None:
+        setting = np.broadcast_to(shunts.bs, after.bs.shape) if before.bs is None else before.bs
+        controls.append((Control.SHUNT_MVAR, shunts.bus, setting, after.bs, moved | True, least))
+    parts = []
+    for control, element, old, new, counts, listed in controls:
+        row, item = np.nonzero((np.abs(new - old) >= listed) & counts)
+        kind = np.full(len(row), control)
+        parts.append(Actions(row, kind, element[item], old[row, item], new[row, item]))
+    actions = stack(parts)
+    size = np.abs(actions.after - actions.before)
+    return take(actions, np.lexsort((-size, actions.control, actions.row)))
+
+
+def _regulated(network: Network, conditions: Conditions) -> Bools:
+    """[1 or scenario, bus]: where a running unit has a voltage set point."""
+    gens = network.gens
+    regulates = in_service(network, conditions).gens & ~gens.is_load & (gens.qmax > gens.qmin)
+    return by_bus(network, gens.bus, regulates) > 0
