@@ -15,7 +15,7 @@ from lumina_engine.solver.kernels.power_flow import BY_LANE, EMPTY, Method, Resu
 NEWTON = Method(shares_factor=False, tolerance=1e-8, patience=12, most_steps=60, growth=1e3)
 # From a solution nearby, Newton's method converges at once or not at all.
 NEARBY_NEWTON = NEWTON._replace(patience=7, most_steps=40, growth=4.0)
-CHORD = Method(shares_factor=True, tolerance=1e-6, patience=14, most_steps=40, growth=1.0)
+CHORD = Method(shares_factor=True, tolerance=1e-6, patience=14, most_steps=40, growth=3.0)
 
 _NO_ITEMS, _NO_VALUES = np.empty(0, np.int64), np.empty((0, 0, 0))
 _NO_LISTS = Lists(_NO_ITEMS, _NO_ITEMS)
@@ -94,17 +94,21 @@ def _compensation(grid: Grid, is_used: bool) -> Compensation:
 
     return Compensation(
         columns=np.zeros(WIDTH, np.int64),
-        groups=np.zeros(WIDTH, np.int64),
+        found=np.zeros(WIDTH, np.int64),
+        is_stale=np.zeros(WIDTH, dtype=bool),
         unknown=np.zeros((WIDTH, COLUMNS), np.int64),
-        d=of_each_lane(square),
+        first=np.zeros((WIDTH, COLUMNS), np.int64),
+        d=np.zeros((WIDTH, COLUMNS, 4)),
         inner=of_each_lane(square),
-        gain=of_each_lane(square),
+        upper=of_each_lane(square),
+        lower=of_each_lane(square),
+        pivot=np.zeros((WIDTH, COLUMNS), np.int64),
+        scale=np.zeros((WIDTH, COLUMNS)),
         path_start=np.zeros((WIDTH, GROUPS + 1), np.int64),
         path=np.empty((WIDTH, longest), np.uint32),
         w=of_each_lane(2 * longest),
         v=of_each_lane(2 * longest),
         scratch_w=lane_array(unknowns),
         scratch_v=lane_array(unknowns),
-        system=lane_array(2 * square),
-        small=lane_array(16),
+        small=lane_array(2 * GROUPS),
     )

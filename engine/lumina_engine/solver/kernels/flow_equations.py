@@ -31,7 +31,7 @@ from lumina_engine.solver.kernels.lanes import (
 )
 from lumina_engine.solver.kernels.lu import add_block, triangles
 
-STIFF = 1e11
+STIFF = 1e9
 VOLTAGE_WEIGHT = 50.0  # the reactive power that an error of 1 p.u. in a held voltage counts as
 # A source that has come back from a limit this often stays there the next time. It is past the
 # point where more reactive power raises its voltage, and would go back and forth for ever.

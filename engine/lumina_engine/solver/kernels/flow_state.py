@@ -19,7 +19,7 @@ susceptances: its output goes with the square of the voltage.
 from typing import NamedTuple
 
 from lumina_engine.arrays import Floats, Ints
-from lumina_engine.solver.kernels.lanes import formula, kernel
+from lumina_engine.solver.kernels.lanes import formula
 from lumina_engine.solver.kernels.program import Indices, SymbolicFactor
 
 AT_MIN, HOLDS_HIGH, IDLE, HOLDS_LOW, AT_MAX = -2.0, -1.0, 0.0, 1.0, 2.0
@@ -112,7 +112,7 @@ def _remove(state: Floats, intact: Floats, undo: bool, lane: int, at: int, amoun
     _change(state, intact, undo, lane, at, state[at, lane] - amount)
 
 
-@kernel
+@formula
 def _strip_source(
     at: Layout, state: Floats, intact: Floats, undo: bool, lane: int, source: int
 ) -> None:
@@ -122,7 +122,7 @@ def _strip_source(
     _change(state, intact, undo, lane, at.band + 2 * source + 1, NO_LIMIT)
 
 
-@kernel
+@formula
 def trip(
     grid: Grid,
     at: Layout,

@@ -29,12 +29,24 @@ from lumina_engine.solver.kernels.flow_equations import (
     in_island,
     islands,
     jacobian,
+    line_ends,
     mismatch,
     switch_modes,
     within_room,
 )
 from lumina_engine.solver.kernels.flow_limits import Criteria, Findings, judge
-from lumina_engine.solver.kernels.flow_state import Grid, Layout, Rows, Trips, members, trip
+from lumina_engine.solver.kernels.flow_state import (
+    DEMAND_P,
+    DEMAND_Q,
+    HOLDS_LOW,
+    REGULATES,
+    Grid,
+    Layout,
+    Rows,
+    Trips,
+    members,
+    trip,
+)
 from lumina_engine.solver.kernels.lanes import (
     WIDTH,
     add,
@@ -46,13 +58,14 @@ from lumina_engine.solver.kernels.lanes import (
     kernel,
     larger,
     put,
+    put4,
     smaller,
     spread,
 )
 from lumina_engine.solver.kernels.lu import backward, factor, forward
 
 EMPTY = -1
-SWITCH_MARGIN = 2e-6  # per unit of reactive power, on top of the mismatch
+SWITCH_MARGIN = 2e-5  # per unit of reactive power, on top of the mismatch
 NEAR_ENOUGH_TO_SWITCH = 0.1
 LONGEST_ANGLE_STEP, LONGEST_VOLTAGE_STEP = 2.0, 0.25
 LOWEST_VOLTAGE = 0.05
@@ -124,11 +137,14 @@ def run_flows(
             if is_free and (not method.shares_factor or rows.scenario[following] == loaded):
                 work.row[lane], following, busy = following, following + 1, busy + 1
         if method.shares_factor:
-            _restart(at, states[loaded], state, by_lane)
+            _restart(at, states[loaded], work)
         for lane in range(WIDTH):
             row = work.row[lane]
             if row >= first:
                 _enter(grid, at, method, states, trips, rows, row, work, changes, lane)
+        if method.shares_factor:
+            follow_modes(grid, at, state, changes)
+            _chord_step(grid, at, work, changes)
 
         evaluate(grid, at, state, work.residual)
         worst = mismatch(grid, at, state, work.residual)
@@ -137,13 +153,11 @@ def run_flows(
         margin = if_less(0.5, near, SWITCH_MARGIN + worst, np.inf)
         put(by_lane, MISMATCH, worst)
         put(by_lane, SWITCHED, switch_modes(grid, at, state, work.residual, margin))
-        if method.shares_factor:
-            follow_modes(grid, at, state, changes)
 
         for lane in range(WIDTH):
             row = work.row[lane]
             if row != EMPTY:
-                out.solved[row] = _is_solved(at, method, work, lane, out.steps[row])
+                out.solved[row] = _is_solved(at, method, work, lane)
         _judge_solved(grid, at, rows, criteria, work, out, found)
         for lane in range(WIDTH):
             row = work.row[lane]
@@ -158,17 +172,19 @@ def run_flows(
                 work.row[lane], busy = EMPTY, busy - 1
             else:
                 out.steps[row] += 1
-        if busy:
-            _step(grid, at, method, work, changes)
+        if busy and not method.shares_factor:
+            _newton_step(grid, at, work)
 
 
 @kernel
-def _restart(at: Layout, intact: Floats, state: Floats, by_lane: Floats) -> None:
+def _restart(at: Layout, intact: Floats, work: Work) -> None:
     """Returns the lanes that were empty to the intact solution."""
-    entering = get(by_lane, ENTERING)
+    entering, state, residual = get(work.by_lane, ENTERING), work.state, work.residual
     if any_less(0.5, entering):
         for item in range(at.demand):
             put(state, item, if_less(0.5, entering, intact[item], get(state, item)))
+        for item in range(len(residual)):
+            put(residual, item, if_less(0.5, entering, 0.0, get(residual, item)))
 
 
 @formula
@@ -187,18 +203,46 @@ def _enter(
     start, which = states[rows.scenario[row]], rows.contingency[row]
     for item in range(0 if method.shares_factor else at.supplied):
         work.state[item, lane] = start[item]
-    work.steps_since_switch[lane] = changes.columns[lane] = changes.groups[lane] = 0
-    work.by_lane[MAY_SWITCH, lane] = 0.0
+    work.steps_since_switch[lane] = changes.columns[lane] = changes.found[lane] = 0
+    work.by_lane[MAY_SWITCH, lane] = method.shares_factor  # only after a step
     if which < 0:
         return
     trip(grid, at, trips, rows, row, states, work.state, lane, undo=False)
+    if not method.shares_factor:
+        return
+    # The intact state has no residual, so the first is the power that the outage takes away.
     for k in members(trips.lines, which):
-        if method.shares_factor and start[at.closed + trips.lines.items[k]] > 0:
-            remove_line(grid, at, work.state, changes, lane, trips.lines.items[k])
+        line = trips.lines.items[k]
+        if start[at.closed + line] > 0:
+            nodes = grid.near[line], grid.far[line]
+            ends = line_ends(grid, work.state, line, spread(1.0))
+            remove_line(at, work.state, changes, lane, nodes, ends)
+            put4(work.scratch, 0, (ends[0].p, ends[0].q, ends[1].p, ends[1].q))
+            for end in range(2):
+                p, q = work.scratch[2 * end, lane], work.scratch[2 * end + 1, lane]
+                _add_residual(grid, at, work, lane, nodes[end], -p, -q)
+    for k in members(trips.units, which):
+        unit = trips.unit[rows.scenario[row], trips.units.items[k]]
+        node = trips.unit_node[trips.units.items[k]]
+        source = grid.source_at[node]
+        share = unit[REGULATES] / max(start[at.units + source], 1.0)
+        q = share * start[at.supplied + 2 * source + 1] - unit[DEMAND_Q]
+        _add_residual(grid, at, work, lane, node, -unit[DEMAND_P], q)
 
 
 @formula
-def _is_solved(at: Layout, method: Method, work: Work, lane: int, steps: int) -> bool:
+def _add_residual(
+    grid: Grid, at: Layout, work: Work, lane: int, node: int, p: float, q: float
+) -> None:
+    source = grid.source_at[node]
+    if work.state[at.island + node, lane] > 0:
+        work.residual[2 * node, lane] += p
+        if source < 0 or abs(work.state[at.mode + source, lane]) != HOLDS_LOW:
+            work.residual[2 * node + 1, lane] += q
+
+
+@formula
+def _is_solved(at: Layout, method: Method, work: Work, lane: int) -> bool:
     settled = work.by_lane[MISMATCH, lane] < method.tolerance and not work.by_lane[SWITCHED, lane]
     pinned = int(work.state[at.pinned, lane])
     if settled and pinned >= 0:
@@ -277,25 +321,26 @@ def _linearise(grid: Grid, at: Layout, work: Work) -> None:
 
 
 @kernel
-def _step(grid: Grid, at: Layout, method: Method, work: Work, changes: Compensation) -> None:
+def _chord_step(grid: Grid, at: Layout, work: Work, changes: Compensation) -> None:
     state, step = work.state, work.residual
-    if method.shares_factor:
-        forward(grid.symbolic, work.factors, step)
-        for lane in range(WIDTH):
-            if work.row[lane] != EMPTY and changes.columns[lane]:
-                compensate(grid.symbolic, work.factors, changes, lane, step)
-        backward(grid.symbolic, work.factors, step)
-    else:
-        _linearise(grid, at, work)
-        _solve(grid, work.matrix, step)
-        if any_less(-0.5, get(state, at.pinned)):
-            _move_level(grid, at, work)
+    forward(grid.symbolic, work.factors, step)
+    compensate(grid.symbolic, work.factors, changes, work.row, step)
+    backward(grid.symbolic, work.factors, step)
     if _is_shared(at, state):
         _share_slack(at, work)
-    if method.shares_factor:
-        for item in range(len(step)):
-            add(state, item, -get(step, item))
-        return
+    for item in range(len(step)):
+        add(state, item, -get(step, item))
+
+
+@kernel
+def _newton_step(grid: Grid, at: Layout, work: Work) -> None:
+    state, step = work.state, work.residual
+    _linearise(grid, at, work)
+    _solve(grid, work.matrix, step)
+    if any_less(-0.5, get(state, at.pinned)):
+        _move_level(grid, at, work)
+    if _is_shared(at, state):
+        _share_slack(at, work)
     reach = spread(1.0)
     for i in range(0, len(step), 2):
         reach = larger(abs(get(step, i)) * (1.0 / LONGEST_ANGLE_STEP), reach)

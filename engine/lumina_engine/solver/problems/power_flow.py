@@ -176,7 +176,10 @@ class PowerFlow:
         overwrite(dispatch, ~intact.solved, take(set_points, ~intact.solved))
         # What the units have made up is now part of their schedule, and their modes carry over.
         states = self._model.states(conditions, set_points, dispatch)
-        states.part("mode")[:] = solved.part("mode")
+        states.part("mode")[:], states.part("supplied")[:] = (
+            solved.part("mode"),
+            solved.part("supplied"),
+        )
         states.part("stiff")[:] = np.abs(solved.part("mode")) == HOLDS_LOW
         states.part("returns")[:] = MOST_RETURNS * (solved.part("returns") >= MOST_RETURNS)
         of_units = np.repeat(states.part("units") > 0, 2, axis=1)
