@@ -13,6 +13,9 @@ from lumina_engine.solver.results import Flow, Limits
 class FlowSettings:
     slack: Literal["shared", "single"] = "shared"
     q_limits: bool = True
+    # A reference bus holds its voltage, as in other programs, and its units' MVAr limits are only
+    # checked. But an optimum may put them right at a limit: there they give way like any others.
+    limits_reference: bool = False
     # An optimum leaves many limits exactly met, so the least disturbance nudges some past. These
     # say how far past a limit a power flow may go before it counts.
     tolerance_pct: float = 0.1  # of a rating

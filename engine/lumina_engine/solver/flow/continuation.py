@@ -21,14 +21,14 @@ ANGLE_WEIGHT = 0.2  # the p.u. of voltage that a radian counts as
 MOST_POINTS = 80
 
 
-class Traced(NamedTuple):
+class Settled(NamedTuple):
     status: Ints
     level: Floats  # at the nose
     weakest_node: Ints
     values: Floats  # the states of the rows that reach the full load
 
 
-def trace(grid: Grid, starts: list[States]) -> Traced:
+def trace(grid: Grid, starts: list[States]) -> Settled:
     """`starts` are the same unsolved rows, each with other voltages to start from."""
     at, count = starts[0].at, len(starts[0])
     status, nose = np.full(count, FlowStatus.UNRESOLVED), np.full(count, np.nan)
@@ -85,7 +85,7 @@ def trace(grid: Grid, starts: list[States]) -> Traced:
         before[rows[onward]], last[rows[onward]] = last[rows[onward]], ahead[onward]
         step[rows[~onward]] /= 4
         rows = rows[(status[rows] == FlowStatus.UNRESOLVED) & (step[rows] >= SHORTEST_STEP)]
-    return Traced(status, nose, weakest, last)
+    return Settled(status, nose, weakest, last)
 
 
 def _lighter(grid: Grid, starts: list[States]) -> tuple[Ints, Floats]:

@@ -8,7 +8,7 @@ from lumina_engine.arrays import Floats, Ints, stack, take
 from lumina_engine.network.physics import branch_ratings, by_bus, output_limits
 from lumina_engine.network.state import Conditions, Point
 from lumina_engine.solver.flow.runs import Run
-from lumina_engine.solver.flow.states import FlowModel, States
+from lumina_engine.solver.flow.states import FlowModel, States, Units
 from lumina_engine.solver.flow_results import FlowStatus, FlowSummary
 from lumina_engine.solver.kernels import flow_limits as kernel
 from lumina_engine.solver.kernels.flow_limits import Criteria
@@ -174,8 +174,14 @@ class Judge:
             self.scenarios,
         )
         units = model.units(conditions, dispatch, model.is_slack(states))
+        ends = model.unit_bus[len(gens) :]
+        converters = [
+            by_bus(self.network, ends, q[:, len(gens) :]) for q in (units.qmin, units.qmax)
+        ]
+        leads = model.leading(units)[:, : len(gens)]
+        units = Units._make(part[:, : len(gens)] for part in units)
         least, most = output_limits(self.network, conditions)
-        leading = by_bus(self.network, gens.bus, model.leading(units) * np.arange(1, len(gens) + 1))
+        leading = by_bus(self.network, gens.bus, leads * np.arange(1, len(gens) + 1))
         slack, own = states.part("slack").astype(np.int64), np.arange(len(states))[:, None]
         bus = self.circuit.nodes.bus[slack]
         unit = leading[own, bus].astype(np.int64) - 1
@@ -195,6 +201,8 @@ class Judge:
                 by_bus(self.network, gens.bus, np.where(units.regulates, limit - held, 0))[own, bus]
                 for limit in (low, high)
             )
+            if family == Family.GEN_Q:
+                down, up = down + converters[0][own, bus], up + converters[1][own, bus]
             excess = added[..., k] - np.clip(added[..., k], down[scenario], up[scenario])
             row, island = np.nonzero(counts & (unit >= 0)[scenario] & (np.abs(excess) > allowed))
             excess, element = excess[row, island], unit[scenario[row], island]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lumina_engine.arrays import Bools, Floats, Ints
+from lumina_engine.arrays import Bools, Floats, Ints, side_by_side
 from lumina_engine.network.islands import (
     components,
     islands_by_row,
@@ -13,7 +13,7 @@ from lumina_engine.network.islands import (
     stand_in_slack_buses,
 )
 from lumina_engine.network.model import BusKind, Network
-from lumina_engine.network.physics import bus_shunts, by_bus, in_service, scheduled
+from lumina_engine.network.physics import bus_shunts, by_bus, in_service, output_limits, scheduled
 from lumina_engine.network.slack_sharing import room
 from lumina_engine.network.state import Conditions, Point
 from lumina_engine.solver.circuit import Circuit
@@ -23,9 +23,11 @@ from lumina_engine.solver.kernels.flow_state import AT_MAX, HOLDS_LOW, NO_LIMIT,
 from lumina_engine.solver.kernels.program import BLOCK, DIAGONAL, SymbolicFactor
 from lumina_engine.solver.symbolic import indices
 
+POOR_START = np.radians(45)  # across a branch, net of its shift
+
 
 class Units(NamedTuple):
-    """[scenario, unit], in MW and MVAr."""
+    """[scenario, unit], in MW and MVAr. The ends of DC lines follow, as units of no MW."""
 
     regulates: Bools
     pg: Floats
@@ -60,7 +62,8 @@ class FlowModel:
     def __init__(self, circuit: Circuit, settings: FlowSettings) -> None:
         self.circuit, self.settings = circuit, settings
         self.network = network = circuit.network
-        self.grid = _grid(circuit)
+        self.grid, dc = _grid(circuit), network.dc_lines
+        self.unit_bus = np.r_[network.gens.bus, dc.from_bus, dc.to_bus]
         self.source_bus = circuit.nodes.bus[self.grid.source_node]
         self._has_switched_shunts = (network.shunts.is_switched & network.shunt_on).any()
         branches, tied = network.branches, network.branches.is_tie & network.branch_on
@@ -80,14 +83,19 @@ class FlowModel:
         return Layout(*starts.tolist())
 
     def units(self, conditions: Conditions, dispatch: Point, is_slack: Bools) -> Units:
-        network, gens = self.network, self.network.gens
-        on = in_service(network, conditions).gens
+        network, gens, dc = self.network, self.network.gens, self.network.dc_lines
+        on = in_service(network, conditions)
         at_pv_bus = (network.buses.kind[gens.bus] != BusKind.LOAD) | is_slack[:, gens.bus]
-        regulates, pg = on & ~gens.is_load & at_pv_bus, dispatch.pg * on
-        widest = NO_LIMIT * self.circuit.base
-        qmin, qmax = (regulates * np.clip(q, -widest, widest) for q in (gens.qmin, gens.qmax))
-        fixed = dispatch.qg * (on & ~regulates)
-        return Units(regulates, pg, fixed, *room(network, conditions, pg), qmin, qmax)
+        qmin, qmax = np.r_[gens.qmin, dc.qminf, dc.qmint], np.r_[gens.qmax, dc.qmaxf, dc.qmaxt]
+        running = side_by_side([on.gens, on.dc_lines, on.dc_lines])
+        regulates = running & side_by_side([~gens.is_load & at_pv_bus, (qmin < qmax)[len(gens) :]])
+        widest, pg = NO_LIMIT * self.circuit.base, dispatch.pg * on.gens
+        qmin, qmax = (regulates * np.clip(q, -widest, widest) for q in (qmin, qmax))
+        fixed = np.hstack([dispatch.qg, dispatch.dc_qf, dispatch.dc_qt]) * (running & ~regulates)
+        pg, up, down = (
+            side_by_side([mw, np.zeros(2 * len(dc))]) for mw in (pg, *room(network, conditions, pg))
+        )
+        return Units(regulates, pg, fixed, up, down, qmin, qmax)
 
     def contributions(self, units: Units) -> Floats:
         """What each unit adds to its node's state, as `Trips.unit`."""
@@ -117,7 +125,7 @@ class FlowModel:
         states.part("closed")[:] = on.branches[:, circuit.branch]
 
         units = self.units(conditions, dispatch, is_slack)
-        held = scheduled(network, conditions, replace(dispatch, qg=units.qg))
+        held = scheduled(network, conditions, self._with_mvar(dispatch, units.qg))
         demand = (conditions.pd + 1j * conditions.qd - held) * on.buses / circuit.base
         shunts = bus_shunts(network, conditions, dispatch) * on.buses / circuit.base
         shunts = shunts[:, circuit.nodes.bus[self.grid.shunt_node]]
@@ -127,17 +135,17 @@ class FlowModel:
         self._set_sources(states, units, set_points.vm)
         if self._has_switched_shunts:
             self._set_switched_shunts(states, conditions, set_points, dispatch)
-        # A reference bus with no unit, as at a DC line's end, holds its voltage all the same.
+        # A reference bus with nothing that regulates holds its voltage all the same.
         source = self.grid.source_at[circuit.node[slack]]
         states.voltages[rows[source < 0]] = np.nan  # an island with nothing to balance it
         bare = (states.part("units")[rows, source] == 0) & (source >= 0)
         self._hold(states, rows[bare], source[bare], set_points.vm[rows[bare], slack[bare]])
-        # So does one that no other unit could take over from, and a single slack.
+        # So does one that no other unit could take over from.
         regulating = (states.part("units") > 0) & (states.part("mode") == HOLDS_LOW)
         island = states.part("island")[:, self.grid.source_node]
         for k in range(states.part("slack").shape[1]):
             alone = (regulating & (island == k + 1)).sum(axis=1) < 2
-            self.lift_reference_limits(states, alone | (self.settings.slack == "single"), k)
+            self.lift_reference_limits(states, alone | (not self.settings.limits_reference), k)
         return states
 
     def start_from(self, states: States, va: Floats, vm: Floats) -> None:
@@ -145,6 +153,17 @@ class FlowModel:
         angle, vm = np.radians(va[:, self._first_tied]), vm[:, self._first_tied]
         magnitude = self.circuit.by_node(np.where(vm <= 0, 1.0, vm), 1.0)
         _pair(states.voltages, self.circuit.by_node(angle), magnitude)
+
+    def is_poor_start(self, states: States) -> Bools:
+        """Rows whose angles ignore a phase shift, from which Newton finds a low-voltage root."""
+        circuit, va = self.circuit, states.voltages[:, ::2]
+        shift = np.radians(self.network.branches.shift[circuit.branch])
+        across = (
+            va[:, self.grid.near]
+            - va[:, self.grid.far]
+            - np.where(circuit.is_turned, -shift, shift)
+        )
+        return np.asarray((np.abs(across) * states.part("closed") > POOR_START).any(axis=1))
 
     def lift_reference_limits(self, states: States, chosen: Bools, island: int) -> None:
         """In these rows, the island's reference bus holds its voltage whatever that takes."""
@@ -162,23 +181,27 @@ class FlowModel:
         p[:, self.source_bus], q[:, self.source_bus] = _unpair(states.part("supplied"))
         rows, island, slack = self.slack_buses(states)
         p[rows, slack] += states.part("unbalanced")[rows, island]
-        units = self.units(conditions, dispatch, self.is_slack(states))
+        # A reference bus's units start within their limits: their output is a result.
+        is_slack, bus, count = self.is_slack(states), self.unit_bus, len(gens)
+        within = np.clip(dispatch.pg, *output_limits(self.network, conditions))
+        beyond = (dispatch.pg - within) * (is_slack[:, gens.bus] & ~gens.is_load)
+        beyond *= in_service(self.network, conditions).gens
+        units = self.units(conditions, replace(dispatch, pg=dispatch.pg - beyond), is_slack)
+        p, q = (p * circuit.base + by_bus(self.network, gens.bus, beyond))[:, bus], q * circuit.base
 
         # The units of a bus share its MW by their room, and sit equally far up their MVAr ranges.
-        p, q = p[:, gens.bus] * circuit.base, q * circuit.base
         leads = self.leading(units)
-        weight = np.where(p > 0, units.up, units.down)
-        used = np.clip(p / np.maximum(self.at_own_bus(weight), 1e-12), -1, 1)
-        pg = units.pg + weight * used + leads * (p - used * self.at_own_bus(weight))
-        above, extent = q[:, gens.bus] - self.at_own_bus(units.qmin), units.qmax - units.qmin
-        used = np.clip(above / np.maximum(self.at_own_bus(extent), 1e-12), 0, 1)
-        qg = (
-            units.qg + units.qmin + extent * used + leads * (above - used * self.at_own_bus(extent))
-        )
 
-        dc_on = in_service(self.network, conditions).dc_lines
-        dc = (part * dc_on for part in (dispatch.dc_pf, dispatch.dc_qf, dispatch.dc_qt))
-        point = Point(np.degrees(va), vm, pg, qg, *dc)
+        def shared(amount: Floats, room: Floats, least: float) -> Floats:
+            used = np.clip(amount / np.maximum(whole := self.at_own_bus(room), 1e-12), least, 1)
+            return np.asarray(room * used + leads * (amount - used * whole))
+
+        pg = units.pg + shared(p, np.where(p > 0, units.up, units.down), -1)
+        above = q[:, bus] - self.at_own_bus(units.qmin)
+        qg = units.qg + units.qmin + shared(above, units.qmax - units.qmin, 0)
+        dc_pf = dispatch.dc_pf * in_service(self.network, conditions).dc_lines
+        point = replace(dispatch, va=np.degrees(va), vm=vm, pg=pg[:, :count], dc_pf=dc_pf, bs=None)
+        point = self._with_mvar(point, qg)
         if not self._has_switched_shunts:
             return point
         q[:, self.source_bus] *= states.part("units") == 0
@@ -202,19 +225,24 @@ class FlowModel:
 
     def leading(self, units: Units) -> Bools:
         """The first regulating unit of each bus. It takes what the bus's units have no room for."""
-        bus = self.network.gens.bus
+        bus = self.unit_bus
         order = np.argsort(bus, kind="stable")
         before: Ints = np.cumsum(units.regulates[:, order], axis=1) - units.regulates[:, order]
         is_first = before == before[:, np.searchsorted(bus[order], bus[order])]
         return np.asarray(units.regulates & is_first[:, np.argsort(order)])
 
     def at_own_bus(self, by_unit: Floats) -> Floats:
-        bus = self.network.gens.bus
+        bus = self.unit_bus
         return by_bus(self.network, bus, by_unit)[:, bus]
+
+    def _with_mvar(self, point: Point, by_unit: Floats) -> Point:
+        gens, dc = len(self.network.gens), len(self.network.dc_lines)
+        qg, dc_qf, dc_qt = np.split(by_unit, [gens, gens + dc], axis=1)
+        return replace(point, qg=qg, dc_qf=dc_qf, dc_qt=dc_qt)
 
     def _set_sources(self, states: States, units: Units, vm: Floats) -> None:
         up, down, q_low, q_high, count = (
-            by_bus(self.network, self.network.gens.bus, part)[:, self.source_bus]
+            by_bus(self.network, self.unit_bus, part)[:, self.source_bus]
             for part in np.moveaxis(self.contributions(units), -1, 0)[2:]
         )
         regulates, target = count > 0, vm[:, self.source_bus]
@@ -227,7 +255,8 @@ class FlowModel:
         states.part("returns")[:] = MOST_RETURNS * has_no_range
         island, totals = states.part("island")[:, self.grid.source_node], states.part("island_room")
         for item in range(totals.shape[1]):
-            totals[:, item] = ((up, down)[item % 2] * (island == item // 2 + 1)).sum(axis=1)
+            own = (up, down)[item % 2] * (island == item // 2 + 1)
+            totals[:, item] = np.ascontiguousarray(own).sum(axis=1)  # rounded alike in any batch
 
     def _set_switched_shunts(
         self, states: States, conditions: Conditions, set_points: Point, dispatch: Point
@@ -250,9 +279,7 @@ class FlowModel:
         for name, pair in (("band", (low, high)), ("q_range", tuple(ranges))):
             for k, values in enumerate(pair):
                 np.copyto(states.part(name)[:, k::2], values[:, self.source_bus], where=free)
-        states.part("mode")[free & (low[:, self.source_bus] == high[:, self.source_bus])] = (
-            HOLDS_LOW
-        )
+        states.part("mode")[free & ((high - low)[:, self.source_bus] == 0)] = HOLDS_LOW
 
     def _shunt_ranges(
         self, conditions: Conditions, dispatch: Point

@@ -362,11 +362,15 @@ def _share_slack(at: Layout, work: Work) -> None:
             by_lane[AT_SLACK, lane] = step[i, lane]
             by_lane[AT_SLACK + 1, lane] = work.up[i, lane]
             by_lane[AT_SLACK + 2, lane] = work.down[i, lane]
-        per_up, per_down = get(by_lane, AT_SLACK + 1), get(by_lane, AT_SLACK + 2)
-        old = get(state, at.shared + island)
-        needed = get(by_lane, AT_SLACK) + old * if_less(0.0, old, per_up, per_down)
-        new = needed / larger(if_less(0.0, needed, per_up, per_down), NO_ROOM / STIFF)
-        new = within_room(at, state, island, new)
+        old, left = get(state, at.shared + island), get(by_lane, AT_SLACK)
+        side = if_less(0.0, abs(old), old, left)
+        per_unit = if_less(0.0, side, get(by_lane, AT_SLACK + 1), get(by_lane, AT_SLACK + 2))
+        per_unit = if_less(abs(per_unit), NO_ROOM / STIFF, NO_ROOM / STIFF, per_unit)
+        # The sign turns at a nose, but units that have used up their room must stay there.
+        room = at.island_room + 2 * island
+        spare = smaller(get(state, room) - old, get(state, room + 1) + old)
+        per_unit = if_less(0.0, spare, per_unit, abs(per_unit))
+        new = within_room(at, state, island, old + left / per_unit)
         put(state, at.shared + island, new)
         up, down = larger(new, 0.0) - larger(old, 0.0), smaller(new, 0.0) - smaller(old, 0.0)
         for i in range(len(step)):

@@ -1,14 +1,12 @@
 """Power flows at given set points, for the intact grid and after outages.
 
-Units hold their MW, and their bus's voltage as far as their reactive limits go. A unit at a type 1
-bus, a DC line and a dispatchable load hold MW and MVAr. docs/power-flow.md has the whole model.
+Units hold their MW, and their bus's voltage as far as their reactive limits go. So do the ends of
+DC lines. A unit at a type 1 bus and a dispatchable load hold MW and MVAr.
+docs/power-flow.md has the whole model.
 
-A row is tried in this order, and its result depends on no other row:
-
-    an outage of a solved scenario   the intact factor, compensated; then Newton's method from there
-    any row                          Newton's method from the given voltages; then from flat;
-                                     then with no reactive limits at the reference bus
-    at last                          a continuation, which reaches the row, or a nose, or neither
+An outage of a solved scenario is tried with the intact factor, and then by Newton's method from the
+intact solution. What is left, and any intact row, goes through `flow.attempts`. A row's result
+depends on no other row.
 """
 
 from collections.abc import Iterator
@@ -23,7 +21,7 @@ from lumina_engine.network.physics import in_service
 from lumina_engine.network.state import Conditions, Point
 from lumina_engine.scenarios.outages import Outages
 from lumina_engine.solver.circuit import Circuit
-from lumina_engine.solver.flow.continuation import Traced, trace
+from lumina_engine.solver.flow.attempts import settle
 from lumina_engine.solver.flow.judging import Judge, Scenarios, blank_summary
 from lumina_engine.solver.flow.runs import CHORD, NEARBY_NEWTON, NEWTON, run
 from lumina_engine.solver.flow.states import FlowModel, States
@@ -45,6 +43,13 @@ def schedule(network: Network, conditions: Conditions) -> Point:
         pg = np.where(conditions.pmax < gens.pmax, np.minimum(pg, conditions.pmax), pg)
     vg = np.broadcast_to(gens.vg if conditions.vg is None else conditions.vg, pg.shape)
     running = in_service(network, conditions).gens & ~gens.is_load & (vg > 0)
+    dc = network.dc_lines
+    for bus, vm, has_range in (
+        (dc.from_bus, dc.vf, dc.qminf < dc.qmaxf),
+        (dc.to_bus, dc.vt, dc.qmint < dc.qmaxt),
+    ):
+        sets = has_range & network.dc_line_on & (vm > 0)
+        stated.vm[:, bus[sets]] = vm[sets]
     # As in MATPOWER, the last unit of a bus sets its voltage, unless the sweep moves another's.
     for sets in (running, running & (vg != gens.vg)):
         rows, units = np.nonzero(sets)
@@ -229,7 +234,7 @@ class PowerFlow:
     ) -> States:
         """Each row from a state of its own. Returns the states, solved where they could be."""
         model = self._model
-        traced = self._settle(states := model.states(conditions, set_points, dispatch))
+        traced = settle(model, states := model.states(conditions, set_points, dispatch))
         judge = Judge(model, Scenarios(conditions, dispatch, states, intact, lists_all))
         solved, own = traced.status == FlowStatus.SOLVED, np.arange(len(rows))
         states, final = States(states.at, traced.values), States(states.at, traced.values.copy())
@@ -248,33 +253,6 @@ class PowerFlow:
             point = model.point(take(conditions, solved), take(dispatch, solved), done)
             found.add_flows(rows[solved], point, judge.loading_pct(done, own[solved]))
         return states
-
-    def _settle(self, states: States) -> Traced:
-        model, count = self._model, len(states)
-        status, values = np.full(count, FlowStatus.UNRESOLVED), states.values.copy()
-        level, weakest = np.full(count, np.nan), np.full(count, -1)
-        rows = np.flatnonzero(np.isfinite(states.values).all(axis=1))  # others have no set points
-
-        def start(flat: bool, lifted: bool) -> States:
-            chosen = take(states, rows)
-            if flat:
-                va, vm = self.circuit.quiet_voltages
-                model.start_from(chosen, np.degrees(va)[None], vm[None])
-            for island in range(chosen.part("slack").shape[1] * lifted):
-                model.lift_reference_limits(chosen, np.ones(len(rows), dtype=bool), island)
-            return chosen
-
-        attempts = [(False, False), (True, False)]
-        attempts += [(False, True)] * (self.settings.q_limits and self.settings.slack == "shared")
-        for flat, lifted in attempts:
-            if len(rows):
-                ran = run(model.grid, NEWTON, start(flat, lifted))
-                status[rows[ran.solved]] = FlowStatus.SOLVED
-                values[rows[ran.solved]], rows = ran.states.values[ran.solved], rows[~ran.solved]
-        if len(rows):
-            traced = trace(model.grid, [start(flat, lifted=True) for flat in (False, True)])
-            status[rows], level[rows], weakest[rows], values[rows] = traced
-        return Traced(status, level, weakest, values)
 
     def _check_units(self, found: _Collected, conditions: Conditions) -> None:
         """Adds the units whose own set points are past their limits."""

@@ -1,0 +1,47 @@
+"""The ways in which a power flow is tried, in order."""
+
+import numpy as np
+
+from lumina_engine.arrays import Bools, Ints, take
+from lumina_engine.solver.flow.continuation import Settled, trace
+from lumina_engine.solver.flow.runs import NEWTON, run
+from lumina_engine.solver.flow.states import FlowModel, States
+from lumina_engine.solver.flow_results import FlowStatus
+
+# A solution with a voltage below this may be on the lower half of the PV curve.
+DOUBTFUL_VOLTAGE = 0.8
+
+
+def settle(model: FlowModel, states: States) -> Settled:
+    """Newton's method from each start, then a continuation for what is unsolved or doubtful."""
+    count, is_poor = len(states), model.is_poor_start(states)
+    status, values = np.full(count, FlowStatus.UNRESOLVED), states.values.copy()
+    level, weakest = np.full(count, np.nan), np.full(count, -1)
+    is_given: Bools = np.isfinite(states.values).all(axis=1)  # other rows have no set points
+
+    def started(rows: Ints, from_flat: Bools, reference_holds: bool) -> States:
+        chosen, is_flat = take(states, rows), from_flat[rows]
+        if is_flat.any():
+            va, vm = model.circuit.quiet_voltages
+            model.start_from(flat := take(chosen, is_flat), np.degrees(va)[None], vm[None])
+            chosen.values[is_flat] = flat.values
+        for island in range(chosen.part("slack").shape[1] * reference_holds):
+            model.lift_reference_limits(chosen, np.ones(len(rows), dtype=bool), island)
+        return chosen
+
+    # The given voltages, then flat ones; the other way round where the given ones are poor.
+    starts = [(is_poor, False), (~is_poor, False)]
+    for start in starts + [(is_poor, True)] * model.settings.limits_reference:
+        rows = np.flatnonzero(is_given & (status != FlowStatus.SOLVED))
+        if len(rows):
+            ran = run(model.grid, NEWTON, started(rows, *start))
+            status[rows[ran.solved]] = FlowStatus.SOLVED
+            values[rows[ran.solved]] = ran.states.values[ran.solved]
+
+    is_low = States(states.at, values).voltages[:, 1::2].min(axis=1) < DOUBTFUL_VOLTAGE
+    if (rows := np.flatnonzero(is_given & (is_low | (status != FlowStatus.SOLVED)))).size:
+        traced = trace(model.grid, [started(rows, flat, True) for flat in (is_given, ~is_given)])
+        counts = (traced.status == FlowStatus.SOLVED) | (status[rows] != FlowStatus.SOLVED)
+        for whole, part in zip((status, level, weakest, values), traced, strict=True):
+            whole[rows[counts]] = part[counts]
+    return Settled(status, level, weakest, values)
