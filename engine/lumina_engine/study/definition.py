@@ -77,6 +77,7 @@ class Study:
         return FlowSettings(
             slack=options.slack,
             q_limits=options.q_limits,
+            limits_reference=self.dispatch == "optimal",
             tolerance_pct=options.tolerance,
             max_voltage_change_pct=options.max_voltage_change,
         )

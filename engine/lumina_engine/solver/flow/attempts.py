@@ -17,7 +17,7 @@ def settle(model: FlowModel, states: States) -> Settled:
     count, is_poor = len(states), model.is_poor_start(states)
     status, values = np.full(count, FlowStatus.UNRESOLVED), states.values.copy()
     level, weakest = np.full(count, np.nan), np.full(count, -1)
-    is_given: Bools = np.isfinite(states.values).all(axis=1)  # other rows have no set points
+    is_given = np.isfinite(states.values.sum(axis=1))  # other rows have no set points
 
     def started(rows: Ints, from_flat: Bools, reference_holds: bool) -> States:
         chosen, is_flat = take(states, rows), from_flat[rows]

@@ -272,7 +272,9 @@ class FlowModel:
         np.minimum.at(high, (rows, shunts.bus[switched]), shunts.vhigh[switched])
         low, high = np.sort([low, high], axis=0)
         if set_points.bs is not None:  # an optimum has chosen the voltage along with the setting
-            chosen = np.where(np.isnan(set_points.bs).all(axis=1)[:, None], np.nan, set_points.vm)
+            chosen = np.where(
+                np.isnan(set_points.bs).all(axis=1, keepdims=True), np.nan, set_points.vm
+            )
             low, high = np.fmin(low, chosen), np.fmax(high, chosen)
         ranges = (by_bus(network, shunts.bus, b) / self.circuit.base for b in (down, up))
         free = states.part("units") == 0
