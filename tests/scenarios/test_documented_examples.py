@@ -1,3 +1,4 @@
+import doctest
 import re
 from pathlib import Path
 
@@ -13,7 +14,7 @@ DOCS = Path(__file__).parents[2] / "docs"
 @pytest.mark.parametrize(
     ("page", "case", "reader", "sizes"),
     [
-        ("sweeps.md", "case14", read_sweep, [2, 2, 1, 2]),
+        ("sweeps.md", "case14", read_sweep, [2, 2, 2]),
         ("contingency-files.md", "case118", read_contingencies, [3, 2]),
     ],
 )
@@ -23,3 +24,10 @@ def test_the_examples_read(tmp_path, page, case, reader, sizes):
         (tmp_path / "example.csv").write_text(example)
         found.append(len(reader(tmp_path / "example.csv", read_case(case))))
     assert found == sizes
+
+
+def test_the_worked_examples_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    page = str(DOCS / "sweeps.md")
+    result = doctest.testfile(page, False, optionflags=doctest.ELLIPSIS, encoding="utf-8")
+    assert result.attempted and not result.failed

@@ -118,7 +118,8 @@ def test_ranges_over_the_end_of_daylight_saving(read):
 def test_only_the_hour_that_daylight_saving_skips_may_be_empty(read, refusal):
     night = "timestamp,total\n{0} 00:00,112\n{0} 01:00,110\n{0} 02:00,\n{0} 03:00,100\n"
     assert totals(read(night.format("30.03.2031"))) == approx([112, 110, 100])
-    assert "row 4, column 'total': This cell is empty" in refusal(night.format("26.03.2031"))
+    for date in ("26.03.2031", "26.10.2031"):
+        assert "row 4, column 'total': This cell is empty" in refusal(night.format(date))
 
 
 def test_a_refusal_gives_a_map_that_works(read):
@@ -225,6 +226,7 @@ def test_a_name_that_two_elements_share(read, network):
             "scenario,bus,pd,qd\na,Town,50,9\na,2,25,4\n",
             "scenario,pd_2,pd_3,qd_2,qd_3\na,25,50,4,9\n",
         ),
+        ("scenario,bus,pd\na,Town,50\nb,TOWN.,55\n", "scenario,pd_3\na,50\nb,55\n"),
         ("scenario,name,load\na,Town,50\na,Mill,25\n", "scenario,pd_2,pd_3\na,25,50\n"),
         ("scenario,area,MW\na,Uplands,25\na,Port,90\n", "scenario,area_1,area_2\na,25,90\n"),
         ("scenario,unit,pg,vg\na,Gas_1,40,1.02\n", "scenario,pg_2,vg_2\na,40,1.02\n"),

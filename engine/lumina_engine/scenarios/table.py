@@ -59,8 +59,9 @@ class Dense:
 
     def usual(self) -> Floats:
         sample = self.values[:: len(self) // 600 * 6 + 1]  # a stride that visits every hour
-        width = sample.shape[1]
-        return _medians(np.tile(np.arange(width), len(sample)), sample.ravel(), width)
+        sizes = np.sort(np.abs(sample), axis=0)
+        counts = np.count_nonzero(sizes, axis=0)
+        return np.asarray(sizes[-1 - counts // 2, np.arange(len(counts))])
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         return {"value": self.values.ravel()}

@@ -151,3 +151,10 @@ def could_be_clock_change(repeated: Floats) -> bool:
     hours_apart = np.diff(np.unique(seconds // HOUR))
     in_season = np.isin(month, (3, 4, 9, 10, 11))
     return bool((at_night & weekend & in_season).all() and (hours_apart > 300 * 24).all())
+
+
+def could_be_skipped(times: Floats) -> bool:
+    """Whether these are one night hour a year, in spring north or south of the equator."""
+    dates = pl.Series(times.astype(np.int64) * 1000).cast(pl.Datetime("ms")).dt
+    in_spring = dates.month().is_in([3, 9]) | ((dates.month() == 10) & (dates.day() <= 7))
+    return in_spring.all() and could_be_clock_change(times)

@@ -10,7 +10,7 @@ from lumina_engine.errors import InputError
 from lumina_engine.io.sweeps import plausibility
 from lumina_engine.io.sweeps.assignment import Assignment, refuse_ambiguous, settled
 from lumina_engine.io.sweeps.headings import ELEMENT_OF, Heading
-from lumina_engine.io.sweeps.names import USUAL_ROLES
+from lumina_engine.io.sweeps.names import USUAL_ROLES, name_key
 from lumina_engine.io.sweeps.readings import SUMMABLE_ROLES, Reading
 from lumina_engine.io.sweeps.scenario_labels import Identity, codes, distinct, identify
 from lumina_engine.io.sweeps.values import read_values
@@ -111,7 +111,8 @@ def _elements(
         problem = f"The column has {len(cells):,} different names; the limit is {MAX_COLUMNS:,}."
         raise assignment.error(problem, "Is it a label?", column=column)
     text = sheet.filled_text(column)
-    of_row, first = distinct([codes(text)], len(sheet))
+    same = {spelling: name_key(spelling) for spelling in text.unique()}
+    of_row, first = distinct([codes(text.replace_strict(same))], len(sheet))
     names = text.filter(pl.Series(first)).to_list()
     assignment, headings = _resolved(assignment, column, places, names)
     kept = np.array([heading is not None for heading in headings])

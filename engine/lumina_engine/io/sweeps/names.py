@@ -1,7 +1,7 @@
 """The case's own names for buses, areas, zones, units and branches, as a sweep may use them."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 from lumina_engine.io.sweeps.headings import ELEMENT_OF, Heading, plain, split_unit
 from lumina_engine.network.labels import branch_key, gen_key
@@ -32,10 +32,10 @@ class Names:
         if element not in self._indices:
             index = self._indices[element] = {}
             for number, text in self._named(element):
-                key = " ".join(_words(text))
+                key = name_key(text)
                 if key and not key.isdigit() and number not in index.setdefault(key, []):
                     index[key].append(number)
-        return self._indices[element].get(" ".join(_words(name)), [])
+        return self._indices[element].get(name_key(name), [])
 
     def headings(self, text: str) -> list[Heading]:
         """Every way to read a heading as a name, perhaps with a role and a unit."""
@@ -70,10 +70,11 @@ def _splits(text: str, name: str, unit: str) -> Iterator[tuple[str, str, dict[st
     """The name in a heading, its unit and its possible roles: the plainest reading first."""
     yield text, "", USUAL_ROLES
     yield name, unit, USUAL_ROLES
-    if len(words := _words(name)) > 1:
+    if len(words := name_key(name).split()) > 1:
         for word, rest in ((words[0], words[1:]), (words[-1], words[:-1])):
             yield " ".join(rest), unit, _ROLES_BY_WORD.get(word, {})
 
 
-def _words(text: str) -> Sequence[str]:
-    return re.findall(r"[^\W_]+|%", plain(text))
+def name_key(name: str) -> str:
+    """The same for all spellings of a name."""
+    return " ".join(re.findall(r"[^\W_]+|%", plain(name)))

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from lumina_engine.io.sweeps.assignment import Assignment
-from lumina_engine.io.sweeps.clock import could_be_clock_change, read_clock
+from lumina_engine.io.sweeps.clock import could_be_skipped, read_clock
 from lumina_engine.io.sweeps.dates import DAY, parse_stamps
 from lumina_engine.io.sweeps.headings import (
     UNIT,
@@ -23,8 +23,8 @@ from lumina_engine.wording import some
 HOURLY = "hourly"  # the one column that a day-by-hour table's values become
 
 _UNIT_CELL = re.compile(rf"[(\[]?(?:({UNIT})|-)[)\]]?")
-_NUMBER = re.compile(r"[-+]?[0-9][0-9.,]*")
-_HOUR_HEADING = re.compile(r"(?:h|he|hr|hour|hour ending)?[ _]?([0-9]{1,2})(?::00)?")
+_NUMBER = re.compile(r"[-+]?[0-9][0-9.,]*([eE][-+]?[0-9]+)?")
+_HOUR_HEADING = re.compile(r"^(?:h|he|hr|hour|hour ending)?[ _]?([0-9]{1,2})(?::00)?$")
 _DAYS = {(0, 23): "hour", (1, 24): "hour", (1, 25): "hour", (1, 48): "period", (1, 96): "period"}
 _BLANK = r"(?i)^\s*(-|n/?a|nan)?\s*$"
 
@@ -64,12 +64,12 @@ def hour_columns(sheet: Sheet) -> dict[int, int]:
     """In a table with a row for each day, the number of the hour in each such column."""
     if not 24 < len(sheet.headings) < 120:
         return {}
-    found = {p: _HOUR_HEADING.fullmatch(plain(text)) for p, text in enumerate(sheet.headings)}
-    hours = {place: int(match[1]) for place, match in found.items() if match}
+    found = [_HOUR_HEADING.sub(r"\1", plain(text)) for text in sheet.headings]
+    hours = {p: hour for p, text in enumerate(found) if (hour := whole_number(text)) is not None}
     numbers = sorted(hours.values())
     if not any(numbers == list(range(first, last + 1)) for first, last in _DAYS):
         return {}
-    others = [place for place in found if place not in hours]
+    others = [place for place in range(len(found)) if place not in hours]
     roles = {one.role for place in others if (one := parse_heading(sheet.headings[place]))}
     stamps = list(filter(None, (parse_stamps(sheet.text(p).fill_null("")) for p in others)))
     has_time = roles & {"hour", "hour_ending", "period"} or any(
@@ -131,7 +131,7 @@ def without_skipped_hour(assignment: Assignment, keys: dict[int, Heading]) -> As
         if heading.holds_values and not (blank := blank & _is_blank(sheet.columns[place])).any():
             return assignment
     clock = read_clock(sheet, keys)
-    if blank.all() or not (clock and could_be_clock_change(clock.stamps.seconds[blank])):
+    if blank.all() or not (clock and could_be_skipped(clock.stamps.seconds[blank])):
         return assignment
     return replace(assignment, sheet=sheet.keeping(~blank)).with_note(
         f"The empty cells of row {some(np.unique(sheet.row_numbers[blank]))} are taken as the "

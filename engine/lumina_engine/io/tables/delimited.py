@@ -6,7 +6,7 @@ import re
 from codecs import BOM_UTF8
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import zip_longest
+from itertools import compress, islice, zip_longest
 from pathlib import Path
 from typing import BinaryIO
 
@@ -37,7 +37,7 @@ class _Survey:
     @classmethod
     def of(cls, file: BinaryIO) -> "_Survey":
         block = file.read(_BLOCK_BYTES).removeprefix(BOM_UTF8)
-        survey = cls(block, is_ascii=not re.search(rb"\r[^\n]", block))
+        survey = cls(block, is_ascii=not (b"\r" in block and re.search(rb"\r[^\n]", block)))
         while block:
             survey.is_ascii &= block.isascii() and b"\0" not in block
             survey.lines += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
@@ -68,8 +68,9 @@ def _read_cells(path: Path, vocabulary: Vocabulary) -> Sheet:
         source = as_text(path.read_bytes(), path).encode()
         survey = _Survey.of(io.BytesIO(source))
 
-    lines = [line.decode(errors="ignore") for line in survey.head.split(b"\n", HEAD_ROWS)]
-    heads = {mark: [_cells(line, mark) for line in lines[:HEAD_ROWS]] for mark in _SEPARATORS}
+    lines = [line.decode(errors="ignore") for line in islice(io.BytesIO(survey.head), HEAD_ROWS)]
+    marks = [mark for mark in _SEPARATORS if mark == ";" or any(mark in line for line in lines)]
+    heads = {mark: [_cells(line, mark) for line in lines or [""]] for mark in marks}
     found = {mark: find_headings(head, vocabulary) for mark, head in heads.items()}
     separator = max(found, key=lambda mark: found[mark][1])
     top = found[separator][0]
@@ -79,8 +80,8 @@ def _read_cells(path: Path, vocabulary: Vocabulary) -> Sheet:
     if survey.quotes % 2:
         return _read_irregular(path, top, separator)
     numeric = [vocabulary.numeric(heading) for heading in headings]
-    numbers = [cell for row in sample for cell, is_one in zip(row, numeric, strict=False) if is_one]
-    shown = pl.Series(numbers[:10_000], dtype=pl.String)
+    numbers = (cell for row in sample for cell in compress(row, numeric))
+    shown = pl.Series(list(islice(numbers, 10_000)), dtype=pl.String)
     # Polars parses numbers several times faster than text, but must be told the decimal mark.
     commas = separator != "," and not survey.has_points and shows_decimal_mark(shown, ",")
     settled = commas or separator == "," or shows_decimal_mark(shown, ".")
@@ -110,7 +111,9 @@ def _has_loose_quotes(frame: pl.DataFrame) -> bool:
 def _cells(line: str, separator: str) -> list[str]:
     """Each line alone, so that a stray quote in a title cannot swallow the headings."""
     try:
-        return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+        return next(
+            csv.reader([line.removesuffix("\n")], delimiter=separator, skipinitialspace=True), []
+        )
     except csv.Error:
         return []  # a long line, tried with the wrong separator
 

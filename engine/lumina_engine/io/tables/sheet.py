@@ -23,7 +23,7 @@ _CELLS_TRIED = 50
 _UNPRINTABLE = r"[\s\p{Cc}\p{Bidi_Control}]+"
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 _FRACTION = re.compile(r"[-+]?\d+[.,]\d*[1-9]\d*")
-_NUMBER = re.compile(r"[-+]?[\d.,' ]+")
+_NUMBER = re.compile(r"[-+]?[\d.,' ]+([eE][-+]?\d+)?")
 
 
 @dataclass(frozen=True)
@@ -66,6 +66,8 @@ class Sheet:
         return cells
 
     def keeping(self, rows: Bools) -> "Sheet":
+        if rows.all():
+            return self
         mask = pl.Series(rows)
         columns = [column.filter(mask) for column in self.columns]
         return replace(self, columns=columns, row_numbers=self.row_numbers[rows])
@@ -102,16 +104,15 @@ def find_headings(
     head: Sequence[Sequence[str]], vocabulary: Vocabulary
 ) -> tuple[int, tuple[int, int, int]]:
     """The row of headings below any titles, and a score to compare with other readings."""
-    filled = [[cell.strip() for cell in row if cell.strip()] for row in head]
-    widths = Counter(len(cells) for cells in filled[len(filled) // 2 :] if cells)
+    widths = Counter(filter(None, (len(row) - row.count("") for row in head[len(head) // 2 :])))
     usual_width = max(widths, key=lambda width: (widths[width], width), default=1)
     best, best_score, spanned = 0, (-1, 0, 0), False
-    for index, cells in enumerate(filled):
-        if not cells:
+    for index, row in enumerate(head):
+        if not (cells := [cell.strip() for cell in row if cell.strip()]):
             continue
         known = [cell for cell in cells[:_CELLS_TRIED] if vocabulary.knows(cell)]
         worded = [cell for cell in known if not _NUMBER.fullmatch(cell)]
-        spans_table = len(cells) >= usual_width - (not head[index][0].strip())
+        spans_table = len(cells) >= usual_width - (not row[0].strip())
         if not spans_table and len(worded) < min(len(cells), _CELLS_TRIED):
             continue
         score = (len(worded), len(known), len(cells))
