@@ -9,6 +9,7 @@ import numpy as np
 
 from lumina_engine.arrays import Bools, Ints, take
 from lumina_engine.errors import InputError
+from lumina_engine.network.labels import branch_key
 from lumina_engine.network.model import Network
 from lumina_engine.network.physics import in_service
 from lumina_engine.network.state import Conditions
@@ -55,27 +56,46 @@ class _OneScenario:
 
 
 def what_if(study: Study, row: int, change: WhatIf) -> Solved:
+    """It starts from the row's own solution, and is judged by the row's own margin."""
     scenario, slot = np.divmod(np.array([row]), study.width)
     case = _rerated(study.network, change.rating)
     loads = _reloaded(case, study.intact_conditions(scenario), change)
-    label = tuple(study.sweep.labels(scenario))
+    if loads.rating is not None:  # the scenario's own factor must not scale a rating that is set
+        is_set = np.isin(np.arange(len(case.branches)) + 1, list(change.rating))
+        loads = replace(loads, rating=np.where(is_set, 1.0, loads.rating))
     own = [study.contingencies[slot[0] - 1]] if slot[0] else []
-    outages = own + [Contingency(f"branch:{n}", (_closed(case, n),)) for n in change.opened]
-    together = Contingency(
-        " + ".join(dict.fromkeys(one.name for one in outages)),
-        tuple(sorted({branch for one in outages for branch in one.branches})),
-        tuple(gen for one in outages for gen in one.gens),
-    )
+    outages = own + [_opening(case, number) for number in change.opened]
+    options = study.options
     changed = replace(
         study,
         case=case,
-        options=replace(study.options, dispatch=study.dispatch),
-        sweep=Sweep(case, _OneScenario(loads), "what if", label),
-        contingencies=(together,) if outages else (),
+        options=replace(
+            options,
+            dispatch=study.dispatch,
+            margin=options.margin if own else options.intact_margin,
+        ),
+        sweep=Sweep(case, _OneScenario(loads), "what if", tuple(study.sweep.labels(scenario))),
+        contingencies=(_together(outages),) if outages else (),
     )
-    batch_solver = BatchSolver(changed, lender=None if change.rating else batch_solver_of(study))
-    rows = np.array([len(changed) - 1])
-    return batch_solver.solve(rows, batch_solver.baseline_for(rows) if outages else None)
+    original, near = batch_solver_of(study), None
+    if study.dispatch == "optimal":
+        near = original.solver(outage=False).optimise(study.intact_conditions(scenario)).point
+    batch_solver = BatchSolver(changed, lender=None if change.rating else original)
+    intact = batch_solver.solve(np.array([0]), optimise=not outages, near=near)
+    return batch_solver.solve(np.array([1]), intact.base_cases) if outages else intact
+
+
+def _opening(case: Network, branch: int) -> Contingency:
+    row = _closed(case, branch)
+    return Contingency(branch_key(case, row), case.whole(row))
+
+
+def _together(outages: list[Contingency]) -> Contingency:
+    elements = (
+        tuple(sorted({element for one in outages for element in getattr(one, kind)}))
+        for kind in ("branches", "gens", "shunts")
+    )
+    return Contingency(" + ".join(dict.fromkeys(one.name for one in outages)), *elements)
 
 
 def _reloaded(case: Network, conditions: Conditions, change: WhatIf) -> Conditions:

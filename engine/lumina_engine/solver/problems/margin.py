@@ -8,7 +8,7 @@ from lumina_engine.solver.limits import NO_LIMITS, moved_to
 from lumina_engine.solver.problems.loadability import find_headroom
 from lumina_engine.solver.problems.opf import SEVERAL_OPTIMA, LeastCostOpf
 from lumina_engine.solver.results import Headroom
-from lumina_engine.solver.starts.warm import WARM
+from lumina_engine.solver.starts.warm import WARM, WarmStarts, analytic_centres
 
 ANY_POINT = WARM._replace(objective_cutoff=np.inf, min_centring=1.0)
 
@@ -28,7 +28,9 @@ class LoadMargin:
         opf, level = self._opf, 1 + margin_pct / 100
         pct = np.full(len(conditions), float(margin_pct))
         cause = np.zeros(len(conditions), dtype=np.int64)
-        rows = np.flatnonzero(~self._is_plainly_feasible(conditions, level))
+        rows = np.arange(len(conditions))
+        if opf.warm_starts:
+            rows = rows[~_is_plainly_feasible(opf.warm_starts.analytic_centre, conditions, level)]
         if not len(rows):
             return Headroom(pct, NO_LIMITS), cause
         chosen = take(conditions, rows)
@@ -42,13 +44,20 @@ class LoadMargin:
         pct[rows[short]], cause[rows[short]] = headroom.pct[short], why[short]
         return Headroom(pct, moved_to(headroom.limiting, rows, short)), cause
 
-    def _is_plainly_feasible(self, conditions: Conditions, level: float) -> Bools:
-        """Whether a warm start soon reaches a feasible point, with the loads at this level."""
-        if self._opf.warm_starts is None:
-            return np.zeros(len(conditions), dtype=bool)
-        centre = self._opf.warm_starts.analytic_centre
-        feasible = centre.project(conditions, level)
-        if not feasible.all():
-            rest = take(conditions, ~feasible).at_level(level)
-            feasible[~feasible] = centre.solve(rest, ANY_POINT).solved
-        return feasible
+    def may_fall_short(self, conditions: Conditions, pct: float) -> Bools:
+        """False for the rows that are quickly shown to bear this much more load."""
+        level, warm_starts = 1 + pct / 100, self._opf.warm_starts
+        if warm_starts is None:
+            return np.ones(len(conditions), dtype=bool)
+        usual = warm_starts.analytic_centre
+        raised = analytic_centres(self._opf.full, usual.scenarios.at_level(level))
+        return ~_is_plainly_feasible(raised or usual, conditions, level)
+
+
+def _is_plainly_feasible(centres: WarmStarts, conditions: Conditions, level: float) -> Bools:
+    """Whether a warm start soon reaches a feasible point, with the loads at this level."""
+    feasible = centres.project(conditions, level)
+    if not feasible.all():
+        rest = take(conditions, ~feasible).at_level(level)
+        feasible[~feasible] = centres.solve(rest, ANY_POINT).solved
+    return feasible

@@ -16,6 +16,7 @@ from lumina_engine.arrays import Bools, Floats, Ints, overwrite, take
 from lumina_engine.network.physics import in_service, output_limits
 from lumina_engine.network.state import Conditions, Point
 from lumina_engine.solver.attempts import Attempt
+from lumina_engine.solver.blank import no_optimum
 from lumina_engine.solver.circuit import Circuit
 from lumina_engine.solver.formulation import Formulation, MonitoredLimits
 from lumina_engine.solver.kernels.program import UNMONITORED_VIOLATION, Settings
@@ -81,14 +82,15 @@ class _Batch:
         self._objective: Floats = np.full(count, np.nan)
         self._attempt, self._iterations = np.zeros((2, count), dtype=np.int64)
         self._concave_share = np.zeros(count)  # of the optimum, or else of the load shedding
-        self._past_a_limit, self._is_doubtful, self._is_infeasible = np.zeros(
-            (3, count), dtype=bool
-        )
+        self._is_doubtful, self._is_infeasible = np.zeros((2, count), dtype=bool)
+        network = opf.circuit.network
+        opened = network.branch_on & ~in_service(network, conditions).branches
+        self._wants_all_limits = np.broadcast_to(opened.any(axis=1), count).copy()
         self._shed_rows: Ints = np.empty(0, dtype=np.int64)
         self._shedding: LoadShedding | None = None
 
     def settled(self) -> Settled:
-        optimum = self._optimum or _no_optimum(self._opf.circuit, len(self._conditions))
+        optimum = self._optimum or no_optimum(self._opf.circuit.network, len(self._conditions))
         optimum = replace(optimum, iterations=self._iterations, attempt=self._attempt)
         if (shedding := self._shedding) is not None:
             shedding = shedding.without(optimum.solved[self._shed_rows])
@@ -104,8 +106,11 @@ class _Batch:
     def possible(self) -> Bools:
         return self.unsolved() & ~self._hopeless
 
-    def past_an_unmonitored_limit(self) -> Bools:
-        return self._past_a_limit
+    def like_the_typical(self) -> Bools:
+        return self.possible() & ~self._wants_all_limits
+
+    def outage_or_past_an_unmonitored_limit(self) -> Bools:
+        return self.possible() & self._wants_all_limits
 
     def nonconvex_or_undecided(self) -> Bools:
         undecided = self.unsolved() & ~self._is_infeasible
@@ -124,14 +129,13 @@ class _Batch:
 
     def from_warm_start(self, rows: Ints) -> None:
         if warm_starts := self._opf.warm_starts:
-            solution = warm_starts.reduced.solve(self._rows(rows))
-            self._past_a_limit[rows] = solution.out.status == UNMONITORED_VIOLATION
+            solution = warm_starts.fastest.solve(self._rows(rows))
+            self._wants_all_limits[rows] = solution.out.status == UNMONITORED_VIOLATION
             self._keep(rows, solution, Attempt.WARM)
 
     def from_warm_start_with_all_limits(self, rows: Ints) -> None:
-        assert self._opf.warm_starts
-        solution = self._opf.warm_starts.wide.solve(self._rows(rows))
-        self._keep(rows, solution, Attempt.WARM_ALL_LIMITS)
+        if warm_starts := self._opf.warm_starts:
+            self._keep(rows, warm_starts.robust.solve(self._rows(rows)), Attempt.WARM_ALL_LIMITS)
 
     def from_given_point(self, rows: Ints) -> None:
         if self._near is not None and len(rows := rows[np.isfinite(self._near.vm[rows]).all(1)]):
@@ -204,7 +208,7 @@ class _Batch:
         if self._optimum is None and len(rows) == len(self._conditions):
             self._optimum = new
             return
-        old = self._optimum or _no_optimum(self._opf.circuit, len(self._conditions))
+        old = self._optimum or no_optimum(self._opf.circuit.network, len(self._conditions))
         overwrite(old, taken, take(new, better))
         overwrite(old.point, taken, take(new.point, better))
         others = take(old.binding, ~np.isin(old.binding.row, taken))
@@ -212,8 +216,8 @@ class _Batch:
 
 
 ATTEMPTS: tuple[tuple[Callable[[_Batch], Bools], Callable[[_Batch, Ints], None]], ...] = (
-    (_Batch.possible, _Batch.from_warm_start),
-    (_Batch.past_an_unmonitored_limit, _Batch.from_warm_start_with_all_limits),
+    (_Batch.like_the_typical, _Batch.from_warm_start),
+    (_Batch.outage_or_past_an_unmonitored_limit, _Batch.from_warm_start_with_all_limits),
     (_Batch.possible, _Batch.from_given_point),
     (_Batch.possible, _Batch.from_flat_start),
     (_Batch.unsolved, _Batch.shed_least_load),
@@ -223,19 +227,6 @@ ATTEMPTS: tuple[tuple[Callable[[_Batch], Bools], Callable[[_Batch, Ints], None]]
     (_Batch.undecided, _Batch.with_shorter_steps),
     (_Batch.undecided, _Batch.with_soft_limits),
 )
-
-
-def _no_optimum(circuit: Circuit, count: int) -> Optimum:
-    network = circuit.network
-    return Optimum(
-        solved=np.zeros(count, dtype=bool),
-        cost=np.full(count, np.nan),
-        point=Point.unknown(network, count),
-        price=np.full((count, len(network.buses)), np.nan),
-        loading_pct=np.full((count, len(network.branches)), np.nan),
-        binding=NO_LIMITS,
-        iterations=np.zeros(count, dtype=np.int64),
-    )
 
 
 def _optimum(solution: Solution) -> Optimum:
