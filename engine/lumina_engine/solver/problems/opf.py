@@ -238,4 +238,5 @@ def _optimum(solution: Solution) -> Optimum:
         binding = by_row(solution.binding_limits(operation, NETWORK_FAMILIES))
         binding.price[:] *= equipment.base * equipment.price
     point, loading = operation.point, operation.loading_pct
-    return Optimum(solution.solved, cost, point, price, loading, binding, solution.out.iterations)
+    counts = solution.out.iterations, np.zeros(len(cost), dtype=np.int64)
+    return Optimum(solution.solved, cost, point, price, loading, binding, *counts)
