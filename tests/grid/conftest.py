@@ -6,6 +6,7 @@ from lumina_engine.errors import InputError
 from lumina_engine.io.cases.reader import read_case
 
 PLAIN = (Path(__file__).parent / "cases" / "plain.m").read_text()
+VALLEY = (Path(__file__).parent / "cases" / "valley.raw").read_text()
 
 
 @pytest.fixture(scope="session")
@@ -37,3 +38,20 @@ def refusal(read):
         return str(caught.value)
 
     return refusal
+
+
+@pytest.fixture
+def raw(tmp_path):
+    """Reads the six-bus PSS/E case with text swapped, and records added to named sections."""
+
+    def raw(swaps=None, text=VALLEY, name="valley.raw", **added):
+        for old, new in (swaps or {}).items():
+            assert old in text
+            text = text.replace(old, new)
+        for section, records in added.items():
+            start = text.index("\n", text.index(f"BEGIN {section.replace('_', '-').upper()}")) + 1
+            text = f"{text[:start]}{records}\n{text[start:]}"
+        (tmp_path / name).write_bytes(text.encode())
+        return read_case(tmp_path / name)
+
+    return raw

@@ -9,7 +9,9 @@ from scipy.sparse import csc_array
 from lumina_engine.errors import InputError
 from lumina_engine.io.cases.matpower.matlab.script import run_script
 from lumina_engine.io.cases.reader import read_case
+from lumina_engine.io.cases.storage import as_version_1
 from lumina_engine.network.fingerprint import fingerprint
+from lumina_engine.network.physics import admittances
 
 
 @pytest.fixture
@@ -81,3 +83,22 @@ def test_other_files_are_refused_unread(path):
     path.write_bytes(b"MATLAB".ljust(126) + b"IM" + struct.pack("<II", 15, len(packed)) + packed)
     with pytest.raises(InputError, match="over 512 MB"):
         read_case(path)
+
+
+def test_a_struct_saved_as_loose_variables_keeps_its_angle_limits(tables, path):
+    tables["branch"][0, 11:13] = -1, 1
+    savemat(path, tables | {"version": "2"})
+    case = read_case(path)
+    assert (case.branches.angmin[0], case.branches.angmax[0]) == (-1, 1)
+    savemat(path, tables | {"version": "1"})
+    assert fingerprint(read_case(path)) == fingerprint(as_version_1(case))
+
+
+def test_iron_losses_from_pandapower(tables, path):
+    tables["branch"][4, 8] = 0.95
+    savemat(path, {"mpc": tables | {"version": "2"}})
+    without = np.array(admittances(read_case(path)))
+    savemat(path, {"mpc": tables | {"version": "2", "branch_g": [0, 0, 0, 0, 0.02]}})
+    added = np.array(admittances(read_case(path))) - without
+    assert added[:, 4] == pytest.approx([0.01 / 0.95**2, 0, 0, 0.01])
+    assert not added[:, :4].any()

@@ -74,6 +74,11 @@ def _text(selection: Selection, name: str, line: dict[str, Any], solved: Solved,
         point, holds = assessment.optimum.point, "the least-cost dispatch"
         if line["cost"] is not None:
             holds += f", at {line['cost']:.4f} $/h"
+    elif solved.intact is not None and np.isfinite(solved.intact.vm[place]).all():
+        point, holds = (
+            solved.intact,
+            "those from before the outage: there is no power flow from them",
+        )
     elif np.isfinite(assessment.stressed.vm[place]).all():
         point, holds = assessment.stressed, "the point that serves all the load, and breaks limits"
     else:
@@ -85,6 +90,7 @@ def _text(selection: Selection, name: str, line: dict[str, Any], solved: Solved,
         f"Verdict: {line['verdict']} ({line['evidence']}). {line['reason']}",
         f"Verification: {verification.replace(' ', '. ', 1) or 'none'}",
         f"Voltages and outputs are {holds}. RATE_A is the rating that the row is judged by.",
+        *_actions(solved, line["row"]),
         *_relief(solved, line["row"]),
         *selection.summary.notes,
     ]
@@ -100,6 +106,12 @@ def _with_running_references(case: Network) -> Network:
         kind[(kind == BusKind.REFERENCE) & (island == island[slack])] = BusKind.GENERATOR
         kind[slack] = BusKind.REFERENCE
     return replace(case, buses=replace(case.buses, kind=kind))
+
+
+def _actions(solved: Solved, row: int) -> Iterator[str]:
+    for at in solved.tables.actions.filter(row=row).iter_rows(named=True):
+        what = f"{at['control']} of {at['kind']} {at['element']} at bus {at['bus']}"
+        yield f"Action, not applied: {what} from {at['before']:z.6f} to {at['after']:z.6f}."
 
 
 def _relief(solved: Solved, row: int) -> Iterator[str]:

@@ -13,16 +13,17 @@ import numpy as np
 from lumina_engine.errors import InputError
 from lumina_engine.io.cases import powerio_tables
 from lumina_engine.io.cases.draft import Draft
-from lumina_engine.io.cases.powerio_tables import Treatment
+from lumina_engine.io.cases.powerio_tables import Record, Treatment
 from lumina_engine.io.text import read_text
 from lumina_engine.network.labels import bus_label
-from lumina_engine.network.model import Network
+from lumina_engine.network.model import BusKind, Network
 from lumina_engine.network.physics import admittances, by_bus, mismatch
 from lumina_engine.network.state import Conditions, Point
 
 MAX_MISMATCH_MVA = 0.5  # five times the usual tolerance of both programs
 _VOLTAGE_ROUNDING = 1e-6  # p.u., in the files
 
+_PSLF_BUS = r'(?m)^ *([0-9]{1,18}) +"[^"]*" +(?:[0-9.]+ +)?'  # number, name and kV
 _SAVE_AS_RAW = "Save it as a PSS/E .raw file, which is read in full."
 _POWERWORLD = Treatment(
     # Any other object only describes the case, or shows in the check of the solution.
@@ -52,7 +53,10 @@ def read_powerworld(path: Path) -> Network:
     for row, record in enumerate(tables["shunts"], 1):
         identifier = record["extras"].get("ShuntID") or record["extras"].get("ID", str(row))
         draft.shunts.append(powerio_tables.shunt(record, identifier))
-    draft.gens = [powerio_tables.unit(gen) for gen in tables["generators"]]
+    block = re.search(r"\bGen\b[ ,(\[]*BusNum, *(?:Gen)?ID,[^{]*\{([^}]*)", text, re.IGNORECASE)
+    _add_units(
+        draft, tables, re.findall(r'(?m)^ *([0-9]{1,18}) +"([^"]*)"', block[1] if block else "")
+    )
     if any(gen["p_cost"] for gen in draft.gens) and re.search(r'"Piecewise Linear"', text):
         raise draft.refusal(
             "piecewise-linear costs in PowerWorld's form", "Save it as a MATPOWER case."
@@ -61,7 +65,8 @@ def read_powerworld(path: Path) -> Network:
 
 
 def read_pslf(path: Path) -> Network:
-    tables, draft = powerio_tables.parse(read_text(path), "pslf", path, _PSLF)
+    text = read_text(path)
+    tables, draft = powerio_tables.parse(text, "pslf", path, _PSLF)
     if tables["hvdc"]:
         raise draft.refusal("DC lines in PSLF's form", _SAVE_AS_RAW)
     for record in tables["branches"]:
@@ -74,8 +79,23 @@ def read_pslf(path: Path) -> Network:
         draft.branches.append(branch | {"r": branch["r"] * scale, "x": branch["x"] * scale})
     for record in tables["shunts"]:
         draft.shunts.append(powerio_tables.shunt(record, record["extras"].get("id", "1")))
-    draft.gens = [powerio_tables.unit(gen) for gen in tables["generators"]]
+    _add_units(draft, tables, re.findall(rf'{_PSLF_BUS}" ?([^" ]*)', _section(text, "generator")))
+    for bus in re.findall(rf"{_PSLF_BUS}: *-2 ", _section(text, "bus")):  # at a reactive limit
+        draft.bus(int(bus))["kind"] = BusKind.GENERATOR
     return _checked(draft)
+
+
+def _section(text: str, name: str) -> str:
+    found = re.search(rf"(?ims)^{name} data[^\n]*(.*?)^[a-z]", text)
+    return found[1] if found else ""
+
+
+def _add_units(draft: Draft, tables: Record, listed: list[tuple[str, str]]) -> None:
+    """powerio keeps no unit ids, so they are taken from the rows of bus and id, if those fit."""
+    draft.gens = [powerio_tables.unit(gen) for gen in tables["generators"]]
+    if [int(bus) for bus, _ in listed] == [gen["bus"] for gen in draft.gens]:
+        for gen, (_, identifier) in zip(draft.gens, listed, strict=True):
+            gen["id"] = identifier.strip()
 
 
 def _checked(draft: Draft) -> Network:

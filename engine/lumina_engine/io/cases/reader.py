@@ -23,6 +23,14 @@ def read_case(path: Path | str) -> Network:
     suffix = path.suffix.lower()
     if suffix in _NOT_READ:
         raise InputError(*_NOT_READ[suffix], path)
+    try:
+        return _read(path, suffix)
+    except ArithmeticError:
+        problem = "A value in the case is too large or too small to compute with."
+        raise InputError(problem, "Look for a mistyped exponent.", path) from None
+
+
+def _read(path: Path, suffix: str) -> Network:
     # Each reader brings its own library, so only the one in use is imported.
     if suffix in (".raw", ".rawx"):
         from lumina_engine.io.cases.psse.reader import read_psse

@@ -38,6 +38,7 @@ _TREATMENT = Treatment(
     ),
 )
 _UNLIMITED = 9999.0  # PSS/E's default limit, where powerio's is zero
+_SAME_VOLTAGE = 1e-3
 _POWER_FACTOR_LIMITS, _FIXED_POWER_FACTOR = 2, 3
 
 
@@ -127,18 +128,28 @@ def _shunt(draft: Draft, record: Record) -> Element:
     if "psse_modsw" in extras or not 0 < control["vlow"] <= control["vhigh"]:
         draft.note("Switched shunts without a voltage band of their own stay as set", bus, "shunt")
         return shunt
-    offset = 0.0
-    if (remote := control["control_bus"] or bus) != bus:
-        offset = draft.bus(bus)["vm"] - draft.bus(remote)["vm"]
-        statement = "Shunts that regulate a remote bus hold their own in a band of the same width"
-        draft.note(statement, bus, "shunt")
     blocks = [block["steps"] * block["b"] for block in control["blocks"]]
-    return shunt | {
-        "bmin": min(sum(mvar for mvar in blocks if mvar < 0), shunt["bs"]),
-        "bmax": max(sum(mvar for mvar in blocks if mvar > 0), shunt["bs"]),
-        "vlow": control["vlow"] + offset,
-        "vhigh": control["vhigh"] + offset,
-    }
+    shunt["bmin"] = min(sum(mvar for mvar in blocks if mvar < 0), shunt["bs"])
+    shunt["bmax"] = max(sum(mvar for mvar in blocks if mvar > 0), shunt["bs"])
+    return shunt | _band(draft, shunt, control)
+
+
+def _band(draft: Draft, shunt: Element, control: Record) -> Element:
+    """A band at the shunt's own bus, of the stated width, under which the stored state holds."""
+    bus = shunt["bus"]
+    vm, remote = draft.bus(bus)["vm"], control["control_bus"] or bus
+    low, high = (control[end] + vm - draft.bus(remote)["vm"] for end in ("vlow", "vhigh"))
+    if remote != bus:
+        draft.note("Shunts that regulate a remote bus hold their own instead", bus, "shunt")
+    offset = (vm - low) * (vm < low and shunt["bs"] < shunt["bmax"])
+    offset += (vm - high) * (vm > high and shunt["bs"] > shunt["bmin"])
+    if vm == 1:  # a flat start, not a solution
+        offset = 0.0
+    if abs(offset) > _SAME_VOLTAGE:
+        draft.note(
+            "Switched shunts stored outside their band hold the stored voltage", bus, "shunt"
+        )
+    return {"vlow": low + offset, "vhigh": high + offset}
 
 
 def _add_branches(draft: Draft, tables: Record) -> None:

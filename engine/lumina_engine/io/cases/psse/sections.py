@@ -143,8 +143,8 @@ def _revision(header: Fields) -> int:
 
 def _split(lines: list[str], start: int, revision: int, path: Path) -> dict[str, list[Line]]:
     """Each section's lines. Rewrites the comments between sections, in place."""
-    lines[start:] = [line if _holds_data(line) else "" for line in lines[start:]]
-    data = [(at, line) for at, line in enumerate(lines[start:], start) if line]
+    lines[start:] = [line if _holds_data(line) else "@!" for line in lines[start:]]
+    data = [(at, line) for at, line in enumerate(lines[start:], start) if line != "@!"]
     order = [name for name in _SECTIONS if revision >= 34 or name not in ("system", "sysswd")]
     if revision >= 34 and data and re.match(r"\s*[1-9]", data[0][1]):
         order.remove("system")
@@ -158,11 +158,21 @@ def _split(lines: list[str], start: int, revision: int, path: Path) -> dict[str,
         if not _END_OF_SECTION.fullmatch(line):
             found[order[0]].append((at + 1, line))
             continue
-        ended, order = order[0], _after(order, line)
+        ended, named = order[0], _named(line, "END OF ")
+        if named not in (None, ended) and found[ended]:
+            raise InputError(
+                f"This ends the {_title(named or ended)} data, but by the order of the sections the"
+                f" lines before it are {_title(ended)} data.",
+                "Look above it for a line starting with 0 that is missing or astray.",
+                path,
+                f"line {at + 1}",
+            )
+        begins = _named(line, "BEGIN ")  # a file may leave out sections, if it says so
+        order = order[order.index(begins) if begins in order[1:] else 1 :]
         lines[at] = f"0 / END OF {_SECTIONS[ended][0]} DATA, BEGIN {_SECTIONS[order[0]][0]} DATA"
     if "swshunt" in order:
         raise InputError(
-            f"The file ends in its {_SECTIONS[order[0]][0].lower()} data, so it seems cut short.",
+            f"The file ends in its {_title(order[0])} data, so it seems cut short.",
             "Copy it again. If it is whole, end it with a line that holds Q.",
             path,
             f"line {len(lines)}",
@@ -170,13 +180,14 @@ def _split(lines: list[str], start: int, revision: int, path: Path) -> dict[str,
     return found
 
 
-def _after(order: list[str], marker: str) -> list[str]:
-    """The sections still to come. A comment that names a later one skips those between."""
-    if begins := marker.upper().partition("BEGIN ")[2]:
-        for place, name in enumerate(order[1:], 1):
-            if re.match(_SECTIONS[name][1], begins):
-                return order[place:]
-    return order[1:]
+def _named(marker: str, after: str) -> str | None:
+    """The section that a comment names after these words."""
+    words = marker.upper().partition(after)[2]
+    return next((name for name, (_, spelt) in _SECTIONS.items() if re.match(spelt, words)), None)
+
+
+def _title(section: str) -> str:
+    return _SECTIONS[section][0].lower().replace("dc", "DC")
 
 
 def _holds_data(line: str) -> bool:
