@@ -115,7 +115,7 @@ class FlowAssessor:
         if len(rows := np.flatnonzero(wanted & has_start)):
             slight = flow.solved & ~(flow.summary.max_loading_pct > SET_POINTS_UP_TO_PCT)
             found = self._least_action.solve(
-                take(conditions, rows), take(start, rows), slight[rows]
+                take(conditions, rows), take(start, rows), flow.loading_pct[rows], slight[rows]
             )
             _placed(correction, rows, found)
         left = wanted & ~correction.solved

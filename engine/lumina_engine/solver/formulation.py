@@ -120,9 +120,10 @@ class Formulation:
         starts: Iterate,
         start_of: Ints | None = None,
         keep_iterate: bool = False,
+        inputs: Inputs | None = None,
     ) -> tuple[stream.Batch, stream.Lane, Outputs]:
         """The arguments of a kernel that streams these scenarios."""
-        rows, inputs = len(conditions), self.inputs(conditions)
+        rows, inputs = len(conditions), inputs or self.inputs(conditions)
         on = in_service(self.circuit.network, conditions).buses
         pd, qd = (load if on.all() else load * on for load in (conditions.pd, conditions.qd))
         loads = Loads(_compact(pd), _compact(qd), 1 / self.circuit.base)

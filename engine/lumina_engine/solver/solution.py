@@ -131,8 +131,9 @@ def solve(
     starts: Iterate,
     start_of: Ints | None = None,
     keep_iterate: bool = False,
+    inputs: Inputs | None = None,
 ) -> Solution:
     """`start_of` picks each scenario's start; without it there is one for all, or one each."""
-    batch, lanes, out = formulation.prepare(conditions, starts, start_of, keep_iterate)
+    batch, lanes, out = formulation.prepare(conditions, starts, start_of, keep_iterate, inputs)
     stream.run(formulation.program, settings, batch, lanes, out)
     return Solution(formulation, conditions, batch.inputs, out)

@@ -10,7 +10,6 @@ A DC line's MW counts in full, as it moves both ends. Switched shunts go with th
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -25,8 +24,8 @@ from lumina_engine.solver.equipment import InjectionGroup
 from lumina_engine.solver.formulation import Formulation, MonitoredLimits
 from lumina_engine.solver.kernels.program import Inputs, Settings
 from lumina_engine.solver.results import Actions, Control, Correction
-from lumina_engine.solver.solution import Solution, solve
-from lumina_engine.solver.starts.cold import fresh_start, solve_with_retries
+from lumina_engine.solver.solution import Solution
+from lumina_engine.solver.starts.cold import solve_afresh, solve_with_retries
 
 LOSS_ALLOWANCE = 0.01  # per unit: how far set points alone may change the losses
 LISTED_POWER, LISTED_VOLTAGE = 5e-4, 1e-3  # per unit: smaller changes are left out of `Actions`
@@ -72,26 +71,32 @@ class _Operating(Conditions):
 class LeastAction:
     def __init__(self, circuit: Circuit) -> None:
         self.circuit = circuit
+        self._formulations: dict[tuple[_Objective, bool], _ActionFormulation] = {}
 
-    def solve(self, conditions: Conditions, before: Point, try_set_points: Bools) -> Correction:
+    def solve(
+        self, conditions: Conditions, before: Point, loading_pct: Floats, try_set_points: Bools
+    ) -> Correction:
         """One quick attempt at each step. Failure says nothing of whether an action exists."""
-        found = no_correction(self.circuit.network, len(conditions))
-        operating = self._operating(conditions, before)
+        circuit, operating = self.circuit, self._operating(conditions, before)
+        found = no_correction(circuit.network, len(conditions))
+        flows = np.nan_to_num(loading_pct[:, circuit.branch]) * circuit.ratings(conditions) / 100
         for objective, wanted in ((_SET_POINTS, try_set_points), (_REDISPATCH, True)):
             if len(rows := np.flatnonzero(wanted & ~found.solved)):
-                formulation = self._redispatch if objective.redispatches else self._set_points
-                chosen, point = take(operating, rows), take(before, rows)
-                start = fresh_start(
-                    formulation, chosen, point, objective.start_gap, objective.start_room
+                formulation, point = self._formulation(objective, conditions), take(before, rows)
+                start = point, objective.start_gap, objective.start_room, flows[rows]
+                solution = solve_afresh(
+                    formulation, take(operating, rows), formulation.settings, *start
                 )
-                solution = solve(formulation, chosen, formulation.settings, start)
                 formulation.keep(found, rows, solution, point)
         return found
 
     def persist(self, conditions: Conditions, before: Point, feasible: Point) -> Correction:
         """Every start in turn, for rows where some dispatch is known to meet the limits."""
         found = no_correction(self.circuit.network, len(conditions))
-        formulation, operating = self._redispatch, self._operating(conditions, before)
+        formulation, operating = (
+            self._formulation(_REDISPATCH, conditions),
+            self._operating(conditions, before),
+        )
         patient = formulation.settings._replace(max_short_steps=15, max_gap=1e8)
         for rows, solution in solve_with_retries(formulation, operating, patient, feasible):
             formulation.keep(found, rows, solution, take(before, rows))
@@ -101,26 +106,25 @@ class LeastAction:
         quantities = self.circuit.equipment.quantities(before)
         return _Operating(**vars(conditions), quantities=quantities, vm=before.vm)
 
-    @cached_property
-    def _set_points(self) -> "_ActionFormulation":
-        return _ActionFormulation(self.circuit, _SET_POINTS)
-
-    @cached_property
-    def _redispatch(self) -> "_ActionFormulation":
-        return _ActionFormulation(self.circuit, _REDISPATCH)
+    def _formulation(self, objective: _Objective, conditions: Conditions) -> "_ActionFormulation":
+        key = objective, conditions.pmax is not None or conditions.pmin is not None
+        if key not in self._formulations:
+            self._formulations[key] = _ActionFormulation(self.circuit, *key)
+        return self._formulations[key]
 
 
 class _ActionFormulation(Formulation):
     """MW and shunts are fixed where they stand, and each move from there is a priced injection."""
 
-    def __init__(self, circuit: Circuit, objective: _Objective) -> None:
+    def __init__(self, circuit: Circuit, objective: _Objective, ranges_vary: bool) -> None:
         equipment, self._objective = circuit.equipment, objective
         self._units, _, dc_lines, _, _ = equipment.in_point
         shunts = equipment.count - len(equipment.switched) + np.arange(len(equipment.switched))
         self._shunts, self._fixed = shunts, np.r_[self._units, dc_lines, shunts]
         price = np.zeros(equipment.count)
         if objective.redispatches:
-            price[self._units], price[dc_lines] = 0.5, 1.0
+            gens = circuit.network.gens
+            price[self._units], price[dc_lines] = 0.5 * (ranges_vary | (gens.pmax > gens.pmin)), 1.0
         self._movable = np.flatnonzero(price)
         self._move_cost = np.outer(price[self._movable], [0.0, 1.0])
         self._shunt_cost = np.tile([0.0, 0.0, objective.shunt_weight], (len(shunts), 1))
@@ -212,14 +216,21 @@ def actions_of(
     if after.bs is not None:
         setting = np.broadcast_to(shunts.bs, after.bs.shape) if before.bs is None else before.bs
         controls.append((Control.SHUNT_MVAR, shunts.bus, setting, after.bs, moved | True, least))
+    # A voltage can drift far where its unit is at a MVAr limit, and so does none of the work.
+    effort = {Control.VOLTAGE: by_bus(network, network.gens.bus, after.qg - before.qg)}
     parts = []
     for control, element, old, new, counts, listed in controls:
-        row, item = np.nonzero((np.abs(new - old) >= listed) & counts)
-        kind = np.full(len(row), control)
+        change = new - old
+        size = np.where(
+            (np.abs(change) >= listed) & counts, np.abs(effort.get(control, change)), -1
+        )
+        columns = np.flatnonzero((size >= 0).any(axis=0))
+        order = columns[np.argsort(-size[:, columns], axis=1)]
+        row, rank = np.nonzero(np.take_along_axis(size, order, axis=1) >= 0)
+        item, kind = order[row, rank], np.full(len(row), control)
         parts.append(Actions(row, kind, element[item], old[row, item], new[row, item]))
     actions = stack(parts)
-    size = np.abs(actions.after - actions.before)
-    return take(actions, np.lexsort((-size, actions.control, actions.row)))
+    return take(actions, np.argsort(actions.row, kind="stable"))
 
 
 def _regulated(network: Network, conditions: Conditions) -> Bools:

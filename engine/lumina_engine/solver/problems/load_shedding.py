@@ -30,8 +30,8 @@ from lumina_engine.solver.kernels.program import Settings
 from lumina_engine.solver.limits import NO_LIMITS, broken, by_row, moved_to, worst_first
 from lumina_engine.solver.nonconvexity import concave_share
 from lumina_engine.solver.results import Cause, Family, Limits, Relief
-from lumina_engine.solver.solution import Solution, solve
-from lumina_engine.solver.starts.cold import fresh_start, solve_with_retries
+from lumina_engine.solver.solution import Solution
+from lumina_engine.solver.starts.cold import solve_afresh, solve_with_retries
 from lumina_engine.solver.starts.multistart import FIRST_STARTS, best_of, further_starts, is_lower
 
 NEGLIGIBLE = 1e-6  # per unit at a bus: the tolerance of a feasible point
@@ -112,7 +112,7 @@ class MinimumLoadShedding:
         self.circuit = circuit
 
     def solve(self, conditions: Conditions) -> LoadShedding:
-        shedding = _read(solve(self.in_mw, conditions, LEAST, fresh_start(self.in_mw, conditions)))
+        shedding = _read(solve_afresh(self.in_mw, conditions, LEAST))
         if len(rows := np.flatnonzero(~shedding.found)):
             for tried, solution in solve_with_retries(
                 self.with_mvar, take(conditions, rows), LEAST

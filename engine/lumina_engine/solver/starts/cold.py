@@ -5,11 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lumina_engine.arrays import Floats, Ints, side_by_side, take
+from lumina_engine.arrays import Floats, Ints, take
 from lumina_engine.network.state import Conditions, Point
 from lumina_engine.solver.attempts import Attempt
 from lumina_engine.solver.formulation import Formulation
-from lumina_engine.solver.kernels.program import VA, VM, Iterate, Settings
+from lumina_engine.solver.kernels.program import Inputs, Iterate, Settings
+from lumina_engine.solver.kernels.starting_point import Start, fill_start
 from lumina_engine.solver.solution import Solution, solve
 
 COLD = Settings(mean_gap=2e-9, iterations=120, max_short_steps=12, max_gap=1e3)
@@ -55,60 +56,46 @@ def fresh_start(
     point: Point | None = None,
     gap: float = 1.0,
     room: float = 1.0,
+    inputs: Inputs | None = None,
+    flows: Floats | None = None,
 ) -> Iterate:
     """At `point`, or else flat, with every s * z equal to `gap`.
 
     A slack starts as large as its limit's distance or violation, and no smaller than `room`.
+    The formulation's `inputs`, and the point's `flows` by line, are worked out unless given.
     """
-    circuit, program, inputs = (
-        formulation.circuit,
-        formulation.program,
-        formulation.inputs(conditions),
-    )
-    nodes, lines, monitored = program.nodes, program.lines, program.monitored
+    circuit, inputs = formulation.circuit, inputs or formulation.inputs(conditions)
     va, vm = (part[None] for part in circuit.quiet_voltages)
-    span = np.where(inputs.span > 0, inputs.span, 1.0)
-    value = (np.clip(inputs.lower, -10, None) + np.clip(inputs.lower + span, None, 10)) / 2
-    extras = slice(formulation.columns[0].stop, None)
-    value = value + np.zeros((len(conditions), 1))
-    value[:, extras] = 0.0
+    equipment = np.full((1, formulation.columns[0].stop), np.nan)
     if point is not None:
-        dead = point.vm == 0
-        va, vm = np.radians(point.va), np.where(dead, 1.0, point.vm)
+        va, vm = np.radians(point.va), np.where(point.vm == 0, 1.0, point.vm)
         totals = circuit.equipment.quantities(point)
-        value[:, : extras.start] = circuit.equipment.in_pieces(totals, formulation.pieces)
-    share = np.where(inputs.span > 0, np.clip((value - inputs.lower) / span, 0, 1), 0.5)
-
-    voltages = np.zeros((len(va), len(circuit), 4))
-    voltages[..., VA], voltages[..., VM] = circuit.by_node(va), circuit.by_node(vm, 1.0)
-    x = side_by_side([voltages.reshape(len(va), 4 * len(circuit)), share])
-    va, vm = voltages[..., VA], voltages[..., VM]
-
-    rating = inputs.rating[:, monitored.thermal_lines]
-    flow = circuit.flows(va, vm)[:, monitored.thermal_lines]
-    overload = 0.5 * (flow**2 / rating - rating)
-    lead = (va[:, lines.near] - va[:, lines.far])[:, monitored.angle_lines]
-    most, least = lines.angle[monitored.angle_lines].T
-    # An injection that costs more than it can earn rests on its lower limit.
-    resting = np.zeros_like(share)
-    resting[:, extras] = np.maximum(program.injections.cost[extras, -2], 0) * inputs.span[:, extras]
-    lower_room = np.maximum(share, room / span)
-    lower_room = np.minimum(lower_room, gap / np.maximum(resting, 1e-300))
-    s = side_by_side([
-        _paired(nodes.vmax - vm, vm - nodes.vmin, room),
-        _paired(np.maximum(1 - share, room / span), lower_room, 0.0),
-        _paired(overload, overload, room * rating),
-        _paired(most - lead, lead - least, room),
-    ])  # fmt: skip
-    price = formulation.excess_price
-    z = np.minimum(gap / s, price / 2)
-    spare = (price - z)[:, monitored.soft_rows]
-    return Iterate(x, np.hstack([gap / z, gap / spare]), np.hstack([z, spare]))
+        equipment = circuit.equipment.in_pieces(totals, formulation.pieces)
+    va, vm = circuit.by_node(va), circuit.by_node(vm, 1.0)
+    given = va, vm, equipment, circuit.flows(va, vm) if flows is None else flows
+    start = Start._make([*map(np.ascontiguousarray, given), float(gap), float(room)])
+    program, price, rows = formulation.program, formulation.excess_price, len(conditions)
+    pairs = rows, len(price) + len(program.monitored.soft_rows)
+    x = np.zeros((rows, 4 * len(circuit) + inputs.span.shape[1]))
+    fill_start(
+        program, inputs, price, start, iterate := Iterate(x, np.empty(pairs), np.empty(pairs))
+    )
+    return iterate
 
 
-def _paired(upper: Floats, lower: Floats, least: Floats | float) -> Floats:
-    both = np.broadcast_arrays(np.maximum(np.abs(upper), least), np.maximum(np.abs(lower), least))
-    return np.stack(both, axis=-1).reshape(len(both[0]), 2 * both[0].shape[1])
+def solve_afresh(
+    formulation: Formulation,
+    conditions: Conditions,
+    settings: Settings,
+    point: Point | None = None,
+    gap: float = 1.0,
+    room: float = 1.0,
+    flows: Floats | None = None,
+) -> Solution:
+    """From a `fresh_start`."""
+    inputs = formulation.inputs(conditions)
+    start = fresh_start(formulation, conditions, point, gap, room, inputs, flows)
+    return solve(formulation, conditions, settings, start, inputs=inputs)
 
 
 def retries(
@@ -125,9 +112,8 @@ def retries(
             near = take(Point.stated(formulation.circuit.network), np.zeros_like(rows))
         if not len(tried):
             continue
-        chosen = take(conditions, tried)
-        start = fresh_start(formulation, chosen, near, retry.gap, retry.room)
-        solution = solve(formulation, chosen, settings._replace(**retry.settings), start)
+        chosen, own = take(conditions, tried), settings._replace(**retry.settings)
+        solution = solve_afresh(formulation, chosen, own, near, retry.gap, retry.room)
         yield retry.start, tried, solution
         rows = np.setdiff1d(rows, tried[solution.solved])
 
