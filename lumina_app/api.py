@@ -9,10 +9,21 @@ from typing import Any, TypedDict, Unpack
 import polars as pl
 
 from lumina_engine.errors import InputError
-from lumina_engine.export import Exported, export_run
+from lumina_engine.export import Exported, Table, export_comparison, export_run
 from lumina_engine.io import MapEntries, read_sweep
 from lumina_engine.network import Network
-from lumina_engine.planning import Add, CapacityAnalysis, CapacityRun, Hosting, Transfer
+from lumina_engine.planning import (
+    Add,
+    CapacityAnalysis,
+    CapacityRun,
+    Hosting,
+    Remedies,
+    Transfer,
+    alternatives,
+    alternatives_table,
+    find_remedies,
+    verify_capacity,
+)
 from lumina_engine.results import Comparison, Run, Summary, rankings, summarise
 from lumina_engine.results import compare as compare_runs
 from lumina_engine.scenarios import Grouping, Sweep
@@ -57,6 +68,9 @@ class Results(Run):
     def contingencies(self) -> pl.DataFrame:
         return rankings.contingencies(self)
 
+    def curtailment(self) -> pl.DataFrame:
+        return summarise(self).curtailment
+
     def solution(self, scenario: str, outage: str | None = None) -> Solved:
         """One row solved again, with its voltages, dispatch, prices and loadings."""
         return self.solve_one(self.find(scenario, outage)[0])
@@ -75,6 +89,21 @@ class Results(Run):
         """One row solved with a change. The run stays as it is."""
         change = WhatIf(scale, area_load or {}, bus_load or {}, rating or {}, tuple(opened))
         return what_if(self.study, self.find(scenario, outage)[0], change)
+
+    def alternatives(self, scenario: str, outage: str | None = None) -> pl.DataFrame:
+        """`lumina-app remedies --scenario`: each least remedy that cures one infeasible row."""
+        return alternatives_table(alternatives(self.solution(scenario, outage)))
+
+    def remedies(
+        self,
+        to: str | Path | None = None,
+        *,
+        out: str | Path | None = None,
+        overwrite: bool = False,
+        jobs: int | None = None,
+    ) -> Remedies:
+        """`lumina-app remedies`: additions that cure the infeasible rows, and the upgraded case."""
+        return find_remedies(self, to, out, overwrite, jobs)
 
     def verify(
         self,
@@ -98,14 +127,31 @@ class Results(Run):
         *,
         everything: bool = False,
         loads: bool = False,
+        table: Table | None = None,
         overwrite: bool = False,
     ) -> Exported:
         """`lumina-app export`: these rows, or the flagged ones, in the format that `to` ends in."""
-        return export_run(self, to, rows, everything, loads, overwrite)
+        return export_run(self, to, rows, everything, loads, overwrite, table=table)
 
 
 class CapacityResults(CapacityRun, Results):
     """A hosting or transfer run: `ranking`, `by_scenario`, and the screening that it began with."""
+
+    def verify(
+        self,
+        rows: Iterable[int] | None = None,
+        *,
+        sample: int | None = None,
+        optimise: int | None = OPTIMISED_ROWS,
+        time_limit: float = TIME_LIMIT_SECONDS,
+        jobs: int | None = None,
+    ) -> pl.DataFrame:
+        """`lumina-app verify`: the firm values, or else these rows of the screening."""
+        if rows is None:
+            return verify_capacity(self, sample, jobs, time_limit, optimise)
+        return super().verify(
+            rows, sample=sample, optimise=optimise, time_limit=time_limit, jobs=jobs
+        )
 
 
 class StudyKeywords(TypedDict, total=False):
@@ -210,8 +256,19 @@ def open_run(folder: str | Path) -> Results:
     return CapacityResults(folder) if run.record.planning else run
 
 
-def compare(before: Run | str | Path, after: Run | str | Path) -> Comparison:
-    return compare_runs(*(run if isinstance(run, Run) else Run(run) for run in (before, after)))
+def compare(
+    before: Run | str | Path,
+    after: Run | str | Path,
+    *,
+    to: str | Path | None = None,
+    overwrite: bool = False,
+) -> Comparison:
+    """`lumina-app compare`. `to` names a report (.html) or workbook (.xlsx) to write as well."""
+    first, second = (run if isinstance(run, Run) else Run(run) for run in (before, after))
+    comparison = compare_runs(first, second)
+    if to is not None:
+        export_comparison(first, second, to, overwrite, comparison)
+    return comparison
 
 
 def _study(

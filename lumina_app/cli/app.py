@@ -18,6 +18,7 @@ from lumina_app.cli.finetune import finetune
 from lumina_app.cli.inspect import inspect
 from lumina_app.cli.models import models
 from lumina_app.cli.pretrain import pretrain
+from lumina_app.cli.remedies import remedies
 from lumina_app.cli.screen import screen
 from lumina_app.cli.terminal import note, prepare_streams
 from lumina_app.cli.verify import verify
@@ -35,6 +36,7 @@ app = typer.Typer(
 app.command()(screen)
 app.command()(hosting)
 app.command()(transfer)
+app.command()(remedies)
 app.command()(inspect)
 app.command()(verify)
 app.command()(export)

@@ -11,9 +11,10 @@ from rich.text import Text
 from lumina_app.cli.output import DECIMALS
 from lumina_app.cli.summary import row_name
 from lumina_app.cli.terminal import note, show, stdout, table
-from lumina_engine.network import printable
+from lumina_engine.network import counted, printable
 from lumina_engine.planning import CapacityRun, shown_mw
 from lumina_engine.results import csv_text
+from lumina_engine.verify import tally
 
 SHOWN = 20
 
@@ -38,6 +39,19 @@ def write_ranking(run: CapacityRun, format: str) -> None:
     sys.stdout.flush()
     for text in (run.headline, *run.notes, printable(f"Saved to {run.folder}")):
         note(text)
+
+
+def show_checks(checked: pl.DataFrame, format: str) -> None:
+    lines = checked.select("bus", "name", "firm_mw", "verification", "verification_detail")
+    if format == "json":
+        sys.stdout.write(json.dumps(lines.to_dicts(), indent=1) + "\n")
+        return
+    listing = table("", ">firm MW", "pandapower", "")
+    doubted = lines.sort(pl.col("verification") == "confirmed", maintain_order=True)
+    for _, name, mw, outcome, detail in doubted.head(SHOWN).iter_rows():
+        listing.add_row(name, shown_mw(mw), outcome, printable(detail))
+    closing = f"{counted(len(lines), 'firm value')} verified: {tally(lines['verification'])}."
+    show(*([listing] if len(lines) else []), Text(closing, "bold"))
 
 
 def _listing(run: CapacityRun, ranking: pl.DataFrame) -> Table:

@@ -1,7 +1,5 @@
 """Two runs side by side."""
 
-from collections import Counter
-
 import polars as pl
 from rich.console import Group, RenderableType
 from rich.table import Table
@@ -9,7 +7,7 @@ from rich.text import Text
 
 from lumina_app.cli.summary import SHOWN, row_name
 from lumina_app.cli.terminal import show, table
-from lumina_engine.network import counted, printable
+from lumina_engine.network import printable
 from lumina_engine.results import Comparison, Run
 from lumina_engine.study import in_brief
 
@@ -27,12 +25,7 @@ def show_comparison(before: Run, after: Run, comparison: Comparison) -> None:
         Text(printable(f"{side} {run.folder.name}: {run.record.title}"), "bold")
         for side, run in (("Before", before), ("After ", after))
     ]
-    effects = Counter(comparison.changed["effect"])
-    headline = "Of {} in both: {:,} newly flagged, {:,} worse, {:,} cured, {:,} eased.".format(
-        counted(comparison.matched, "row"),
-        *(effects[name] for name in ("flagged", "worse", "cured", "eased")),
-    )
-    sections: list[RenderableType] = [Group(*heading, headline)]
+    sections: list[RenderableType] = [Group(*heading, comparison.headline)]
     sections += [_edits(comparison.edits), _totals(comparison)]
     for effect, title, side, prefix in _EFFECTS:
         if len(rows := comparison.changed.filter(effect=effect)):

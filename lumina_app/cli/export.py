@@ -7,6 +7,7 @@ import typer
 
 from lumina_app.cli.terminal import note, progress
 from lumina_app.cli.verify import AllOption, RunArgument, ScenarioOption, chosen_rows
+from lumina_engine.export import Table
 
 
 def export(
@@ -20,6 +21,12 @@ def export(
     loads: Annotated[
         bool, typer.Option("--loads", help="Their loads, as a sweep that screen reads.")
     ] = False,
+    table: Annotated[
+        Table | None,
+        typer.Option(
+            case_sensitive=False, help="Values by scenario and element, for every scenario."
+        ),
+    ] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace what is there.")] = False,
 ) -> None:
     """Write the flagged scenarios as a report, a table or MATPOWER cases."""
@@ -35,7 +42,7 @@ def export(
         def advance(done: int, total: int) -> None:
             bar.update(task, completed=done, total=total, visible=True)
 
-        exported = export_run(opened, to, rows, everything, loads, overwrite, advance)
+        exported = export_run(opened, to, rows, everything, loads, overwrite, advance, table=table)
     for text in exported.notes:
         note(text, style="dim")
     note(printable(exported.message))

@@ -52,6 +52,8 @@ def _findings(summary: Summary) -> Iterator[RenderableType]:
         titles = [name for name, rows in (("worst", worst), ("closest", closest)) if len(rows)]
         yield _scenarios(" and ".join(titles).capitalize(), pl.concat([worst, closest]))
     yield from _in_pairs(list(_rankings(summary)))
+    if summary.curtailed:
+        yield Text(summary.curtailed)
 
 
 def _in_pairs(panels: list[Table]) -> Iterator[Table]:

@@ -54,6 +54,9 @@ def verify(
     from lumina_engine.verify import Verification
 
     opened = Run(run)
+    if opened.record.planning and not (scenario or everything):
+        _verify_firm_values(opened, sample, jobs, time_limit, _count(optimise), format)
+        return
     rows = chosen_rows(opened, scenario, everything)
     if everything:
         rows = opened.scan().select("row").collect()["row"].to_list()
@@ -81,6 +84,32 @@ def verify(
     if any(checked_row.outcome == "disagrees" for checked_row in checked_rows):
         if opened.record.version != __version__:
             note("Another version screened this run, and may have found other local optima.")
+        raise typer.Exit(DISAGREES)
+
+
+def _verify_firm_values(
+    run: "Run",
+    sample: int | None,
+    jobs: int | None,
+    seconds: float,
+    optimise: int | None,
+    format: str,
+) -> None:
+    from lumina_app.cli.capacity_summary import show_checks
+    from lumina_engine.planning import CapacityRun, verify_capacity
+
+    capacity = CapacityRun(run.folder)
+    with progress() as bar:
+        task = bar.add_task("Verifying with pandapower", total=0)
+
+        def advance(done: int, total: int) -> None:
+            bar.update(task, completed=done, total=total)
+
+        checked = verify_capacity(capacity, sample, jobs, seconds, optimise, advance)
+    show_checks(checked, format)
+    if left_out := len(capacity.question) - len(checked):
+        note(f"Not checked: {left_out:,} of {len(capacity.question):,} candidates.")
+    if "disagrees" in checked["verification"]:
         raise typer.Exit(DISAGREES)
 
 

@@ -14,7 +14,7 @@ from lumina_app.cli.app import app
 from lumina_app.cli.app import run as command
 from lumina_engine.export import selection
 from lumina_engine.export.exporter import export_run
-from lumina_engine.export.formats import FORMATS, LOAD_FORMATS
+from lumina_engine.export.formats import FORMATS, TABLE_FORMATS
 from lumina_engine.results import record
 
 COMPARED = ["scenario", "outage", "verdict", "evidence", "cost", "shed_mw"]
@@ -71,7 +71,7 @@ def test_csv_labels_are_never_formulas(awkward, tmp_path):
     assert read(awkward.export(tmp_path / "out.csv").path)["scenario"][0] == "'=1+1"
 
 
-@pytest.mark.parametrize("suffix", LOAD_FORMATS)
+@pytest.mark.parametrize("suffix", TABLE_FORMATS)
 @pytest.mark.parametrize("sweep", [{"random": 30}, {"loads": "case30_day"}], ids=["random", "long"])
 def test_flagged_loads_screen_again_to_the_same_verdicts(tmp_path, suffix, sweep):
     first = screen("case30", model="none", **sweep)

@@ -70,7 +70,7 @@ class Scale(NamedTuple):
 def load_through_the_sweep(intact: pl.DataFrame) -> Chart:
     """`intact` has `scenario_index`, `scenario`, `time`, `load_mw` and `verdict`."""
     index, load = intact["scenario_index"].to_numpy(), intact["load_mw"].to_numpy()
-    x, y = _across(intact), _rounded_out(load.min(), load.max())
+    x, y = _across(intact), rounded_out(load.min(), load.max())
     placed = intact.with_columns(x=x.at(index), y=y.at(load))
     column = ((pl.col("x") - LEFT) * _columns(intact) / (RIGHT - LEFT)).floor()
     spans = placed.group_by(column.alias("column")).agg(
@@ -120,7 +120,7 @@ def outages_through_the_sweep(flagged: pl.LazyFrame, intact: pl.DataFrame) -> Ch
     counts = flagged.group_by("verdict", start=index).len().collect()
     scenarios = pl.min_horizontal(step, x.high - pl.col("start"))
     counts = counts.with_columns(pl.col("len") / scenarios)
-    y = _rounded_out(0, counts.group_by("start").agg(pl.sum("len"))["len"].to_numpy().max())
+    y = rounded_out(0, counts.group_by("start").agg(pl.sum("len"))["len"].to_numpy().max())
     return Chart(
         "When outages hurt",
         "How many outages are flagged in a scenario"
@@ -185,7 +185,7 @@ def _shortened(label: str) -> str:
     return label if len(label) <= _LABEL_LENGTH else label[: _LABEL_LENGTH - 1] + "…"
 
 
-def _rounded_out(low: float, high: float) -> Scale:
+def rounded_out(low: float, high: float) -> Scale:
     step = _round_step(high - low or max(abs(high), 1), 5)
     return Scale(math.floor(low / step) * step, (math.floor(high / step) + 1) * step, BOTTOM, TOP)
 

@@ -29,6 +29,8 @@ def findings(selection: Selection) -> Iterator[tuple[str, str]]:
         causes = ", ".join(f"{_CAUSES[c]} in {counted(n, noun)}" for c, n in summary.causes.items())
         yield "Cause", f"Where no dispatch works, the cause is {causes}."
     yield from _energy_at_risk(summary)
+    if summary.curtailed:
+        yield "Curtailment", summary.curtailed
     for line in summary.problems.head(1).to_dicts():
         where = f"{capitalised(line['name'])}, in {counted(line['scenarios'], noun)}"
         worst = problem_text(line)

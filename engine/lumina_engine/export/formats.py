@@ -1,5 +1,7 @@
 """What a run can be exported as. Importing this loads no library."""
 
+from typing import Literal
+
 from lumina_engine.errors import InputError
 
 FOLDER = ""
@@ -11,7 +13,11 @@ FORMATS = {
     ".json": "JSON (.json)",
     FOLDER: "A folder of MATPOWER cases",
 }
-LOAD_FORMATS = (".csv", ".parquet", ".xlsx")
+TABLE_FORMATS = (".csv", ".parquet", ".xlsx")
+DOCUMENT_FORMATS = (".html", ".xlsx")
+
+# Values by row and element; and a hosting or transfer run's answers by scenario.
+Table = Literal["dispatch", "flows", "voltages", "prices", "capacity"]
 
 
 class AlreadyExists(InputError):

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from lumina_engine.errors import InputError
-from lumina_engine.results.folder import ELEMENTS, VERIFICATION
+from lumina_engine.results.folder import CAPACITY, ELEMENTS, VERIFICATION
 from lumina_engine.results.record import FILE_NAME
 from lumina_engine.results.run import Run
 from lumina_engine.study.columns import STORED
 
-_OF_THE_RUN = (FILE_NAME, ELEMENTS, VERIFICATION, "inputs", *STORED)
+_OF_THE_RUN = (FILE_NAME, ELEMENTS, VERIFICATION, CAPACITY, "inputs", *STORED)
 
 
 def refuse_inputs(run: Run, targets: Iterable[Path]) -> None:

@@ -2,6 +2,9 @@
 
 import io
 import json
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -16,11 +19,15 @@ JSON_FORMAT = 1
 _SHARED = ("scenario", "outage", "verdict", "evidence", "verification", "row")
 
 
+def in_ascii(table: pl.DataFrame) -> pl.DataFrame:
+    """Excel reads a CSV file in the local code page, so our own words keep to ASCII."""
+    own = [name for name in ("reason", "name", "limit") if table.schema.get(name) == pl.String]
+    return table.with_columns(pl.col(own).str.replace_all("–", "-", literal=True))
+
+
 def write_csv(selection: Selection, file: BinaryIO) -> None:
-    # Excel reads a CSV file in the local code page, so our own words keep to ASCII.
-    reason = pl.col("reason").str.replace_all("–", "-", literal=True)
     for number, rows in enumerate(selection.pieces()):
-        table = selection.scenarios(rows).with_columns(reason)
+        table = in_ascii(selection.scenarios(rows))
         file.write(csv_text(table, header=number == 0).encode())
 
 
@@ -32,6 +39,20 @@ def parquet_bytes(table: pl.LazyFrame, metadata: dict[str, str] | None = None) -
     """In memory first, since polars reports a full disk as a malformed file."""
     table.sink_parquet(content := io.BytesIO(), metadata=metadata)
     return content.getvalue()
+
+
+def write_pieces(pieces: Iterator[pl.DataFrame], suffix: str, file: BinaryIO) -> None:
+    """As CSV or Parquet, with one piece in memory at a time."""
+    if suffix == ".csv":
+        for number, piece in enumerate(pieces):
+            file.write(csv_text(in_ascii(piece), header=number == 0).encode())
+        return
+    with TemporaryDirectory(dir=Path(file.name).parent, prefix=".") as folder:
+        parts = []
+        for number, piece in enumerate(pieces):
+            parts.append(Path(folder) / f"{number}.parquet")
+            piece.write_parquet(parts[-1], compression="lz4")
+        pl.scan_parquet(parts, glob=False, low_memory=True).sink_parquet(file)
 
 
 def write_json(selection: Selection, file: BinaryIO) -> None:

@@ -36,6 +36,8 @@ def write_workbook(selection: Selection, file: BinaryIO) -> None:
         "Buses": summary.buses,
         "Branches": summary.branches,
     }
+    if len(summary.curtailment):
+        tables["Curtailment"] = summary.curtailment
     idle: tuple[str, ...] = _INTERNAL
     if not selection.run.record.contingencies:
         del tables["Outages"]
@@ -50,16 +52,21 @@ def write_workbook(selection: Selection, file: BinaryIO) -> None:
     ]
     _add_summary(book, selection, continued)
     for name, table in tables.items():
-        for sheet in book.add_table(name, table, [_layout(column) for column in table]):
+        for sheet in book.add_table(name, table, _layouts(table)):
             _colour(book, sheet, table)
     used = dict.fromkeys(name for table in tables.values() for name in table.columns)
     _add_provenance(book, selection, used)
     book.save(file)
 
 
-def write_loads(loads: pl.DataFrame, file: BinaryIO) -> None:
+def write_sheet(name: str, table: pl.DataFrame, file: BinaryIO) -> None:
+    """One table under its own column names, so that a program can read it."""
+    layouts = [
+        Layout(column.name, 18) if column.dtype.is_numeric() else layout(column, column.name, "")
+        for column in table
+    ]
     book = Book()
-    book.add_table("Loads", loads, [Layout(name, 18) for name in loads.columns])
+    book.add_table(name, table, layouts)
     book.save(file)
 
 
@@ -74,11 +81,13 @@ def _without_empty(table: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame(list(kept))
 
 
-def _layout(column: pl.Series) -> Layout:
-    title = heading(column.name)
+def _layouts(table: pl.DataFrame) -> list[Layout]:
+    return [layout(column, heading(column.name), COLUMNS[column.name].unit) for column in table]
+
+
+def layout(column: pl.Series, title: str, unit: str) -> Layout:
     width = max(_NARROWEST, *(len(word) + 4 for word in title.split()), len(title) // 2 + 5)
     if column.dtype.is_float():
-        unit = COLUMNS[column.name].unit
         return Layout(title, width + 1, _NUMBER_FORMATS.get(unit, "#,##0.00"))
     if column.dtype.is_numeric():
         return Layout(title, width, "0")
@@ -97,7 +106,7 @@ def _colour(book: Book, sheet: Any, table: pl.DataFrame) -> None:
             sheet.conditional_format(1, column, min(len(table), MAX_LINES), column, rule)
 
 
-class _Page:
+class Page:
     """A sheet of prose and small tables, written from the top down."""
 
     def __init__(self, book: Book, name: str, widths: Iterable[int]) -> None:
@@ -144,7 +153,7 @@ def _aligned(heading: str) -> dict[str, Any]:
 
 
 def _add_summary(book: Book, selection: Selection, more_notes: list[str]) -> None:
-    summary, page = selection.summary, _Page(book, "Summary", (30, 11, 9, 2, 58, 46))
+    summary, page = selection.summary, Page(book, "Summary", (30, 11, 9, 2, 58, 46))
     page.text(summary.title, 16, bold=True, font_color="#24405c")
     page.text(summary.headline, 13)
     count, meanings = {"num_format": "#,##0"}, executive_summary.meanings(selection.run.record)
@@ -175,7 +184,7 @@ def _add_summary(book: Book, selection: Selection, more_notes: list[str]) -> Non
 
 
 def _add_provenance(book: Book, selection: Selection, columns: Iterable[str]) -> None:
-    page = _Page(book, "Provenance", (30, 110))
+    page = Page(book, "Provenance", (30, 110))
     page.text("Where this came from", 16, bold=True, font_color="#24405c")
     for label, text in selection.provenance().items():
         page.fact(label, text)

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from .additions import in_words
     from .analysis import CapacityAnalysis
     from .capacity_run import CapacityRun, shown_mw
+    from .checking import verify_capacity
     from .questions import Add, Hosting, Question, Transfer
     from .remedies import Remedies, find_remedies
     from .row_remedies import Alternative, alternatives, alternatives_table

@@ -1,14 +1,19 @@
 """One batch of answers, from the solver to the table that a run stores."""
 
+from functools import cached_property
+
 import numpy as np
 import polars as pl
 
 from lumina_engine.arrays import Bools, Floats, Ints, overwrite, take
+from lumina_engine.network.islands import islands
+from lumina_engine.network.physics import in_service
 from lumina_engine.planning.capacity import Batch, Capacity, EndedBy
 from lumina_engine.planning.columns import STORED
 from lumina_engine.planning.optimal import ByOptimisation
 from lumina_engine.planning.pruning import LeastCapacity
-from lumina_engine.planning.questions import Hosting, Question
+from lumina_engine.planning.questions import Hosting, Question, holds_dispatch
+from lumina_engine.planning.scheduled import ByPowerFlow
 from lumina_engine.solver.results import Family
 from lumina_engine.study.batch_solver import BatchSolver
 from lumina_engine.study.columns import FAMILY_KIND
@@ -20,15 +25,20 @@ def find_answers(
     """Answers are numbered by candidate, and then by scenario. `counted` is [answer, slot]."""
     study = batch_solver.study
     batch = Batch(study, question, *np.divmod(answers, len(study.sweep)))
-    method = _Rows(batch, ByOptimisation(batch_solver, batch))
+    method = _Rows(batch, method_for(batch_solver, batch))
     least = LeastCapacity(batch, method, counted, batch_solver.batch_rows()).find(prune)
     return _table(batch, least)
+
+
+def method_for(batch_solver: BatchSolver, batch: Batch) -> ByOptimisation | ByPowerFlow:
+    is_held = holds_dispatch(batch.study.dispatch, batch.study.options)
+    return (ByPowerFlow if is_held else ByOptimisation)(batch_solver, batch)
 
 
 class _Rows:
     """Answers for a row whose candidate is disconnected, and leaves the others to the solver."""
 
-    def __init__(self, batch: Batch, solver: ByOptimisation) -> None:
+    def __init__(self, batch: Batch, solver: ByOptimisation | ByPowerFlow) -> None:
         self._batch, self._solver = batch, solver
 
     def capacity(self, answer: Ints, slot: Ints) -> Capacity:
@@ -45,14 +55,30 @@ class _Rows:
         return capacity
 
     def stress(self, answer: Ints, slot: Ints, mw: Floats) -> Floats:
-        return self._solver.stress(answer, slot, mw)
+        batch, stress = self._batch, self._solver.stress(answer, slot, mw)
+        if (rows := np.flatnonzero((stress == 0) & self._may_cut_off[slot - 1])).size:
+            conditions = batch.study.conditions(batch.rows(answer[rows], slot[rows]))
+            stress[rows[batch.is_cut_off(conditions, answer[rows])]] = np.inf
+        return stress
+
+    @cached_property
+    def _may_cut_off(self) -> Bools:
+        """The outages that split the grid, or take a unit from one that is split."""
+        study = self._batch.study
+        intact = study.sweep.conditions(np.unique(self._batch.scenario))
+        may = np.zeros(len(study.contingencies), dtype=bool)
+        for closed in np.unique(in_service(study.intact, intact).branches, axis=0):
+            may |= np.diff(study.outages.separated(closed).starts) > 0
+            if len(np.unique(islands(study.intact, closed)[study.intact.bus_on])) > 1:
+                may |= np.diff(study.outages.gens.starts) > 0
+        return may
 
 
 def _table(batch: Batch, least: LeastCapacity) -> pl.DataFrame:
     capacity, known = least.capacity, np.isfinite(least.capacity.mw)
     at_bus = np.isin(capacity.family, [f for f in Family if FAMILY_KIND[f.name.lower()] == "bus"])
     element = capacity.element + 1
-    element[at_bus] = batch.study.case.buses.number[capacity.element[at_bus]]
+    element[at_bus] = batch.study.network.buses.number[capacity.element[at_bus]]
     is_limit = known & (capacity.ended_by == EndedBy.LIMIT)
 
     def cells(name: str, values: np.ndarray, applies: Bools | None = None) -> pl.Series:

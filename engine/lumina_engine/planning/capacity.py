@@ -13,7 +13,8 @@ from lumina_engine.arrays import Bools, Floats, Ints
 from lumina_engine.network.physics import in_service
 from lumina_engine.network.state import Conditions
 from lumina_engine.planning.questions import Hosting, Question
-from lumina_engine.solver.results import Limits
+from lumina_engine.solver.flow_results import FlowStatus, FlowSummary
+from lumina_engine.solver.results import Family, Limits
 from lumina_engine.study.definition import Study
 
 
@@ -21,7 +22,8 @@ class EndedBy(IntEnum):
     LIMIT = 0  # of one element
     GENERATION = 1  # the units have no more room to move
     CUT_OFF = 2  # the outage disconnects the candidate
-    COLLAPSE = 3  # no power flow is found further on
+    COLLAPSE = 3
+    NO_POWER_FLOW = 4  # none is found further on, though no nose is either
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +65,7 @@ class Batch:
 
     def bus(self, answer: Ints) -> Ints:
         assert isinstance(self.question, Hosting)
-        return self.question.positions(self.study.case)[self.candidate[answer]]
+        return self.question.positions(self.study.network)[self.candidate[answer]]
 
     def connected(self, conditions: Conditions, answer: Ints, mw: Floats) -> Conditions:
         """With these MW of the new load or generation at each answer's bus."""
@@ -77,5 +79,14 @@ class Batch:
         """Whether each answer's bus is dead in its row of `conditions`."""
         if not isinstance(self.question, Hosting) or conditions.bus_on is None:
             return np.zeros(len(answer), dtype=bool)
-        live = in_service(self.study.case, conditions).buses
+        live = in_service(self.study.network, conditions).buses
         return ~live[np.arange(len(answer)), self.bus(answer)]
+
+
+def stress_of(flows: FlowSummary) -> Floats:
+    """0 where every limit holds; else more than 1, and the more the further they are passed."""
+    violated = flows.violated
+    scale = np.where(violated.family == Family.VOLTAGE, 0.2, np.maximum(np.abs(violated.limit), 1))
+    passed = np.abs(violated.value - violated.limit) / scale
+    stress = flows.breaks * (1 + np.bincount(violated.row, passed, len(flows.breaks)))
+    return np.where(flows.status == FlowStatus.SOLVED, stress, np.inf)

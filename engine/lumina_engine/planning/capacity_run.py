@@ -1,5 +1,6 @@
 """A stored hosting or transfer run: the screening that it began with, and its answers."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
@@ -9,8 +10,8 @@ import polars as pl
 from lumina_engine.arrays import Ints
 from lumina_engine.errors import InputError
 from lumina_engine.network.labels import counted, printable
-from lumina_engine.planning.columns import RANKING, STORED
-from lumina_engine.planning.questions import Hosting, question_from_json
+from lumina_engine.planning.columns import BY_SCENARIO, RANKING, STORED, VERIFICATION
+from lumina_engine.planning.questions import Hosting, holds_dispatch, question_from_json
 from lumina_engine.results import folder
 from lumina_engine.results.run import Run
 from lumina_engine.study.columns import BROKEN, FAMILY_KIND, KIND, schema
@@ -30,29 +31,29 @@ class CapacityRun(Run):
 
     @property
     def by_power_flow(self) -> bool:
-        """Whether the dispatch is held, as opposed to being chosen anew for the added MW."""
-        return self.record.dispatch == "scheduled" or not self.record.options.redispatch
+        return holds_dispatch(self.record.dispatch, self.record.options)
 
     @cached_property
     def rows_apart(self) -> Ints:
-        """The rows that break a limit before anything is added, ascending.
-
-        Where any dispatch may be used, that means those that have none.
-        """
-        words = ["infeasible", "unresolved"]
-        words += ["needs_action", "collapse"] if self.by_power_flow else []
-        tables = [self._table("scenarios").filter(pl.col("verdict").is_in(words))]
-        if self.by_power_flow:  # a row that loses load may break limits too
-            tables.append(self._table("limits").filter(pl.col("stage").is_in(BROKEN)))
-        rows = pl.concat(table.select("row") for table in tables).collect(engine="streaming")
-        return np.unique(rows["row"].to_numpy())
+        """The rows that break a limit before anything is added, ascending."""
+        return rows_that_break(self)
 
     def ranking(self, size: float | None = None) -> pl.DataFrame:
         """A line for each candidate that is finished, the one that takes most first.
 
         `size`, in MW, takes the place of the one that the run was given.
         """
-        size, hours = size or self.question.size, self.record.hours_per_row or 1.0
+        size, checks = size or self.question.size, self._checks()
+        idle = ("curtailed",) * (not size) + ("verification",) * checks.is_empty()
+        shown = {name: column for name, column in RANKING.items() if not name.startswith(idle)}
+        table = self.firm_answers(size).join(
+            checks, on="candidate", how="left", maintain_order="left"
+        )
+        return table.select(*shown).cast(schema(shown))
+
+    def firm_answers(self, size: float | None = None) -> pl.DataFrame:
+        """The ranking, with the stored columns of the answer that sets each firm value."""
+        hours = self.record.hours_per_row or 1.0
         ranked, taken = _mw.drop_nulls().sort(), _mw.count()
         short = ((size or 0.0) - _mw).clip(0)
         lowest = pl.col("row", "ended_by", "family", "element", "side").sort_by(
@@ -76,11 +77,17 @@ class CapacityRun(Run):
         finished = totals.filter(pl.col("answers") == self.record.scenarios).collect()
         finished = finished.with_columns(row=pl.when(pl.col("scenarios") > 0).then("row"))
         table = self._in_words(finished).with_columns(flagged_before=self.flagged_before)
-        table = table.sort(
-            "firm_mw", "p99_mw", "candidate", descending=[True, True, False], nulls_last=True
-        )
-        shown = {n: c for n, c in RANKING.items() if size or not n.startswith("curtailed")}
-        return table.select(*shown).cast(schema(shown))
+        order = "firm_mw", "p99_mw", -pl.col("candidate")
+        return table.sort(order, descending=True, nulls_last=True)
+
+    def maximised(self) -> int:
+        """How many combinations of candidate and row were solved; the rest were pruned."""
+        return int(self._answers().select(pl.sum("maximised")).collect().item())
+
+    def save_checks(self, outcomes: pl.DataFrame) -> None:
+        """Adds these, in place of any that their candidates had."""
+        merged = pl.concat([self._checks(), outcomes]).unique("candidate", keep="last")
+        folder.save_table(self.folder / folder.CAPACITY / folder.VERIFICATION, merged)
 
     def by_scenario(self, bus: int | None = None) -> pl.DataFrame:
         """Each scenario's answer, for one candidate or for all. `mw` is empty where it is apart."""
@@ -89,8 +96,12 @@ class CapacityRun(Run):
             if not isinstance(question, Hosting) or bus not in question.buses:
                 raise InputError(f"Bus {bus} is not one of the run's candidates.", file=self.folder)
             answers = answers.filter(candidate=question.buses.index(bus))
-        shown = "bus", "name", "scenario", "time", "mw", "limit", "outage", "unresolved", "row"
-        return self._in_words(answers.collect()).select(*shown)
+        return self._in_words(answers.collect()).select(BY_SCENARIO)
+
+    def by_scenario_in_pieces(self) -> Iterator[pl.DataFrame]:
+        """Every candidate's, in pieces of bounded size; at least one."""
+        for chunks in [[chunk] for chunk in self.answered] or [[]]:
+            yield self._in_words(self._answers(chunks).collect()).select(BY_SCENARIO)
 
     @cached_property
     def flagged_before(self) -> int:
@@ -151,10 +162,18 @@ class CapacityRun(Run):
     def _ranking(self) -> pl.DataFrame:
         return self.ranking()
 
-    def _answers(self) -> pl.LazyFrame:
-        if not self.answered:
+    def _checks(self) -> pl.DataFrame:
+        path = self.folder / folder.CAPACITY / folder.VERIFICATION
+        return (
+            self._scan_files([path]).collect()
+            if path.exists()
+            else pl.DataFrame(schema=schema(VERIFICATION))
+        )
+
+    def _answers(self, chunks: list[int] | None = None) -> pl.LazyFrame:
+        if not (chunks := chunks or self.answered):
             return pl.LazyFrame(schema=schema(STORED))
-        files = [folder.chunk_file(self.folder, folder.CAPACITY, chunk) for chunk in self.answered]
+        files = [folder.chunk_file(self.folder, folder.CAPACITY, chunk) for chunk in chunks]
         return self._scan_files(files)
 
     def _in_words(self, answers: pl.DataFrame) -> pl.DataFrame:
@@ -190,6 +209,16 @@ class CapacityRun(Run):
         )
 
 
+def rows_that_break(run: Run) -> Ints:
+    """Ascending. Where any dispatch may be used, they are the rows that have none."""
+    is_held = holds_dispatch(run.record.dispatch, run.record.options)
+    words = ["infeasible", "unresolved", *(["needs_action", "collapse"] if is_held else [])]
+    tables = [span.filter(pl.col("verdict").is_in(words)) for span in run.spans("scenarios")]
+    if is_held:  # a row that loses load may break limits too
+        tables += [span.filter(pl.col("stage").is_in(BROKEN)) for span in run.spans("limits")]
+    return np.unique(np.concatenate([one.select("row").collect()["row"] for one in tables]))
+
+
 def shown_mw(mw: float) -> str:
     """Rounded down, so that what is shown is taken."""
     return f"{np.floor(mw * 10 + 1e-6) / 10:,.1f}"
@@ -200,6 +229,7 @@ def _limit(no_room: str) -> pl.Expr:
     what = {
         "thermal": "rating of ",
         "angle": "angle limit of ",
+        "p_balance": "no unit to balance ",
         "gen_p": "MW limit of ",
         "gen_q": "MVAr limit of ",
         "voltage_change": "voltage change at ",
@@ -208,6 +238,7 @@ def _limit(no_room: str) -> pl.Expr:
         "generation": no_room,
         "cut_off": "the bus is cut off",
         "collapse": "voltage collapse",
+        "no_power_flow": "no power flow is found beyond it",
     }
     kind = (
         pl.when(_family == "voltage")

@@ -13,10 +13,16 @@ STORED = {
     "candidate": Column(_WHOLE, "", "Place among the candidates, from 0."),
     "mw": Column(_REAL, "MW", "The most that is taken, intact and after every outage."),
     "row": Column(_WHOLE, "", "The run's row that sets it."),
-    "ended_by": Column(_ENDED_BY, "", "`limit`, `generation`, `cut_off` or `collapse`."),
+    "ended_by": Column(_ENDED_BY, "", "What kind of thing ends it."),
     **{name: LIMITS[name] for name in ("family", "element", "side")},
     "unresolved": Column(_WHOLE, "", "Rows left out because the solver reached no conclusion."),
     "maximised": Column(_WHOLE, "", "Rows whose capacity was solved; the rest were pruned."),
+}
+
+VERIFICATION = {
+    "candidate": STORED["candidate"],
+    "verification": Column(_TEXT, "", "Once verified: `confirmed`, `disagrees` or `inconclusive`."),
+    "verification_detail": Column(_TEXT, "", "What was checked, or why it could not be."),
 }
 
 RANKING = {
@@ -34,6 +40,7 @@ RANKING = {
     "flagged_before": Column(_WHOLE, "", "Rows left out: they break a limit with nothing added."),
     "unresolved": STORED["unresolved"],
     "row": STORED["row"],
+    **{name: column for name, column in VERIFICATION.items() if name != "candidate"},
 }
 
-COLUMNS = STORED | RANKING
+BY_SCENARIO = "bus", "name", "scenario", "time", "mw", "limit", "outage", "unresolved", "row"

@@ -1,18 +1,35 @@
 """Capacity when any dispatch may be used: each row is one loadability problem."""
 
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
-from lumina_engine.arrays import Floats, Ints, overwrite, take
+from lumina_engine.arrays import Bools, Floats, Ints, overwrite, take
 from lumina_engine.network.physics import output_limits
+from lumina_engine.network.slack_sharing import share_out
 from lumina_engine.network.state import Conditions, Point
-from lumina_engine.planning.capacity import Batch, Capacity, EndedBy
+from lumina_engine.planning.capacity import Batch, Capacity, EndedBy, stress_of
 from lumina_engine.planning.questions import Hosting, Transfer
+from lumina_engine.solver.circuit import Circuit
+from lumina_engine.solver.flow_results import FlowSettings
+from lumina_engine.solver.formulation import Formulation, MonitoredLimits
 from lumina_engine.solver.opf_solver import OpfSolver
 from lumina_engine.solver.problems import loadability
+from lumina_engine.solver.problems.power_flow import PowerFlow
 from lumina_engine.solver.results import Family
+from lumina_engine.solver.solution import solve
+from lumina_engine.solver.starts.cold import fresh_start
+from lumina_engine.solver.starts.warm import CENTRED
 from lumina_engine.study.batch_solver import BatchSolver
+
+_STRICT = FlowSettings(
+    limits_reference=True,
+    tolerance_pct=0.0,
+    voltage_tolerance=0.0,
+    angle_tolerance=0.0,
+    unit_tolerance=1e-6,
+)
 
 
 class ByOptimisation:
@@ -27,7 +44,55 @@ class ByOptimisation:
         return _hosting(solver, batch.question, conditions, batch.bus(answer), group)
 
     def stress(self, answer: Ints, slot: Ints, mw: Floats) -> Floats:
-        return np.ones(len(answer))
+        """A power flow that keeps strictly within every limit is a dispatch like any other.
+
+        It starts from the intact scenario's point that is furthest from its limits.
+        """
+        batch, circuit = self._batch, self._batch_solver.solver(outage=True).circuit
+        has_curves = not circuit.network.gens.is_load[circuit.equipment.side.gen].all()
+        if isinstance(batch.question, Transfer) or has_curves:  # which no power flow checks
+            return np.ones(len(answer))
+        distinct, own = np.unique(answer, return_inverse=True)
+        conditions = batch.study.conditions(batch.rows(distinct, 0))
+        conditions = batch.connected(conditions, distinct, mw[distinct])
+        formulation, power_flow = _certifiers(circuit)
+        centre = solve(formulation, conditions, CENTRED, fresh_start(formulation, conditions))
+        set_points = centre.operation().point
+        return stress_of(
+            power_flow.screen(conditions, set_points, batch.study.outages, own, slot - 1)
+        )
+
+    def pushed(self, slot: Ints, mw: Floats) -> Conditions:
+        """Each answer's intact scenario with its `mw` added, for its row in `slot`.
+
+        A transfer becomes limits on the units: the sink's must fall in the shares that are best.
+        """
+        batch, answers = self._batch, np.arange(len(mw))
+        intact = batch.study.conditions(batch.rows(answers, 0))
+        if not isinstance(batch.question, Transfer):
+            return batch.connected(intact, answers, mw)
+        solver = self._batch_solver.solver(outage=bool(slot[0]))  # there is only one candidate
+        conditions = batch.study.conditions(batch.rows(answers, slot))
+        start = solver.optimise(conditions).point
+        within = _within_transfer(solver, batch.question, conditions, start)
+        lowered = batch.question.units(solver.circuit.network)[1]
+        best = _most_lowered(solver, lowered, within, start).point
+        assert best is not None
+        fall = np.maximum(start.pg - best.pg, 1e-9) * lowered
+        asked = start.pg - fall * (mw / fall.sum(axis=1))[:, None]
+        least, most = output_limits(solver.circuit.network, within)
+        # What a unit at its minimum cannot give up is asked of the others.
+        beyond = np.maximum(least - asked, 0) * lowered
+        asked = share_out(
+            solver.circuit.network, within, asked + beyond, -beyond.sum(axis=1), lowered
+        )
+        return replace(intact, pmin=least, pmax=np.where(lowered, asked, most))
+
+
+@lru_cache(maxsize=1)
+def _certifiers(circuit: Circuit) -> tuple[Formulation, PowerFlow]:
+    unpriced = Formulation(circuit, circuit.equipment.unpriced, MonitoredLimits.everything(circuit))
+    return unpriced, PowerFlow(circuit, _STRICT)
 
 
 def _hosting(
@@ -53,20 +118,24 @@ def _transfer(
     rows = np.flatnonzero(np.isfinite(start.pg).all(axis=1))
     conditions, start = take(conditions, rows), take(start, rows)
     lowered = question.units(circuit.network)[1]
-    found = loadability.maximise(
-        circuit,
-        loadability.lowering(circuit, lowered),
-        within_transfer(solver, question, conditions, start),
-        start,
-        group[rows],
-        start.pg[:, lowered].sum(axis=1) / circuit.base,
-    )
+    within = _within_transfer(solver, question, conditions, start)
+    found = _most_lowered(solver, lowered, within, start, group[rows])
     capacity = Capacity.of(np.full(len(group), np.nan), EndedBy.GENERATION)
     overwrite(capacity, rows, _capacity(solver, found))
     return capacity
 
 
-def within_transfer(
+def _most_lowered(
+    solver: OpfSolver, units: Bools, conditions: Conditions, start: Point, group: Ints | None = None
+) -> loadability.Maximum:
+    circuit = solver.circuit
+    direction, origin = loadability.lowering(circuit, units), start.pg @ units / circuit.base
+    return loadability.maximise(
+        circuit, direction, conditions, start, group, origin, keep_point=True
+    )
+
+
+def _within_transfer(
     solver: OpfSolver, question: Transfer, conditions: Conditions, start: Point
 ) -> Conditions:
     """The source's units may only rise from `start`, the sink's only fall, and the rest hold."""

@@ -13,7 +13,8 @@ from lumina_engine.arrays import Bools, Floats, Ints, overwrite, take
 from lumina_engine.planning.capacity import Batch, Capacity, EndedBy
 
 _WORST_FIRST = 4  # outages solved for an answer before its bound is tested again
-_LIKELY_SHARE = 0.1  # of a candidate's first answers, that an outage must set to be solved at once
+_FEW = 0.15  # of the outages
+_LIKELY_SHARE = 0.05  # of a candidate's first answers, that an outage must set to be solved at once
 
 
 class Method(Protocol):
@@ -40,7 +41,6 @@ class LeastCapacity:
         self._solve(intact, np.zeros_like(intact))
         if prune and self._open.any():
             is_first = self._first_answers()
-            self._solve_worst(is_first)
             self._settle(is_first)
             self._solve(*np.nonzero(self._open & self._likely(is_first)))
             self._settle(~is_first)
@@ -49,11 +49,11 @@ class LeastCapacity:
         return self
 
     def _first_answers(self) -> Bools:
-        """A few of each candidate's, spread over its scenarios, to learn which outages matter."""
+        """A few of each candidate's, picked at random, to learn which outages matter."""
         is_first, waiting = np.zeros(len(self._batch), dtype=bool), self._open.any(axis=1)
         for candidate in np.unique(self._batch.candidate[waiting]):
             own = np.flatnonzero(waiting & (self._batch.candidate == candidate))
-            is_first[own[:: max(len(own) // 8, 13)]] = True
+            is_first[np.random.default_rng(0).permutation(own)[: 1 + len(own) // 16]] = True
         return is_first
 
     def _likely(self, is_first: Bools) -> Bools:
@@ -63,15 +63,16 @@ class LeastCapacity:
         np.add.at(sets, (candidate[is_first], self.slot[is_first]), 1)
         return np.asarray(sets > _LIKELY_SHARE * sets.sum(axis=1, keepdims=True))[candidate]
 
-    def _solve_worst(self, answers: Bools) -> None:
-        answer, slot, stress = self._test(answers)
-        order = np.lexsort((-stress, answer))
-        rank = np.arange(len(order)) - np.searchsorted(answer[order], answer[order])
-        worst = order[rank < _WORST_FIRST]
-        self._solve(answer[worst], slot[worst])
-
     def _settle(self, answers: Bools) -> None:
-        self._solve(*self._test(answers)[:2])
+        """Where many outages fail the test, the worst are solved first: the bound may well fall."""
+        while (failed := self._test(answers))[0].size:
+            order = np.lexsort((-failed[2], failed[0]))
+            answer, slot = failed[0][order], failed[1][order]
+            rank = np.arange(len(answer)) - np.searchsorted(answer, answer)
+            are_few = np.bincount(answer)[answer] <= _FEW * self._open.shape[1]
+            chosen, before = are_few | (rank < _WORST_FIRST), self.capacity.mw.copy()
+            self._solve(answer[chosen], slot[chosen])
+            answers = self.capacity.mw < before
 
     def _test(self, answers: Bools) -> tuple[Ints, Ints, Floats]:
         """Closes the rows that hold at their bound; returns the rest, with their stress."""

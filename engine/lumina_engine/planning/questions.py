@@ -13,6 +13,7 @@ from lumina_engine.io.bus_list import read_bus_list
 from lumina_engine.network.labels import counted
 from lumina_engine.network.model import Network
 from lumina_engine.scenarios.sweep import Sweep
+from lumina_engine.study.options import Dispatch, Options
 from lumina_engine.wording import quoted, some
 
 Add = Literal["load", "generation"]
@@ -114,6 +115,11 @@ class Transfer:
 
 
 Question = Hosting | Transfer
+
+
+def holds_dispatch(dispatch: Dispatch, options: Options) -> bool:
+    """Whether power flows answer the question, as opposed to an OPF that may move any unit."""
+    return dispatch == "scheduled" or not options.redispatch
 
 
 def question_to_json(question: Question) -> dict[str, Any]:

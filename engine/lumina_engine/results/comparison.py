@@ -3,6 +3,7 @@
 Rows are matched by scenario label and outage, and branches and generators by their buses.
 """
 
+from collections import Counter
 from dataclasses import dataclass
 
 import polars as pl
@@ -31,6 +32,14 @@ class Comparison:
     totals: pl.DataFrame  # each `measure`, `before` and `after`, over the matched rows
     edits: tuple[str, ...]  # how the second case differs from the first
     notes: tuple[str, ...]
+
+    @property
+    def headline(self) -> str:
+        effects = Counter(self.changed["effect"])
+        return "Of {} in both: {:,} newly flagged, {:,} worse, {:,} cured, {:,} eased.".format(
+            counted(self.matched, "row"),
+            *(effects[name] for name in ("flagged", "worse", "cured", "eased")),
+        )
 
     @property
     def newly_flagged(self) -> pl.DataFrame:

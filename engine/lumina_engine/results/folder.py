@@ -3,7 +3,8 @@
 run.json          the record
 inputs/           the case file as given, the sweep and the contingencies
 elements.parquet  the elements' names; written last of the inputs
-limits/, relief/, actions/, audits/, scenarios/    a file a chunk; the one in scenarios/ commits it
+limits/, relief/, actions/, curtailment/, audits/, scenarios/
+                  a file a chunk; the one in scenarios/ commits it
 capacity/         a hosting or transfer run's answers, a file a chunk
 verification.parquet
 """
@@ -48,6 +49,7 @@ _CONTENT = (
     "limits",
     "relief",
     "actions",
+    "curtailment",
     "audits",
     ELEMENTS,
     "inputs",
@@ -152,7 +154,7 @@ def _stored_case(inputs: Path, path: Path, record: Record) -> Network:
 def save_chunk(folder: Path, chunk: int, tables: Tables, audit: dict[str, Any] | None) -> None:
     if audit is not None:
         _write(chunk_file(folder, "audits", chunk), json.dumps(audit).encode())
-    for name in ("limits", "relief", "actions", "scenarios"):
+    for name in ("limits", "relief", "actions", "curtailment", "scenarios"):
         save_table(chunk_file(folder, name, chunk), getattr(tables, name))
 
 

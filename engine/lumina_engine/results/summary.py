@@ -8,6 +8,7 @@ import polars as pl
 
 from lumina_engine.network.labels import counted, printable
 from lumina_engine.results import rankings
+from lumina_engine.results.curtailment import curtailment, curtailment_in_words
 from lumina_engine.results.run import Run
 from lumina_engine.study.columns import VERDICT, empty
 from lumina_engine.study.notes import method_notes
@@ -89,6 +90,16 @@ class Summary:
     @cached_property
     def contingencies(self) -> pl.DataFrame:
         return rankings.contingencies(self.run)
+
+    @cached_property
+    def curtailment(self) -> pl.DataFrame:
+        return curtailment(self.run)
+
+    @property
+    def curtailed(self) -> str | None:
+        """The curtailment in a sentence, if the sweep gives any availability."""
+        text = curtailment_in_words(self.run, self.curtailment)
+        return f"{text} Predicted rows are left out." if text and self.predicted else text
 
 
 def summarise(run: Run) -> Summary:

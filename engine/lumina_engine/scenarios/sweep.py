@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from lumina_engine.arrays import Bools, Floats, Ints
 from lumina_engine.network.model import Network
 from lumina_engine.network.state import Conditions
+from lumina_engine.scenarios.table import Table
 
 Times = NDArray[np.datetime64]
 
@@ -70,6 +71,13 @@ class Sweep:
     def has_schedule(self) -> bool:
         """Whether the scenarios give units' MW or voltage set points."""
         return self.source.has_schedule
+
+    @cached_property
+    def has_availability(self) -> Bools:
+        """By unit: whether the scenarios give its available MW, as for wind and solar."""
+        columns = self.source.columns if isinstance(self.source, Table) else ()
+        given = [column.number - 1 for column in columns if column.role == "pmax"]
+        return np.isin(np.arange(len(self.network.gens)), given)
 
     def spread_rows(self, count: int) -> Ints:
         """Up to `count` distinct rows, evenly spaced from the first to the last."""

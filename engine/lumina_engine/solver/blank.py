@@ -57,6 +57,7 @@ def assessment_of(network: Network, optimum: Optimum) -> Assessment:
         headroom_pct=np.full(count, np.nan),
         limiting=NO_LIMITS,
         relief=NO_RELIEF,
+        support=NO_RELIEF,
         after_relief=Point.unknown(network, count),
         stressed=stressed.point,
         stressed_loading_pct=stressed.loading_pct,

@@ -24,6 +24,7 @@ from lumina_engine.solver.problems.loadability import find_headroom
 from lumina_engine.solver.problems.margin import LoadMargin
 from lumina_engine.solver.problems.opf import LeastCostOpf
 from lumina_engine.solver.problems.power_flow import PowerFlow
+from lumina_engine.solver.problems.reactive_support import ReactiveSupport
 from lumina_engine.solver.problems.soft_limits import SoftLimitOpf
 from lumina_engine.solver.results import (
     Assessment,
@@ -128,12 +129,17 @@ class OpfSolver:
         overwrite(assessment.after_relief, rows, point)
         overwrite(assessment.stressed, rows, served.point)
         assessment.stressed_loading_pct[rows] = served.loading_pct
-        return replace(
+        assessment = replace(
             assessment,
             limiting=by_row([assessment.limiting, moved_to(shedding.limiting, unsolved)]),
             relief=replace(shedding.relief, row=unsolved[shedding.relief.row]),
             violated=by_row([assessment.violated, moved_to(served.violated, rows)]),
         )
+        return replace(assessment, support=self._support.solve(conditions, assessment))
+
+    @cached_property
+    def _support(self) -> ReactiveSupport:
+        return ReactiveSupport(self.circuit)
 
     @cached_property
     def _opf(self) -> LeastCostOpf:

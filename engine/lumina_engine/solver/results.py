@@ -162,6 +162,7 @@ class Assessment:
     # Priced by their share. Each row's start with the heaviest of its cause's family.
     limiting: Limits
     relief: Relief
+    support: Relief  # infeasible rows that far fewer MVAr alone would cure: only `added_mvar`
     after_relief: Point  # infeasible rows: every limit holds, with the relief applied to the loads
     stressed: Point  # infeasible rows: all load served, whatever breaks; other rows: `before`
     stressed_loading_pct: Floats

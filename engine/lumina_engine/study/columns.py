@@ -80,6 +80,12 @@ SCENARIOS = {
     "shed_mw": _real("MW", "Least load to shed so that every limit holds."),
     "surplus_mw": _real("MW", "Least generation to spill below the units' minimum."),
     "relief_mvar": _real("MVAr", "Reactive power to add or absorb, where MW cannot help."),
+    "support_mvar": _real(
+        "MVAr", "Least reactive support that cures it with nothing shed, where that is far less."
+    ),
+    "curtailed_mw": _real(
+        "MW", "Intact rows: availability that the sweep gives and the units do not use."
+    ),
     "headroom_pct": _real("%", "How far all loads can rise: tight and the most stressed ok rows."),
     "families": _text("The families that break, worst first; if infeasible, with all load served."),
     "worst_bus": _whole("The bus with the most relief, else the one whose limit matters most."),
@@ -160,6 +166,13 @@ RELIEF = {
     "cause": SCENARIOS["cause"],
 }
 
+CURTAILMENT = {
+    **_ROW,
+    "gen": _whole("1-based row of the generator."),
+    "available_mw": _real("MW", "The most that it could produce."),
+    "curtailed_mw": SCENARIOS["curtailed_mw"],
+}
+
 # Rankings and joined views. They also use the columns above, with the same meaning.
 DERIVED = {
     "name": _text("The element in words."),
@@ -190,11 +203,20 @@ DERIVED = {
     "price_spikes": _whole("Rows in which the bus has the highest price, at twice the mean."),
     "binding": _whole("Rows in which the element's limit binds at the optimum."),
     "mean_shadow_price": _real("$/MVAh", "Mean worth of one more MVA of rating while it binds."),
+    "available_mwh": _real("MWh", "Energy that the unit has available."),
+    "curtailed_mwh": _real("MWh", "The part of it that is not produced."),
+    "curtailed_pct": _real("%", "The same, as a share."),
     "elements": _whole("How many elements break a limit of the family."),
 }
 
-STORED = {"limits": LIMITS, "relief": RELIEF, "actions": ACTIONS, "scenarios": SCENARIOS}
-COLUMNS = DERIVED | ACTIONS | RELIEF | LIMITS | VERIFICATION | SCENARIOS
+STORED = {
+    "limits": LIMITS,
+    "relief": RELIEF,
+    "actions": ACTIONS,
+    "curtailment": CURTAILMENT,
+    "scenarios": SCENARIOS,
+}
+COLUMNS = DERIVED | CURTAILMENT | ACTIONS | RELIEF | LIMITS | VERIFICATION | SCENARIOS
 
 
 def schema(table: dict[str, Column]) -> pl.Schema:

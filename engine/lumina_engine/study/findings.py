@@ -48,6 +48,7 @@ class Findings(NamedTuple):
     limits: Columns
     relief: Columns = NO_LINES
     actions: Columns = NO_LINES
+    curtailment: Columns = NO_LINES
 
     @classmethod
     def joined(cls, parts: Sequence["Findings"]) -> "Findings":
@@ -106,6 +107,7 @@ def opf_findings(
         "surplus_mw": np.where(infeasible, _by_row(assessment, relief.spill_mw), np.nan),
         "relief_mvar": np.where(infeasible, _by_row(assessment, np.abs(relief.added_mvar)), np.nan),
         "absorbs": _by_row(assessment, relief.added_mvar) < 0,
+        **_support(assessment),
         "switched_off_mw": _switched_off(network, conditions, assessment.cause == Cause.CAPACITY),
         "stranded_mw": _stranded(network, conditions, assessment),
         "has_islands": _has_islands(network, conditions, infeasible),
@@ -150,6 +152,26 @@ def listed(rows: Ints, network: Network, limits: Limits, stage: Ints | Stage) ->
         "price": limits.price,
         "position": limits.element,
         "name_index": name_offsets(network)[KIND_OF_FAMILY[family]] + limits.element,
+    }
+
+
+def _support(assessment: Assessment) -> Columns:
+    """Its total, and its largest part with that part's bus."""
+    support, count = assessment.support, len(assessment.verdict)
+    if not len(support.row):
+        return {}
+    size = np.abs(support.added_mvar)
+    order, buses = np.argsort(size, kind="stable"), np.bincount(support.row, minlength=count)
+    bus, largest = np.full(count, -1), np.zeros(count)
+    bus[support.row[order]], largest[support.row[order]] = (
+        support.bus[order],
+        support.added_mvar[order],
+    )
+    return {
+        "support_mvar": np.where(buses > 0, np.bincount(support.row, size, count), np.nan),
+        "support_buses": buses,
+        "support_name_index": bus,
+        "support_absorbs": largest < 0,
     }
 
 

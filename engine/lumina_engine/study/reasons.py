@@ -281,7 +281,20 @@ def _relief(found: _Found, facts: _Facts) -> pl.Expr:
         pl.when(spill > 0).then(pl.format("spilling {} MW", amount(spill))),
     ]
     remedy = pl.concat_str(remedies, separator=" and ", ignore_nulls=True)
-    return pl.format("Curing it takes {}{}.", remedy, _place(found, facts))
+    instead = (_support(found, facts) + ", or else ").fill_null("")
+    return pl.format("Curing it takes {}{}{}.", instead, remedy, _place(found, facts))
+
+
+def _support(found: _Found, facts: _Facts) -> pl.Expr:
+    """Null unless a few MVAr would do, which a planner would try before shedding anything."""
+    absorbs = facts("support_absorbs", bool)
+    return pl.format(
+        "{} MVAr of {} at {}{}",
+        amount(facts("support_mvar")),
+        pl.when(absorbs).then(pl.lit("reactors")).otherwise(pl.lit("capacitors")),
+        facts.name(column(found.scenarios, "support_name_index", int)),
+        more(facts("support_buses", int), " and {} other bus", " and {} other buses"),
+    )
 
 
 def _place(found: _Found, facts: _Facts) -> pl.Expr:

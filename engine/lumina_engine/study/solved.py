@@ -3,8 +3,11 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
+
 from lumina_engine.arrays import Floats, Ints, take
 from lumina_engine.network.model import Network
+from lumina_engine.network.physics import output_limits
 from lumina_engine.network.slack_sharing import picked_up
 from lumina_engine.network.state import Conditions, Point
 from lumina_engine.solver.flow_results import FlowSummary
@@ -49,8 +52,33 @@ class Solved:
         if self.scheduled_cost is not None:
             findings.scenarios["cost"] = self.scheduled_cost
         if self.baseline is None:
-            return findings
+            return self._with_curtailment(findings)
         return beside_intact(findings, self.baseline, self.study)
+
+    @cached_property
+    def operating_point(self) -> Point:
+        """The first that each row has: its power flow, its optimum, or its least load shedding."""
+        proof = self.proof
+        return proof.before.point.or_else(proof.optimum.point).or_else(proof.after_relief)
+
+    @cached_property
+    def curtailed_mw(self) -> Floats:
+        """[row, unit]: available and not produced; NaN unless the sweep gives the availability."""
+        unused = output_limits(self.network, self.conditions)[1] - self.operating_point.pg
+        return np.where(self.study.sweep.has_availability, np.maximum(unused, 0), np.nan)
+
+    def _with_curtailment(self, findings: Findings) -> Findings:
+        if not (given := self.study.sweep.has_availability).any():
+            return findings
+        # To the solver's accuracy, which also keeps this long table small on disk.
+        curtailed = self.curtailed_mw.round(2)
+        available = np.broadcast_to(
+            output_limits(self.network, self.conditions)[1], curtailed.shape
+        )
+        findings.scenarios["curtailed_mw"] = curtailed[:, given].sum(axis=1)
+        row, gen = np.nonzero((available > 0) & np.isfinite(curtailed))
+        lines = {"available_mw": available[row, gen], "curtailed_mw": curtailed[row, gen]}
+        return findings._replace(curtailment={"row": self.rows[row], "gen": gen + 1, **lines})
 
     @cached_property
     def tables(self) -> Tables:

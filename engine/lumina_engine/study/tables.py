@@ -23,6 +23,7 @@ class Tables(NamedTuple):
     limits: pl.DataFrame
     relief: pl.DataFrame
     actions: pl.DataFrame
+    curtailment: pl.DataFrame
 
 
 def element_names(network: Network) -> pl.DataFrame:
@@ -72,7 +73,9 @@ def _solved(findings: Findings, names: pl.Series) -> Tables:
     scenarios = _sorted(findings.scenarios, findings.scenarios["row"])
     rows = scenarios["row"]
     limits = Lines(_ranked(findings.limits), rows)
-    relief, actions = (Lines(_sorted(table, table["row"]), rows) for table in findings[2:])
+    relief, actions, curtailment = (
+        Lines(_sorted(table, table["row"]), rows) for table in findings[2:]
+    )
     scenarios |= {"evidence": np.zeros_like(rows), **_leading(scenarios, limits, relief)}
     words = _families(limits), reasons.explain(scenarios, limits, relief, actions, names)
 
@@ -85,6 +88,7 @@ def _solved(findings: Findings, names: pl.Series) -> Tables:
         _stored("limits", limits.table | of_rows(limits)),
         _stored("relief", relief.table | of_rows(relief)),
         _stored("actions", actions.table | of_unit),
+        _stored("curtailment", curtailment.table),
     )
 
 

@@ -26,7 +26,7 @@ def gather(session: Session, stored: Row, change: WhatIf | None = None) -> Subje
     """The scenario is solved again: with a change, or just as it was screened."""
     place, run = stored["row"], session.run(solvable=True)
     solved = what_if(session.study, place, change) if change else run.solve_one(place)
-    scenarios, limits, relief, _ = solved.tables
+    scenarios, limits, relief, *_ = solved.tables
     row = scenarios.row(0, named=True)
     if (
         not change

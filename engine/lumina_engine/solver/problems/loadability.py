@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lumina_engine.arrays import Bools, Floats, Ints, take
+from lumina_engine.arrays import Bools, Floats, Ints, overwrite, take
 from lumina_engine.network.state import Conditions, Point
 from lumina_engine.solver.causes import find_cause
 from lumina_engine.solver.circuit import Circuit
@@ -45,6 +45,7 @@ class Maximum(NamedTuple):
     amount: Floats  # t; NaN where none was found
     cause: Ints
     limiting: Limits  # priced by their share in ending it, each row's heaviest first
+    point: Point | None  # if it was asked for
     concave_share: Floats  # of the solution: where it is large, t may be a local maximum
 
 
@@ -62,6 +63,7 @@ def maximise(
     feasible: Point | None = None,
     group: Ints | None = None,
     origin: Floats | None = None,
+    keep_point: bool = False,
 ) -> Maximum:
     """For rows that are feasible at t = 0, where `feasible` has a point of each if one is at hand.
 
@@ -78,6 +80,7 @@ def maximise(
     count = len(conditions)
     amount, cause, limiting = np.full(count, np.nan), np.zeros(count, dtype=np.int64), []
     share = np.zeros(count)
+    point = Point.unknown(circuit.network, count) if keep_point else None
 
     def attempts() -> Iterator[tuple[Ints, Solution]]:
         if group is not None and (
@@ -96,12 +99,15 @@ def maximise(
             (0.0 if origin is None else origin[rows]) - solution.out.objective
         ) / direction.worth
         solution.solved &= found > -2 * ACCURACY  # less is a poor local optimum: zero is feasible
-        why, limits = find_cause(solution, solution.operation(), np.zeros(len(rows)))
+        operation = solution.operation()
+        why, limits = find_cause(solution, operation, np.zeros(len(rows)))
+        if point is not None:
+            overwrite(point, rows, operation.point)
         amount[rows] = np.where(solution.solved, np.maximum(found, 0), np.nan)
         cause[rows] = np.where(solution.solved, why, Cause.NONE)
         limiting.append(moved_to(limits, rows, solution.solved))
         share[rows] = concave_share(solution, least_earnings=0.0)
-    return Maximum(amount, cause, by_row(limiting), share)
+    return Maximum(amount, cause, by_row(limiting), point, share)
 
 
 def find_headroom(
@@ -112,7 +118,7 @@ def find_headroom(
     direction = Direction(
         circuit.equipment.unpriced, (partial(load_growth, ceiling),), _worth(circuit)
     )
-    growth, cause, limiting, share = maximise(circuit, direction, conditions, feasible)
+    growth, cause, limiting, _, share = maximise(circuit, direction, conditions, feasible)
     reached = growth >= ceiling - ACCURACY
     pct = np.where(reached, ceiling_pct, 100 * growth)
     limiting = take(limiting, ~reached[limiting.row])

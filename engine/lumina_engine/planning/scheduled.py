@@ -1,0 +1,152 @@
+"""Capacity at a given dispatch: MW are added until the power flow first breaks a limit.
+
+Each row keeps the most MW known to hold and the least known to fail, and narrows the gap. The next
+try is where the first limit would be reached if each went on as between the last two tries.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from lumina_engine.arrays import Floats, Ints, overwrite, take
+from lumina_engine.network.islands import slack_buses
+from lumina_engine.network.physics import output_limits
+from lumina_engine.network.slack_sharing import room, share_out
+from lumina_engine.network.state import Conditions, Point
+from lumina_engine.planning.capacity import Batch, Capacity, EndedBy, stress_of
+from lumina_engine.planning.questions import Transfer
+from lumina_engine.solver.flow_results import FlowResult, FlowStatus
+from lumina_engine.solver.problems.loadability import ACCURACY, RELATIVE_ACCURACY
+from lumina_engine.solver.problems.power_flow import PowerFlow, schedule
+from lumina_engine.solver.results import Family
+from lumina_engine.study.batch_solver import BatchSolver
+
+_FIRST_STEP = 0.05  # per unit
+_SECANT_STEPS = 12  # after which the gap is halved instead
+
+
+class ByPowerFlow:
+    def __init__(self, batch_solver: BatchSolver, batch: Batch) -> None:
+        self._batch_solver, self._batch, study = batch_solver, batch, batch.study
+        intact, rows = batch_solver.power_flow(outage=False), batch.rows(np.arange(len(batch)), 0)
+        self._conditions = conditions = study.conditions(rows)
+        if study.dispatch == "scheduled":
+            self._set_points = schedule(study.intact, conditions)
+        else:
+            self._set_points = batch_solver.solver(outage=False).optimise(conditions).point
+        self._ceiling = np.full(len(batch), intact.circuit.equipment.unbounded_mw)
+        if isinstance(batch.question, Transfer):
+            # Room is counted from the power flow, in which the units also make up any gap.
+            pg = intact.solve(conditions, self._set_points).point.pg
+            self._set_points = replace(self._set_points, pg=pg)
+            rooms = zip(
+                room(study.intact, conditions, pg), batch.question.units(study.intact), strict=True
+            )
+            self._ceiling = np.minimum(*(mw @ units for mw, units in rooms))
+
+    def capacity(self, answer: Ints, slot: Ints, _: Conditions) -> Capacity:
+        power_flow = self._batch_solver.power_flow(outage=bool(slot[0]))
+        base, count = power_flow.circuit.base, len(answer)
+        capacity = Capacity.of(np.zeros(count), EndedBy.GENERATION)
+        holds, fails, ceiling = np.zeros(count), np.full(count, np.inf), self._ceiling[answer]
+        rows, mw, step = np.arange(count), np.zeros(count), 0
+        before: tuple[Floats, Floats] | None = None
+        while len(rows):
+            flow = self._flow(power_flow, answer[rows], slot[rows], mw)
+            broke = flow.summary.breaks | ~flow.solved
+            holds[rows[~broke]], fails[rows[broke]] = mw[~broke], mw[broke]
+            overwrite(capacity, rows[broke], take(_what_broke(power_flow, flow), broke))
+
+            low, high, excess = (
+                holds[rows],
+                np.minimum(fails, ceiling)[rows],
+                _excess(power_flow, flow),
+            )
+            gap = np.maximum(RELATIVE_ACCURACY * low, ACCURACY * base)
+            guess = (
+                low + _FIRST_STEP * base
+                if before is None
+                else _first_crossing(*before, mw, excess, low)
+            )
+            halve = np.isfinite(fails[rows]) & ((guess > high + gap) | (step >= _SECANT_STEPS))
+            guess = np.where(halve, (low + high) / 2, guess * (2 if step >= _SECANT_STEPS else 1))
+            # Never so near a try that has been made that the gap would not close.
+            guess = np.minimum(
+                np.maximum(guess, low + 0.9 * gap), np.minimum(fails[rows] - 0.9 * gap, high)
+            )
+            going = (fails[rows] - low > gap) & (low < ceiling[rows])
+            before, rows, mw, step = (mw[going], excess[going]), rows[going], guess[going], step + 1
+        return replace(capacity, mw=holds)
+
+    def stress(self, answer: Ints, slot: Ints, mw: Floats) -> Floats:
+        distinct, own = np.unique(answer, return_inverse=True)
+        power_flow, outages = self._batch_solver.power_flow(outage=True), self._batch.study.outages
+        return stress_of(
+            power_flow.screen(*self._with_added(distinct, mw[distinct]), outages, own, slot - 1)
+        )
+
+    def pushed(self, _: Ints, mw: Floats) -> Conditions:
+        """Each answer's intact scenario with its `mw` added, and its set points as the schedule."""
+        conditions, set_points = self._with_added(np.arange(len(mw)), mw)
+        vg = set_points.vm[:, self._batch.study.intact.gens.bus]
+        return replace(conditions, pg=set_points.pg, vg=np.where(vg > 0, vg, 1.0))
+
+    def _with_added(self, answer: Ints, mw: Floats) -> tuple[Conditions, Point]:
+        """The intact scenarios and their set points. The slack makes up for a new connection."""
+        batch, network = self._batch, self._batch.study.intact
+        conditions, set_points = take(self._conditions, answer), take(self._set_points, answer)
+        if not isinstance(batch.question, Transfer):
+            return batch.connected(conditions, answer, mw), set_points
+        raised, lowered = batch.question.units(network)
+        pg = share_out(network, conditions, set_points.pg, mw, raised)
+        return conditions, replace(set_points, pg=share_out(network, conditions, pg, -mw, lowered))
+
+    def _flow(self, power_flow: PowerFlow, answer: Ints, slot: Ints, mw: Floats) -> FlowResult:
+        if not slot[0]:
+            return power_flow.solve(*self._with_added(answer, mw))
+        outages, own = self._batch.study.outages, np.arange(len(answer))
+        return power_flow.solve_outages(*self._with_added(answer, mw), outages, own, slot - 1)
+
+
+def _what_broke(power_flow: PowerFlow, flow: FlowResult) -> Capacity:
+    violated = flow.summary.violated
+    if (
+        power_flow.settings.slack == "shared"
+    ):  # a unit passes its MW limit only once all are at theirs
+        violated = take(violated, violated.family != Family.GEN_P)
+    capacity = Capacity.of(np.zeros(len(flow.solved)), EndedBy.GENERATION, violated)
+    capacity.ended_by[flow.summary.status == FlowStatus.COLLAPSE] = EndedBy.COLLAPSE
+    capacity.ended_by[flow.summary.status == FlowStatus.UNRESOLVED] = EndedBy.NO_POWER_FLOW
+    return capacity
+
+
+def _excess(power_flow: PowerFlow, flow: FlowResult) -> Floats:
+    """[row, limit]: how far the usual limits are passed. It only steers the search."""
+    network, settings, point = power_flow.network, power_flow.settings, flow.point
+    buses, gens, (least, most) = (
+        network.buses,
+        network.gens,
+        output_limits(network, flow.conditions),
+    )
+    of_units = [(point.pg - most).sum(axis=1)[:, None], (least - point.pg).sum(axis=1)[:, None]]
+    if settings.slack == "single":
+        at_slack = slack_buses(network, flow.conditions)[:, gens.bus]
+        beyond = point.pg - most, least - point.pg, point.qg - gens.qmax, gens.qmin - point.qg
+        of_units = [part.sum(axis=1, where=at_slack)[:, None] for part in beyond]
+    return np.hstack([
+        flow.loading_pct - 100 - settings.tolerance_pct,
+        point.vm - buses.vmax - settings.voltage_tolerance,
+        buses.vmin - point.vm - settings.voltage_tolerance,
+        np.hstack(of_units) - settings.unit_tolerance * power_flow.circuit.base,
+    ])  # fmt: skip
+
+
+def _first_crossing(
+    mw_0: Floats, excess_0: Floats, mw_1: Floats, excess_1: Floats, past: Floats
+) -> Floats:
+    """The least MW beyond `past` at which a rising excess is zero, along straight lines."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        slope = (excess_1 - excess_0) / (mw_1 - mw_0)[:, None]
+        crossing = mw_1[:, None] - excess_1 / slope
+    usable = (slope > 0) & (crossing >= past[:, None])
+    return np.asarray(crossing.min(axis=1, where=usable, initial=np.inf))
