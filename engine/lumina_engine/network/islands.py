@@ -2,15 +2,18 @@
 
 from dataclasses import replace
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components, depth_first_order
 
-from lumina_engine.arrays import Bools, Floats, Ints
+from lumina_engine.arrays import Bools, Floats, Ints, take
 from lumina_engine.network.model import BusKind, Network
 from lumina_engine.network.physics import by_bus, in_service, output_limits
 from lumina_engine.network.state import Conditions
+
+_OF_CASE: WeakKeyDictionary[Network, Ints] = WeakKeyDictionary()
 
 
 def components(size: int, start: Ints, end: Ints) -> Ints:
@@ -21,25 +24,24 @@ def components(size: int, start: Ints, end: Ints) -> Ints:
 
 def islands(network: Network, closed: Bools | None = None) -> Ints:
     """The number of each bus's AC island, with these branches closed (default: the case's)."""
-    closed, branches = network.branch_on if closed is None else closed, network.branches
+    if closed is None:
+        if network not in _OF_CASE:
+            _OF_CASE[network] = islands(network, network.branch_on)
+        return _OF_CASE[network].copy()
+    branches = network.branches
     return components(len(network.buses), branches.from_bus[closed], branches.to_bus[closed])
 
 
 def islands_by_row(network: Network, conditions: Conditions) -> Ints:
     """[scenario, bus]: the number of each bus's island. No two scenarios share a number."""
-    closed, rows, size = (
-        in_service(network, conditions).branches,
-        len(conditions),
-        len(network.buses),
-    )
-    if len(closed) and (closed == closed[0]).all():
-        island = islands(network, closed[0])
-        return island + (island.max() + 1) * np.arange(rows)[:, None]
-    row, branch = np.nonzero(closed[:rows])
-    ends = (
-        row * size + end[branch] for end in (network.branches.from_bus, network.branches.to_bus)
-    )
-    return components(rows * size, *ends).reshape(rows, size)
+    closed, branches = in_service(network, conditions).branches, network.branches
+    if len(closed) == 1:
+        island = islands(network, None if (closed == network.branch_on).all() else closed[0])
+        return island + (island.max() + 1) * np.arange(len(conditions))[:, None]
+    from lumina_engine.network.union_find import islands_of_rows
+
+    ends = (np.array(end, dtype=np.int64) for end in (branches.from_bus, branches.to_bus))
+    return islands_of_rows(len(network.buses), *ends, np.ascontiguousarray(closed))
 
 
 def island_totals(island: Ints, values: np.ndarray, bus: Ints | slice = slice(None)) -> Floats:
@@ -102,28 +104,27 @@ def de_energise(network: Network, conditions: Conditions) -> tuple[Conditions, F
     Of each island of the case, the largest part with generation stays energised. Another part stays
     only if it has load, and its running units can meet that load within their MW limits.
     """
-    on, gens, whole = in_service(network, conditions), network.gens, islands(network)
+    whole, part = islands(network), islands_by_row(network, conditions)
+    stays = np.broadcast_to(in_service(network, conditions).buses, part.shape).copy()
+    if (split := np.flatnonzero(part.max(axis=1) - part[:, 0] > whole.max())).size:
+        stays[split] &= _surviving(network, take(conditions, split), whole)
+    live = stays & energised(network, replace(conditions, bus_on=stays), whole)
+    row, bus = np.nonzero(energised(network, Conditions.of(network), whole) & ~live)
+    # A negative load is generation: losing it does not offset customers cut off.
+    lost = np.bincount(row, np.maximum(conditions.pd[row, bus], 0), len(conditions))
+    return replace(conditions, bus_on=live), lost.astype(float)
+
+
+def _surviving(network: Network, conditions: Conditions, whole: Ints) -> Bools:
     part, limits = islands_by_row(network, conditions), output_limits(network, conditions)
-    least, most = (island_totals(part, np.clip(mw, -1e9, 1e9), gens.bus) for mw in limits)
-    demand = np.maximum(conditions.pd, 0)  # a negative load is generation, and offsets no loss
-    load, generates = (
-        island_totals(part, conditions.pd),
-        island_totals(part, limits[1] > 0, gens.bus),
-    )
-    merit = island_totals(part, on.buses) + len(whole) * (generates > 0)
-    group = whole + (whole.max() + 1) * np.arange(len(conditions))[:, None]
-    stays = (generates > 0) & (island_totals(part, demand) > 0) & (least <= load) & (load <= most)
-    stays[part[best_of_each(group, merit[part])]] = True
-    live = energised(network, replace(conditions, bus_on=on.buses & stays[part]), whole)
-    supplied = energised(network, Conditions.of(network), whole)
-    live = np.broadcast_to(live, part.shape).copy()
-    return replace(conditions, bus_on=live), (demand * (supplied & ~live)).sum(axis=1)
-
-
-def cut_off(network: Network, opened: tuple[int, ...]) -> Ints:
-    closed = ~np.isin(np.arange(len(network.branches)), opened)[None]
-    live = de_energise(network, replace(Conditions.of(network), branch_on=closed))[0].bus_on
-    return np.flatnonzero(network.bus_on & ~np.asarray(live)[0])
+    least, most = (island_totals(part, np.clip(mw, -1e9, 1e9), network.gens.bus) for mw in limits)
+    generates = island_totals(part, limits[1] > 0, network.gens.bus) > 0
+    load, has_load = island_totals(part, conditions.pd), island_totals(part, conditions.pd > 0) > 0
+    stays = generates & has_load & (least <= load) & (load <= most)
+    merit = island_totals(part, in_service(network, conditions).buses) + len(whole) * generates
+    origin = whole + (whole.max() + 1) * np.arange(len(conditions))[:, None]
+    stays[part[best_of_each(origin, merit[part])]] = True
+    return np.asarray(stays[part])
 
 
 def slack_buses(network: Network, conditions: Conditions, island: Ints | None = None) -> Bools:
@@ -148,10 +149,15 @@ def stand_in_slack_buses(network: Network) -> Ints:
 
 
 def best_of_each(group: Ints, merit: np.ndarray) -> Bools:
-    """Marks the first entry of greatest merit in every group."""
-    merit, highest = np.broadcast_to(merit, group.shape), np.full(group.max(initial=0) + 1, -np.inf)
-    np.maximum.at(highest, group.ravel(), merit.ravel())
-    tied = np.flatnonzero(merit == highest[group])
-    best = np.zeros(group.shape, dtype=bool)
-    best.flat[tied[np.unique(group.flat[tied], return_index=True)[1]]] = True
+    """Marks the first entry of greatest merit in every group. No group spans two rows."""
+    merit, best = np.broadcast_to(merit, group.shape), np.zeros(group.shape, dtype=bool)
+    is_whole = (group == group[:, :1]).all(axis=1)
+    best[is_whole, merit[is_whole].argmax(axis=1)] = True
+    if not is_whole.all():
+        group, merit = group[~is_whole].ravel(), merit[~is_whole].ravel().astype(float)
+        highest, chosen = np.full(group.max() + 1, -np.inf), np.zeros(len(group), dtype=bool)
+        np.maximum.at(highest, group, merit)
+        tied = np.flatnonzero(merit == highest[group])
+        chosen[tied[np.unique(group[tied], return_index=True)[1]]] = True
+        best[~is_whole] = chosen.reshape(best[~is_whole].shape)
     return best

@@ -79,13 +79,20 @@ def in_service(network: Network, conditions: Conditions) -> InService:
     if conditions.bus_on is not None:
         buses = buses & conditions.bus_on
     gens = network.gens.status if conditions.gen_on is None else conditions.gen_on
-    branches, dc_lines = (
-        links.status & buses[:, links.from_bus] & buses[:, links.to_bus]
-        for links in (network.branches, network.dc_lines)
-    )
+    changed = np.flatnonzero((buses != network.bus_on).any(axis=1))  # few rows, as a rule
+
+    def connected(in_case: Bools, *ends: Ints) -> Bools:
+        on = np.tile(in_case, (len(buses), 1))
+        for end in ends:
+            on[changed] &= buses[changed].take(end, axis=1)
+        return on
+
+    branches = connected(network.branch_on, network.branches.from_bus, network.branches.to_bus)
+    dc_lines = connected(network.dc_line_on, network.dc_lines.from_bus, network.dc_lines.to_bus)
     if conditions.branch_on is not None:
         branches = branches & conditions.branch_on
-    return InService(buses, gens & buses[:, network.gens.bus], branches, dc_lines)
+    gens = gens & connected(network.bus_on[network.gens.bus], network.gens.bus)
+    return InService(buses, gens, branches, dc_lines)
 
 
 def output_limits(network: Network, conditions: Conditions) -> tuple[Floats, Floats]:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lumina_engine.arrays import Bools, Floats, Ints
-from lumina_engine.network.islands import cut_off
+from lumina_engine.network.islands import de_energise
 from lumina_engine.network.model import Network
 from lumina_engine.network.state import Conditions
 from lumina_engine.scenarios.ragged import Ragged
@@ -181,7 +181,8 @@ class Table:
             rating[:, rated.elements] = block[:, rated.columns] / in_case
             conditions = replace(conditions, rating=rating)
         if (closed := changed("branch", network.branches.status)) is not None:
-            conditions = _with_branches(network, conditions, closed & network.branch_on)
+            conditions = replace(conditions, branch_on=closed & network.branch_on)
+            conditions = de_energise(network, conditions)[0]
         return conditions
 
     @property
@@ -234,18 +235,6 @@ def _targets(
     if role == "branch":
         found = [(index, leg) for index, row in found for leg in network.whole(row)]
     return _Targets(*np.array(found, dtype=np.int64).reshape(-1, 2).T.copy())
-
-
-def _with_branches(network: Network, conditions: Conditions, closed: Bools) -> Conditions:
-    """With only these branches closed, and the buses that this cuts off de-energised."""
-    bus_on = np.tile(network.bus_on, (len(closed), 1))
-    rows_by_opened: dict[tuple[int, ...], list[int]] = {}
-    for row, opened in enumerate(network.branch_on & ~closed):
-        rows_by_opened.setdefault(tuple(np.flatnonzero(opened).tolist()), []).append(row)
-    for branches, rows in rows_by_opened.items():
-        if branches:
-            bus_on[np.array(rows)[:, None], cut_off(network, branches)] = False
-    return replace(conditions, branch_on=closed, bus_on=bus_on)
 
 
 def _medians(column: Ints, value: Floats, width: int) -> Floats:

@@ -60,8 +60,10 @@ def schedule(network: Network, conditions: Conditions) -> Point:
 class _Collected:
     """The results of a call's rows, which arrive a few at a time."""
 
-    def __init__(self, network: Network, count: int, dense: bool) -> None:
-        self.network, self.dense, self.summary = network, dense, blank_summary(count)
+    def __init__(self, network: Network, count: int, conditions: Conditions | None = None) -> None:
+        """With the rows' conditions, their operating points are kept."""
+        self.network, self.conditions, self.summary = network, conditions, blank_summary(count)
+        self.dense = dense = conditions is not None
         self.point = Point.unknown(network, count * dense)
         self.loading_pct = np.full((count * dense, len(network.branches)), np.nan)
         self.violated: list[Limits] = []
@@ -95,7 +97,7 @@ class PowerFlow:
         """At these set points, or the schedule. Every unit's own limits are checked too."""
         set_points = schedule(self.network, conditions) if set_points is None else set_points
         conditions, lost = de_energise(self.network, conditions)
-        found = _Collected(self.network, len(conditions), dense=True)
+        found = _Collected(self.network, len(conditions), conditions)
         for rows in self._batches(np.arange(len(conditions))):
             given = take(set_points, rows)
             self._solve_afresh(found, rows, take(conditions, rows), given, given)
@@ -116,7 +118,7 @@ class PowerFlow:
 
         Unless `every_violation`, only those that are new or worse than when intact are listed.
         """
-        found = _Collected(self.network, len(scenario), dense=False)
+        found = _Collected(self.network, len(scenario))
         self._solve_outages(
             found, conditions, set_points, outages, scenario, outage, every_violation
         )
@@ -131,9 +133,10 @@ class PowerFlow:
         outage: Ints,
     ) -> FlowResult:
         """The same power flows as `screen`, with their operating points and every violation."""
-        found = _Collected(self.network, len(scenario), dense=True)
+        outaged, _ = outages.apply(take(conditions, scenario), outage)
+        found = _Collected(self.network, len(scenario), outaged)
         self._solve_outages(found, conditions, set_points, outages, scenario, outage, True)
-        return found.result(outages.apply(take(conditions, scenario), outage)[0])
+        return found.result(outaged)
 
     def _batches(self, rows: Ints) -> Iterator[Ints]:
         for start in range(0, len(rows), self._batch_rows):
@@ -171,20 +174,16 @@ class PowerFlow:
     ) -> tuple[Scenarios, Floats]:
         """The states that outages start from, and the MW that maintenance has already cut off."""
         conditions, lost = de_energise(self.network, conditions)
-        found, rows = (
-            _Collected(self.network, len(conditions), dense=True),
-            np.arange(len(conditions)),
-        )
+        rows = np.arange(len(conditions))
+        found = _Collected(self.network, len(rows), conditions)
         solved = self._solve_afresh(found, rows, conditions, set_points, set_points)
         intact = Flow(found.summary.status == FlowStatus.SOLVED, found.point, found.loading_pct)
         dispatch = take(intact.point, rows)
         overwrite(dispatch, ~intact.solved, take(set_points, ~intact.solved))
         # What the units have made up is now part of their schedule, and their modes carry over.
         states = self._model.states(conditions, set_points, dispatch)
-        states.part("mode")[:], states.part("supplied")[:] = (
-            solved.part("mode"),
-            solved.part("supplied"),
-        )
+        for name in ("mode", "supplied"):
+            states.part(name)[:] = solved.part(name)
         states.part("stiff")[:] = np.abs(solved.part("mode")) == HOLDS_LOW
         states.part("returns")[:] = MOST_RETURNS * (solved.part("returns") >= MOST_RETURNS)
         of_units = np.repeat(states.part("units") > 0, 2, axis=1)
@@ -214,10 +213,9 @@ class PowerFlow:
                 summary.lost_load_mw[:] = lost_mw[scenario[some]] + planned.cut_off_mw[some]
                 found.add(rows[some], summary)
                 left[some] = ~ran.solved
-                if found.dense and ran.solved.any():
+                if found.conditions is not None and ran.solved.any():
                     done, states = some[ran.solved], take(ran.states, ran.solved)
-                    own = scenario[done]
-                    outaged, _ = outages.apply(take(scenarios.conditions, own), outage[done])
+                    own, outaged = scenario[done], take(found.conditions, rows[done])
                     point = model.point(outaged, take(scenarios.dispatch, own), states)
                     found.add_flows(rows[done], point, judge.loading_pct(states, own))
         return left
