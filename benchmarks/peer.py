@@ -56,6 +56,12 @@ class Ipopt:
             options["max_cpu_time"] = 10.0
         self.solver = ca.nlpsol("acopf", "ipopt", problem, {"print_time": False, "ipopt": options})
 
+    def start_at(self, va, vm, pg, qg) -> dict:
+        """Give all rows, in degrees and MW."""
+        grid = self.grid
+        angle, output = np.radians(va[grid.bus_on]), np.r_[pg[grid.gen_on], qg[grid.gen_on]]
+        return {"x0": np.r_[angle - angle[grid.reference], vm[grid.bus_on], output / grid.base]}
+
     def random_start(self, random: np.random.Generator) -> dict:
         """Zero angles, and each voltage and output anywhere within its limits."""
         buses, low, high = len(self.grid.vmin), self.bounds["lbx"], self.bounds["ubx"]

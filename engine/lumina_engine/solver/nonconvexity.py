@@ -20,7 +20,10 @@ def concave_share(solution: Solution, least_earnings: float) -> Floats:
     counts. It is 0 where the earnings are below `least_earnings` times the objective.
     """
     out, sums = solution.out, np.empty((len(solution.solved), 4))
-    sum_concavity(solution.circuit.lines, solution.inputs.closed, out.x, sums)
+    lines = solution.circuit.lines
+    sum_concavity(
+        lines, 1 / np.abs(lines.y[:, 2:4]).sum(axis=1), solution.inputs.closed, out.x, sums
+    )
     earned, paid, concave, convex = sums.T
     share = np.minimum(earned / (earned + paid + 1e-300), concave / (concave + convex + 1e-300))
     return np.where(earned > least_earnings * np.abs(out.objective) + NEGLIGIBLE, share, 0.0)

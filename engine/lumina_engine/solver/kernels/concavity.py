@@ -7,15 +7,13 @@ A branch of series admittance g - jb loses (g + jb) |V_i - V_j|^2, so its part o
 That is convex where the losses cost money (k > 0), and concave where they earn it (k < 0).
 """
 
-import numpy as np
-
 from lumina_engine.arrays import Floats
 from lumina_engine.solver.kernels.lanes import entry
 from lumina_engine.solver.kernels.program import LAM_P, LAM_Q, VA, VM, Lines
 
 
 @entry
-def sum_concavity(lines: Lines, closed: Floats, x: Floats, sums: Floats) -> None:
+def sum_concavity(lines: Lines, per_y: Floats, closed: Floats, x: Floats, sums: Floats) -> None:
     """Each row of `sums` gets what the losses earn and cost, then the sums of k / |y| by sign."""
     for row in range(len(x)):
         at, on = x[row], closed[row % len(closed)]
@@ -25,7 +23,6 @@ def sum_concavity(lines: Lines, closed: Floats, x: Floats, sums: Floats) -> None
             k = g * (at[i + LAM_P] + at[j + LAM_P]) + b * (at[i + LAM_Q] + at[j + LAM_Q])
             across = (at[i + VA] - at[j + VA]) ** 2 + (at[i + VM] - at[j + VM]) ** 2
             below, above = on[e] * max(-k, 0.0), on[e] * max(k, 0.0)
-            size = 1.0 / (np.abs(g) + np.abs(b))
             earned, paid = earned + 0.5 * below * across, paid + 0.5 * above * across
-            concave, convex = concave + below * size, convex + above * size
+            concave, convex = concave + below * per_y[e], convex + above * per_y[e]
         sums[row, 0], sums[row, 1], sums[row, 2], sums[row, 3] = earned, paid, concave, convex

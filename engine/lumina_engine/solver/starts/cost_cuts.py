@@ -17,7 +17,7 @@ from lumina_engine.arrays import Floats, Ints
 from lumina_engine.network.state import Conditions
 from lumina_engine.solver.formulation import Formulation
 from lumina_engine.solver.kernels.lanes import WIDTH
-from lumina_engine.solver.kernels.product import add_product
+from lumina_engine.solver.kernels.product import COLUMNS, multiply
 from lumina_engine.solver.kernels.program import LAM_P, LAM_Q
 from lumina_engine.solver.solution import Solution
 
@@ -35,7 +35,6 @@ class CostCuts:
 
     @classmethod
     def of(cls, solution: Solution) -> "CostCuts":
-        """For a whole number of lanes of scenarios."""
         formulation, x = solution.formulation, solution.out.x
         injections = formulation.program.injections
         terms = solution.inputs.coefficient * x[:, injections.term_row]
@@ -48,7 +47,7 @@ class CostCuts:
             reduced_cost,
             np.minimum(reduced_cost, 0),
         )
-        cuts = cls(formulation, np.zeros(len(x)), *(np.nan_to_num(w.T).copy("C") for w in weights))
+        cuts = cls(formulation, np.zeros(len(x)), *(np.nan_to_num(w.T) for w in weights))
         own = cuts.at(solution.conditions).diagonal()
         cuts.constant[:] = np.where(solution.solved, solution.out.objective - own, -np.inf)
         return cuts
@@ -67,7 +66,9 @@ class CostCuts:
 
 
 def _product(data: Floats, weights: Floats) -> Floats:
-    sums = np.zeros((len(data), weights.shape[1]))
+    count = weights.shape[1]
+    padded = np.zeros((len(weights), count + -count % COLUMNS))
+    padded[:, :count], product = weights, np.empty((len(data), padded.shape[1]))
     data = np.require(data, float, ["C_CONTIGUOUS", "WRITEABLE"])
-    add_product(data, weights.reshape(-1, WIDTH), sums.reshape(-1, WIDTH))
-    return sums
+    multiply(data, padded.reshape(-1, WIDTH), product.reshape(-1, WIDTH))
+    return product[:, :count]
