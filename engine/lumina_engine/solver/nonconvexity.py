@@ -10,6 +10,10 @@ from lumina_engine.arrays import Floats
 from lumina_engine.solver.kernels.concavity import sum_concavity
 from lumina_engine.solver.solution import Solution
 
+# Concave shares from which each of these is seen, on PGLib's grids from 10 to 130 % load.
+SEVERAL_OPTIMA = 0.05
+FALSE_EDGE = 0.3  # a least load shedding, or a greatest load, that another start betters
+MANY_OPTIMA = 0.9
 NEGLIGIBLE = 1e-5  # earnings, in the objective's unit
 
 

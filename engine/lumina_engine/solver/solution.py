@@ -19,6 +19,7 @@ from lumina_engine.solver.kernels.program import (
     Outputs,
     Settings,
 )
+from lumina_engine.solver.kernels.readout import find_binding, gather
 from lumina_engine.solver.limits import Operation, listed
 from lumina_engine.solver.results import Family, Limits
 
@@ -41,11 +42,9 @@ class Solution:
             values[~self.solved] = np.nan
         self.out.z[~self.solved] = 0.0
 
-    def by_bus(self, unknown: int) -> Floats:
-        values = self.out.x.take(4 * self.circuit.node + unknown, axis=1)
-        if not self.inputs.live.all():
-            values *= self.inputs.live[:, self.circuit.node]
-        return values
+    def by_bus(self, unknown: int, unit: float = 1.0) -> Floats:
+        node = self.circuit.node
+        return _gathered(self.out.x, 4 * node + unknown, unit * self.inputs.live[:, node])
 
     def injected(self, group: int) -> Floats:
         """Per unit: group 0 is the equipment, and the extras follow."""
@@ -58,19 +57,16 @@ class Solution:
         return Operation(self.circuit.network, self.conditions, point, self.loading_pct())
 
     def voltages(self) -> tuple[Floats, Floats]:
-        return self.by_bus(VA) * (180 / np.pi), self.by_bus(VM)
+        return self.by_bus(VA, 180 / np.pi), self.by_bus(VM)
 
     def loading_pct(self) -> Floats:
         circuit, network = self.circuit, self.circuit.network
-        line = np.zeros(len(network.branches), dtype=int)
+        line = np.zeros(len(network.branches), dtype=np.int64)
         line[circuit.branch] = np.arange(len(circuit.branch))
-        loading = np.zeros((len(self.solved), len(line)))
-        if len(circuit.branch):
-            np.sqrt(self.out.flow_squared.take(line, axis=1), out=loading)
-        loading *= network.branch_on * (
-            100 * circuit.base / branch_ratings(network, self.conditions)
-        )
-        return loading
+        if not len(circuit.branch):
+            return np.zeros((len(self.solved), len(line)))
+        percent = network.branch_on * 100 * circuit.base / branch_ratings(network, self.conditions)
+        return _gathered(self.out.flow_squared, line, percent, root=True)
 
     def cost(self) -> Floats:
         equipment = self.circuit.equipment
@@ -78,20 +74,23 @@ class Solution:
         return np.asarray(self.out.objective * (equipment.base * equipment.price) + idle)
 
     def prices(self) -> Floats:
-        return self.by_bus(LAM_P) * self.circuit.equipment.price
+        return self.by_bus(LAM_P, self.circuit.equipment.price)
 
     def binding_limits(self, operation: Operation, families: tuple[Family, ...]) -> list[Limits]:
         """The binding limits, priced by their multipliers: objective per MW, p.u. or degree."""
         tables = []
         for family in families:
             first, elements, per_unit = self._rows_of(family)
-            z = self.out.z[:, first : first + 2 * len(elements)]
-            both = z[:, ::2] + z[:, 1::2]
-            row, item = np.divmod(np.flatnonzero(both > 0), max(len(elements), 1))
+            z, found = (
+                self.out.z[:, first:],
+                np.empty(len(self.solved) * len(elements) + 1, np.int64),
+            )
+            count = find_binding(self.out.z, first, len(elements), found)
+            row, item = np.divmod(found[:count], max(len(elements), 1))
             price = z[row, 2 * item] - z[row, 2 * item + 1]
             upper = price > 0
             if family == Family.THERMAL:  # its two rows are the two ends
-                price, upper = both[row, item], np.ones(len(row), dtype=bool)
+                price, upper = z[row, 2 * item] + z[row, 2 * item + 1], np.ones(len(row), bool)
             elif family == Family.ANGLE:
                 upper ^= self.circuit.is_turned[self.formulation.program.monitored.angle_lines][
                     item
@@ -122,6 +121,12 @@ class Solution:
         gens = len(circuit.network.gens)  # one injection each where there are no prices
         first = 2 * (len(circuit) + gens * (family == Family.GEN_Q))
         return first, np.arange(gens), 1 / circuit.base
+
+
+def _gathered(values: Floats, columns: Ints, scale: Floats, root: bool = False) -> Floats:
+    out = np.empty((len(values), len(columns)))
+    gather(values, columns, np.ascontiguousarray(scale), root, out)
+    return out
 
 
 def solve(

@@ -5,8 +5,9 @@ import numpy as np
 from lumina_engine.arrays import Bools, Ints, take
 from lumina_engine.network.state import Conditions, Point
 from lumina_engine.solver.limits import NO_LIMITS, moved_to
+from lumina_engine.solver.nonconvexity import FALSE_EDGE
 from lumina_engine.solver.problems.loadability import find_headroom
-from lumina_engine.solver.problems.opf import SEVERAL_OPTIMA, LeastCostOpf
+from lumina_engine.solver.problems.opf import LeastCostOpf
 from lumina_engine.solver.results import Headroom
 from lumina_engine.solver.starts.warm import WARM, WarmStarts, analytic_centres
 
@@ -38,7 +39,7 @@ class LoadMargin:
         short = ~(headroom.pct >= margin_pct)
         # The headroom may be a local maximum, or a gap that more load closes again.
         assert headroom.concave_share is not None
-        doubtful = short & ((headroom.concave_share > SEVERAL_OPTIMA) | np.isnan(headroom.pct))
+        doubtful = short & ((headroom.concave_share > FALSE_EDGE) | np.isnan(headroom.pct))
         if doubtful.any():
             short[doubtful] = ~opf.settle(take(chosen, doubtful).at_level(level)).optimum.solved
         pct[rows[short]], cause[rows[short]] = headroom.pct[short], why[short]

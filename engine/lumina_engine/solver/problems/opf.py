@@ -21,7 +21,7 @@ from lumina_engine.solver.circuit import Circuit
 from lumina_engine.solver.formulation import Formulation, MonitoredLimits
 from lumina_engine.solver.kernels.program import UNMONITORED_VIOLATION, Settings
 from lumina_engine.solver.limits import NO_LIMITS, by_row, moved_to
-from lumina_engine.solver.nonconvexity import concave_share
+from lumina_engine.solver.nonconvexity import FALSE_EDGE, MANY_OPTIMA, SEVERAL_OPTIMA, concave_share
 from lumina_engine.solver.problems.load_shedding import LoadShedding, MinimumLoadShedding
 from lumina_engine.solver.results import Optimum
 from lumina_engine.solver.solution import NETWORK_FAMILIES, Solution, solve
@@ -29,8 +29,6 @@ from lumina_engine.solver.starts.cold import COLD, fresh_start, retries
 from lumina_engine.solver.starts.multistart import FIRST_STARTS, best_of, further_starts, is_lower
 from lumina_engine.solver.starts.warm import prepare_warm_starts
 
-# Concave shares: from the first, optima may be several; from the second, they are usually many.
-SEVERAL_OPTIMA, MANY_OPTIMA = 0.05, 0.9
 LEAST_EARNINGS = 1e-3  # of the cost: losses that earn less cannot make another optimum much cheaper
 
 
@@ -113,8 +111,8 @@ class _Batch:
         return self.possible() & self._wants_all_limits
 
     def nonconvex_or_undecided(self) -> Bools:
-        undecided = self.unsolved() & ~self._is_infeasible
-        return ((self._concave_share > SEVERAL_OPTIMA) | undecided) & ~self._hopeless
+        is_nonconvex = self._concave_share > np.where(self.unsolved(), FALSE_EDGE, SEVERAL_OPTIMA)
+        return (is_nonconvex | self.undecided()) & ~self._hopeless
 
     def still_in_doubt(self) -> Bools:
         return self._is_doubtful
