@@ -41,7 +41,7 @@ BRANCH_PRICE = 1e3  # of exceeding a branch limit, which comes after even that
 LEAST = Settings(relative_gap=0.0, mean_gap=1e-9, objective_cutoff=NEGLIGIBLE / 2)
 
 LEAST_EARNINGS = 0.5  # of the relief: losses that earn less cannot be made to replace it
-SEARCHED_STARTS = 12
+SEARCHED_START_NODES, SEARCHED_STARTS = 1200, (4, 12)  # starts times nodes; the fewest and most
 _LOOSE = Settings(relative_gap=1e-6, dual_tolerance=1e-3)
 _BROKEN = {Family.THERMAL: 0.01, Family.ANGLE: 1e-3}  # percent, and degrees
 
@@ -120,11 +120,21 @@ class MinimumLoadShedding:
                 shedding = shedding.updated(rows[tried], _read(solution), solution.solved)
         return shedding
 
-    def search(self, conditions: Conditions, rows: Ints, shedding: LoadShedding) -> LoadShedding:
-        """Tries other starts for these rows of `shedding`, and keeps the least relief."""
-        starts = [*FIRST_STARTS[1:], *further_starts(len(self.circuit))][:SEARCHED_STARTS]
-        found = _read(best_of(self.in_mw, conditions, LEAST, starts).solution)
-        return shedding.updated(rows, found, is_lower(found.objective, shedding.objective[rows]))
+    def search(
+        self, conditions: Conditions, rows: Ints, shedding: LoadShedding
+    ) -> tuple[LoadShedding, Bools]:
+        """Tries other starts for these rows of `shedding`, and keeps the least relief.
+
+        Also returns the rows for which every start that converged found the same relief.
+        """
+        nodes, before = len(self.circuit), shedding.objective[rows]
+        starts = [*FIRST_STARTS[1:], *further_starts(nodes)]
+        count = int(np.clip(SEARCHED_START_NODES // nodes, *SEARCHED_STARTS))
+        best = best_of(self.in_mw, conditions, LEAST, starts[:count])
+        found = _read(best.solution)
+        is_less = is_lower(found.objective, before)
+        is_confirmed = best.is_confirmed & ~is_less & ~is_lower(before, found.objective)
+        return shedding.updated(rows, found, is_less), is_confirmed
 
     def beyond_relief(
         self, conditions: Conditions, rows: Ints, shedding: LoadShedding

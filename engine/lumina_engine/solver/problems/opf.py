@@ -110,15 +110,15 @@ class _Batch:
     def outage_or_past_an_unmonitored_limit(self) -> Bools:
         return self.possible() & self._wants_all_limits
 
+    def infeasible_and_nonconvex(self) -> Bools:
+        return self._is_infeasible & (self._concave_share > FALSE_EDGE) & ~self._hopeless
+
     def nonconvex_or_undecided(self) -> Bools:
-        is_nonconvex = self._concave_share > np.where(self.unsolved(), FALSE_EDGE, SEVERAL_OPTIMA)
-        return (is_nonconvex | self.undecided()) & ~self._hopeless
+        is_nonconvex = ~self.unsolved() & (self._concave_share > SEVERAL_OPTIMA)
+        return (is_nonconvex | self._is_doubtful | self.undecided()) & ~self._hopeless
 
     def still_in_doubt(self) -> Bools:
         return self._is_doubtful
-
-    def unsolved_and_in_doubt(self) -> Bools:
-        return self.unsolved() & self._is_doubtful
 
     def undecided(self) -> Bools:
         return self.unsolved() & ~self._is_infeasible
@@ -150,6 +150,13 @@ class _Batch:
         self._is_infeasible[rows] = self._shedding.is_needed
         self._concave_share[rows] = self._shedding.concave_share
 
+    def shed_least_load_from_other_starts(self, rows: Ints) -> None:
+        assert self._shedding
+        places, search = np.searchsorted(self._shed_rows, rows), self._opf.load_shedding.search
+        self._shedding, is_confirmed = search(self._rows(rows), places, self._shedding)
+        self._is_infeasible[self._shed_rows] = self._shedding.is_needed
+        self._is_doubtful[rows] = ~is_confirmed
+
     def from_three_starts(self, rows: Ints) -> None:
         """What an earlier attempt found is dropped, unless the search finds nothing."""
         best = best_of(self._opf.full, self._rows(rows), COLD, FIRST_STARTS)
@@ -164,12 +171,6 @@ class _Batch:
         starts = further_starts(len(self._opf.circuit))
         best = best_of(self._opf.full, self._rows(rows), COLD, starts)
         self._keep(rows, best.solution, best.attempt)
-
-    def shed_least_load_from_many_starts(self, rows: Ints) -> None:
-        assert self._shedding
-        places = np.searchsorted(self._shed_rows, rows)
-        self._shedding = self._opf.load_shedding.search(self._rows(rows), places, self._shedding)
-        self._is_infeasible[self._shed_rows] = self._shedding.is_needed
 
     def with_shorter_steps(self, rows: Ints) -> None:
         """First from the feasible point that the load shedding found, if it found one."""
@@ -219,9 +220,9 @@ ATTEMPTS: tuple[tuple[Callable[[_Batch], Bools], Callable[[_Batch, Ints], None]]
     (_Batch.possible, _Batch.from_given_point),
     (_Batch.possible, _Batch.from_flat_start),
     (_Batch.unsolved, _Batch.shed_least_load),
+    (_Batch.infeasible_and_nonconvex, _Batch.shed_least_load_from_other_starts),
     (_Batch.nonconvex_or_undecided, _Batch.from_three_starts),
     (_Batch.still_in_doubt, _Batch.from_many_starts),
-    (_Batch.unsolved_and_in_doubt, _Batch.shed_least_load_from_many_starts),
     (_Batch.undecided, _Batch.with_shorter_steps),
     (_Batch.undecided, _Batch.with_soft_limits),
 )
