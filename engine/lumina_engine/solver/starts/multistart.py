@@ -17,8 +17,8 @@ from lumina_engine.solver.starts.cold import COLD, fresh_start
 
 SAME_OPTIMUM = 3e-5  # of the objective: within the accuracy of two solves
 SOLVED_AT_ONCE = 100_000  # starts times rows times nodes
-RANDOM_START_NODES = 2400  # starts times nodes: a large grid gets fewer
-RANDOM_STARTS = 2, 48  # the fewest and the most
+RANDOM_START_NODES = 2560  # starts times nodes: a large grid gets fewer
+RANDOM_STARTS = 2, 64  # the fewest and the most
 
 
 class Start(NamedTuple):
