@@ -237,6 +237,11 @@ def test_long_tables_by_name(read, long, wide):
     assert read(long).digest == read(wide).digest
 
 
+@pytest.mark.parametrize("names", [("Q1", "Q2"), ("P2", "P3"), ("Town", "winter")])
+def test_other_names_are_labels(read, names):
+    assert read("name,load\n{},100\n{},110\n".format(*names)).names == names
+
+
 def test_a_pattern_makes_named_units_a_schedule(read):
     sweep = read("hour,Gas_1,Wind_1,Town\n1,40,20,55\n", column_map="*=pg")
     assert sweep.digest == read("hour,pg_2,pg_3,pd_3\n1,40,20,55\n").digest

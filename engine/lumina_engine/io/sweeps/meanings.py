@@ -58,7 +58,7 @@ class Meanings:
             for element, role in roles.items()
             for number in self._names.numbers(text, element)
         ]
-        spelled = [one for one in self._unmapped(text) if ELEMENT_OF.get(one.role) in elements]
+        spelled = [one for one in self._unmapped(text) if one.role in roles.values()]
         return named or [one for one in spelled if one.number is not None]
 
     def _unmapped(self, text: str) -> list[Heading]:

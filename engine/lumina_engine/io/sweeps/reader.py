@@ -142,5 +142,8 @@ def _element_column(assignment: Assignment) -> int | None:
     is_series = any(heading.role in ("label", *TIME_ROLES) for heading in headings.values())
     is_load = not any(heading.role == "scale" for heading in headings.values())
     recurs = is_series and len(distinct) > 1 and pl.DataFrame(keys).is_duplicated().any()
-    in_case = all(assignment.meanings.of_name(name, ELEMENTS) for name in distinct)
+    in_case = all(
+        any(one.named or one.mapped for one in assignment.meanings.of_name(name, ELEMENTS))
+        for name in distinct
+    )
     return names[0] if is_load and (recurs or in_case) else None
