@@ -130,9 +130,15 @@ def test_a_refusal_gives_a_map_that_works(read):
         assert totals(read(EXTRA_COLUMNS, column_map=column_map)) == approx([130, 125])
 
 
+def test_the_guessed_meanings_leave_a_name_as_a_label(read):
+    error = refused(read, text := "name,MW peak\nsummer,130\nwinter,110\n")
+    sweep = read(text, column_map=dict(zip(error.headings, error.meanings, strict=True)))
+    assert sweep.names == ("summer", "winter")
+
+
 def test_with_a_map_unknown_columns_are_left_out_with_a_note(read):
     sweep = read(EXTRA_COLUMNS, column_map=["valley demand (mwh)=total"])
-    assert sweep.notes == ("Column 'region', 'checked' is not used.",)
+    assert sweep.notes == ("Not used: columns 'region', 'checked'.",)
 
 
 def test_an_abbreviated_area_is_guessed(read):

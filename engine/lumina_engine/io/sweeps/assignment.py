@@ -40,6 +40,9 @@ class Assignment:
     meanings: Meanings
     headings: dict[int, Heading]  # by position; a column that is left out has none
 
+    def places(self, *roles: str) -> list[int]:
+        return [place for place, heading in self.headings.items() if heading.role in roles]
+
     def with_note(self, note: str) -> "Assignment":
         return replace(self, sheet=replace(self.sheet, notes=(*self.sheet.notes, note)))
 
@@ -92,7 +95,7 @@ class Assignment:
         guessed = dict.fromkeys(places, "ignore")
         cells = {place: self._sample(place) for place in places[:_SAMPLE_ROWS]}
         numeric = [place for place in cells if np.isfinite(self._numbers(place)).any()]
-        keys = [place for place, one in self.headings.items() if one.role in KEY_ROLES]
+        keys = self.places(*KEY_ROLES)
         texts = [place for place in cells if place not in numeric and len(cells[place])]
         if not keys and (keys := [place for place in texts if parse_stamps(cells[place])][:2]):
             guessed |= dict.fromkeys(keys, "time")

@@ -69,38 +69,38 @@ def _read(path: Path, network: Network, meanings: Meanings, numbered: Grouping |
     assignment = _assigned(reshaping.without_total_row(sheet), network, meanings, numbered)
     assignment = reshaping.with_units_row_merged(assignment)
     element_column = _element_column(assignment)
-    headings = dict(assignment.headings)
-    keys = {place: heading for place, heading in headings.items() if heading.role in KEY_ROLES}
-    names = [p for p, heading in headings.items() if heading.role == "name" and p != element_column]
-    if element_column is None or not keys:  # else a name or id beside the scenario is the load's
-        headings |= dict.fromkeys(names, Heading("label"))
-        keys, names = (
-            {p: heading for p, heading in headings.items() if heading.role in KEY_ROLES},
-            [],
-        )
+    names = [place for place in assignment.places("name") if place != element_column]
+    # In a long table, a name or id beside the scenario is the element's.
+    are_labels = element_column is None or not assignment.places(*KEY_ROLES)
+    headings = assignment.headings | dict.fromkeys(
+        names, Heading("label" if are_labels else "ignore")
+    )
+    assignment = replace(assignment, headings=headings)
+    keys = {place: headings[place] for place in assignment.places(*KEY_ROLES)}
     if element_column is None and not keys:
-        keys = {place: heading for place, heading in headings.items() if heading.role == "index"}
-    headings |= {place: Heading("ignore") for place in names}
-    assignment = reshaping.without_skipped_hour(replace(assignment, headings=headings), keys)
-
-    sheet = assignment.sheet
-    values = {place for place, heading in headings.items() if heading.holds_values}
-    ignored = {
-        place for place, heading in headings.items() if heading == Heading("ignore", mapped=True)
-    }
-    if unused := sorted(
-        set(range(len(sheet.headings))) - {*keys, *values, *ignored, element_column}
-    ):
-        listed = some([quoted(sheet.headings[place] or f"{place + 1}") for place in unused])
-        assignment = assignment.with_note(f"Column {listed} is not used.")
+        keys = {place: headings[place] for place in assignment.places("index")}
+    assignment = reshaping.without_skipped_hour(assignment, keys)
+    assignment = _noting_unused(assignment, {*keys, element_column})
     if element_column is None:
         return read_wide(assignment, keys, numbered)
     # These tell apart the loads of one bus, or the parts of one zone.
-    parts = [place for place in names if plain(sheet.headings[place]).endswith("id")]
-    parts += [
-        p for p, heading in headings.items() if heading.names_elements and p != element_column
+    parts = [
+        p for p in names if not are_labels and plain(assignment.sheet.headings[p]).endswith("id")
     ]
+    parts += [place for place in assignment.places(*ELEMENTS) if place != element_column]
     return read_long(assignment, keys, element_column, parts)
+
+
+def _noting_unused(assignment: Assignment, used: set[int | None]) -> Assignment:
+    told = Heading("ignore", mapped=True)
+    used |= {
+        p for p, heading in assignment.headings.items() if heading.holds_values or heading == told
+    }
+    headings = enumerate(assignment.sheet.headings)
+    unused = [quoted(text or str(place + 1)) for place, text in headings if place not in used]
+    if not unused:
+        return assignment
+    return assignment.with_note(f"Not used: column{'s' * bool(unused[1:])} {some(unused)}.")
 
 
 def _assigned(
@@ -129,21 +129,22 @@ def _element_column(assignment: Assignment) -> int | None:
     """In a long table, the column that says which element each row is about."""
     sheet, headings = assignment.sheet, assignment.headings
     listing = [p for p, heading in headings.items() if heading.names_elements]
-    names = [place for place, heading in headings.items() if heading.role == "name"]
-    if mapped := [place for place in (*listing, *names) if headings[place].mapped]:
-        return mapped[0]
     if listing:
-        return min(listing, key=lambda place: ELEMENTS.index(headings[place].role))
-    if not names or any(h.holds_values and h.number is not None for h in headings.values()):
+        return min(
+            listing, key=lambda p: (not headings[p].mapped, ELEMENTS.index(headings[p].role))
+        )
+    names = assignment.places("name")
+    is_wide = any(h.holds_values and h.number is not None for h in headings.values())
+    if not names or is_wide or assignment.places("scale"):
         return None
     # A column headed Name holds zones, say, if each time recurs under other names.
-    distinct = sheet.text(names[0]).drop_nulls().unique()
-    keys = {str(p): sheet.columns[p] for p, h in headings.items() if h.role in KEY_ROLES}
-    is_series = any(heading.role in ("label", *TIME_ROLES) for heading in headings.values())
-    is_load = not any(heading.role == "scale" for heading in headings.values())
-    recurs = is_series and len(distinct) > 1 and pl.DataFrame(keys).is_duplicated().any()
+    name = min(names, key=lambda place: not headings[place].mapped)
+    distinct, is_mapped = sheet.text(name).drop_nulls().unique(), headings[name].mapped
+    keys = pl.DataFrame({str(p): sheet.columns[p] for p in assignment.places(*KEY_ROLES)})
+    is_series = keys.width and (is_mapped or assignment.places("label", *TIME_ROLES))
+    recurs = is_series and (keys.is_duplicated().any() if len(distinct) > 1 else is_mapped)
     in_case = all(
-        any(one.named or one.mapped for one in assignment.meanings.of_name(name, ELEMENTS))
-        for name in distinct
+        any(one.named or one.mapped for one in assignment.meanings.of_name(text, ELEMENTS))
+        for text in distinct
     )
-    return names[0] if is_load and (recurs or in_case) else None
+    return name if recurs or in_case else None
