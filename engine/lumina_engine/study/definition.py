@@ -15,7 +15,7 @@ from lumina_engine.arrays import Bools, Floats, Ints
 from lumina_engine.errors import InputError
 from lumina_engine.folders import expanded
 from lumina_engine.io.cases.reader import read_case
-from lumina_engine.io.contingencies.mon import read_monitor
+from lumina_engine.io.contingencies.mon_file import read_monitor
 from lumina_engine.io.contingencies.subsystems import Subsystems
 from lumina_engine.io.samples import find_case
 from lumina_engine.io.sweeps.column_map import MapEntries

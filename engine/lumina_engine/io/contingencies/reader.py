@@ -7,7 +7,7 @@ from pathlib import Path
 
 from lumina_engine.errors import InputError
 from lumina_engine.folders import expanded
-from lumina_engine.io.contingencies.con import MAX_CONTINGENCIES, read_con
+from lumina_engine.io.contingencies.con_file import MAX_CONTINGENCIES, read_con
 from lumina_engine.io.contingencies.elements import Elements
 from lumina_engine.io.contingencies.subsystems import Subsystems
 from lumina_engine.io.sweeps.headings import REMARK_HEADINGS, plain, whole_number

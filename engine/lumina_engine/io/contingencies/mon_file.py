@@ -6,7 +6,7 @@ import numpy as np
 
 from lumina_engine.arrays import Bools
 from lumina_engine.errors import InputError
-from lumina_engine.io.contingencies.con import listed_branch
+from lumina_engine.io.contingencies.con_file import listed_branch
 from lumina_engine.io.contingencies.statements import Statement, block, read_statements
 from lumina_engine.io.contingencies.subsystems import SCOPE, Subsystems
 from lumina_engine.network.labels import bus_label
