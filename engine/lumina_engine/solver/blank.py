@@ -45,10 +45,14 @@ def no_optimum(network: Network, count: int) -> Optimum:
     )
 
 
-def assessment_of(network: Network, optimum: Optimum) -> Assessment:
-    """`ok` where there is an optimum. Its power flow and its correction are read-only."""
+def assessment_of(network: Network, optimum: Optimum, is_final: bool = False) -> Assessment:
+    """`ok` where there is an optimum. Its power flow and its correction are read-only.
+
+    With `is_final`, no row will turn out infeasible, and those points are read-only too.
+    """
     count, solved = len(optimum.solved), optimum.solved
-    stressed, none = no_flow(network, count), _read_only(no_flow(network, 1), count)
+    none = _read_only(no_flow(network, 1), count)
+    stressed = none if is_final else no_flow(network, count)
     return Assessment(
         verdict=np.where(solved, Verdict.OK, Verdict.UNRESOLVED),
         cause=np.full(count, Cause.NONE),
@@ -58,7 +62,7 @@ def assessment_of(network: Network, optimum: Optimum) -> Assessment:
         limiting=NO_LIMITS,
         relief=NO_RELIEF,
         support=NO_RELIEF,
-        after_relief=Point.unknown(network, count),
+        after_relief=none.point if is_final else Point.unknown(network, count),
         stressed=stressed.point,
         stressed_loading_pct=stressed.loading_pct,
         violated=NO_LIMITS,

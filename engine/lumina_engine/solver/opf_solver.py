@@ -1,9 +1,9 @@
-"""From scenarios to verdicts. A row's result depends on the network, `typical` and that row alone.
+"""From scenarios to verdicts, under the optimal dispatch.
 
 ok, tight    rest on a point that meets every constraint
-tight        also on a converged headroom below the margin, and a failed second start there
-infeasible   rests on a converged relief above tolerance, and on other starts having failed
-unresolved   is whatever is left: failing to converge proves nothing
+tight        also on a greatest load, found by a local method, that is below the margin
+infeasible   rests on a least load shedding, found by a local method, that is above zero
+unresolved   is whatever is left: failing to converge shows nothing
 """
 
 from dataclasses import replace
@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from lumina_engine.arrays import Ints, overwrite, take
+from lumina_engine.arrays import Bools, Ints, overwrite, take
 from lumina_engine.network.model import Network
 from lumina_engine.network.state import Conditions, Point
 from lumina_engine.solver.blank import assessment_of
@@ -86,12 +86,16 @@ class OpfSolver:
         pct[rows] = found.pct
         return Headroom(pct, moved_to(found.limiting, rows))
 
+    def may_fall_short(self, conditions: Conditions, pct: float) -> Bools:
+        """False for the scenarios that are quickly shown to bear this much more load."""
+        return self._margin.may_fall_short(conditions, pct)
+
     def assess(
         self, conditions: Conditions, margin_pct: float = 3.0, near: Point | None = None
     ) -> Assessment:
         """`near` offers each row one more start."""
         optimum, unsolved, shedding = self._opf.settle(conditions, near)
-        assessment = assessment_of(self.network, optimum)
+        assessment = assessment_of(self.network, optimum, is_final=shedding is None)
         if margin_pct > 0:
             assessment = self.test_margin(assessment, conditions, margin_pct)
         if shedding is None:

@@ -16,13 +16,18 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from lumina_engine.arrays import Floats, Ints, overwrite, take
+from lumina_engine.arrays import Bools, Floats, Ints, overwrite, take
 from lumina_engine.network.model import Network
 from lumina_engine.network.slack_sharing import picked_up
 from lumina_engine.network.state import Conditions, Point
 from lumina_engine.scenarios.outages import Outages
 from lumina_engine.solver.flow_results import FlowResult, FlowStatus, FlowSummary
-from lumina_engine.solver.problems.flow_headroom import RaisedFlows, closest_rows, flow_headroom
+from lumina_engine.solver.problems.flow_headroom import (
+    RaisedFlows,
+    closest_rows,
+    fails,
+    flow_headroom,
+)
 from lumina_engine.solver.results import Assessment, Verdict
 from lumina_engine.study.base_cases import BaseCases, beside_intact, lists_every_violation
 from lumina_engine.study.definition import LANES, Study
@@ -121,6 +126,12 @@ class BatchSolver:
             conditions = self.study.conditions(rows)
             headroom = self.solver(outage=False).headroom(conditions, HEADROOM_CEILING_PCT)
         return headroom.pct, listed(rows, self.study.intact, headroom.limiting, Stage.ENDS_HEADROOM)
+
+    def may_fall_short(self, rows: Ints, pct: float) -> Bools:
+        """False for the intact ok rows that are quickly shown to bear this much more load."""
+        if self.study.dispatch == "scheduled":
+            return fails(self._raised_flows(rows, np.full(len(rows), pct)))
+        return self.solver(outage=False).may_fall_short(self.study.conditions(rows), pct)
 
     def closest_at_schedule(self, rows: Ints) -> Ints:
         """A few of these intact ok rows, among them the one with the least headroom."""

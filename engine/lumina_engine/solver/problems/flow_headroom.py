@@ -37,13 +37,13 @@ def flow_headroom(flows: RaisedFlows, rows: Ints, ceiling_pct: float) -> tuple[H
     It is NaN where it ends at a power flow that is unresolved.
     """
     pct, cause = np.full(len(rows), float(ceiling_pct)), np.full(len(rows), Cause.NONE)
-    short = np.flatnonzero(_fails(flows(rows, pct)))
+    short = np.flatnonzero(fails(flows(rows, pct)))
     if not len(short):
         return Headroom(pct, NO_LIMITS), cause
     low, step = np.zeros(len(short)), float(ceiling_pct)
     while step > ACCURACY_PCT:
         step /= 2
-        low += step * ~_fails(flows(rows[short], low + step))
+        low += step * ~fails(flows(rows[short], low + step))
     past = flows(rows[short], low + step)
     first = take(past.violated, np.diff(past.violated.row, prepend=-1) != 0)
     pct[short] = np.where(past.status == FlowStatus.UNRESOLVED, np.nan, low)
@@ -58,10 +58,10 @@ def closest_rows(flows: RaisedFlows, rows: Ints, ceiling_pct: float, count: int)
     low, step = 0.0, float(ceiling_pct)
     while len(rows) > count and step > ACCURACY_PCT:
         step /= 2
-        fails = _fails(flows(rows, np.full(len(rows), low + step)))
-        rows, low = (rows[fails], low) if fails.any() else (rows, low + step)
+        short = fails(flows(rows, np.full(len(rows), low + step)))
+        rows, low = (rows[short], low) if short.any() else (rows, low + step)
     return rows[:count]
 
 
-def _fails(flows: FlowSummary) -> Bools:
+def fails(flows: FlowSummary) -> Bools:
     return flows.breaks | (flows.status != FlowStatus.SOLVED)
