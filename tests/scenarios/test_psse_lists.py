@@ -9,7 +9,7 @@ import pytest
 import lumina_app
 from lumina_engine.errors import InputError
 from lumina_engine.io.cases.reader import read_case
-from lumina_engine.io.contingencies import con
+from lumina_engine.io.contingencies import con_file
 from lumina_engine.io.contingencies.reader import read_contingencies
 from lumina_engine.io.contingencies.subsystems import Subsystems
 from lumina_engine.scenarios.outages import Contingency, n_minus_one
@@ -179,6 +179,6 @@ def test_faults_are_refused_with_their_line(study, files, message):
 
 
 def test_too_many_pairs_are_refused_before_they_are_made(study, monkeypatch):
-    monkeypatch.setattr(con, "MAX_CONTINGENCIES", 10)
+    monkeypatch.setattr(con_file, "MAX_CONTINGENCIES", 10)
     with pytest.raises(InputError, match="line 1: This makes 15 contingencies"):
         study(con="DOUBLE BRANCH IN SUBSYSTEM ALL")

@@ -164,6 +164,11 @@ def test_a_series_of_doubtful_size_gets_a_note(read):
     assert read("total\n140\n").notes == ()
 
 
+def test_a_pattern_passes_over_an_index_and_notes(read):
+    sweep = read(",London,Oslo,notes\n0,100,400,a\n1,600,400,b\n", column_map="*=shape")
+    assert totals(sweep) == approx([65, 130])
+
+
 def test_shapes_by_area(read):
     sweep = read("a,b\n500,10\n1000,5\n", column_map=["a=shape area_1", "b=shape area_2"])
     assert sweep.source.cells.values.tolist() == [[10, 110], [20, 55]]

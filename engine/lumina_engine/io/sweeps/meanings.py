@@ -7,7 +7,6 @@ from lumina_engine.errors import InputError
 from lumina_engine.io.sweeps.column_map import MEANINGS, ColumnMap
 from lumina_engine.io.sweeps.headings import (
     ELEMENT_OF,
-    KEY_ROLES,
     UNIT,
     Heading,
     own_spelling,
@@ -86,7 +85,7 @@ class Meanings:
             return []
         if (meaning := self.map.exact(text, self._file)) is not None:
             return self._applied(meaning, text)
-        if not any(one.role in KEY_ROLES for one in self._unmapped(text)):
+        if text and all(one.holds_values for one in self._unmapped(text)):
             for meaning in self.map.matching(text, self._file):
                 found = self._applied(meaning, text)
                 if found[0].number is not None or found[0].role not in ELEMENT_OF:
