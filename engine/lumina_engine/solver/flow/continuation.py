@@ -15,7 +15,7 @@ from lumina_engine.solver.flow.states import States
 from lumina_engine.solver.flow_results import FlowStatus
 from lumina_engine.solver.kernels.flow_state import Grid
 
-STARTING_LEVELS = (0.9, 0.7, 0.5, 0.3, 0.1, 0.01)
+STARTING_LEVELS = (0.9, 0.8, 0.65, 0.5, 0.3, 0.1, 0.01)
 LONGEST_STEP, STEP_AT_NOSE, SHORTEST_STEP = 0.04, 0.003, 1e-4  # p.u. of voltage
 ANGLE_WEIGHT = 0.2  # the p.u. of voltage that a radian counts as
 MOST_POINTS = 80

@@ -12,7 +12,7 @@ from lumina_engine.solver.kernels.flow_state import Grid, Lists, Rows, Trips
 from lumina_engine.solver.kernels.lanes import WIDTH, lane_array
 from lumina_engine.solver.kernels.power_flow import BY_LANE, EMPTY, Method, Results, Work, run_flows
 
-NEWTON = Method(shares_factor=False, tolerance=1e-8, patience=12, most_steps=60, growth=1e3)
+NEWTON = Method(shares_factor=False, tolerance=1e-8, patience=12, most_steps=150, growth=1e3)
 # From a solution nearby, Newton's method converges at once or not at all.
 NEARBY_NEWTON = NEWTON._replace(patience=7, most_steps=40, growth=4.0)
 CHORD = Method(shares_factor=True, tolerance=1e-6, patience=14, most_steps=40, growth=3.0)

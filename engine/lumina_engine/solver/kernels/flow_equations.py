@@ -33,9 +33,10 @@ from lumina_engine.solver.kernels.lu import add_block, triangles
 
 STIFF = 1e9
 VOLTAGE_WEIGHT = 50.0  # the reactive power that an error of 1 p.u. in a held voltage counts as
-# A source that has come back from a limit this often stays there the next time. It is past the
-# point where more reactive power raises its voltage, and would go back and forth for ever.
-MOST_RETURNS = 3
+# Neighbours that switch together can go back and forth for ever, so those that have gone back to
+# holding their voltage twice switch one at a time (Murty's rule). One that still cycles is past
+# the point where more reactive power raises its voltage, and in the end stays at its limit.
+RETURNS_TOGETHER, MOST_RETURNS = 2, 8
 NO_ROOM = 1e-12
 
 
@@ -174,7 +175,7 @@ def switch_modes(grid: Grid, at: Layout, state: Floats, residual: Floats, margin
 
     Completes the sources' residuals, and returns how many have moved.
     """
-    moved, v_margin = spread(0.0), margin * (1.0 / VOLTAGE_WEIGHT)
+    moved, cycling, v_margin = spread(0.0), spread(0.0), margin * (1.0 / VOLTAGE_WEIGHT)
     for source in range(len(grid.source_node)):
         i, mode = 2 * grid.source_node[source] + 1, get(state, at.mode + source)
         vm, supplied = get(state, i), get(state, at.supplied + 2 * source + 1)
@@ -183,18 +184,20 @@ def switch_modes(grid: Grid, at: Layout, state: Floats, residual: Floats, margin
         q_low = per_limit * get(state, at.q_range + 2 * source)
         q_high = per_limit * get(state, at.q_range + 2 * source + 1)
 
-        held = if_less(v_low, v_high, if_less(supplied * mode, -margin, IDLE, mode), mode)
-        held = if_less(q_high + margin, supplied, AT_MAX, held)
+        held = if_less(q_high + margin, supplied, AT_MAX, mode)
         held = if_less(supplied, q_low - margin, AT_MIN, held)
+        held = if_less(v_low, v_high, if_less(supplied * mode, -margin, IDLE, held), held)
         idle = if_less(vm, v_low - v_margin, 1.0, if_less(v_high + v_margin, vm, -1.0, IDLE))
         back = if_less(v_low, v_high, 0.5 * mode, HOLDS_LOW)
         wrong_side = if_less(0.0, mode, vm - v_low, v_high - vm)
         limited = if_less(returns, MOST_RETURNS, if_less(v_margin, wrong_side, back, mode), mode)
         new = if_less(abs(mode), 0.5, idle, if_less(abs(mode), 1.5, held, limited))
+        new = if_less(returns, RETURNS_TOGETHER, new, if_less(0.0, cycling, mode, new))
 
         moved += abs(new - mode)
+        cycling += if_less(returns, RETURNS_TOGETHER, 0.0, abs(new - mode))
         put(state, at.mode + source, new)
-        put(state, at.returns + source, returns + holds(new) * if_less(1.5, abs(mode), 1.0, 0.0))
+        put(state, at.returns + source, returns + holds(new) * (1.0 - holds(mode)))
         lacking = get(residual, i) + supplied - _limit(at, state, source, new) * per_limit
         pull = STIFF * (vm - _target(at, state, source, new))
         put(residual, i, if_less(0.5, holds(new), pull, lacking))

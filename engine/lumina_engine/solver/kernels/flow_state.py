@@ -32,7 +32,7 @@ class Layout(NamedTuple):
     """The state starts with each node's angle and magnitude."""
 
     mode: int  # by source
-    returns: int  # by source: how often it has come back from a limit
+    returns: int  # by source: how often it has gone back to holding its voltage
     stiff: int  # by source: 1 if the shared factor, as corrected so far, holds its voltage
     shared: int  # by island: the power that its units make up between them
     level: int  # the factor on all load and generation, which a continuation moves
