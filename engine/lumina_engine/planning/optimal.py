@@ -7,7 +7,7 @@ import numpy as np
 
 from lumina_engine.arrays import Bools, Floats, Ints, overwrite, take
 from lumina_engine.network.physics import output_limits
-from lumina_engine.network.slack_sharing import share_out
+from lumina_engine.network.slack_sharing import room, share_out
 from lumina_engine.network.state import Conditions, Point
 from lumina_engine.planning.capacity import Batch, Capacity, EndedBy, stress_of
 from lumina_engine.planning.questions import Hosting, Transfer
@@ -23,6 +23,7 @@ from lumina_engine.solver.starts.cold import fresh_start
 from lumina_engine.solver.starts.warm import CENTRED
 from lumina_engine.study.batch_solver import BatchSolver
 
+_NO_ROOM = 1e-4  # per unit
 _STRICT = FlowSettings(
     limits_reference=True,
     tolerance_pct=0.0,
@@ -117,11 +118,16 @@ def _transfer(
     circuit, start = solver.circuit, solver.optimise(conditions).point
     rows = np.flatnonzero(np.isfinite(start.pg).all(axis=1))
     conditions, start = take(conditions, rows), take(start, rows)
-    lowered = question.units(circuit.network)[1]
+    raised, lowered = question.units(circuit.network)
     within = _within_transfer(solver, question, conditions, start)
     found = _most_lowered(solver, lowered, within, start, group[rows])
     capacity = Capacity.of(np.full(len(group), np.nan), EndedBy.GENERATION)
-    overwrite(capacity, rows, _capacity(solver, found))
+    assert found.point is not None
+    # Once the room is used up, the grid's limits only bound a last saving in losses.
+    up, down = room(circuit.network, within, found.point.pg)
+    has_room = np.minimum(up @ raised, down @ lowered) > _NO_ROOM * circuit.base
+    limits = take(found.limiting, has_room[found.limiting.row])
+    overwrite(capacity, rows, _capacity(solver, found._replace(limiting=limits)))
     return capacity
 
 
@@ -151,5 +157,10 @@ def _within_transfer(
 
 
 def _capacity(solver: OpfSolver, found: loadability.Maximum) -> Capacity:
-    of_the_grid = take(found.limiting, found.limiting.family != Family.GEN_P)
-    return Capacity.of(found.amount * solver.circuit.base, EndedBy.GENERATION, of_the_grid)
+    """Units run at their highest voltage to carry more, so any other limit is named first."""
+    limits = take(found.limiting, found.limiting.family != Family.GEN_P)
+    network = solver.circuit.network
+    is_set_point = (limits.family == Family.VOLTAGE) & limits.upper
+    is_set_point &= np.isin(limits.element, network.gens.bus[network.gen_on])
+    limits = take(limits, np.lexsort((is_set_point, limits.row)))
+    return Capacity.of(found.amount * solver.circuit.base, EndedBy.GENERATION, limits)

@@ -39,6 +39,7 @@ class Direction(NamedTuple):
     extras: tuple[InjectionSource, ...] = ()
     worth: float = 1.0
     relative_accuracy: float = 0.0
+    displaces: bool = False  # whether the units must make way for it, rather than supply it
 
 
 class Maximum(NamedTuple):
@@ -100,7 +101,9 @@ def maximise(
         ) / direction.worth
         solution.solved &= found > -2 * ACCURACY  # less is a poor local optimum: zero is feasible
         operation = solution.operation()
-        why, limits = find_cause(solution, operation, np.zeros(len(rows)))
+        why, limits = find_cause(
+            solution, operation, np.full(len(rows), -1e-9 * direction.displaces)
+        )
         if point is not None:
             overwrite(point, rows, operation.point)
         amount[rows] = np.where(solution.solved, np.maximum(found, 0), np.nan)
@@ -155,7 +158,9 @@ def connection(circuit: Circuit, buses: Ints, drawn: complex, ceiling_mw: float)
             coefficient=np.tile([-drawn.real, -drawn.imag], (1, len(buses))),
         )
 
-    return Direction(circuit.equipment.unpriced, (injections,), 1.0, RELATIVE_ACCURACY)
+    return Direction(
+        circuit.equipment.unpriced, (injections,), 1.0, RELATIVE_ACCURACY, drawn.real < 0
+    )
 
 
 def lowering(circuit: Circuit, units: Bools) -> Direction:
