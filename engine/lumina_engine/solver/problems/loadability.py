@@ -20,11 +20,12 @@ from lumina_engine.solver.circuit import Circuit
 from lumina_engine.solver.equipment import InjectionGroup, Pieces
 from lumina_engine.solver.formulation import Formulation, InjectionSource, MonitoredLimits
 from lumina_engine.solver.kernels.program import Settings
-from lumina_engine.solver.limits import by_row, moved_to
-from lumina_engine.solver.nonconvexity import concave_share
+from lumina_engine.solver.limits import NO_LIMITS, by_row, moved_to
+from lumina_engine.solver.nonconvexity import SEVERAL_OPTIMA, concave_share
 from lumina_engine.solver.results import Cause, Headroom, Limits
-from lumina_engine.solver.solution import Solution
-from lumina_engine.solver.starts.cold import solve_with_retries
+from lumina_engine.solver.solution import Solution, solve
+from lumina_engine.solver.starts.cold import fresh_start, solve_with_retries
+from lumina_engine.solver.starts.multistart import FIRST_STARTS, best_of, further_starts
 from lumina_engine.solver.starts.neighbours import solve_from_neighbours
 
 ACCURACY = 1e-5  # of the level of load, or in per unit of power
@@ -78,39 +79,75 @@ def maximise(
         mean_gap=ACCURACY * direction.worth / len(formulation.excess_price),
         dual_tolerance=1e-3,
     )
-    count = len(conditions)
-    amount, cause, limiting = np.full(count, np.nan), np.zeros(count, dtype=np.int64), []
-    share = np.zeros(count)
-    point = Point.unknown(circuit.network, count) if keep_point else None
-
-    def attempts() -> Iterator[tuple[Ints, Solution]]:
-        if group is not None and (
-            warm := solve_from_neighbours(formulation, conditions, settings, group)
+    found = _Maxima(circuit, direction, len(conditions), origin, keep_point)
+    if group is not None and (
+        warm := solve_from_neighbours(formulation, conditions, settings, group)
+    ):
+        found.keep(*warm)
+    left = np.flatnonzero(np.isnan(found.amount))
+    near = None if feasible is None else take(feasible, left)
+    for rows, solution in solve_with_retries(formulation, take(conditions, left), settings, near):
+        found.keep(left[rows], solution)
+    if direction.displaces and (doubtful := np.flatnonzero(found.share > SEVERAL_OPTIMA)).size:
+        for rows, solution in _searched(
+            formulation, take(conditions, doubtful), settings, found.amount[doubtful]
         ):
-            yield warm
-        left = np.flatnonzero(np.isnan(amount))
-        near = None if feasible is None else take(feasible, left)
-        for rows, solution in solve_with_retries(
-            formulation, take(conditions, left), settings, near
-        ):
-            yield left[rows], solution
+            found.keep(doubtful[rows], solution)
+    return Maximum(found.amount, found.cause, found.limiting, found.point, found.share)
 
-    for rows, solution in attempts():
-        found = (
-            (0.0 if origin is None else origin[rows]) - solution.out.objective
-        ) / direction.worth
-        solution.solved &= found > -2 * ACCURACY  # less is a poor local optimum: zero is feasible
-        operation = solution.operation()
-        why, limits = find_cause(
-            solution, operation, np.full(len(rows), -1e-9 * direction.displaces)
-        )
-        if point is not None:
-            overwrite(point, rows, operation.point)
-        amount[rows] = np.where(solution.solved, np.maximum(found, 0), np.nan)
-        cause[rows] = np.where(solution.solved, why, Cause.NONE)
-        limiting.append(moved_to(limits, rows, solution.solved))
-        share[rows] = concave_share(solution, least_earnings=0.0)
-    return Maximum(amount, cause, by_row(limiting), point, share)
+
+class _Maxima:
+    """The greatest amount that each row has reached so far, and what ends it."""
+
+    def __init__(
+        self,
+        circuit: Circuit,
+        direction: Direction,
+        count: int,
+        origin: Floats | None,
+        keep_point: bool,
+    ) -> None:
+        self._direction, self._origin = direction, np.zeros(count) if origin is None else origin
+        self.amount, self.share = np.full(count, np.nan), np.zeros(count)
+        self.cause, self.limiting = np.full(count, Cause.NONE), NO_LIMITS
+        self.point = Point.unknown(circuit.network, count) if keep_point else None
+
+    def keep(self, rows: Ints, solution: Solution) -> None:
+        amount = (self._origin[rows] - solution.out.objective) / self._direction.worth
+        # Less than zero is a poor local optimum, since zero is feasible.
+        solution.solved &= amount > -2 * ACCURACY
+        if not (better := solution.solved & ~(amount <= self.amount[rows])).any():
+            return
+        taken, operation = rows[better], solution.operation()
+        wanting_mw = np.full(len(rows), -1e-9 * self._direction.displaces)
+        cause, limiting = find_cause(solution, operation, wanting_mw)
+        self.amount[taken], self.cause[taken] = np.maximum(amount[better], 0), cause[better]
+        self.share[taken] = concave_share(solution, least_earnings=0.0)[better]
+        others = take(self.limiting, ~np.isin(self.limiting.row, taken))
+        self.limiting = by_row([others, moved_to(limiting, rows, better)])
+        if self.point is not None:
+            overwrite(self.point, taken, take(operation.point, better))
+
+
+def _searched(
+    formulation: Formulation, conditions: Conditions, settings: Settings, amount: Floats
+) -> Iterator[tuple[Ints, Solution]]:
+    """Where units can run no lower, losses take up more generation, in many locally best ways.
+
+    Each bus's lowest row is solved from many starts, and its other rows from the best of those.
+    """
+    assert isinstance(conditions, Connected) and conditions.bus is not None
+    order = np.argsort(amount, kind="stable")
+    buses, first = np.unique(conditions.bus[order], return_index=True)
+    starts = [*FIRST_STARTS, *further_starts(len(formulation.circuit))]
+    best = best_of(formulation, take(conditions, order[first]), settings, starts).solution
+    yield order[first], best
+    lowest = np.searchsorted(buses, conditions.bus)
+    rows = np.setdiff1d(np.flatnonzero(best.solved[lowest]), order[first])
+    if len(rows):
+        chosen, near = take(conditions, rows), take(best.operation().point, lowest[rows])
+        start = fresh_start(formulation, chosen, near, gap=1e-3, room=0.01)
+        yield rows, solve(formulation, chosen, settings, start)
 
 
 def find_headroom(
