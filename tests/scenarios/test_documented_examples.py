@@ -15,7 +15,7 @@ DOCS = Path(__file__).parents[2] / "docs"
     ("page", "case", "reader", "sizes"),
     [
         ("sweeps.md", "case14", read_sweep, [2, 2, 2]),
-        ("contingency-files.md", "case118", read_contingencies, [3, 2]),
+        ("contingency-files.md", "case118", read_contingencies, [4, 2]),
     ],
 )
 def test_the_examples_read(tmp_path, page, case, reader, sizes):
