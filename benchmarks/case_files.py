@@ -1,26 +1,50 @@
 """Does each case file give back the power flow stored in it?
 
     python benchmarks/case_files.py FILE...
+    python benchmarks/case_files.py --twins FILE MATPOWER_FILE
 
 A pandapower network is compared with `runpp` instead. A file counts as solved if its stored
-voltages balance every bus to within `SOLVED_MVA`, by the network as it was read.
+voltages balance every bus to 1 % of the load, but to no less than 2 MVA and no more than 20.
 """
 
 import sys
 import time
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
 
 from lumina_engine.errors import InputError
 from lumina_engine.io import read_case
-from lumina_engine.network.physics import mismatch
+from lumina_engine.network.physics import admittances, mismatch
 from lumina_engine.network.state import Conditions, Point
 from lumina_engine.solver.circuit import Circuit
 from lumina_engine.solver.flow_results import FlowSettings
 from lumina_engine.solver.problems.power_flow import PowerFlow
 
-SOLVED_MVA = 2.0
+
+def is_solved(case):
+    lack = mismatch(case, Conditions.of(case), Point.stated(case))[0]
+    lines = case.dc_lines  # a file does not store the MVAr of a converter that holds its voltage
+    lack.imag[lines.from_bus[lines.qminf < lines.qmaxf]] = 0
+    lack.imag[lines.to_bus[lines.qmint < lines.qmaxt]] = 0
+    return np.abs(lack).max() < np.clip(0.01 * case.buses.pd.sum(), 2, 20)
+
+
+def compare_twins(*paths):
+    """Branches are matched by their buses, with parallel ones summed."""
+    twins = [defaultdict(complex), defaultdict(complex)]
+    for entries, case in zip(twins, map(read_case, paths), strict=True):
+        ends = case.buses.number[[case.branches.from_bus, case.branches.to_bus]]
+        for y, (one, other) in zip(
+            admittances(case), ((0, 0), (0, 1), (1, 0), (1, 1)), strict=True
+        ):
+            for row in np.flatnonzero(case.branch_on):
+                entries[ends[one, row], ends[1 - one, row], one == other] += y[row]
+    shared = twins[0].keys() & twins[1].keys()
+    worst = max(abs(twins[0][key] / twins[1][key] - 1) for key in shared)
+    apart = len(twins[0].keys() ^ twins[1].keys()) // 4
+    print(f"admittances differ by {worst:.1e} of their size; {apart} branches in only one file")
 
 
 def runpp_voltages(path):
@@ -38,8 +62,7 @@ def compare(path):
     if path.suffix == ".json":
         settings, expected, state = FlowSettings("single", False), runpp_voltages(path), "runpp"
     else:
-        unbalanced = np.abs(mismatch(case, loads, Point.stated(case))).max()
-        state = "solved" if unbalanced < SOLVED_MVA else "unsolved"
+        state = "solved" if is_solved(case) else "unsolved"
         settings, expected = FlowSettings(), case.buses.vm
     found = PowerFlow(Circuit(case), settings).solve(loads).point.vm[0]
     real = np.flatnonzero(case.bus_on & ~case.is_star)
@@ -47,7 +70,9 @@ def compare(path):
     return f"{len(real)},{len(case.windings) // 3},{seconds:.2f},{state},{error:.1e}"
 
 
-if __name__ == "__main__":
+if __name__ == "__main__" and sys.argv[1] == "--twins":
+    compare_twins(*sys.argv[2:])
+elif __name__ == "__main__":
     print("file,buses,three_winding,read_s,compared_with,largest_difference_pu")
     for path in map(Path, sys.argv[1:]):
         try:

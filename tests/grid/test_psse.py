@@ -115,6 +115,12 @@ def test_limits_left_out_are_unlimited_and_a_pump_is_no_load(raw):
     assert not case.gens.is_load.any()
 
 
+def test_a_swing_unit_that_states_no_reactive_limits_has_none(raw):
+    case = raw({"0.0, 120.0, -60.0": "7.0, 0.0, 0.0", "0.0,  40.0, -30.0": "7.0, 0.0, 0.0"})
+    assert case.gens.qmax.tolist() == [np.inf, 0, 0]
+    assert "count as unlimited" in case.notes[0]
+
+
 @pytest.mark.parametrize("ohms", [0.0, 6.0])
 def test_line_commutated_converters_draw_reactive_power(raw, ohms):
     ends = [BRIDGE.format(bus=bus, x=ohms) for bus in (2, 4)]

@@ -114,6 +114,18 @@ def unit(gen: Record) -> Element:
     return {field: gen[field] for field in copied} | {"status": gen["in_service"], "p_cost": cost}
 
 
+def open_unstated_swing_limits(draft: Draft) -> None:
+    """These programs never enforce the swing bus's limits, so files often leave both at zero."""
+    for gen in draft.gens:
+        if gen["status"] and draft.bus(gen["bus"])["kind"] == BusKind.REFERENCE:
+            for power in "pq":
+                if gen.get(f"{power}g") and not gen[f"{power}min"] and not gen[f"{power}max"]:
+                    gen[f"{power}min"], gen[f"{power}max"] = -np.inf, np.inf
+                    unit = "MW" if power == "p" else "MVAr"
+                    statement = f"Swing units whose {unit} limits are both 0 count as unlimited"
+                    draft.note(statement, gen["bus"], "generator")
+
+
 def shunt(record: Record, identifier: str) -> Element:
     return {
         "bus": record["bus"],

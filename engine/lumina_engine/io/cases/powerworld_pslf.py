@@ -93,6 +93,7 @@ def _section(text: str, name: str) -> str:
 def _add_units(draft: Draft, tables: Record, listed: list[tuple[str, str]]) -> None:
     """powerio keeps no unit ids, so they are taken from the rows of bus and id, if those fit."""
     draft.gens = [powerio_tables.unit(gen) for gen in tables["generators"]]
+    powerio_tables.open_unstated_swing_limits(draft)
     if [int(bus) for bus, _ in listed] == [gen["bus"] for gen in draft.gens]:
         for gen, (_, identifier) in zip(draft.gens, listed, strict=True):
             gen["id"] = identifier.strip()

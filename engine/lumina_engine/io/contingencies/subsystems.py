@@ -92,6 +92,10 @@ class Subsystems:
                 return np.asarray(groups | chosen)
             if not joined and statement.means(r"JOIN(?: <word>)?"):
                 groups |= self._members(statement, statements, joined=True)
+            elif found := statement.match("BUS <word>"):  # there may be tens of thousands
+                with statement.blamed():
+                    row = self.elements.bus_rows[self.elements.bus(found[0])]
+                kinds.setdefault("BUS", np.zeros(len(groups), bool))[row] = True
             elif found := statement.match(_RANGE) or statement.match(_SELECTOR):
                 kind, low, high = found[0].upper(), found[1], found[-1]
                 with statement.blamed():

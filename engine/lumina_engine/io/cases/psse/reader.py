@@ -57,6 +57,7 @@ def read_psse(path: Path) -> Network:
     }
     for gen, fields in zip(tables["generators"], sections["generator"], strict=True):
         draft.gens.append(_unit(draft, gen, fields))
+    powerio_tables.open_unstated_swing_limits(draft)
     draft.gens += [_statcom(draft, one) for one in sections["facts"] if not one.whole("jbus")]
     draft.shunts = [_shunt(draft, shunt) for shunt in tables["shunts"]]
     _add_branches(draft, tables)

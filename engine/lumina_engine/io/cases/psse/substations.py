@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 
-from scipy.cluster.hierarchy import DisjointSet
+import numpy as np
 
 from lumina_engine.io.cases.draft import Draft
 from lumina_engine.io.cases.powerio_tables import Record, is_live
+from lumina_engine.network.islands import components
 
 
 def read_substations(draft: Draft, tables: Record) -> None:
@@ -31,10 +32,13 @@ def _refuse_split_buses(draft: Draft, tables: Record, detail: Record) -> None:
         node["component"]["local_id"]: node.get("calculated_bus")
         for node in detail["connectivity_nodes"]
     }
-    joined = DisjointSet(bus_of)
-    for switch in detail["switches"]:
-        if not switch["open"]:
-            joined.merge(*(switch[f"endpoint{end}"]["component"]["local_id"] for end in "12"))
+    rows = {node: row for row, node in enumerate(bus_of)}
+    closed = [
+        [rows[switch[f"endpoint{end}"]["component"]["local_id"]] for end in "12"]
+        for switch in detail["switches"]
+        if not switch["open"]
+    ]
+    joined = components(len(rows), *np.array(closed, np.int64).reshape(-1, 2).T)
     in_service = {
         element["uid"]
         for table in ("loads", "shunts", "generators", "branches", "hvdc", "transformers_3w")
@@ -45,7 +49,7 @@ def _refuse_split_buses(draft: Draft, tables: Record, detail: Record) -> None:
     for terminal in detail["terminals"]:
         if terminal.get("node") and terminal["equipment"]["local_id"] in in_service:
             node = terminal["node"]["local_id"]
-            sections[bus_of[node]].add(joined[node])
+            sections[bus_of[node]].add(joined[rows[node]])
     for bus, parts in sections.items():
         if bus and len(parts) > 1 and is_live(draft, bus):
             raise draft.refusal(
