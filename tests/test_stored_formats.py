@@ -61,3 +61,11 @@ def test_settings_of_format_1(tmp_path, monkeypatch):
     (tmp_path / "settings").mkdir()
     shutil.copy(STORED / "settings-1.json", tmp_path / "settings" / "console.json")
     assert Settings.load() == Settings("lumina-light", False, ["grid.m"])
+
+
+def test_settings_of_format_2(tmp_path, monkeypatch):
+    monkeypatch.setenv("LUMINA_HOME", str(tmp_path))
+    (tmp_path / "settings").mkdir()
+    shutil.copy(STORED / "settings-2.json", tmp_path / "settings" / "console.json")
+    meanings = {"When": "time", "North": "area_1"}
+    assert Settings.load() == Settings("lumina-light", False, ["grid.m"], [meanings])

@@ -42,7 +42,7 @@ class DesktopServer(Server):
         app = web.Application(middlewares=[self._guard])
         app.on_response_prepare.append(self._restrict)
         served = await self._make_app()
-        served.router.add_get("/{name:icon[.]svg|focus[.]js}", _own_file)
+        served.router.add_get("/{name:icon[.]svg|window[.]js}", _own_file)
         app.add_subapp(self._root, served)
         return app
 

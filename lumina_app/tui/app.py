@@ -52,6 +52,7 @@ class LuminaApp(App[None]):
         super().__init__(driver)
         self.animation_level = "none"
         self.settings, self.jobs = Settings.load(), Jobs()
+        self.forms: dict[str, dict[str, str]] = {}
         self._target, self._loads = target, loads
         self._last_input = time.monotonic()
         self.register_theme(themes.DARK)
@@ -64,6 +65,8 @@ class LuminaApp(App[None]):
 
     def on_mount(self) -> None:
         self.watch(self, "theme", self._keep_theme, init=False)
+        if self.is_web:
+            self.watch(self, "theme", self._colour_the_window)
         self.set_interval(pacing.LULL_SECONDS, lambda: pacing.collect_in_a_lull(self._last_input))
         if self.settings.problem:
             self.notify(lines(self.settings.problem), severity="warning", markup=False)
@@ -109,6 +112,11 @@ class LuminaApp(App[None]):
 
     def _keep_theme(self, name: str) -> None:
         self.settings.change(theme=name)
+
+    def _colour_the_window(self) -> None:
+        """OSC 11 sets the terminal's own background, which shows around its cells."""
+        if self._driver:
+            self._driver.write(f"\x1b]11;{self.current_theme.background or '#000000'}\x07")
 
     def _handle_exception(self, error: Exception) -> None:
         """A desktop window has no terminal in which a crash's traceback would stay."""

@@ -128,6 +128,10 @@ class Lane:
         self.busy = False
 
 
+class Stopped(Exception):
+    """Ends work that reports its progress."""
+
+
 class Job:
     """Long work, shown in the top bar until it ends. Its thread sets `status` and `fraction`."""
 
@@ -151,6 +155,11 @@ class Job:
         self._stops.append(stop)
         if self.cancelled:
             stop()
+
+    def advance(self, done: int, total: int, stage: str = "") -> None:
+        if self.cancelled:
+            raise Stopped
+        self.fraction, self.status = done / max(total, 1), f"{stage} {done:,}/{total:,}".strip()
 
     def tell(self, news: str) -> None:
         self.post(lambda: self._owner.notify(lines(news), timeout=10, markup=False))

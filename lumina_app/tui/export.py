@@ -13,7 +13,7 @@ from textual.app import ComposeResult
 from textual.widget import Widget
 from textual.widgets import Input, Select, Static
 
-from lumina_app.tui.background import Job
+from lumina_app.tui.background import Job, Stopped
 from lumina_app.tui.messages import without_options
 from lumina_app.tui.session import Session
 from lumina_app.tui.widgets.dialog import Confirm, buttons, labelled
@@ -49,10 +49,6 @@ class Offer(NamedTuple):
 
 
 FLAGGED, EVERYTHING = Offer("The flagged scenarios"), Offer("All the scenarios")
-
-
-class _Stopped(Exception):
-    pass
 
 
 class Order(NamedTuple):
@@ -97,11 +93,6 @@ class Export:
     def _write(self, order: Order, overwrite: bool, job: Job) -> str | InputError:
         from lumina_engine.export import export_run
 
-        def progress(done: int, total: int) -> None:
-            if job.cancelled:
-                raise _Stopped
-            job.fraction, job.status = done / max(total, 1), f"{done:,}/{total:,}"
-
         try:
             result = export_run(
                 self._session.run(solvable=True),
@@ -109,11 +100,11 @@ class Export:
                 **self._choices[order.rows],
                 **dict(_FORMATS[order.format].arguments),
                 overwrite=overwrite,
-                progress=progress,
+                progress=job.advance,
             )
         except InputError as refusal:
             return refusal
-        except _Stopped:
+        except Stopped:
             return "Stopped. Nothing was written."
         return "\n".join([result.message, *result.notes])
 

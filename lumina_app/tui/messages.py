@@ -9,6 +9,7 @@ from lumina_engine.study import Options
 _PHRASES = {
     "--confirm all does that": "r does that",
     "The same command carries on": "Pressing r carries on",
+    "The same command carries it on": "Pressing r carries it on",
     "Choose some with --scenario, or export their --loads": "Filter them, or export their loads",
     "choose one with --scenario": "open one scenario and export that",
     "Screen again with --overwrite": "Screen its case again",
@@ -36,18 +37,24 @@ CAPTIONS = {
     "allow-lost-load": "Lost load",
     "outage-costs": "Costs",
     "device": "Predict on",
+    "monitor": "Monitor",
+    "subsystems": "Subsystems",
+    "at": "At buses",
+    "size": "Size",
+    "power-factor": "Power factor",
     "rating": "Rating",
     "relax-pmin": "Generators",
     "confirm": "Method",
     "model": "Method",
 }
+_SUGGESTED_MAP = re.compile(r" Edit this and add it: --map .*")
 _OPTION = re.compile(r"(?<![\w/\\-])--([a-z]+(?:-[a-z]+)*)")
 
 
 def without_options(message: str) -> str:
     for phrase, here in _PHRASES.items():
         message = message.replace(phrase, here)
-    return _OPTION.sub(_field, message)
+    return _OPTION.sub(_field, _SUGGESTED_MAP.sub("", message))
 
 
 def _field(option: re.Match[str]) -> str:

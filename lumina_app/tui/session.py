@@ -18,6 +18,7 @@ from lumina_app.tui.map.geometry import Geometry
 from lumina_app.tui.messages import without_options
 from lumina_app.tui.words import duration
 from lumina_engine.errors import InputError
+from lumina_engine.planning import CapacityAnalysis, CapacityRun
 from lumina_engine.results import Record, Run, is_run, summarise, worst_first
 from lumina_engine.screening import Screening
 from lumina_engine.study import (
@@ -50,7 +51,8 @@ class Session:
     def __init__(self, folder: Path, record: Record, screening: Screening | None) -> None:
         self.folder, self.record = folder, record
         self.screening = screening  # waiting to be started
-        self.saved_rows = 0
+        self.is_running = screening is not None
+        self.saved_rows, self.is_answered = 0, record.planning is None
         # What to say while there are no rows.
         self.instead = "Preparing the solver…" if screening else "Nothing has been screened."
         self.checked_rows: dict[int, VerificationResult] = {}
@@ -78,6 +80,11 @@ class Session:
     @property
     def title(self) -> str:
         return self.record.title.removeprefix("pglib_opf_")
+
+    @property
+    def waiting_for_capacity(self) -> str:
+        working = "The scenarios are screened first, and then MW are added to each. Working…"
+        return working if self.is_running else self.instead
 
     @property
     def complete(self) -> bool:
@@ -128,6 +135,9 @@ class Session:
     def again(self) -> "Session":
         """Carries a partial run on with its own model, or solves a new one with the best."""
         study, record = self.study, self.record
+        if record.planning:
+            question = CapacityRun(self.folder).question
+            return Session.of_screening(CapacityAnalysis(study, question, self.folder))
         if not self.complete:
             for model in (study.options.model, record.model):
                 with suppress(InputError):  # its model may be gone
@@ -142,6 +152,12 @@ class Session:
         if screening is None:
             return
         job.on_cancel(screening.cancel)
+        try:
+            self._follow(screening, job, changed)
+        finally:
+            self.is_running = False
+
+    def _follow(self, screening: Screening, job: Job, changed: Callable[[], object]) -> None:
         waiting, due = [], 0.0
         for update in screening:
             job.fraction = update.done / update.total if update.done else None
@@ -154,7 +170,7 @@ class Session:
                     self.instead = note
                     job.post(changed)
             waiting.append(update)
-            if update.done > len(self.results.rows) and (began := time.monotonic()) > due:
+            if any(len(one.scenarios) for one in waiting) and (began := time.monotonic()) > due:
                 self._add(one.scenarios for one in waiting)
                 self.saved_rows = len(self.run())
                 job.post(changed)
@@ -177,7 +193,11 @@ class Session:
             run = self.run()
             summary = summarise(run)
             self._set(worst_first(run.scan().drop(_UNSEEN).collect()))
-            notes = tuple(map(without_options, summary.notes))
+            notes = summary.notes
+            if run.record.planning:
+                answers = CapacityRun(self.folder)
+                notes, self.is_answered = (*answers.notes, *notes), answers.is_answered
+            notes = tuple(dict.fromkeys(map(without_options, notes)))
             self.results = replace(self.results, notes=notes, agreement=summary.agreement)
             self.record, self.saved_rows = run.record, len(run)
 

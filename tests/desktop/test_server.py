@@ -11,20 +11,9 @@ import psutil
 import pytest
 from yarl import URL
 
-COMMAND = [sys.executable, "-c", "from lumina_app.cli import main; main()", "desktop"]
-
-
-@contextmanager
-def launched():
-    with subprocess.Popen([*COMMAND, "--no-browser"], stdout=subprocess.PIPE, text=True) as process:
-        try:
-            yield process, URL(process.stdout.readline().strip())
-        finally:
-            process.kill()
-
 
 @pytest.fixture(scope="module")
-def server():
+def server(launched):
     with launched() as running:
         yield running
 
@@ -92,7 +81,7 @@ def test_the_socket_needs_the_matching_origin(server, origin):
         asyncio.run(connect())
 
 
-def test_a_window_takes_keys_at_once_and_closing_it_ends_everything(server):
+def test_a_window_takes_keys_at_once_and_closing_it_ends_everything(server, launched):
     async def use(process, address):
         async with window(address, str(address.origin())) as socket:
             await sees(socket, "Try a sample")
@@ -108,7 +97,7 @@ def test_a_window_takes_keys_at_once_and_closing_it_ends_everything(server):
     assert not psutil.wait_procs(children, timeout=30)[1]
 
 
-def test_the_application_does_not_outlive_a_killed_server():
+def test_the_application_does_not_outlive_a_killed_server(launched):
     async def use(process, address):
         async with window(address, str(address.origin())) as socket:
             await sees(socket, "Try a sample")

@@ -73,7 +73,7 @@ async def test_the_form_takes_outages_and_leaves_the_loads_as_chosen(console, to
         await operator.press("i")
         assert "3 % more load on the intact grid, 0 % after an outage" in operator.text
         await operator.press("escape", "escape", "o")
-        assert "N-1" in operator.screen
+        assert "N-1: each branch and generator" in operator.screen, print(operator.screen)
         assert "More options (2 changed)" in operator.screen
     (run,) = recent_runs()
     assert (run.record.scenarios, run.record.options.emergency_voltage) == (2, (0.9, 1.12))

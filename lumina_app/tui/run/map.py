@@ -10,14 +10,17 @@ from lumina_app.tui.background import Lane
 from lumina_app.tui.map.geometry import Geometry
 from lumina_app.tui.map.layer import PREDICTED, Grade, Layer, elements, written
 from lumina_app.tui.map.panel import MAP_HELP, MapPanel
+from lumina_app.tui.run.capacity import firm_scope, hosting_layer
 from lumina_app.tui.run.rankings import COUNTS, element_scope, predicted_scope
 from lumina_app.tui.run.search import Drilled, Scope
 from lumina_app.tui.session import Session
 from lumina_app.tui.widgets.fields import Row
 from lumina_app.tui.widgets.frame import Pane
 from lumina_app.tui.words import VERDICTS, Mark
+from lumina_engine.planning import CapacityRun
 from lumina_engine.results import rankings
 
+_HOSTING = "Hosting capacity"
 _OFTEN_SHARE = 0.25  # of the count of the element that breaks most often
 _FAR_PU, _FAR_PCT = 0.02, 120
 _RELIEF, _LIMITS = Mark("◆", "needs relief", "primary"), Mark("▲", "limits load", "warning")
@@ -43,6 +46,8 @@ class RunMapPane(Pane):
     def fill(self) -> None:
         session = self._session
         layers = {"Trouble": _trouble, "Voltage": _voltage, "Loading": _loading, "Price": _price}
+        if session.saved_rows and "buses" in (session.record.planning or {}).get("question", ()):
+            layers = {_HOSTING: hosting_layer} | layers
         if session.record.contingencies:
             layers["Outages"] = _outages
         self.panel.show(
@@ -64,6 +69,9 @@ class RunMapPane(Pane):
 
     def _scope(self, layer: str, line: Row) -> Scope | None:
         session, kind, element = self._session, line["kind"], line["element"]
+        if layer == _HOSTING:
+            answers = CapacityRun(session.folder).ranking().filter(bus=element).to_dicts()
+            return firm_scope(answers[0]) if answers and kind == "bus" else None
         if layer == "Outages":
             names = _outage_elements(session).filter(kind=kind, element=element)["outage"]
             taken_out = pl.col("outage").is_in(names.implode())

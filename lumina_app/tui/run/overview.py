@@ -1,5 +1,7 @@
 """The charts above the table. Each verdict has its own sign or shade as well as its colour."""
 
+import re
+
 import numpy as np
 import polars as pl
 from textual.content import Content
@@ -16,7 +18,7 @@ _SHADES = {
     "unresolved": "?",
     "tight": "▒",
 }
-_ROOM_FOR_WORDS = 56
+_ROOM_FOR_WORDS, _HOURS_WITH_TIMES = 56, 120
 _verdict = pl.col("verdict")
 
 
@@ -55,9 +57,12 @@ def flags_along_sweep(
     for verdict, tops in reversed(stacks.items()):
         canvas.points(x, tops, _SHADES[verdict], VERDICTS[verdict].tone, fill=True)
 
+    within_days = 0 < (record.hours_per_row or 0) * record.scenarios < _HOURS_WITH_TIMES
+
     def name(position: float) -> str:
         found = rows.select(pl.col(label).filter(pl.col(place) == round(position)).first()).item()
-        return str(found or ("intact" if by_outage else ""))[:10]
+        text = str(found or ("intact" if by_outage else ""))
+        return text[5:16] if within_days and re.match(r"\d{4}-\d\d-\d\d \d", text) else text[:10]
 
     canvas.x_axis(0, length - 1, name)
     canvas.y_axis(

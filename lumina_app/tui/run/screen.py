@@ -1,5 +1,6 @@
 """A run: its scenarios as they stream in, its rankings, and its model."""
 
+from functools import partial
 from typing import ClassVar
 
 import polars as pl
@@ -10,8 +11,13 @@ from textual.binding import Binding, BindingType
 from lumina_app.tui.background import Lane, ahead
 from lumina_app.tui.export import EVERYTHING, FLAGGED, Offer
 from lumina_app.tui.keys import KeyBar
-from lumina_app.tui.messages import unusual_options
+from lumina_app.tui.messages import unusual_options, without_options
+from lumina_app.tui.planning.comparison import Compared, ComparisonScreen
+from lumina_app.tui.planning.other_run import OtherRunDialog
+from lumina_app.tui.planning.question import QuestionForm
+from lumina_app.tui.planning.remedies import FINDING_REMEDIES, remedied
 from lumina_app.tui.run import rankings
+from lumina_app.tui.run.capacity import CapacityPane
 from lumina_app.tui.run.map import RunMapPane
 from lumina_app.tui.run.model import FINE_TUNE_HELP, ModelPane
 from lumina_app.tui.run.ranking_pane import RankingPane
@@ -24,7 +30,7 @@ from lumina_app.tui.widgets.dialog import Confirm, Reader, Section
 from lumina_app.tui.widgets.fields import Row
 from lumina_app.tui.widgets.frame import Pane, TopBar, app_of
 from lumina_app.tui.widgets.table import Table
-from lumina_app.tui.words import DISPATCH, duration, toned
+from lumina_app.tui.words import DISPATCH, duration, lines, toned
 from lumina_engine.network import summarise_case
 
 SCREENING = "Screening"
@@ -33,6 +39,17 @@ SCREENING = "Screening"
 class RunScreen(StudyScreen):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "back", "Back", tooltip="To the first screen. The run is kept."),
+        Binding(
+            "h", "capacity", "Capacity", show=False, tooltip="Hosting capacity, or a transfer."
+        ),
+        Binding(
+            "u",
+            "remedies",
+            "Remedies",
+            show=False,
+            tooltip="What to build to cure the infeasible scenarios.",
+        ),
+        Binding("d", "compare", "Compare", show=False, tooltip="What differs from another run."),
         Binding("f", "fine_tune", "Fine-tune", show=False, tooltip=FINE_TUNE_HELP),
         Binding(
             "r",
@@ -49,12 +66,16 @@ class RunScreen(StudyScreen):
         self.scenarios, self.model = ScenariosPane(session), ModelPane(session)
         self._came_from: Pane | None = None
         self._reading = Lane(self)
+        self._remedied: Compared | None = None
 
     def compose(self) -> ComposeResult:
         session = self.session
         panes = [RankingPane(session, *kinds) for kinds in rankings.tabs_for(session.record)]
         yield TopBar(session.title)
-        yield self.tabs(self.scenarios, RunMapPane(session), *panes, self.model)
+        if session.record.planning:  # it is screened without the model
+            yield self.tabs(CapacityPane(session), RunMapPane(session), self.scenarios, *panes)
+        else:
+            yield self.tabs(self.scenarios, RunMapPane(session), *panes, self.model)
         yield KeyBar()
 
     def on_mount(self) -> None:
@@ -95,6 +116,7 @@ class RunScreen(StudyScreen):
     def results_changed(self) -> None:
         self._stand()
         self.refill()
+        self.refresh_bindings()
 
     @on(Table.Chosen)
     def action_open_row(self) -> None:
@@ -110,14 +132,34 @@ class RunScreen(StudyScreen):
         else:
             self._leave()
 
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        if action == "fine_tune":
+            return self.model in self.panes
+        if action in ("remedies", "compare"):
+            return self.session.saved_rows > 0 and not self.session.is_running
+        return super().check_action(action, parameters)
+
+    def action_capacity(self) -> None:
+        if self._is_idle():
+            remembered = app_of(self).forms.setdefault("capacity", {})
+            self.app.push_screen(QuestionForm(self.session, remembered), self._replace)
+
+    def action_remedies(self) -> None:
+        if self._remedied:
+            self._compare(self._remedied)
+        else:
+            work = partial(remedied, self.session)
+            app_of(self).jobs.start(FINDING_REMEDIES, self, work, self._remedies_found)
+
+    def action_compare(self) -> None:
+        self.app.push_screen(OtherRunDialog(self.session.folder), self._compare)
+
     def action_fine_tune(self) -> None:
         self.open_tab(self.model)
         self.model.ask_to_fine_tune()
 
     def action_again(self) -> None:
-        if jobs := app_of(self).jobs.at_work:
-            self.notify(f"Wait for {', '.join(jobs).lower()} to end, or press x to stop it.")
-        elif not self._reading.busy:
+        if self._is_idle() and not self._reading.busy:
             self._reading.submit(self.session.again, self._replace)
 
     def action_about(self) -> None:
@@ -136,6 +178,26 @@ class RunScreen(StudyScreen):
         if self._came_from:
             self.open_tab(self._came_from)
 
+    def _is_idle(self) -> bool:
+        """Another run may take this one's place only when that stops no job."""
+        if jobs := app_of(self).jobs.at_work:
+            self.notify(f"Wait for {', '.join(jobs).lower()} to end, or press x to stop it.")
+        return not jobs
+
+    def _remedies_found(self, found: Compared | str) -> None:
+        if isinstance(found, str):
+            self.notify(lines(without_options(found)), title="Remedies", timeout=10, markup=False)
+            return
+        self._remedied = found
+        if self.is_active:
+            self._compare(found)
+        else:
+            self.notify("The remedies are found. On the run, press u to see them.", timeout=10)
+
+    def _compare(self, compared: Compared | None) -> None:
+        if compared:
+            self.app.push_screen(ComparisonScreen(compared))
+
     def _screened(self, _: None) -> None:
         self.broadcast()
         self._prepare()
@@ -152,8 +214,8 @@ class RunScreen(StudyScreen):
         app_of(self).jobs.cancel()
         self.app.pop_screen()
 
-    def _replace(self, session: Session) -> None:
-        if self.is_active:
+    def _replace(self, session: Session | None) -> None:
+        if session and self.is_active:
             self.app.switch_screen(RunScreen(session))
 
     def _stand(self) -> None:
@@ -162,6 +224,8 @@ class RunScreen(StudyScreen):
         if not session.complete:
             saved = f"{session.saved_rows:,} of {record.rows:,} saved"
             standing = toned(f"Partial: {saved} · r carries on", "warning")
+        elif not session.is_answered:
+            standing = toned("Partial · r carries on", "warning")
         self.query_one(TopBar).show(standing=standing)
 
     def _about(self) -> list[Section]:

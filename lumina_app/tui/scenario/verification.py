@@ -1,6 +1,5 @@
 """Checks of one scenario: the model's prediction, and pandapower's check."""
 
-from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
@@ -15,7 +14,7 @@ from lumina_app.tui.scenario.panes import ScenarioPane
 from lumina_app.tui.scenario.subject import Subject
 from lumina_app.tui.scenario.views import View
 from lumina_app.tui.session import Session
-from lumina_app.tui.widgets.dialog import Section, Sections
+from lumina_app.tui.widgets.dialog import Section, Sections, aligned
 from lumina_app.tui.widgets.fields import Row
 from lumina_app.tui.words import CHECKS, VERDICTS, number, toned
 from lumina_engine.study import Study
@@ -74,7 +73,7 @@ class VerificationPane(ScenarioPane):
             return [Section(f"pandapower: {mark}", text=detail)]
         checks = [(toned(m := CHECKS[c.outcome], m.tone), c.detail) for c in checked_row.checks]
         values = [value.cells() for value in checked_row.values if value.pandapower is not None]
-        table = _aligned(("solved", "pandapower"), ((name, *rest[1:]) for name, *rest in values))
+        table = aligned(("solved", "pandapower"), ((name, *rest[1:]) for name, *rest in values))
         return [Section(f"pandapower: {mark}", checks), Section("Side by side", table)]
 
 
@@ -101,7 +100,7 @@ def _compare(session: Session, stored: Row, subject: Subject) -> Section:
             rows += _beside(View("", solved.network, solved.conditions, flow.point), solved)
         else:
             notes.append("No power flow exists at the predicted dispatch.")
-    return Section(_MODEL, _aligned(("predicted", "solved"), rows), " ".join(notes))
+    return Section(_MODEL, aligned(("predicted", "solved"), rows), " ".join(notes))
 
 
 @lru_cache(maxsize=2)
@@ -129,9 +128,3 @@ def _beside(predicted: View, solved: View) -> list[tuple[str, ...]]:
         if None not in values:
             rows.append((label, *(number(value, digits) for value in values)))
     return rows
-
-
-def _aligned(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> list[tuple[str, str]]:
-    table = [("", *headings), *rows]
-    entries = [(name, "".join(cell.rjust(14) for cell in cells)) for name, *cells in table]
-    return entries if len(entries) > 1 else []

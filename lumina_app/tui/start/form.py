@@ -2,15 +2,16 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from textual import events, on
+from textual import on
 from textual.app import ComposeResult
 from textual.containers import VerticalGroup, VerticalScroll
 from textual.widgets import Button, Collapsible, Label, Static
 
-from lumina_app.tui.background import Lane
+from lumina_app.tui.background import Lane, explain
 from lumina_app.tui.start.request import Request
 from lumina_app.tui.widgets.dialog import buttons, labelled
 from lumina_app.tui.widgets.file_picker import FilePicker
@@ -24,6 +25,7 @@ from lumina_engine.study import DEFAULT_MARGIN_PCT, Options
 
 if TYPE_CHECKING:
     from lumina_app.tui.session import Session
+    from lumina_engine.io import ColumnError
     from lumina_engine.network import Network
     from lumina_engine.scenarios import Sweep
 
@@ -55,14 +57,16 @@ _METHODS = {
     "none": "Predict only: nothing is solved",
 }
 _DEVICES = {"auto": "The GPU if there is one", "cpu": "The processor", "cuda": "The GPU (CUDA)"}
+_LOAD_FILES = ("sweep", *(f"sweep{number}" for number in range(2, 7)))
 _MORE = "More options"
 _LEAST_LIKELY_PCT = 5  # a range that ends lower was meant as factors
 
 
 class StudyForm(Form["Session"]):
     HELP = (
-        "Case is the grid: a case file, the name of a sample such as case118, or the folder of a "
-        "saved run.\nLoads are the scenarios to screen: a range of load levels, a file with a row "
+        "Case is the grid: a MATPOWER, PSS/E, PowerWorld, PSLF or pandapower file, the name "
+        "of a sample such as case118, or the folder of a saved run.\nLoads are the scenarios to "
+        "screen: a range of load levels, a file with a row "
         "for each hour or scenario, random variations, or just the loads in the case.\n"
         "Outages repeats every scenario with equipment out of service.\n"
         "Dispatch says how generators run: at least cost (an AC optimal power flow), or at the "
@@ -72,12 +76,15 @@ class StudyForm(Form["Session"]):
     AUTO_FOCUS = "#case"
     hint = "tab moves · enter screens, or browses · f1 helps · esc cancels"
 
-    def __init__(self, remembered: dict[str, str], problem: str = "") -> None:
-        """The form starts from `remembered`, and leaves its values there."""
-        super().__init__("Your own grid")
-        self._remembered, self._problem = remembered, problem
+    def __init__(
+        self, remembered: dict[str, str], problem: str = "", at_once: bool = False
+    ) -> None:
+        """`at_once` submits the remembered values without waiting for the user."""
+        super().__init__("Your own grid", remembered)
+        self._problem = problem
         self._opening = Lane(self, self.say)
-        self._defaults: dict[str, str] = {}
+        self._at_once = at_once
+        self._column_maps: dict[str, dict[str, str]] = {}  # by the file's name
 
     def body(self) -> ComposeResult:
         with VerticalScroll(can_focus=False):
@@ -92,10 +99,10 @@ class StudyForm(Form["Session"]):
         yield buttons("Screen")
 
     def on_mount(self) -> None:
-        self._defaults = self.values
-        self.restore(self._remembered)
         self.say(self._problem)
-        self._count_changes()
+        self.call_later(self._count_changes)  # once the remembered values are in
+        if self._at_once:
+            self.call_later(self.try_to_submit)
 
     def rows_that_apply(self) -> dict[str, bool]:
         loads, outages, saved = self.text("loads"), self.text("outages"), self._is_saved_run
@@ -106,6 +113,10 @@ class StudyForm(Form["Session"]):
             "range": loads == "range",
             "random": loads in ("bus", "area", "zone"),
             "sweep": loads == "file",
+            **{
+                name: loads == "file" and bool(self.text(before) or self.text(name))
+                for before, name in pairwise(_LOAD_FILES)
+            },
             "columns": loads == "file",
             "region": outages == "n-1",
             "list": outages == "file",
@@ -114,11 +125,15 @@ class StudyForm(Form["Session"]):
         }
 
     def picker(self, name: str, folder: Path) -> FilePicker:
-        from lumina_engine.io import SWEEP_SUFFIXES
+        from lumina_engine.io import CASE_SUFFIXES, SWEEP_SUFFIXES
 
-        if name == "case":
-            return FilePicker("Choose a case or a saved run", (".m", ".mat"), folder, runs=True)
-        return FilePicker("Choose a file", SWEEP_SUFFIXES, folder)
+        title, suffixes = {
+            "case": ("a case or a saved run", CASE_SUFFIXES),
+            "list": ("a file of contingencies", (".con", *SWEEP_SUFFIXES)),
+            "monitor": ("a file of monitored elements", (".mon",)),
+            "subsystems": ("a file of subsystems", (".sub",)),
+        }.get(name, ("a file of loads", SWEEP_SUFFIXES))
+        return FilePicker(f"Choose {title}", suffixes, folder, runs=name == "case")
 
     def browse(self, name: str) -> None:
         """Whoever browses has changed their mind about the files that are being read."""
@@ -130,27 +145,56 @@ class StudyForm(Form["Session"]):
         request = self._request()
         self.say("Reading…", problem=False)
         self._opening.drop()
-        self._opening.submit(request.open, self._opened)
+        self._opening.submit(partial(_open, request), self._opened)
 
     @on(Collapsible.Toggled)
     def _count_changes(self) -> None:
         """What is folded away must not be forgotten."""
         more, values = self.query_one(Collapsible), self.values
         names = (str(entry.id) for entry in more.query("Input, Select"))
-        changed = more.collapsed and sum(values[name] != self._defaults[name] for name in names)
+        changed = more.collapsed and sum(values[name] != self.defaults[name] for name in names)
         more.title = _MORE + f" ({changed} changed)" * bool(changed)
-
-    @on(events.ScreenSuspend)
-    def _remember(self) -> None:
-        self._remembered |= self.values
 
     @property
     def _is_saved_run(self) -> bool:
         return is_folder(self.text("case"))
 
-    def _opened(self, session: "Session") -> None:
-        app_of(self).settings.remember(*(self.text(str(one.id)) for one in self.query(".path")))
-        self.answer(session)
+    @property
+    def _load_files(self) -> list[str]:
+        return list(filter(None, map(self.text, _LOAD_FILES))) * (self.text("loads") == "file")
+
+    def _opened(self, outcome: "Session | ColumnError") -> None:
+        if isinstance(outcome, InputError):
+            self._ask_about_columns(outcome)
+            return
+        settings = app_of(self).settings
+        settings.remember(*(self.text(str(one.id)) for one in self.query(".path")))
+        for meanings in self._maps_in_use().values():
+            settings.remember_columns(meanings)
+        self.answer(outcome)
+
+    def _ask_about_columns(self, refusal: "ColumnError") -> None:
+        """What was said before is offered, never assumed: it may have been for another case."""
+        from lumina_app.tui.start.columns import ColumnsDialog
+
+        name = Path(refusal.file or "").name
+
+        def take(meanings: dict[str, str] | None) -> None:
+            if meanings is None:
+                self._column_maps.pop(name, None)
+            else:
+                self._column_maps[name] = meanings
+                self.try_to_submit()
+
+        self.say(explain(refusal))
+        earlier = (
+            {} if name in self._column_maps else app_of(self).settings.column_map(refusal.headings)
+        )
+        self.app.push_screen(ColumnsDialog(refusal, earlier), take)
+
+    def _maps_in_use(self) -> dict[str, dict[str, str]]:
+        names = {Path(file).name for file in self._load_files}
+        return {name: meanings for name, meanings in self._column_maps.items() if name in names}
 
     def _request(self) -> Request:
         case = self.path("case", "a case")
@@ -163,15 +207,22 @@ class StudyForm(Form["Session"]):
             "q_limits": not self.text("q-limits"),
             "redispatch": not self.text("cure"),
             "tolerance": self.number("tolerance").real(),
+            "monitor": self.text("monitor") or None,
+            "subsystems": self.text("subsystems") or None,
             "rating": self.text("rating") or None,
             "margin": self.real_or_blank("margin"),
             "relax_pmin": bool(self.text("units")),
             "model": "none" if method == "solver" else None,
             "confirm": "all" if method == "solver" else method,
         }
-        columns: Any = self.text("columns") if isinstance(loads, str) else None
+        columns: Any = self.text("columns") if self._load_files else None
         options = Options(**chosen, **self._outage_options())
-        return Request(case, loads, columns or None, options, self.text("device"))
+        column_map = {
+            f"{name}:{heading}": meaning
+            for name, meanings in self._maps_in_use().items()
+            for heading, meaning in meanings.items()
+        }
+        return Request(case, loads, columns or None, options, self.text("device"), column_map)
 
     def _outage_options(self) -> dict[str, Any]:
         if not (outages := self.text("outages")):
@@ -196,12 +247,12 @@ class StudyForm(Form["Session"]):
             )
         return options
 
-    def _sweep(self) -> "str | Callable[[Network], Sweep] | None":
+    def _sweep(self) -> "list[str] | Callable[[Network], Sweep] | None":
         kind: Any = self.text("loads")
         if kind == "own":
             return None
         if kind == "file":
-            return self.path("sweep", "a file of loads")
+            return self._load_files or [self.path("sweep", "a file of loads")]
         if kind == "range":
             return self._range()
         count, seed = self.number("count").whole(), self.number("seed").whole()
@@ -223,6 +274,15 @@ class StudyForm(Form["Session"]):
         return partial(scaled_sweep, low=low / 100, high=high / 100, steps=steps)
 
 
+def _open(request: Request) -> "Session | ColumnError":
+    from lumina_engine.io import ColumnError
+
+    try:
+        return request.open()
+    except ColumnError as refusal:
+        return refusal
+
+
 def _loads_rows() -> ComposeResult:
     yield labelled("Loads", choice("loads", _LOADS))
     yield labelled(
@@ -240,6 +300,8 @@ def _loads_rows() -> ComposeResult:
         id="random-row",
     )
     yield file_row("  File", "sweep", "A row for each hour or scenario")
+    for name in _LOAD_FILES[1:]:
+        yield file_row("  and", name, "Optional: more columns, such as wind")
     yield labelled("  Columns", choice("columns", _COLUMNS), id="columns-row")
 
 
@@ -251,14 +313,14 @@ def _outage_rows() -> ComposeResult:
         *(Label("from"), Number("The voltage", id="kv", blank="0"), Label("kV up")),
         id="region-row",
     )
-    yield file_row("  File", "list", "Named contingencies")
+    yield file_row("  File", "list", "A table, or a PSS/E .con file")
 
 
 def _rarer_rows() -> ComposeResult:
     yield labelled(
         "Margin",
         Number("The margin", id="margin"),
-        Label(f"% more load. Blank: {DEFAULT_MARGIN_PCT:g} intact, 0 after an outage"),
+        Label(f"% more load; blank: {DEFAULT_MARGIN_PCT:g} intact, 0 after outage"),
     )
     yield labelled("Rating", choice("rating", _RATINGS))
     yield labelled(
@@ -270,6 +332,8 @@ def _rarer_rows() -> ComposeResult:
     yield labelled("MVAr limits", choice("q-limits", _Q_LIMITS))
     yield labelled("A violation", choice("cure", _CURES))
     yield labelled("Generators", choice("units", _UNITS))
+    yield file_row("Monitor", "monitor", "Every limit, or a PSS/E .mon file")
+    yield file_row("Subsystems", "subsystems", "A PSS/E .sub file, for .con and .mon")
     yield labelled("Method", choice("method", _METHODS))
     yield labelled("Predict on", choice("device", _DEVICES), id="device-row")
     yield VerticalGroup(*_after_outage_rows(), id="after-row")

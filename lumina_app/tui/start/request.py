@@ -1,6 +1,6 @@
 """What the user asks to see, and the samples to begin with. Opening one is slow: use a thread."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
 from typing import TYPE_CHECKING, Literal
@@ -23,10 +23,11 @@ def warm_up() -> None:
 @dataclass(frozen=True)
 class Request:
     target: str  # a case, or a saved run
-    loads: "str | Callable[[Network], Sweep] | None" = None
+    loads: "str | Sequence[str] | Callable[[Network], Sweep] | None" = None
     columns: Literal["bus", "area", "zone"] | None = None
     options: Options = field(default_factory=Options)
     device: str = "auto"
+    column_map: Mapping[str, str] | None = None
 
     def open(self) -> "Session":
         from lumina_app.tui.session import Session
@@ -36,7 +37,13 @@ class Request:
 
         warm_up()
         if not is_run(folder := expanded(self.target)):
-            study = open_study(self.target, self.loads, columns=self.columns, options=self.options)
+            study = open_study(
+                self.target,
+                self.loads,
+                columns=self.columns,
+                options=self.options,
+                column_map=self.column_map,
+            )
             return Session.of_screening(Screening(study, device=self.device))
         if isinstance(self.loads, str):
             raise InputError("A saved run has its own loads.", "Leave them out.", folder)

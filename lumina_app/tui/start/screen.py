@@ -1,6 +1,5 @@
 """The first screen: samples, the user's own files, and recent runs."""
 
-from datetime import datetime
 from typing import TYPE_CHECKING, ClassVar
 
 from textual import events, on
@@ -14,18 +13,15 @@ from textual.widgets.option_list import Option
 
 from lumina_app.tui.background import Lane, ahead, complain
 from lumina_app.tui.keys import KeyBar
-from lumina_app.tui.messages import unusual_options
 from lumina_app.tui.start.request import Request, samples, warm_up
-from lumina_app.tui.widgets.frame import app_of
 from lumina_app.tui.widgets.inputs import is_folder
-from lumina_app.tui.words import dotted, shortened, toned
+from lumina_app.tui.words import toned
 from lumina_engine.errors import InputError
 from lumina_engine.io import find_case
-from lumina_engine.network import counted, printable
+from lumina_engine.network import printable
 
 if TYPE_CHECKING:
     from lumina_app.tui.session import Session
-    from lumina_engine.results import Run
 
 _LOGO = """\
 █    █  █ █▄ ▄█ █ █▄  █ ▄▀▀▄
@@ -39,7 +35,7 @@ Entry = tuple[Content, Request | None]
 class StartScreen(Screen[None]):
     HELP = (
         "Lumina screens many load scenarios on one grid, and tells you which are trouble, where, "
-        "why and by how much. Try a sample (its loads are synthetic), or open a MATPOWER case."
+        "why and by how much. Try a sample (its loads are synthetic), or open your own case."
     )
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("o", "form", "Open your own", tooltip="Choose a case, its loads and outages."),
@@ -70,11 +66,11 @@ class StartScreen(Screen[None]):
         if not self._asked:
             self.call_after_refresh(self._read_recent)
 
-    def action_form(self, problem: str = "") -> None:
+    def action_form(self, problem: str = "", at_once: bool = False) -> None:
         from lumina_app.tui.start.form import StudyForm
 
         if not self._asked and self.is_active:
-            self.app.push_screen(StudyForm(self._form, problem), self._show)
+            self.app.push_screen(StudyForm(self._form, problem, at_once), self._show)
 
     @on(OptionList.OptionSelected)
     def _choose(self, event: OptionList.OptionSelected) -> None:
@@ -85,8 +81,10 @@ class StartScreen(Screen[None]):
 
     def _begin(self) -> None:
         """Takes up the command line. A case alone still needs its loads chosen."""
-        if self._target and (self._loads or is_folder(self._target)):
+        if self._target and is_folder(self._target):
             self._open(Request(self._target, self._loads))
+        elif self._target and self._loads:
+            self.action_form(at_once=True)
         elif self._target:
             try:
                 find_case(self._target)
@@ -109,12 +107,7 @@ class StartScreen(Screen[None]):
         if not self._asked:
             self._asked = request
             self._prompt(f"Opening {request.target}…")
-            self._opening.submit(request.open, self._opened)
-
-    def _opened(self, session: "Session") -> None:
-        if self._asked and isinstance(self._asked.loads, str):
-            app_of(self).settings.remember(self._asked.target, self._asked.loads)
-        self._show(session)
+            self._opening.submit(request.open, self._show)
 
     def _show(self, session: "Session | None") -> None:
         self._asked = None
@@ -141,7 +134,10 @@ class StartScreen(Screen[None]):
         groups: dict[str, list[Entry]] = {
             "Try a sample": [(_line(case, text), request) for case, text, request in samples()],
             "Your own grid": [
-                (_line("Open…", "A MATPOWER case, with its loads and outages"), None)
+                (
+                    _line("Open…", "A MATPOWER, PSS/E or other case, and its loads"),
+                    None,
+                )
             ],
             "Recent runs": recent,
         }
@@ -164,26 +160,6 @@ def _line(name: str, text: Content | str) -> Content:
 
 
 def _recent() -> list[Entry]:
-    from lumina_engine.results import recent_runs
+    from lumina_app.tui.recent import recent_entries
 
-    return [(_describe(run), Request(str(run.folder))) for run in recent_runs()]
-
-
-def _describe(run: "Run") -> Content:
-    """Two lines, with all that tells one run from another."""
-    record, outcome = run.record, toned("partial", "warning")
-    if run.complete:
-        try:
-            word = "predicted" if record.options.confirm == "none" else "flagged"
-            outcome = toned(f"{run.count_flagged():,} {word}")
-        except InputError:
-            outcome = toned("damaged", "error")
-    when = datetime.fromisoformat(record.created).astimezone()
-    case = toned(shortened(printable(record.case.removeprefix("pglib_opf_")), 30), bold=True)
-    outages = counted(record.contingencies, "outage") if record.contingencies else None
-    details = dotted(
-        toned(f"{when:%d %b %H:%M:%S}", "muted"),
-        *(toned(text, "muted") for text in (outages, *unusual_options(record.options)) if text),
-    )
-    first = dotted(case, shortened(printable(record.sweep), 66 - case.cell_length - 14), outcome)
-    return Content.assemble("  ", first, "\n    ", details)
+    return [(label, Request(str(folder))) for label, folder in recent_entries()]

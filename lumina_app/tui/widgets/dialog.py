@@ -97,6 +97,13 @@ class Section(NamedTuple):
     text: str = ""
 
 
+def aligned(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> list[tuple[str, str]]:
+    """A section's entries as a small table, each row led by its name."""
+    table = [("", *headings), *rows]
+    entries = [(name, "".join(cell.rjust(14) for cell in cells)) for name, *cells in table]
+    return entries if len(entries) > 1 else []
+
+
 class Reader(Dialog[None]):
     """Sections of text and of terms with their meanings."""
 

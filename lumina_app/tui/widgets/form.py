@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import ClassVar, TypeVar
 
 from rich.cells import cell_len
-from textual import on
+from textual import events, on
 from textual.binding import Binding, BindingType
 from textual.geometry import Region
 from textual.widget import Widget
@@ -21,17 +21,26 @@ from lumina_engine.folders import expanded
 Answer = TypeVar("Answer")
 
 
-def file_row(label: str, name: str, hint: str) -> Widget:
-    entry = Input("", hint, id=name, classes="path", compact=True, select_on_focus=False)
+def file_row(label: str, name: str, hint: str, value: str = "") -> Widget:
+    entry = Input(value, hint, id=name, classes="path", compact=True, select_on_focus=bool(value))
     browse = Button("Browse…", name=name, classes="browse", compact=True)
     return labelled(label, entry, browse, id=f"{name}-row")
 
 
 class Form(Dialog[Answer]):
     BINDINGS: ClassVar[list[BindingType]] = [
+        # With priority the focus moves at once, so the next key cannot land in the field before.
+        Binding("tab", "app.focus_next", priority=True),
+        Binding("shift+tab", "app.focus_previous", priority=True),
         Binding("up", "app.focus_previous"),
         Binding("down", "app.focus_next"),
     ]
+
+    def __init__(self, title: str, remembered: dict[str, str] | None = None) -> None:
+        """It starts from the values in `remembered`, and leaves its own there."""
+        super().__init__(title)
+        self._remembered = {} if remembered is None else remembered
+        self.defaults: dict[str, str] = {}
 
     def submit(self) -> None:
         """Acts on the fields. An `InputError` is shown under them."""
@@ -48,10 +57,16 @@ class Form(Dialog[Answer]):
     def values(self) -> dict[str, str]:
         return {name: str(entry.value) for name, entry in self._entries().items()}
 
-    def restore(self, values: Mapping[str, str]) -> None:
+    @on(events.ScreenSuspend)
+    def _remember(self) -> None:
+        self._remembered |= self.values
+
+    @on(events.Mount)
+    def _restore(self) -> None:
+        self.defaults = self.values
         for name, entry in self._entries().items():
-            if name in values:
-                entry.value = values[name]
+            if name in self._remembered:
+                entry.value = self._remembered[name]
                 if isinstance(entry, Input):
                     entry.cursor_position = len(entry.value)
         self.show_what_applies()
@@ -108,10 +123,10 @@ class Form(Dialog[Answer]):
         if event.input.has_class("path") and not event.value.strip():
             self.browse(str(event.input.id))
         else:
-            self._submit()
+            self.try_to_submit()
 
     @on(Button.Pressed, "#go")
-    def _submit(self) -> None:
+    def try_to_submit(self) -> None:
         try:
             self.submit()
         except InputError as error:

@@ -21,6 +21,7 @@ _BAR_CELLS = 12
 class AppState(Protocol):
     settings: Settings
     jobs: Jobs
+    forms: dict[str, dict[str, str]]  # what each was last left holding
 
 
 def app_of(widget: Widget) -> AppState:
@@ -113,8 +114,10 @@ class TabbedScreen(Screen[None]):
     def tabs(self, *panes: Pane) -> TabbedContent:
         self.panes = panes
         self._tabs = TabbedContent()
+        fit = sum(len(pane.label) + 3 for pane in panes) < self.app.size.width
         for number, pane in enumerate(panes, 1):
-            pane._title = Content.assemble((f"{number} ", "dim"), pane.label)
+            key = f"{number} " if fit else "¹²³⁴⁵⁶⁷⁸⁹"[number - 1]
+            pane._title = Content.assemble((key, "dim"), pane.label)
             self._tabs.compose_add_child(pane)
         return self._tabs
 

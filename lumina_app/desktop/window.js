@@ -3,3 +3,10 @@ const focusTerminal = () => document.querySelector(".xterm-helper-textarea")?.fo
 
 new MutationObserver(focusTerminal).observe(document.body, { attributeFilter: ["class"] });
 addEventListener("click", focusTerminal);
+
+// The terminal would send Ctrl+V on as a key. Left to the browser, it pastes.
+addEventListener(
+  "keydown",
+  (event) => event.ctrlKey && !event.altKey && event.key.toLowerCase() === "v" && event.stopPropagation(),
+  { capture: true },
+);

@@ -1,0 +1,1 @@
+"""What planners ask of a run: how much more the grid takes, what cures it, and what changed."""

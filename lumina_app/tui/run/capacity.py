@@ -1,0 +1,140 @@
+"""The answer to a hosting or transfer question: a ranking, and each line's duration curve."""
+
+from functools import partial
+from typing import ClassVar
+
+import numpy as np
+import polars as pl
+from textual import on
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.content import Content
+from textual.widgets import Static
+
+from lumina_app.tui.background import Lane
+from lumina_app.tui.map.geometry import Geometry
+from lumina_app.tui.map.layer import Layer, bands
+from lumina_app.tui.messages import without_options
+from lumina_app.tui.run.search import Drilled, Scope
+from lumina_app.tui.session import Session
+from lumina_app.tui.widgets.chart import Canvas, Chart
+from lumina_app.tui.widgets.fields import Field, Row, count
+from lumina_app.tui.widgets.frame import Pane, Remark
+from lumina_app.tui.widgets.table import Table
+from lumina_app.tui.words import number, row_name, toned
+from lumina_engine.planning import CapacityRun, shown_mw
+
+
+def _mw(name: str, title: str, about: str, optional: bool = False) -> Field:
+    return Field(name, title, shown_mw, unit="MW", numeric=True, optional=optional, about=about)
+
+
+def _fields(several_scenarios: bool) -> list[Field]:
+    spread = [
+        _mw("p99_mw", "99 %", "Taken in 99 % of the scenarios."),
+        _mw("median_mw", "Median", "Taken in half of the scenarios.", optional=True),
+    ]
+    return [
+        Field("name", "Where", order="bus", widest=22),
+        _mw("firm_mw", "Firm", "Taken in every scenario and outage."),
+        *(spread if several_scenarios else []),
+        count("curtailed_hours", "Curtailed", "h", about="When less than the size is taken."),
+        count("curtailed_mwh", "Curtailed", "MWh", optional=True, about="The energy not taken."),
+        count("unresolved", "Unresolved", tone="secondary", about="It may take less in these."),
+        Field("scenario", "Worst in", optional=True, about="It sets the firm value."),
+        Field("outage", "Without", optional=True, about="The outage that sets it."),
+        Field("limit", "Set by", widest=0, about="What stops it from taking more."),
+    ]
+
+
+class CapacityPane(Pane):
+    HELP = (
+        "How many more MW each candidate can take, the most first. The duration curve under the "
+        "table sorts the selected line's scenarios from the one that takes most: where it falls "
+        "steeply at the right, a connection that accepts a little curtailment can be much larger."
+    )
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "drill", "Its scenario", tooltip="Go to what sets the firm value."),
+    ]
+
+    def __init__(self, session: Session) -> None:
+        super().__init__("Capacity")
+        self._session, self._ranking = session, Lane(self)
+        self._several = session.record.scenarios > 1
+        self.table = Table(_fields(self._several))
+
+    def compose(self) -> ComposeResult:
+        yield Static(id="headline")
+        yield self.table
+        yield Remark()
+        yield Chart()
+
+    def on_mount(self) -> None:
+        self.query_one(Chart).display = self._several
+
+    def fill(self) -> None:
+        if self._session.is_running or not self._session.saved_rows:
+            self.table.show(pl.DataFrame(), self._session.waiting_for_capacity)
+        else:
+            self._ranking.submit(self._rank, self._show)
+
+    @on(Table.Chosen)
+    def action_drill(self, event: Table.Chosen | None = None) -> None:
+        if event:
+            event.stop()
+        if (line := self.table.row) and (scope := firm_scope(line)):
+            self.post_message(Drilled(scope))
+
+    @on(Table.Highlighted)
+    def _highlighted(self) -> None:
+        if line := self.table.row:
+            self.query_one(Remark).text = _finding(line)
+            self.query_one(Chart).draw(partial(self._duration_curve, line))
+
+    def _rank(self) -> tuple[Content, pl.DataFrame]:
+        run = CapacityRun(self._session.folder)
+        notes = without_options(" ".join(run.notes[: len(run.notes) - len(run.record.notes)]))
+        ranking = run.ranking()
+        headline = (
+            toned(f"{run.question.title}. {run.headline}", bold=True) + "\n" + toned(notes, "muted")
+        )
+        return headline, ranking if ranking["unresolved"].sum() else ranking.drop("unresolved")
+
+    def _show(self, answer: tuple[Content, pl.DataFrame]) -> None:
+        self.query_one("#headline", Static).update(answer[0])
+        self.table.show(answer[1])
+
+    def _duration_curve(self, line: Row, canvas: Canvas) -> Content | str:
+        run = CapacityRun(self._session.folder)
+        mw = run.by_scenario(line["bus"])["mw"].drop_nulls().sort(descending=True).to_numpy()
+        if not len(mw := mw[np.isfinite(mw)]):
+            return "No scenario is counted"
+        share = np.linspace(0, 100, 2 * canvas.columns)
+        places = np.minimum(share * len(mw) // 100, len(mw) - 1).astype(int)
+        title = toned(f"{line['name']}: MW taken in at least this share of scenarios", bold=True)
+        if size := run.question.size:
+            canvas.points(share, np.full(len(share), size), "┄", "warning")
+            title += toned(f"  ┄ {size:g} MW", "warning")
+        canvas.line(share, mw[places], "primary")
+        canvas.x_axis(0, 100, "{:.0f} %".format, round_ticks=True)
+        canvas.y_axis(0, max(mw[0], size or 0), number)
+        return title
+
+
+def _finding(line: Row) -> str:
+    if line["firm_mw"] is None:
+        return f"There is no answer for {line['name']}."
+    where = row_name(line["scenario"], line["outage"])
+    return f"{line['name']}: {shown_mw(line['firm_mw'])} MW. Limit: {line['limit']}. {where}."
+
+
+def firm_scope(line: Row) -> Scope | None:
+    if line["row"] is None:
+        return None
+    return Scope(f"Limits {line['name']}, before any MW is added", pl.col("row") == line["row"])
+
+
+def hosting_layer(session: Session, geometry: Geometry) -> Layer:
+    rounded_down = (pl.col("firm_mw") * 10 + 1e-6).floor() / 10
+    ranking = CapacityRun(session.folder).ranking().with_columns(rounded_down)
+    return Layer.of(geometry, bands(ranking, "firm_mw", "MW", 1, "low"), "No bus has an answer.")
