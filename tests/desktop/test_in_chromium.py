@@ -7,6 +7,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+from playwright.sync_api import expect, sync_playwright
 
 from lumina_engine.results.run import recent_runs
 
@@ -48,8 +49,7 @@ def window(launched, tmp_path, monkeypatch):
         pytest.skip("Chromium is not installed.")
     monkeypatch.setenv("LUMINA_HOME", str(tmp_path / "home"))
     monkeypatch.chdir(tmp_path)
-    api = pytest.importorskip("playwright.sync_api")
-    with launched() as (_, address), api.sync_playwright() as playwright:
+    with launched() as (_, address), sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
         page = browser.new_page(
             viewport={"width": 1000, "height": 605},
@@ -85,9 +85,6 @@ def test_screening_verifying_and_exporting(window):
 
     window.press("2", "Trouble")
     window.press("t", "LUMINA")
-    page.wait_for_timeout(300)
     around_the_cells = page.locator(".xterm-viewport")
     assert around_the_cells.bounding_box() == {"x": 0, "y": 0, **page.viewport_size}
-    colour = around_the_cells.evaluate("element => getComputedStyle(element).backgroundColor")
-    page.screenshot(path="/tmp/win.png")
-    assert colour == "rgb(251, 252, 253)"
+    expect(around_the_cells).to_have_css("background-color", "rgb(251, 252, 253)", timeout=30_000)

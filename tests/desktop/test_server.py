@@ -2,9 +2,7 @@
 
 import asyncio
 import re
-import subprocess
-import sys
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager
 
 import aiohttp
 import psutil
@@ -85,8 +83,8 @@ def test_a_window_takes_keys_at_once_and_closing_it_ends_everything(server, laun
     async def use(process, address):
         async with window(address, str(address.origin())) as socket:
             await sees(socket, "Try a sample")
-            await socket.send_json(["stdin", "\x1b[B" * 7 + "\r"])
-            await sees(socket, "Margin")
+            await socket.send_json(["stdin", "o"])
+            await sees(socket, "More options")
             return psutil.Process(process.pid).children(recursive=True)
 
     with launched() as (process, address):

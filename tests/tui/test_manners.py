@@ -4,6 +4,7 @@ import ast
 from pathlib import Path
 
 import pytest
+from textual.keys import key_to_character
 
 from lumina_app.tui import messages, words
 from lumina_app.tui.keys import described_keys
@@ -89,10 +90,11 @@ def test_no_two_verdicts_share_a_sign():
 async def test_the_manual_lists_every_key(console, ramp):
     manual = (ROOT / "docs" / "console.md").read_text(encoding="utf-8")
     async with console(ramp) as operator:
-        for keys in ([], ["enter"]):
+        for keys in ([], ["2"], ["1", "enter"]):
             await operator.press(*keys)
             for _, binding in described_keys(operator.app.screen):
-                key = {"slash": "/", "question_mark": "?"}.get(binding.key, binding.key)
+                key = key_to_character(binding.key) if "_" in binding.key else binding.key
+                key = {"slash": "/", "plus": "+", "minus": "-"}.get(key, key)
                 assert f"`{key}`" in manual
 
 
@@ -110,9 +112,11 @@ def test_every_remedy_that_is_reworded_is_one_that_the_engine_gives():
     assert [phrase for phrase in messages._PHRASES if phrase not in said] == []
 
 
-async def test_an_option_in_a_message_becomes_a_field_that_the_form_has(console):
+async def test_an_option_in_a_message_becomes_a_field_that_a_form_has(console, ramp):
     assert messages.without_options("Give --margin, not a--b.") == "Give “Margin”, not a--b."
-    async with console() as operator:
-        await operator.press("o")
-        labels = {str(label.content).strip() for label in operator.app.screen.query("Label")}
+    labels = set()
+    async with console(ramp) as operator:
+        for keys in (["h"], ["escape", "escape", "o"]):
+            await operator.press(*keys)
+            labels |= {str(label.content).strip() for label in operator.app.screen.query("Label")}
     assert set(messages.CAPTIONS.values()) <= labels

@@ -8,6 +8,7 @@ import pytest
 import lumina_app
 from lumina_app.tui.scenario.links import links_at
 from lumina_app.tui.scenario.views import views_of
+from lumina_engine.planning import alternatives
 from lumina_engine.results.run import Run
 from lumina_engine.results.summary import worst_first
 
@@ -40,8 +41,21 @@ async def test_an_outage_shows_the_flows_before_and_after_re_dispatch(console, o
         await operator.tab("Loading")
         assert f"✗ {row['before_loading_pct']:.1f}" in operator.selected
         await operator.press("o")
-        assert "after re-dispatch" in banner(operator)
+        assert "after the least action" in banner(operator)
         assert "✗" not in operator.selected
+        await operator.tab("Remedy")
+        action = Run(outages).actions([row["row"]]).row(0, named=True)
+        assert action["name"] in operator.selected
+        assert f"{action['after']:.2f}" in operator.selected
+
+
+async def test_an_infeasible_scenario_lists_what_would_cure_it(console, ramp):
+    async with console(ramp) as operator:
+        await operator.press("enter")
+        await operator.tab("Remedy")
+        for alternative in alternatives(operator.app.screen.subject.solved):
+            assert f"{alternative.title.lower()}, {alternative.total}" in operator.text
+        assert "uprating" in operator.selected
 
 
 async def test_a_surplus_has_its_own_column(console, town):

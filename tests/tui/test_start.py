@@ -1,6 +1,7 @@
 """Getting from nothing to a screened run, and back to it later."""
 
 import json
+import math
 import re
 import shutil
 import subprocess
@@ -14,6 +15,7 @@ import lumina_app
 from lumina_app.tui.start.request import Request, samples
 from lumina_engine.io.samples import find_case, find_sweep
 from lumina_engine.results.run import recent_runs
+from lumina_engine.study import Options
 
 
 async def test_three_keys_screen_a_sample_and_it_can_be_opened_again(console):
@@ -73,10 +75,42 @@ async def test_the_form_takes_outages_and_leaves_the_loads_as_chosen(console, to
         await operator.press("i")
         assert "3 % more load on the intact grid, 0 % after an outage" in operator.text
         await operator.press("escape", "escape", "o")
-        assert "N-1: each branch and generator" in operator.screen, print(operator.screen)
+        assert "N-1: each branch and generator" in operator.screen
         assert "More options (2 changed)" in operator.screen
     (run,) = recent_runs()
     assert (run.record.scenarios, run.record.options.emergency_voltage) == (2, (0.9, 1.12))
+
+
+async def test_each_field_of_the_form_sets_its_option(console, town):
+    menus = {
+        "outages": "N-1",
+        "dispatch": "Scheduled:",
+        "rating": "C",
+        "slack": "reference bus",
+        "q-limits": "Ignored",
+        "cure": "Only report",
+        "costs": "every outage",
+        "units": "0 MW",
+        "method": "risky",
+        "device": "processor",
+    }
+    fields = {"area": 2, "kv": 100, "margin": 1, "tolerance": 2, "floor": 0.9, "ceiling": 1.1}
+    fields |= {"change": 5, "lost": 25, "monitor": "a.mon", "subsystems": "a.sub"}
+    async with console(town) as operator:
+        form = operator.app.screen
+        for menu, label in menus.items():
+            await operator.choose(menu, label)
+        for name, value in fields.items():
+            form.query_one(f"#{name}").value = str(value)
+        request = form._request()
+    assert request.device == "cpu"
+    assert request.options == Options(
+        **{"outages": "n-1", "outage_areas": (2,), "outage_kv": (100, math.inf), "margin": 1},
+        **{"emergency_voltage": (0.9, 1.1), "rating": "c", "relax_pmin": True, "tolerance": 2},
+        **{"dispatch": "scheduled", "slack": "single", "q_limits": False, "redispatch": False},
+        **{"outage_costs": True, "allow_lost_load": 25, "max_voltage_change": 5},
+        **{"monitor": "a.mon", "subsystems": "a.sub", "confirm": "flagged"},
+    )
 
 
 async def test_the_picker_finds_a_case_and_remembers_it(console, town, home):

@@ -20,6 +20,7 @@ from lumina_app.tui.map.canvas import MapCanvas
 from lumina_app.tui.map.geometry import Geometry
 from lumina_app.tui.map.layer import Layer
 from lumina_app.tui.widgets.fields import Field, Row
+from lumina_app.tui.widgets.frame import Chips
 from lumina_app.tui.widgets.table import Table
 from lumina_app.tui.words import dotted, toned
 
@@ -32,7 +33,7 @@ MAP_HELP = (
 Layers = Mapping[str, Callable[[Geometry], Layer]]
 
 
-class _Legend(Static):
+class _Choices(Chips):
     def action_layer(self, name: str) -> None:
         self.query_ancestor(MapPanel).action_layer(name)
 
@@ -80,7 +81,9 @@ class MapPanel(Vertical):
         self._grading = Lane(self, self._fail)
 
     def compose(self) -> ComposeResult:
-        yield _Legend(id="legend")
+        yield _Choices()
+        yield Chips("legend")
+        yield Static(id="note")
         yield Horizontal(self.canvas, self.table)
         yield Static(toned("Laying the grid out…", "muted"), id="selection")
         with HorizontalGroup(id="search"):
@@ -90,7 +93,7 @@ class MapPanel(Vertical):
 
     def on_mount(self) -> None:
         self.query_one("#search").display = False
-        self.query_one("#legend").auto_links = False  # or they would lose their colours
+        self.query_one("#note").display = False
 
     def show(self, layers: Layers, note: str = "") -> None:
         """Each layer is worked out on another thread when it is chosen."""
@@ -173,11 +176,14 @@ class MapPanel(Vertical):
             )
             for name in self._layers
         )
-        marks = Content("  ").join(toned(mark, mark.tone) for mark in layer.marks)
-        lines = [Content("").join(names), marks or toned(self._note or layer.empty, "muted")]
-        if self._note and layer.marks:
-            lines.append(toned(self._note, "warning"))
-        self.query_one("#legend", Static).update(Content("\n").join(lines))
+        self.query_one(_Choices).show(list(names))
+        marks = [toned(f" {mark} ", mark.tone) for mark in layer.marks]
+        nothing = toned(f" {layer.empty}" * (not self._note), "muted")
+        self.query_one("#legend", Chips).show(marks or [nothing])
+        note = self.query_one("#note", Static)
+        if note.display or self._note:
+            note.display = bool(self._note)
+            note.update(toned(self._note, "warning"))
 
 
 def _matches(lines: pl.DataFrame, text: str) -> pl.Series:

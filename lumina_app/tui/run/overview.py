@@ -54,8 +54,14 @@ def flags_along_sweep(
         if length > 1
         else np.linspace(-1, 1, canvas.columns)
     )
+    if canvas.columns >= _ROOM_FOR_WORDS:
+        title += ", by outage" if by_outage else " along the sweep"
+    legend = (toned(f"{_SHADES[v]} {VERDICTS[v].word}", VERDICTS[v].tone) for v in stacks)
+    heading = Content(" ").join([toned(title, bold=True), *legend])
+    has_legend = heading.cell_length <= canvas.width
     for verdict, tops in reversed(stacks.items()):
-        canvas.points(x, tops, _SHADES[verdict], VERDICTS[verdict].tone, fill=True)
+        sign = _SHADES[verdict] if has_legend else VERDICTS[verdict].sign
+        canvas.points(x, tops, sign, VERDICTS[verdict].tone, fill=True)
 
     within_days = 0 < (record.hours_per_row or 0) * record.scenarios < _HOURS_WITH_TIMES
 
@@ -68,12 +74,7 @@ def flags_along_sweep(
     canvas.y_axis(
         0, total.max(), lambda share: f"{share:.2g} %" if share < 10 else f"{share:.0f} %"
     )
-    if canvas.columns >= _ROOM_FOR_WORDS:
-        title += ", by outage" if by_outage else " along the sweep"
-    legend = (toned(f"{_SHADES[v]} {VERDICTS[v].word}", VERDICTS[v].tone) for v in stacks)
-    return Content("  " if canvas.columns >= _ROOM_FOR_WORDS else " ").join(
-        [toned(title, bold=True), *legend]
-    )
+    return heading if has_legend else toned(title, bold=True)
 
 
 def load_against_headroom(rows: pl.DataFrame, canvas: Canvas) -> Content | str:

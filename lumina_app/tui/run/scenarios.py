@@ -20,13 +20,14 @@ from lumina_app.tui.run.search import Scope, Search
 from lumina_app.tui.session import Session
 from lumina_app.tui.widgets.chart import Chart
 from lumina_app.tui.widgets.fields import Field, amount, count, marked, trouble
-from lumina_app.tui.widgets.frame import Pane, Remark, app_of
+from lumina_app.tui.widgets.frame import Chips, Pane, Remark, app_of
 from lumina_app.tui.widgets.table import Table
 from lumina_app.tui.words import CHECKS, VERDICTS, Mark, number, toned
 from lumina_engine.results import Record
 from lumina_engine.study import COLUMNS
 
 _FLAGGED = Mark("⚑", "flagged", "primary")
+_USUAL = {"infeasible", "tight", "ok"}  # shown even at zero, unless others need the room
 _NO_MATCH = "No scenario matches. Esc clears the filter."
 
 
@@ -50,7 +51,7 @@ def _fields(record: Record) -> list[Field]:
             tone=lambda r: "muted" if r["evidence"] == "solved" else "warning",
         ),
         marked("verification", "pandapower", CHECKS),
-        *(before if outages else []),
+        *(before if outages or record.dispatch == "scheduled" else []),
         amount("load_mw", "Load", "MW", 0, optional=outages),
         count("shed_mw", "Short", "MW", 1, optional=True),
         trouble("spilt_mw", "Surplus", "MW", optional=True, about=COLUMNS["surplus_mw"].meaning),
@@ -104,7 +105,7 @@ class ScenariosPane(Pane):
         self._shown: Search | None = None
 
     def compose(self) -> ComposeResult:
-        yield Static(id="counts")
+        yield Chips()
         with HorizontalGroup(id="charts"):
             yield Chart("flags")
             yield Chart("stress")
@@ -120,7 +121,6 @@ class ScenariosPane(Pane):
         self.query_one("#charts").display = app_of(self).settings.charts
         self.query_one("#search").display = False
         self._name_scope()
-        self.query_one("#counts").auto_links = False  # or they would lose their colours
 
     def take_focus(self) -> None:
         self.table.focus()
@@ -226,7 +226,7 @@ class ScenariosPane(Pane):
         chips = {
             name: (mark, counts.get(name, 0))
             for name, mark in VERDICTS.items()
-            if counts.get(name) or name in ("infeasible", "tight", "ok")
+            if counts.get(name) or name == "ok" or (name in _USUAL and counts.keys() <= _USUAL)
         }
         flagged = sum(counts.values()) - counts.get("ok", 0)
         return {"flagged": (_FLAGGED, flagged)} | chips
@@ -241,4 +241,4 @@ class ScenariosPane(Pane):
             chips.append(chip.stylize(click + Style(reverse=name == self.search.verdict)))
         if predicted := self.session.results.predicted:
             chips.insert(0, toned(f" {predicted:,} only predicted:", "warning"))
-        self.query_one("#counts", Static).update(Content(" ").join(chips), layout=False)
+        self.query_one(Chips).show(chips)

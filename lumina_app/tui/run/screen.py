@@ -71,7 +71,7 @@ class RunScreen(StudyScreen):
     def compose(self) -> ComposeResult:
         session = self.session
         panes = [RankingPane(session, *kinds) for kinds in rankings.tabs_for(session.record)]
-        yield TopBar(session.title)
+        yield TopBar(session.title, f"{session.record.dispatch} dispatch")
         if session.record.planning:  # it is screened without the model
             yield self.tabs(CapacityPane(session), RunMapPane(session), self.scenarios, *panes)
         else:

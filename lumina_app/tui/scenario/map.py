@@ -8,7 +8,7 @@ from textual.app import ComposeResult
 from lumina_app.tui.map.geometry import Geometry
 from lumina_app.tui.map.layer import OPEN, Grade, Layer, bands, elements, written
 from lumina_app.tui.map.panel import MAP_HELP, MapPanel
-from lumina_app.tui.scenario.panes import NO_POINT, ScenarioPane
+from lumina_app.tui.scenario.panes import NO_POINT, NO_PRICES, ScenarioPane
 from lumina_app.tui.scenario.subject import Subject
 from lumina_app.tui.scenario.views import View
 from lumina_app.tui.session import Session
@@ -137,6 +137,4 @@ def _loading(view: View, geometry: Geometry) -> Layer:
 
 def _price(view: View, geometry: Geometry) -> Layer:
     grades = bands(view.buses, "price", "$/MWh", 2, worst="high")
-    return Layer.of(
-        geometry, grades, "Only a least-cost dispatch, of a case with costs, has prices."
-    )
+    return Layer.of(geometry, grades, NO_PRICES)

@@ -32,6 +32,7 @@ from lumina_app.tui.words import Mark, Tone, bar, number, toned
 from lumina_engine.study import LIMITING
 
 NO_POINT = "The solver found no operating point to show."
+NO_PRICES = "Only a least-cost dispatch has prices. If this scenario has one, o shows it."
 _STAGES = {
     "serving_load": Mark("✗", "breaks", "error"),
     "before_redispatch": Mark("✗", "breaks at first", "accent"),
@@ -51,17 +52,18 @@ class ScenarioPane(Pane):
         """The kind and number of what is selected."""
         tables = sorted(self.query(Table), key=lambda table: not table.has_focus)
         row = next((table.row for table in tables if table.row), {})
-        if "element" in row:
+        if row.get("element") is not None:
             return row["kind"], row["element"]
         return next(((kind, row[kind]) for kind in ("bus", "branch", "gen") if kind in row), None)
 
 
 class LimitsPane(ScenarioPane):
     HELP = (
-        "The limits that matter here. One that breaks does so when all load is served, or just "
-        "after the outage. One that forces relief or ends headroom is what holds the load back. "
-        "One that binds only raises the cost.\nBelow them are the high-risk buses: where the least "
-        "relief lets every limit hold."
+        "The limits that matter here. One that breaks does so even at the best dispatch, with all "
+        "load served. One that breaks at first does so in the power flow, before any action. One "
+        "that forces relief or ends headroom holds the load back. One that binds only raises the "
+        "least cost.\nBeside them are the high-risk buses, where the least relief lets every "
+        "limit hold."
     )
 
     def __init__(self) -> None:
@@ -71,6 +73,7 @@ class LimitsPane(ScenarioPane):
                 marked("stage", "What", _STAGES, about="How the limit shows."),
                 family("family", "Kind"),
                 Field("name", "Element", order="element"),
+                mixed("intact_value", "Intact", tone="muted", optional=True),
                 mixed("value", "Value"),
                 mixed("limit", "Limit"),
                 mixed("excess", "Excess", tone="error"),
@@ -301,5 +304,5 @@ PRICES = Listing(
     partial(
         _profile, "Price, $/MWh", "price", "bus", lambda price: number(price, int(price < 100))
     ),
-    "Only a least-cost dispatch, of a case with costs, has prices.",
+    NO_PRICES,
 )

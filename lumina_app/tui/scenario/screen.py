@@ -18,6 +18,7 @@ from lumina_app.tui.keys import KeyBar
 from lumina_app.tui.map.panel import MapPanel
 from lumina_app.tui.scenario import panes
 from lumina_app.tui.scenario.map import ScenarioMapPane
+from lumina_app.tui.scenario.remedy import RemedyPane
 from lumina_app.tui.scenario.subject import Subject, gather
 from lumina_app.tui.scenario.verification import VerificationPane
 from lumina_app.tui.scenario.views import View, bus_of
@@ -39,7 +40,9 @@ class ScenarioScreen(StudyScreen):
         Binding("escape", "back", "Back", tooltip="To the list of scenarios."),
         Binding("w", "what_if", "What if", tooltip="Change a load or a rating, or open a branch."),
         Binding("u", "undo", "Undo", tooltip="Take back the last what-if change."),
-        Binding("o", "other_view", "Other view", tooltip="With relief, or after re-dispatch."),
+        Binding(
+            "o", "other_view", "Other view", tooltip="Before or after the cure, or at least cost."
+        ),
         Binding("n", "step(1)", "Next", tooltip="The next scenario in the list."),
         Binding("p", "step(-1)", "Previous", show=False, tooltip="The one before it."),
         Binding("enter", "locate", "Diagram", show=False, tooltip="Draw the selected element."),
@@ -63,6 +66,7 @@ class ScenarioScreen(StudyScreen):
             ScenarioMapPane(session),
             self._diagram,
             *map(panes.ListingPane, listings),
+            RemedyPane(),
             self._checked_rows,
         ]
 
@@ -72,7 +76,7 @@ class ScenarioScreen(StudyScreen):
         return views[self._view % len(views)] if views else None
 
     def compose(self) -> ComposeResult:
-        yield TopBar()
+        yield TopBar(method=f"{self.session.record.dispatch} dispatch")
         yield VerticalGroup(Static(id="sentence"), Static(id="facts"), id="banner")
         yield self.tabs(*self._details)
         yield self._bar
@@ -231,7 +235,7 @@ def _facts(row: Row, before: Row) -> list[Content]:
     facts = []
     for name, label, unit, digits in (
         ("load_mw", "load", "MW", 0),
-        ("cost", "cost", "$/h", 0),
+        ("cost", "least cost" if row["outage"] else "cost", "$/h", 0),
         ("shed_mw", "short", "MW", 1),
         ("moved_mw", "moved", "MW", 1),
         ("lost_load_mw", "cut off", "MW", 1),

@@ -8,7 +8,7 @@ from lumina_app.tui.scenario.views import View, bus_of, views_of
 from lumina_app.tui.session import Session
 from lumina_app.tui.widgets.fields import Row
 from lumina_app.tui.words import row_name
-from lumina_engine.study import WhatIf, element_names, unit_of_family, what_if
+from lumina_engine.study import Solved, WhatIf, element_names, unit_of_family, what_if
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +18,7 @@ class Subject:
     changed: bool
     limits: pl.DataFrame
     relief: pl.DataFrame
+    solved: Solved
     views: list[View]
     bus: int  # where the trouble is
 
@@ -55,6 +56,7 @@ def gather(session: Session, stored: Row, change: WhatIf | None = None) -> Subje
         change is not None,
         limits.with_columns(unit=unit_of_family()),
         relief.join(buses, on="bus", maintain_order="left"),
+        solved,
         views,
         bus_of(solved.network, kind, element),
     )

@@ -1,7 +1,7 @@
 """The operating points that a solved scenario has, each laid out by bus, branch and generator."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -111,17 +111,16 @@ def views_of(solved: Solved) -> list[View]:
     """The most telling first. A row that is unresolved may have none."""
     assessment, given = solved.proof, (solved.network, solved.conditions)
     optimum = assessment.optimum
-    best = View("least-cost dispatch", *given, optimum.point, optimum.price[0])
+    views = []
     if assessment.verdict[0] == Verdict.INFEASIBLE:
-        held = View(
-            "limits held, with relief", solved.network, solved.relieved, assessment.after_relief
-        )
-        views = [View("all load served", *given, assessment.stressed), held]
-    elif solved.intact is None:
-        views = [best]
-    else:
-        before = View("before re-dispatch", *given, assessment.stressed)
-        views = [before, replace(best, name="after re-dispatch")]
+        relieved = solved.network, solved.relieved, assessment.after_relief
+        views += [View("all load served", *given, assessment.stressed)]
+        views += [View("limits held, with relief", *relieved)]
+    if solved.flows is not None:
+        flow = "the power flow" + ", before any action" * bool(solved.flows.breaks[0])
+        views += [View(flow, *given, assessment.before.point)]
+        views += [View("after the least action", *given, assessment.corrected)]
+    views += [View("least-cost dispatch", *given, optimum.point, optimum.price[0])]
     return [view for view in views if np.isfinite(view.point.vm).all()]
 
 

@@ -28,6 +28,10 @@ class Canvas:
     lines: int
     colours: dict[Tone, Color]
 
+    @property
+    def width(self) -> int:
+        return self.columns + _AXIS_CELLS + 1
+
     def points(self, x: Floats, y: Floats, sign: str, tone: Tone, fill: bool = False) -> None:
         """Any number of points: of those that would share a cell, only one is drawn."""
         known = np.isfinite(x) & np.isfinite(y)

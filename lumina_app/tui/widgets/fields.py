@@ -91,7 +91,9 @@ def mixed(name: str, title: str, **more: Any) -> Field:
 class _Mixed(Field):
     def text(self, row: Row) -> str:
         value, digits = row[self.name], 4 if row.get("unit") == "p.u." else 2
-        return (number if self.name in ("value", "limit") else quantity)(value, digits)
+        return (number if self.name in ("value", "limit", "before", "after") else quantity)(
+            value, digits
+        )
 
 
 def limited(name: str, title: str, unit: str, digits: int, about: str = "") -> Field:

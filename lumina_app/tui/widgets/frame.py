@@ -1,5 +1,6 @@
 """What every full screen has: a top bar with the work in progress, and numbered tabs."""
 
+from collections.abc import Sequence
 from textwrap import wrap
 from typing import ClassVar, Protocol, cast
 
@@ -13,9 +14,9 @@ from textual.widgets import TabbedContent, TabPane
 
 from lumina_app.tui.background import Job, Jobs
 from lumina_app.tui.settings import Settings
-from lumina_app.tui.words import dotted, toned
+from lumina_app.tui.words import dotted, shortened, toned
 
-_BAR_CELLS = 12
+_BAR_CELLS, _LEAST_NAME_CELLS = 12, 24
 
 
 class AppState(Protocol):
@@ -39,11 +40,41 @@ class Remark(Widget):
         )
 
 
+class Chips(Widget):
+    """Short items side by side. Those that do not fit go on the next line, whole."""
+
+    def __init__(self, id: str | None = None) -> None:
+        super().__init__(id=id)
+        self._chips: Sequence[Content] = ()
+
+    def on_mount(self) -> None:
+        self.auto_links = False  # or those that can be clicked would lose their colours
+
+    def show(self, chips: Sequence[Content]) -> None:
+        self._chips = chips
+        self.refresh(layout=len(self._lines(self.size.width)) != self.size.height)
+
+    def get_content_height(self, container: object, viewport: object, width: int) -> int:
+        return len(self._lines(width))
+
+    def render(self) -> Content:
+        return Content("\n").join(self._lines(self.size.width))
+
+    def _lines(self, width: int) -> list[Content]:
+        lines = [Content()]
+        for chip in self._chips:
+            if lines[-1] and lines[-1].cell_length + chip.cell_length > width:
+                lines.append(Content())
+            lines[-1] += chip
+        return lines
+
+
 class TopBar(Widget):
     """The place on the left; on the right the jobs, or how things stand when there are none."""
 
-    def __init__(self, place: str = "") -> None:
+    def __init__(self, place: str = "", method: str = "") -> None:
         super().__init__()
+        self._method = toned(f" · {method}", "muted") if method else Content()
         self._place, self._standing, self._right = place, Content(), Content()
         self._busy = False
 
@@ -59,7 +90,8 @@ class TopBar(Widget):
     def render(self) -> Content:
         left = Content.assemble((" LUMINA ", "bold $background on $primary"), " ")
         room = max(self.size.width - left.cell_length - self._right.cell_length - 2, 0)
-        place = toned(self._place, bold=True).truncate(room, ellipsis=True, pad=True)
+        name = shortened(self._place, max(room - self._method.cell_length, _LEAST_NAME_CELLS))
+        place = (toned(name, bold=True) + self._method).truncate(room, ellipsis=True, pad=True)
         return Content.assemble(left, place, " ", self._right)
 
     def _look(self) -> None:
