@@ -71,6 +71,7 @@ def test_elements_keep_their_table_index_and_name(saved, read):
     assert branch_label(case, 1) == "branch 2 (Line 2, 4–5, line 1)"
     assert branch_key(case, 4) == "branch:2-3#trafo0"
     assert gen_label(case, 2) == "generator 3 (static generator, bus 6, sgen 0)"
+    assert case.gens.pmax.tolist() == [np.inf, 6, 2]
     assert case.branches.rate_a[0] == approx(3**0.5 * 110 * 0.588)
     assert read(text=case_text(case, "net")).buses.number.tolist() == [1, 2, 3, 4, 5, 6, 7]
 

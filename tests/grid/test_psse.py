@@ -16,6 +16,7 @@ from lumina_engine.network import labels
 from lumina_engine.network.fingerprint import fingerprint
 from lumina_engine.network.physics import admittances
 from lumina_engine.network.summary import summarise_case
+from lumina_engine.results.case_differences import edits
 from lumina_engine.scenarios.limits import with_emergency_voltages, with_voltage_limits
 from lumina_engine.scenarios.outages import n_minus_one
 
@@ -198,7 +199,7 @@ def test_an_open_breaker_that_splits_a_bus_is_refused(raw):
 
 
 @pytest.mark.parametrize(
-    ("edits", "message"),
+    ("changes", "message"),
     [
         ({"facts": "'UPFC', 2, 3, 1"}, "line 52: The case has the series FACTS device 'UPFC'"),
         ({"induction": "5, '1', 1"}, "an induction machine at bus '5'"),
@@ -217,9 +218,9 @@ def test_an_open_breaker_that_splits_a_bus_is_refused(raw):
         ({"name": "valley.sav"}, "Save the case there as .raw"),
     ],
 )
-def test_what_cannot_be_modelled_is_refused_by_name(raw, edits, message):
+def test_what_cannot_be_modelled_is_refused_by_name(raw, changes, message):
     with pytest.raises(InputError, match=re.escape(message)):
-        raw(**edits)
+        raw(**changes)
 
 
 def test_what_is_out_of_service_is_no_reason_to_refuse(raw):
@@ -242,6 +243,18 @@ def test_a_stored_network_comes_back_whole(raw, read):
         assert fingerprint(again) == fingerprint(case)
         assert (again.notes, again.area_names) == (case.notes, case.area_names)
         assert (again.gens.id, again.gens.p_cost) == (case.gens.id, case.gens.p_cost)
+
+
+def test_the_network_that_release_0_2_stored_still_opens():
+    case = network_from_bytes((Path(__file__).parents[1] / "stored" / "network-2.npz").read_bytes())
+    assert fingerprint(case) == "fecbdd1a47b18aafc54e4116e947c807"
+    assert labels.branch_key(case, 6) == "branch:2-4-5#T2"
+
+
+def test_a_comparison_matches_elements_by_their_ids(raw):
+    circuit_1 = re.search(r"1, 2,'1 '.*\n", VALLEY)[0]
+    after = raw({circuit_1: "", "0 / END OF BUS": "9,'NEW',115.0,4\n0 / END OF BUS"})
+    assert edits(raw(), after) == ("branch 1 (1–2 circuit 1): removed", "bus 9 (NEW): added")
 
 
 def test_mangled_files_are_read_or_refused(raw):

@@ -1,7 +1,7 @@
 """How one case differs from another, so that a comparison says what it is a comparison of.
 
-Branches and generators are matched by their buses, so a line added in the middle of the file does
-not pass for a change to all those after it.
+Branches and generators are matched by their buses and ids, so a line added in the middle of the
+file does not pass for a change to all those after it.
 """
 
 from collections.abc import Iterator
@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from lumina_engine.network.fingerprint import fingerprint
+from lumina_engine.network.labels import branch_buses
 from lumina_engine.network.model import Network
 from lumina_engine.study.columns import KIND
 from lumina_engine.study.tables import element_names
@@ -23,20 +24,27 @@ _FIELDS = {
 
 def element_keys(network: Network) -> pl.DataFrame:
     """A `key` for each element that survives adding or removing others."""
-    number, branches = network.buses.number, network.branches
+    number, branches, gens = network.buses.number, network.branches, network.gens
+    ends = np.sort(number[[branches.from_bus, branches.to_bus]], axis=0)
+    between = [f"{one}-{other}" for one, other in ends.T.tolist()]
+    for leg in network.windings:  # a star bus's number moves when a bus is added
+        between[leg] = f"{sorted(branch_buses(network, leg))} at {number[branches.from_bus[leg]]}"
     places = {
-        "bus": (number, number),
-        "branch": (number[branches.from_bus], number[branches.to_bus]),
-        "gen": (number[network.gens.bus], number[network.gens.bus]),
+        "bus": (number.astype(str).tolist(), None),
+        "branch": (between, branches.circuit),
+        "gen": (number[gens.bus].astype(str).tolist(), gens.id),
     }
-    ends = pl.format("{}-{}", pl.min_horizontal("a", "b"), pl.max_horizontal("a", "b"))
     return pl.concat(
-        pl.DataFrame({"a": a, "b": b}).select(
+        pl.DataFrame({"place": place}, schema={"place": pl.String}).select(
             kind=pl.lit(kind, KIND),
-            element="a" if kind == "bus" else pl.int_range(1, pl.len() + 1),
-            key=pl.format(kind + " {} #{}", ends, pl.int_range(pl.len()).over(ends)),
+            element=pl.Series(number) if kind == "bus" else pl.int_range(1, pl.len() + 1),
+            key=pl.format(
+                kind + " {} #{}",
+                "place",
+                pl.Series(ids) if ids else pl.int_range(1, pl.len() + 1).over("place"),
+            ),
         )
-        for kind, (a, b) in places.items()
+        for kind, (place, ids) in places.items()
     )
 
 
@@ -72,7 +80,7 @@ def _data(network: Network, kind: str) -> pl.DataFrame:
             "name": element_names(network).filter(kind=kind)["name"],
             **{field: getattr(table, field).astype(float) for field in _FIELDS[kind].split()},
         }
-    )
+    ).filter(~network.is_star if kind == "bus" else True)
 
 
 def _spelt(value: float) -> str:

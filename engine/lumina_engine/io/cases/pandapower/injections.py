@@ -89,10 +89,14 @@ def _identity(row: Row) -> Element:
     return {"bus": row["bus"], "status": row["in_service"], "id": row["id"], "name": row["name"]}
 
 
-def _ranges(row: Row, least_mw: float = -math.inf) -> Element:
+def _ranges(row: Row, mw: float | None = None) -> Element:
+    """Without MW limits a slack is unlimited, but a unit scheduled at `mw` has only its size."""
+    least, most = (
+        (-math.inf, math.inf) if mw is None else (min(mw, 0), max(mw, row.get("sn_mva", 0)))
+    )
     return {
-        "pmin": row.get("min_p_mw", least_mw),
-        "pmax": row.get("max_p_mw", math.inf),
+        "pmin": row.get("min_p_mw", least),
+        "pmax": row.get("max_p_mw", max(most, row.get("min_p_mw", most))),
         "qmin": row.get("min_q_mvar", -math.inf),
         "qmax": row.get("max_q_mvar", math.inf),
     }
@@ -120,7 +124,7 @@ def _external_grid(draft: Draft, row: Row) -> Element:
 def _generator(draft: Draft, row: Row) -> Element:
     mw, is_slack = row["p_mw"] * row["scaling"], row.get("slack")
     unit = _hold_voltage(draft, row, BusKind.REFERENCE if is_slack else BusKind.GENERATOR)
-    unit |= _ranges(row, -math.inf if is_slack else min(mw, 0)) | {"pg": mw}
+    unit |= _ranges(row, None if is_slack else mw) | {"pg": mw}
     return unit if row.get("controllable", True) or is_slack else unit | {"pmin": mw, "pmax": mw}
 
 
@@ -129,7 +133,7 @@ def _static_generator(row: Row, sign: int) -> Element:
     mw, mvar = (row[power] * row["scaling"] for power in ("p_mw", "q_mvar"))
     limits = {"pmin": mw, "pmax": mw, "qmin": mvar, "qmax": mvar}
     if row.get("controllable"):
-        limits = _ranges(row, min(mw, 0))
+        limits = _ranges(row, mw)
     unit = _identity(row) | {"pg": sign * mw, "qg": sign * mvar, "mbase": row.get("sn_mva")}
     for lower, upper in (("pmin", "pmax"), ("qmin", "qmax")):
         unit[lower], unit[upper] = (sign * limits[end] for end in (lower, upper)[::sign])
