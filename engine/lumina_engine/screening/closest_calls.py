@@ -1,12 +1,16 @@
 """The intact ok rows with the least headroom, found without measuring every row's.
 
-The likeliest are measured first. Any other row that is shown to bear as much load as the last of
-those needs no measuring.
+The most stressed are measured first. The rest follow in ever larger blocks, and a row that is shown
+to bear as much load as the last of the closest calls so far needs no measuring.
 """
+
+from collections.abc import Callable
+from math import ceil
+from typing import Any
 
 import numpy as np
 
-from lumina_engine.arrays import Bools, Floats, Ints
+from lumina_engine.arrays import Floats, Ints
 from lumina_engine.screening.workers import Workers
 from lumina_engine.solver.results import Verdict
 from lumina_engine.study.batch_solver import BatchSolver
@@ -14,7 +18,8 @@ from lumina_engine.study.definition import Study
 from lumina_engine.study.findings import Findings, column, stacked
 
 CLOSEST_CALLS = 8
-ACCURACY_PCT = 0.02  # rows this close in headroom count as tied
+ACCURACY_PCT = 0.005  # rows this close in headroom count as tied
+GROWTH = 4  # of the rows seen, from one block to the next
 _STRESSES = "load_mw", "max_price", "max_loading_pct"
 
 
@@ -25,16 +30,21 @@ def with_closest_calls(study: Study, findings: Findings, workers: Workers) -> Fi
     table, limits = findings.scenarios, [findings.limits]
     ok = np.flatnonzero((table["verdict"] == Verdict.OK) & ~study.is_outage(table["row"]))
     ok = ok[np.argsort(table["row"][ok])]
-    left = ok[_most_stressed_first([column(table, name)[ok] for name in _STRESSES])]
-    count, tested_pct, headroom = CLOSEST_CALLS, np.inf, table["headroom_pct"]
-    while len(left):
-        chosen, left, count = left[:count], left[count:], 2 * count
-        measured = workers.submit(workers.ask, BatchSolver.find_headroom, table["row"][chosen])
-        headroom[chosen], limiting = measured.result()
-        limits.append(limiting)
+    order = ok[_most_stressed_first([column(table, name)[ok] for name in _STRESSES])]
+    headroom, done = table["headroom_pct"], 0
+    while done < len(order):
+        block = order[done : max(GROWTH * done, CLOSEST_CALLS)]
+        done += len(block)
         bar_pct = np.sort(headroom[ok])[:CLOSEST_CALLS][-1] - ACCURACY_PCT
-        if len(left) > CLOSEST_CALLS and bar_pct < tested_pct - ACCURACY_PCT:
-            left, tested_pct = left[_may_fall_short(table["row"][left], bar_pct, workers)], bar_pct
+        if len(block) > CLOSEST_CALLS and np.isfinite(bar_pct):
+            short = _in_batches(workers, BatchSolver.may_fall_short, table["row"][block], bar_pct)
+            block = block[np.concatenate(short)]
+        if len(block):
+            pct, limiting = zip(
+                *_in_batches(workers, BatchSolver.find_headroom, table["row"][block]), strict=True
+            )
+            headroom[block] = np.concatenate(pct)
+            limits += limiting
     return findings._replace(limits=stacked(limits))
 
 
@@ -44,7 +54,9 @@ def _most_stressed_first(stresses: list[Floats]) -> Ints:
     return np.argsort(np.min(ranks, axis=0), kind="stable")
 
 
-def _may_fall_short(rows: Ints, pct: float, workers: Workers) -> Bools:
-    parts = np.array_split(rows, -(-len(rows) // workers.batch_rows))
-    batches = [workers.submit(workers.ask, BatchSolver.may_fall_short, part, pct) for part in parts]
-    return np.concatenate([batch.result() for batch in batches])
+def _in_batches(
+    workers: Workers, method: Callable[..., Any], rows: Ints, *more: float
+) -> list[Any]:
+    parts = np.array_split(rows, ceil(len(rows) / workers.batch_rows))
+    batches = [workers.submit(workers.ask, method, part, *more) for part in parts]
+    return [batch.result() for batch in batches]

@@ -92,7 +92,7 @@ class Circuit:
         return np.maximum(np.abs(ends[0]), np.abs(ends[1]))
 
     @cached_property
-    def quiet_voltages(self) -> tuple[Floats, Floats]:
+    def flat_voltages(self) -> tuple[Floats, Floats]:
         """By bus, a flat start: the angles and magnitudes that least excite taps and shifters."""
         branches, held = self.network.branches, 1e6 * self.is_reference
         weighted, laplacian = self._laplacian

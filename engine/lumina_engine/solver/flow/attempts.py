@@ -22,7 +22,7 @@ def settle(model: FlowModel, states: States) -> Settled:
     def started(rows: Ints, from_flat: Bools, reference_holds: bool) -> States:
         chosen, is_flat = take(states, rows), from_flat[rows]
         if is_flat.any():
-            va, vm = model.circuit.quiet_voltages
+            va, vm = model.circuit.flat_voltages
             model.start_from(flat := take(chosen, is_flat), np.degrees(va)[None], vm[None])
             chosen.values[is_flat] = flat.values
         for island in range(chosen.part("slack").shape[1] * reference_holds):

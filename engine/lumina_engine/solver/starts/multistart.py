@@ -73,7 +73,7 @@ def _point(
 ) -> Point:
     """Voltages this far above flat, and units at these shares of their ranges."""
     circuit, rows = formulation.circuit, np.zeros(len(conditions), dtype=np.int64)
-    (va, vm), point = circuit.quiet_voltages, take(Point.stated(circuit.network), rows)
+    (va, vm), point = circuit.flat_voltages, take(Point.stated(circuit.network), rows)
     low, high = (np.clip(b, -1e4, 1e4) for b in circuit.equipment.bounds(conditions))
     pg, qg = (
         low[:, part] + share * (high - low)[:, part] + 0 * point.pg
