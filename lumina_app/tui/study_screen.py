@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, ClassVar
 from textual.binding import Binding, BindingType
 
 from lumina_app.tui.background import Job
-from lumina_app.tui.export import Export, Offer
+from lumina_app.tui.export.choices import Offer, export_scenarios
 from lumina_app.tui.session import Session
 from lumina_app.tui.widgets.fields import Row
 from lumina_app.tui.widgets.frame import TabbedScreen, app_of
@@ -66,7 +66,7 @@ class StudyScreen(TabbedScreen):
 
     def action_export(self) -> None:
         if offers := self.export_choices():
-            Export(self.session, self.home, offers).ask()
+            export_scenarios(self.home, self.session, offers)
 
     def _screens(self) -> list["StudyScreen"]:
         return [screen for screen in self.app.screen_stack if isinstance(screen, StudyScreen)]

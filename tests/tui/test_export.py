@@ -80,3 +80,9 @@ async def test_the_order_on_screen_is_kept_and_no_match_exports_nothing(console,
         await operator.press("enter", "e")
         assert "nothing to export" in operator.news
         assert "enter exports" not in operator.screen
+
+
+async def test_a_table_of_values_has_the_scenarios_that_were_chosen(console, ramp):
+    async with console(ramp) as operator:
+        await export(operator, format="Each bus's voltage")
+    assert set(pl.read_csv("town_voltages.csv")["scenario"]) == set(Run(ramp).flagged()["scenario"])

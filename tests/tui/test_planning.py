@@ -1,5 +1,9 @@
 """Hosting capacity, transfers, remedies and comparisons."""
 
+from pathlib import Path
+
+import polars as pl
+
 import lumina_app
 from lumina_engine.planning import CapacityRun, shown_mw
 from lumina_engine.results.run import Run
@@ -22,6 +26,11 @@ async def test_hosting_capacity_is_ranked_drawn_and_mapped(console, ramp):
         best, worst = answers(operator).ranking().to_dicts()
         assert operator.selected.split()[1:3] == [str(best["bus"]), shown_mw(best["firm_mw"])]
         assert f"{best['name']}: MW taken in at least" in operator.screen
+        await operator.press("e")
+        await operator.fill("path", "ranking.csv")
+        await operator.press("enter")
+        await operator.waits()
+        assert pl.read_csv("ranking.csv")["bus"].to_list() == [best["bus"], worst["bus"]]
         await operator.tab("Map")
         assert f"{worst['name']} · {shown_mw(worst['firm_mw'])} MW" in operator.screen
         await operator.press("enter")
@@ -40,6 +49,9 @@ async def test_a_transfer(console, ramp):
         await operator.press("enter")
         await operator.waits()
         assert answers(operator).headline in operator.text
+        await operator.press("V")
+        await operator.waits()
+        assert "✓ confirmed" in operator.selected
 
 
 async def test_remedies_are_listed_and_compared_with_the_run(console, ramp):
@@ -61,6 +73,9 @@ async def test_a_run_is_compared_with_an_earlier_one_either_way(console, town):
         await operator.press("d", "enter")
         assert f"{cured} cured" in operator.screen
         assert "110 → 300" in operator.screen
+        await operator.press("e", "enter")
+        await operator.waits()
+        assert f"{cured} cured" in Path("town_comparison.html").read_text(encoding="utf-8")
         await operator.press("b")
         await operator.tab("Scenarios")
         assert operator.screen.count("newly flagged") == cured > 0

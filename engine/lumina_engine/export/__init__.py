@@ -6,6 +6,6 @@ from lumina_engine.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from .exporter import Exported, export_comparison, export_run
-    from .formats import FOLDER, FORMATS, AlreadyExists, Table
+    from .formats import DOCUMENT_FORMATS, FOLDER, FORMATS, AlreadyExists, Table
 else:
     __getattr__ = lazy_exports(__name__, __file__)

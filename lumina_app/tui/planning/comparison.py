@@ -1,8 +1,8 @@
 """Two runs side by side, and the additions that turned one into the other."""
 
-from collections import Counter
 from dataclasses import dataclass
-from typing import ClassVar
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
 
 import polars as pl
 from textual import on
@@ -12,6 +12,8 @@ from textual.containers import VerticalScroll
 from textual.widgets import Static
 
 from lumina_app.tui.background import Lane
+from lumina_app.tui.export.choices import PLAIN_FORMATS
+from lumina_app.tui.export.job import Export
 from lumina_app.tui.keys import KeyBar
 from lumina_app.tui.messages import without_options
 from lumina_app.tui.widgets.dialog import Section, Sections, aligned
@@ -19,9 +21,12 @@ from lumina_app.tui.widgets.fields import Field, Row, amount, count, marked, tro
 from lumina_app.tui.widgets.frame import Pane, Remark, TabbedScreen, TopBar
 from lumina_app.tui.widgets.table import Table
 from lumina_app.tui.words import VERDICTS, Mark, number, toned
-from lumina_engine.network import counted
+from lumina_engine.export import DOCUMENT_FORMATS
 from lumina_engine.planning import Remedies
 from lumina_engine.results import Comparison, Run, compare
+
+if TYPE_CHECKING:
+    from lumina_engine.export import Exported
 
 _EFFECTS = {
     "flagged": Mark("✗", "newly flagged", "error"),
@@ -44,6 +49,11 @@ class Compared:
     def of(cls, before: Run, after: Run, remedies: Remedies | None = None) -> "Compared":
         """Slow: call it from a thread."""
         return cls(before, after, compare(before, after), remedies)
+
+    def export(self, path: Path, overwrite: bool, progress: object) -> "Exported":
+        from lumina_engine.export import export_comparison
+
+        return export_comparison(self.before, self.after, path, overwrite, self.comparison)
 
 
 class _TablePane(Pane):
@@ -139,20 +149,18 @@ class _SummaryPane(Pane):
 
     def fill(self) -> None:
         compared, comparison = self._compared, self._compared.comparison
-        effects, edits = Counter(comparison.changed["effect"]), comparison.edits
-        changes = ", ".join(f"{effects[n]:,} {m.word}" for n, m in _EFFECTS.items() if effects[n])
+        edits = comparison.edits
         totals = [
             (VERDICTS[verdict].word, number(was), number(now))
             for verdict, was, now in comparison.verdicts.iter_rows()
         ]
         totals += [(n, number(was, 1), number(now, 1)) for n, was, now in comparison.totals.rows()]
-        matched = counted(comparison.matched, "scenario")
         more = [f"and {len(edits) - _MOST_EDITS:,} more"] * (len(edits) > _MOST_EDITS)
         runs = {"Before": compared.before, "After": compared.after}
         self.query_one(Sections).show(
             [
                 Section(
-                    f"Of {matched} in both: {changes or 'none differs'}",
+                    comparison.headline,
                     [
                         (side, f"{run.record.title} ({run.folder.name})")
                         for side, run in runs.items()
@@ -182,6 +190,7 @@ def _limits_pane(elements: pl.DataFrame) -> Pane:
 class ComparisonScreen(TabbedScreen):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "app.pop_screen", "Back", tooltip="To the run."),
+        Binding("e", "export", "Export", tooltip="Save it as a report or a workbook."),
         Binding("b", "swap", "Swap", tooltip="Exchange before and after."),
     ]
 
@@ -204,6 +213,11 @@ class ComparisonScreen(TabbedScreen):
         if action == "swap":
             return self._compared.remedies is None
         return super().check_action(action, parameters)
+
+    def action_export(self) -> None:
+        formats = {suffix: PLAIN_FORMATS[suffix] for suffix in DOCUMENT_FORMATS}
+        name = f"{self._compared.after.record.case}_comparison"
+        Export(self, name, {"The comparison": self._compared.export}, formats).ask()
 
     def action_swap(self) -> None:
         before, after = self._compared.before, self._compared.after

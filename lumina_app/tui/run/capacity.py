@@ -1,5 +1,6 @@
 """The answer to a hosting or transfer question: a ranking, and each line's duration curve."""
 
+from contextlib import suppress
 from functools import partial
 from typing import ClassVar
 
@@ -11,18 +12,20 @@ from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.widgets import Static
 
-from lumina_app.tui.background import Lane
+from lumina_app.tui.background import Job, Lane, Stopped
+from lumina_app.tui.export.choices import export_capacity
 from lumina_app.tui.map.geometry import Geometry
 from lumina_app.tui.map.layer import Layer, bands
 from lumina_app.tui.messages import without_options
 from lumina_app.tui.run.search import Drilled, Scope
 from lumina_app.tui.session import Session
+from lumina_app.tui.study_screen import VERIFYING
 from lumina_app.tui.widgets.chart import Canvas, Chart
-from lumina_app.tui.widgets.fields import Field, Row, count
-from lumina_app.tui.widgets.frame import Pane, Remark
+from lumina_app.tui.widgets.fields import Field, Row, count, marked
+from lumina_app.tui.widgets.frame import Pane, Remark, app_of
 from lumina_app.tui.widgets.table import Table
-from lumina_app.tui.words import number, row_name, toned
-from lumina_engine.planning import CapacityRun, shown_mw
+from lumina_app.tui.words import CHECKS, number, row_name, toned
+from lumina_engine.planning import CapacityRun, shown_mw, verify_capacity
 
 
 def _mw(name: str, title: str, about: str, optional: bool = False) -> Field:
@@ -38,6 +41,7 @@ def _fields(several_scenarios: bool) -> list[Field]:
         Field("name", "Where", order="bus", widest=22),
         _mw("firm_mw", "Firm", "Taken in every scenario and outage."),
         *(spread if several_scenarios else []),
+        marked("verification", "pandapower", CHECKS),
         count("curtailed_hours", "Curtailed", "h", about="When less than the size is taken."),
         count("curtailed_mwh", "Curtailed", "MWh", optional=True, about="The energy not taken."),
         count("unresolved", "Unresolved", tone="secondary", about="It may take less in these."),
@@ -55,6 +59,8 @@ class CapacityPane(Pane):
     )
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "drill", "Its scenario", tooltip="Go to what sets the firm value."),
+        Binding("V", "verify", "Verify", tooltip="Check each firm value with pandapower."),
+        Binding("e", "export", "Export", tooltip="Save the ranking, or the MW in each scenario."),
     ]
 
     def __init__(self, session: Session) -> None:
@@ -77,6 +83,19 @@ class CapacityPane(Pane):
             self.table.show(pl.DataFrame(), self._session.waiting_for_capacity)
         else:
             self._ranking.submit(self._rank, self._show)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        return self.table.row is not None
+
+    def action_export(self) -> None:
+        export_capacity(self.screen, self._session)
+
+    def action_verify(self) -> None:
+        def verify(job: Job) -> None:
+            with suppress(Stopped):  # what was checked is kept
+                verify_capacity(CapacityRun(self._session.folder), progress=job.advance)
+
+        app_of(self).jobs.start(VERIFYING, self.screen, verify, lambda _: self.fill())
 
     @on(Table.Chosen)
     def action_drill(self, event: Table.Chosen | None = None) -> None:

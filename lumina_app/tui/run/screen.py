@@ -9,7 +9,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
 from lumina_app.tui.background import Lane, ahead
-from lumina_app.tui.export import EVERYTHING, FLAGGED, Offer
+from lumina_app.tui.export.choices import EVERYTHING, FLAGGED, Offer
 from lumina_app.tui.keys import KeyBar
 from lumina_app.tui.messages import unusual_options, without_options
 from lumina_app.tui.planning.comparison import Compared, ComparisonScreen

@@ -13,7 +13,7 @@ from textual.content import Content
 from textual.widgets import Static
 
 from lumina_app.tui.background import Lane, ahead, complain
-from lumina_app.tui.export import EVERYTHING, FLAGGED, Offer
+from lumina_app.tui.export.choices import EVERYTHING, FLAGGED, Offer
 from lumina_app.tui.keys import KeyBar
 from lumina_app.tui.map.panel import MapPanel
 from lumina_app.tui.scenario import panes

@@ -1,0 +1,1 @@
+"""Exporting a run or a comparison."""
