@@ -115,6 +115,18 @@ def test_a_dc_line_is_a_load_at_one_end_and_a_smaller_source_at_the_other(five_b
     assert linked.cost[0] == pytest.approx(as_loads.cost[0] + 10, rel=1e-5)
 
 
+def test_a_dc_line_that_must_deliver_more_than_can_be_used_leaves_a_surplus(five_buses):
+    given = {"from_bus": 0, "to_bus": 3, "status": True, "pmin": 100.0, "pmax": 100.0, "qmaxt": 50}
+    columns = {f.name: np.array([given.get(f.name, 0.0)]) for f in fields(DcLines)}
+    at_bus_4 = np.flatnonzero(
+        (five_buses.branches.from_bus == 3) | (five_buses.branches.to_bus == 3)
+    )
+    case = changed(five_buses, "branches", status=dict.fromkeys(at_bus_4, False))
+    found = assessment(replace(case, dc_lines=DcLines(**columns | {"cost": None, "name": None})))
+    assert found.verdict[0] == Verdict.INFEASIBLE
+    assert found.relief.spill_mw[found.relief.bus == 3] == pytest.approx([100 - 75], abs=0.01)
+
+
 def test_a_scenario_with_its_own_limits_is_the_case_with_those_limits(five_buses):
     rating, pmin = np.ones((2, len(five_buses.branches))), np.tile(five_buses.gens.pmin, (2, 1))
     rating[0, 1], pmin[1, 2] = 0.9, 80

@@ -2,7 +2,8 @@
 
     minimise   MW shed + MW spilled   subject to the OPF's constraints. Costs play no part.
 
-Where that has no solution, MVAr may be added or absorbed at any bus too, at a far higher price.
+Where that has no solution, MVAr may be added or absorbed at any bus too, at a far higher price, and
+what a DC line must take or deliver counts as a load or an output.
 """
 
 from dataclasses import dataclass, replace
@@ -161,7 +162,7 @@ class MinimumLoadShedding:
 
     @cached_property
     def with_mvar(self) -> Formulation:
-        return self._formulation((_shed, _spill, _add_mvar, _absorb_mvar))
+        return self._formulation((_shed, _spill, _add_mvar, _absorb_mvar, _cut_export, _cut_import))
 
     @cached_property
     def _with_soft_branches(self) -> Formulation:
@@ -209,6 +210,24 @@ def _absorb_mvar(circuit: Circuit, conditions: Conditions) -> InjectionGroup:
     return _mvar(circuit, conditions, -1.0)
 
 
+def _at_dc_terminals(circuit: Circuit, conditions: Conditions, sign: float) -> InjectionGroup:
+    dc, on = circuit.network.dc_lines, in_service(circuit.network, conditions).dc_lines
+    least = (np.maximum(np.maximum(dc.pmin, -dc.pmax), 0) + np.abs(dc.loss0)) * on / circuit.base
+    return at_buses(2 * _terminals(circuit.network), sign, np.tile(least, 2), 1.0)
+
+
+def _terminals(network: Network) -> Ints:
+    return np.r_[network.dc_lines.from_bus, network.dc_lines.to_bus]
+
+
+def _cut_export(circuit: Circuit, conditions: Conditions) -> InjectionGroup:
+    return _at_dc_terminals(circuit, conditions, 1.0)
+
+
+def _cut_import(circuit: Circuit, conditions: Conditions) -> InjectionGroup:
+    return _at_dc_terminals(circuit, conditions, -1.0)
+
+
 def _read(solution: Solution) -> LoadShedding:
     circuit, conditions, operation = solution.circuit, solution.conditions, solution.operation()
     groups = [solution.injected(group) for group in range(1, len(solution.formulation.columns))]
@@ -224,6 +243,10 @@ def _read(solution: Solution) -> LoadShedding:
     )
     spill, mvar = beyond_tolerance(spill, spill), beyond_tolerance(mvar, mvar)
     shed, spill = cut * (conditions.pd > 0), spill + cut * (conditions.pd < 0)
+    if len(groups) > 2:
+        dc = by_bus(circuit.network, _terminals(circuit.network), groups[4] - groups[5])
+        dc = beyond_tolerance(dc, dc)
+        shed, spill = shed + np.maximum(dc, 0), spill + np.maximum(-dc, 0)
     row, bus = np.nonzero((shed > 0) | (spill > 0) | (mvar != 0))
     relief = Relief(row, bus, *(values[row, bus] for values in (shed, shed_mvar, spill, mvar)))
 
