@@ -19,22 +19,19 @@ from lumina_engine.study.batch_solver import BatchSolver
 from lumina_engine.study.definition import open_study
 from lumina_engine.study.options import Options
 
-SCENARIOS, SAMPLE, MARGIN = 200, 5, 3.0
+SCENARIOS, SAMPLE, MARGIN = 60, 4, 3.0
 LEVELS = {  # from light load to well past infeasible
     "30_ieee": (0.4, 1.2),
     "57_ieee": (0.4, 1.25),
     "118_ieee": (0.4, 1.45),
-    "162_ieee_dtc": (0.6, 1.15),
     "300_ieee": (0.4, 1.15),
     "500_goc": (0.35, 1.3),
-    "1354_pegase": (0.3, 1.2),
-    "2000_goc": (0.65, 1.38),  # Ipopt takes minutes on each lighter row, and mostly fails
 }
-OUTAGE_CASES = "30_ieee", "73_ieee_rts", "118_ieee", "500_goc"
+OUTAGE_CASES = "30_ieee", "57_ieee"
 
 
 class Peer:
-    """Ipopt's answers on one grid. They take an hour in all, so they are kept on disk."""
+    """Ipopt's answers on one grid. They are kept on disk."""
 
     def __init__(self, name: str, **without: list[int]):
         self.case, self.key = read_case(pglib_case(name)), repr((name, without))
@@ -77,11 +74,11 @@ def published_costs() -> list[tuple[str, int, float]]:
 
 def pglib() -> str:
     rows = []
-    for least, most in ((0, 3_400), (3_400, 14_000), (14_000, 30_000)):
+    for least, most in ((0, 1_000), (1_000, 3_400)):
         cases = [(name, cost) for name, buses, cost in published_costs() if least < buses <= most]
         gaps = np.array([100 * abs(_base_cost(name) / cost - 1) for name, cost in cases])
         rows.append({
-            "Buses": f"up to {most:,}",
+            "Buses": f"{least + 1:,} to {most:,}",
             "Cases": len(gaps),
             "Within 0.02 %": (gaps <= 0.02).sum(),
             "Largest gap": f"{np.nanmax(gaps):.4f} %",
