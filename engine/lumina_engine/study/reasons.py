@@ -44,7 +44,10 @@ class _Facts:
         return pl.lit(pl.Series(by_row[self._rows], nan_to_null=True))
 
     def name(self, index: Ints) -> pl.Expr:
-        return pl.lit(picked(self._found.names, index[self._rows]))
+        return self.pick(self._found.names, index)
+
+    def pick(self, choices: pl.Series, index: Ints) -> pl.Expr:
+        return pl.lit(picked(choices, index[self._rows]))
 
     def limit(self, lines: Ints, words: wording.ByFamily) -> pl.Expr:
         """One line of each row's limits, in the words that its family has."""
@@ -59,7 +62,7 @@ class _Facts:
 
     def failure(self) -> pl.Expr:
         words = pl.Series([_FAILURES.get(failure) for failure in Failure], dtype=pl.String)
-        return pl.lit(picked(words, self._found.scenarios["failure"][self._rows]))
+        return self.pick(words, self._found.scenarios["failure"])
 
 
 class _Found:
@@ -186,37 +189,60 @@ def _new_flow_finding(found: _Found, facts: _Facts) -> pl.Expr:
 def _cure(found: _Found, facts: _Facts) -> pl.Expr:
     if "moved_mw" not in found.scenarios:
         return facts.failure()
-    actions, moved = found.actions, facts("moved_mw")
-    change, control = actions["after"] - actions["before"], actions["control"]
-
-    def name(lines: Ints) -> pl.Expr:
-        return facts.name(actions.values("name_index", lines))
-
-    def move(verb: str, sign: int) -> pl.Expr:
-        lines = actions.first((control == Control.GEN_MW) & (sign * change > 0))
-        size = np.append(sign * change, np.nan)[lines]
-        return pl.format(verb + " {} by {} MW", name(lines), amount(facts.own(size)))
-
-    moves = pl.concat_str(move("raise", 1), move("lower", -1), separator=" and ", ignore_nulls=True)
-    moves = pl.when(moves != "").then(": " + moves).otherwise(pl.lit(""))
-    listed = np.minimum(actions.count((control == Control.GEN_MW) & (change > 0)), 1)
-    listed += np.minimum(actions.count((control == Control.GEN_MW) & (change < 0)), 1)
-    others = facts.own(actions.count() - listed + 1)
-    rest = more(others, ", with {} other change", ", with {} other changes")
-    redispatch = pl.format("Moving {} MW cures it{}{}.", amount(moved), moves, rest)
-
-    lines = actions.first(control == Control.VOLTAGE)
-    to = facts.own(np.append(actions["after"], np.nan)[lines]).round(3)
-    rest = more(facts.own(actions.count()), ", with {} other change", ", with {} other changes")
-    set_point = pl.format(": set {} to {} p.u.{}", name(lines), to, rest).fill_null("")
-    set_points = pl.format("Voltage set points alone cure it{}.", set_point)
+    moved = facts("moved_mw")
     return (
         pl.when(moved > 0)
-        .then(redispatch)
+        .then(pl.format("Moving {} MW cures it{}.", amount(moved), _redispatch(found, facts)))
         .when(moved == 0)
-        .then(set_points)
+        .then(pl.format("Voltage set points alone cure it{}.", _set_points(found, facts)))
         .otherwise(facts.failure())
     )
+
+
+def _redispatch(found: _Found, facts: _Facts) -> pl.Expr:
+    """The largest rise and fall, the DC line's move, and a count of the other changes."""
+    actions = found.actions
+    change, control = actions["after"] - actions["before"], actions["control"]
+    of_unit, of_dc_line = control == Control.GEN_MW, control == Control.DC_LINE_MW
+    clauses, named = [], np.zeros(len(found.scenarios["row"]), dtype=int)
+    for template, which in (
+        ("raise {} by {} MW", of_unit & (change > 0)),
+        ("lower {} by {} MW", of_unit & (change < 0)),
+        ("change the DC line from {} by {} MW", of_dc_line),
+    ):
+        if which.any():
+            lines = actions.first(which)
+            size = amount(facts.own(np.append(np.abs(change), np.nan)[lines]))
+            clauses.append(
+                pl.format(template, facts.name(actions.values("name_index", lines)), size)
+            )
+            named += lines >= 0
+    moves = actions.count(of_unit | of_dc_line)
+    clauses.append(_counted(facts, moves - named, "move {} more unit"))
+    clauses.append(_counted(facts, actions.count() - moves, "change {} voltage set point"))
+    return _after_a_colon(clauses)
+
+
+def _set_points(found: _Found, facts: _Facts) -> pl.Expr:
+    actions = found.actions
+    lines = actions.first(actions["control"] == Control.VOLTAGE)
+    bus = facts.name(actions.values("name_index", lines))
+    first = pl.format(
+        "set {} to {} p.u.", bus, facts.own(np.append(actions["after"], np.nan)[lines]).round(3)
+    )
+    others = _counted(facts, actions.count() - (lines >= 0), "adjust {} other")
+    return _after_a_colon([first, others]).str.strip_suffix(".")
+
+
+def _counted(facts: _Facts, counts: Ints, template: str) -> pl.Expr:
+    """Null for none. The template's last word takes the plural."""
+    words = [template.format(n) + "s" * (n > 1) if n else None for n in range(counts.max() + 1)]
+    return facts.pick(pl.Series(words, dtype=pl.String), counts)
+
+
+def _after_a_colon(clauses: list[pl.Expr]) -> pl.Expr:
+    listed = pl.concat_str(clauses, separator=", ", ignore_nulls=True)
+    return pl.when(listed != "").then(": " + listed).otherwise(pl.lit(""))
 
 
 def _infeasible(found: _Found, facts: _Facts) -> list[pl.Expr]:

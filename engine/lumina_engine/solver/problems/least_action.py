@@ -27,7 +27,7 @@ from lumina_engine.solver.results import Actions, Control, Correction
 from lumina_engine.solver.solution import Solution
 from lumina_engine.solver.starts.cold import solve_afresh, solve_with_retries
 
-LOSS_ALLOWANCE = 0.01  # per unit: how far set points alone may change the losses
+LOSS_ALLOWANCE = 1e-3  # of the load: how far set points alone may change the losses
 LISTED_POWER, LISTED_VOLTAGE = 5e-4, 1e-3  # per unit: smaller changes are left out of `Actions`
 
 
@@ -42,21 +42,30 @@ class _Objective(NamedTuple):
 
 # Quick to give up, since re-dispatch follows. The penalty is not in the objective that is reported.
 _SET_POINTS = _Objective(
-    False,
-    300.0,
-    0.3,
-    Settings(relative_gap=0.0, mean_gap=1e-5, dual_tolerance=1e-2, max_short_steps=3, max_gap=1.0),
-    3e-3,
-    0.01,
+    redispatches=False,
+    voltage_weight=300.0,
+    shunt_weight=0.3,
+    settings=Settings(
+        dual_tolerance=1.0,
+        relative_gap=0.0,
+        mean_gap=5e-5,
+        iterations=16,
+        max_short_steps=2,
+        max_gap=1.0,
+        inertia_correction=False,
+        corrector_weight=5.0,
+    ),
+    start_gap=1e-2,
+    start_room=0.02,
 )
-# The voltage weight only chooses among set points that need the same MW.
+# The weights only choose among set points that need the same MW.
 _REDISPATCH = _Objective(
-    True,
-    0.02,
-    1e-5,
-    Settings(relative_gap=2e-3, dual_tolerance=1e-2, max_short_steps=6, max_gap=10.0),
-    1e-2,
-    0.05,
+    redispatches=True,
+    voltage_weight=0.02,
+    shunt_weight=1e-5,
+    settings=Settings(relative_gap=2e-3, dual_tolerance=1e-2, max_short_steps=6, max_gap=10.0),
+    start_gap=1e-2,
+    start_room=0.05,
 )
 
 
@@ -159,8 +168,9 @@ class _ActionFormulation(Formulation):
         lower[:, fixed] = upper[:, fixed] = now[:, fixed]
         if not self._objective.redispatches:
             slack = np.arange(len(now)), np.minimum(rise, fall)[:, self._units].argmax(axis=1)
-            lower[slack] -= np.minimum(fall[slack], LOSS_ALLOWANCE)
-            upper[slack] += np.minimum(rise[slack], LOSS_ALLOWANCE)
+            allowed = LOSS_ALLOWANCE * np.abs(conditions.pd).sum(axis=1) / self.circuit.base
+            lower[slack] -= np.minimum(fall[slack], allowed)
+            upper[slack] += np.minimum(rise[slack], allowed)
         none = np.zeros((1, len(group.cost)))
         return [
             replace(group, lower=lower, upper=upper),
