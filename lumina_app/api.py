@@ -71,6 +71,9 @@ class Results(Run):
     def curtailment(self) -> pl.DataFrame:
         return summarise(self).curtailment
 
+    def contingency_violations(self) -> pl.DataFrame:
+        return rankings.contingency_violations(self)
+
     def solution(self, scenario: str, outage: str | None = None) -> Solved:
         """One row solved again, with its voltages, dispatch, prices and loadings."""
         return self.solve_one(self.find(scenario, outage)[0])

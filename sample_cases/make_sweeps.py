@@ -1,5 +1,6 @@
 """Writes the synthetic sample sweeps beside this file: `python sample_cases/make_sweeps.py`."""
 
+from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -10,6 +11,8 @@ from lumina_engine.arrays import Floats
 from lumina_engine.io.cases.reader import read_case
 from lumina_engine.network.model import Network
 from lumina_engine.scenarios.sampling import uniform
+from lumina_engine.scenarios.sweep import scaled_loads
+from lumina_engine.solver.opf_solver import OpfSolver
 
 NEW_YEAR = datetime(2030, 1, 1)  # a Tuesday
 JULY_WEEK = np.arange(195 * 24, 202 * 24)  # Monday 15 July to Sunday 21 July
@@ -93,6 +96,23 @@ def case118_year(network: Network) -> pl.DataFrame:
     return pl.DataFrame({"timestamp": timestamps(hours), **columns})
 
 
+def case118_schedule(network: Network) -> pl.DataFrame:
+    """A July day's least-cost dispatch, planned with some room on every limit but for no outage."""
+    hours, buses, gens, branches = JULY_WEEK[48:72], network.buses, network.gens, network.branches
+    shape = demand(1)[hours]
+    scale = np.round(0.95 * shape / shape.max(), 3)
+    cautious = replace(
+        network,
+        buses=replace(buses, vmin=buses.vmin + 0.025, vmax=buses.vmax - 0.02),
+        gens=replace(gens, qmin=0.8 * gens.qmin, qmax=0.8 * gens.qmax, pmax=0.95 * gens.pmax),
+        branches=replace(branches, rate_a=0.8 * branches.rate_a),
+    )
+    point = OpfSolver(cautious).optimise(scaled_loads(network, scale[:, None])).point
+    columns = {f"pg_{g + 1}": np.round(point.pg[:, g], 1) for g in np.flatnonzero(gens.pmax > 0)}
+    columns |= {f"vg_{g + 1}": np.round(point.vm[:, bus], 3) for g, bus in enumerate(gens.bus)}
+    return pl.DataFrame({"timestamp": timestamps(hours), "scale": scale, **columns})
+
+
 def case500_wind(network: Network) -> pl.DataFrame:
     """The three largest units follow the wind, and the fourth is out from Thursday."""
     gens, count = network.gens, len(JULY_WEEK)
@@ -116,7 +136,15 @@ def case2000_week(network: Network) -> pl.DataFrame:
 
 
 def main(folder: Path) -> None:
-    for make in (case14_ramp, case30_day, case57_buses, case118_year, case500_wind, case2000_week):
+    for make in (
+        case14_ramp,
+        case30_day,
+        case57_buses,
+        case118_year,
+        case118_schedule,
+        case500_wind,
+        case2000_week,
+    ):
         network = read_case(make.__name__.split("_")[0])
         make(network).write_csv(folder / f"{make.__name__}.csv")
 

@@ -17,6 +17,10 @@ def replacing(path: Path) -> Iterator[Path]:
     try:
         yield draft
         _rename(draft, path)
+    except OSError as error:
+        if error.errno and error.filename in (None, str(draft)):  # a failed write names no file
+            error.filename = str(path)
+        raise
     finally:
         draft.unlink(missing_ok=True)
 

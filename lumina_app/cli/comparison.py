@@ -8,7 +8,7 @@ from rich.text import Text
 from lumina_app.cli.summary import SHOWN, row_name
 from lumina_app.cli.terminal import show, table
 from lumina_engine.network import printable
-from lumina_engine.results import Comparison, Run
+from lumina_engine.results import Comparison, Run, unserved_mw
 from lumina_engine.study import in_brief
 
 _EFFECTS = (
@@ -22,7 +22,12 @@ _EFFECTS = (
 
 def show_comparison(before: Run, after: Run, comparison: Comparison) -> None:
     heading = [
-        Text(printable(f"{side} {run.folder.name}: {run.record.title}"), "bold")
+        Text(
+            printable(
+                f"{side} {run.folder.name}: {run.record.title} · {run.record.dispatch} dispatch"
+            ),
+            "bold",
+        )
         for side, run in (("Before", before), ("After ", after))
     ]
     sections: list[RenderableType] = [Group(*heading, comparison.headline)]
@@ -59,14 +64,15 @@ def _totals(comparison: Comparison) -> Table:
 
 def _rows(title: str, rows: pl.DataFrame, side: str, prefix: str) -> Group:
     listing = table("", "", "")
-    order = [f"verdict_{side}", f"shed_mw_{side}"]
+    order = [f"verdict_{side}", f"mw_{side}"]
+    rows = rows.with_columns(mw_before=unserved_mw("before"), mw_after=unserved_mw("after"))
     for row in rows.sort(order, descending=True, maintain_order=True).head(SHOWN).to_dicts():
         was, now = (
             ("predicted " if row[f"evidence_{end}"] == "predicted" else "") + row[f"verdict_{end}"]
             for end in ("before", "after")
         )
         if row["verdict_before"] == row["verdict_after"]:
-            was, now = f"{row['shed_mw_before']:,.1f}", f"{row['shed_mw_after']:,.1f} MW"
+            was, now = f"{row['mw_before']:,.1f}", f"{row['mw_after']:,.1f} MW"
         listing.add_row(row_name(row), f"{was} → {now}", prefix + in_brief(row[f"reason_{side}"]))
     more = f"  {SHOWN} of {len(rows):,}; --csv lists them all" if len(rows) > SHOWN else ""
     return Group(Text.assemble((title, "bold"), (more, "dim")), listing)

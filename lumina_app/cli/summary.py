@@ -51,9 +51,10 @@ def _findings(summary: Summary) -> Iterator[RenderableType]:
         closest = summary.closest.head(max(SHOWN - len(worst), 0))
         titles = [name for name, rows in (("worst", worst), ("closest", closest)) if len(rows)]
         yield _scenarios(" and ".join(titles).capitalize(), pl.concat([worst, closest]))
+    if summary.run.record.contingencies and len(summary.contingency_violations):
+        yield _by_contingency(summary)
     yield from _in_pairs(list(_rankings(summary)))
-    if summary.curtailed:
-        yield Text(summary.curtailed)
+    yield from (Text(text) for text in (summary.energy_at_risk, summary.curtailed) if text)
 
 
 def _in_pairs(panels: list[Table]) -> Iterator[Table]:
@@ -86,8 +87,11 @@ def _verdicts(summary: Summary) -> Group:
                 Text(bar, STYLES[verdict]),
                 _gloss(summary, verdict),
             )
-    broken = [f"{name}, {n:,}" for name, n in summary.families[["name", "scenarios"]].iter_rows()]
-    return Group(grid, *([f"Limits that break, by rows: {'; '.join(broken)}."] if broken else []))
+    broken = [
+        f"{name}, in {counted(n, 'row')}"
+        for name, n in summary.families[["name", "scenarios"]].iter_rows()
+    ]
+    return Group(grid, *([f"What breaks: {'; '.join(broken)}."] if broken else []))
 
 
 def _gloss(summary: Summary, verdict: str) -> str:
@@ -138,11 +142,30 @@ def _outages(summary: Summary, serious: pl.DataFrame) -> Table:
     return grid
 
 
+def _by_contingency(summary: Summary) -> Table:
+    """The intact grid's worst, then the worst of each of several elements after an outage."""
+    record, lines = summary.run.record, summary.contingency_violations
+    intact = pl.col("outage").is_null()
+    after = lines.filter(~intact).unique(["kind", "element"], keep="first", maintain_order=True)
+    often = [">hours" if record.hours_per_row else ">rows"] if record.scenarios > 1 else []
+    grid = table(f"Violations ({len(lines):,})", "without", ">before", ">after", ">limit", *often)
+    for line in pl.concat([lines.filter(intact).head(SHOWN - 1), after.head(SHOWN + 1)]).to_dicts():
+        before, value = line["intact_value"], line["value"]
+        if line["outage"] is None:
+            before, value = value, None
+        digits = 3 if line["family"] == "voltage" else 1
+        cells = ["" if number is None else f"{number:,.{digits}f}" for number in (before, value)]
+        cells.append(f"{line['limit']:,.{digits}f} {line['unit']}")
+        cells += [f"{line['hours'] or line['scenarios']:,g}" for _ in often]
+        grid.add_row(printable(line["name"]), printable(line["outage_name"] or "(intact)"), *cells)
+    return grid
+
+
 def _rankings(summary: Summary) -> Iterator[Table]:
     """Small tables of elements: in how many rows each shows, and how far it goes."""
     wanted = [
         ("Overloads", top_elements.OVERLOADS, "{:,.0f} %"),
-        ("Voltage excess", top_elements.VOLTAGES, "{:.2g} p.u."),
+        ("Voltages", top_elements.VOLTAGES, "{voltage}"),
         ("Shed load at", top_elements.SHEDDING, "{:,.1f} MW"),
         ("MVAr relief at", top_elements.REACTIVE_RELIEF, "{:,.1f} MVAr"),
         ("Congestion", top_elements.CONGESTION, "{:,.2f}"),
@@ -167,10 +190,19 @@ def _panel(
     if ranking.is_empty():
         return None
     more = f" ({len(ranking):,})" if len(ranking) > SHOWN else ""
-    how_far = ">$/MVAh" if measure == top_elements.CONGESTION else ">up to"
+    headings = {top_elements.CONGESTION: ">$/MVAh", top_elements.VOLTAGES: ">p.u."}
+    how_far = headings.get(measure, ">up to")
     grid = table(title + more, *([">rows"] if rows else []), how_far)
     for row in ranking.head(SHOWN).to_dicts():
         counts = [f"{row[rows]:,}"] if rows else []
-        size = "" if (value := row[extent]) is None else template.format(value, percent=100 * value)
+        size = ""
+        if (value := row[extent]) is not None:
+            size = template.format(value, percent=100 * value, voltage=_worst_voltage(row))
         grid.add_row(printable(row["name"]), *counts, size)
     return grid
+
+
+def _worst_voltage(bus: dict[str, Any]) -> str:
+    """The undervoltage, if the bus has both."""
+    sides = (("undervoltage", bus.get("min_vm")), ("overvoltage", bus.get("max_vm")))
+    return next((f"{word}, {vm:.3f}" for word, vm in sides if vm is not None), "")

@@ -2,13 +2,10 @@
 
 from collections.abc import Iterator
 
-import polars as pl
-
 from lumina_engine.export.selection import Selection
 from lumina_engine.export.words import capitalised, problem_text
 from lumina_engine.network.labels import counted, printable
 from lumina_engine.results.record import Record
-from lumina_engine.results.summary import Summary
 from lumina_engine.results.top_elements import LOAD_CUT_OFF, top_elements
 from lumina_engine.study.columns import VERDICT_MEANING
 
@@ -28,7 +25,8 @@ def findings(selection: Selection) -> Iterator[tuple[str, str]]:
     if summary.causes:
         causes = ", ".join(f"{_CAUSES[c]} in {counted(n, noun)}" for c, n in summary.causes.items())
         yield "Cause", f"Where no dispatch works, the cause is {causes}."
-    yield from _energy_at_risk(summary)
+    if summary.energy_at_risk:
+        yield "Energy at risk", summary.energy_at_risk
     if summary.curtailed:
         yield "Curtailment", summary.curtailed
     for line in summary.problems.head(1).to_dicts():
@@ -49,17 +47,12 @@ def findings(selection: Selection) -> Iterator[tuple[str, str]]:
 def meanings(record: Record) -> dict[str, str]:
     """Of each verdict, with this run's own margins: an outage usually has none."""
     intact, outage = record.options.intact_margin, record.options.outage_margin
-    ok = f"A dispatch meets every limit{f', even with {intact:g} % more load' if intact else ''}."
+    scheduled = record.dispatch == "scheduled"
+    holds = "The schedule meets every limit" if scheduled else "A dispatch meets every limit"
+    ok = f"{holds}{f', even with {intact:g} % more load' if intact else ''}."
     if record.contingencies and intact != outage:
         ok += " After an outage, no margin is asked."
-    tight = f"A dispatch meets every limit, but none does with {intact:g} % more load."
-    return VERDICT_MEANING | {"ok": ok, "tight": tight}
-
-
-def _energy_at_risk(summary: Summary) -> Iterator[tuple[str, str]]:
-    if hours := summary.run.record.hours_per_row:
-        short = summary.run.scan().filter(pl.col("outage").is_null(), pl.col("shed_mw") > 0)
-        rows, mw = short.select(pl.len(), pl.sum("shed_mw")).collect().row(0)
-        if rows:
-            energy = f"{mw * hours:,.1f} MWh over {rows * hours:,g} h"
-            yield "Energy at risk", f"Holding every limit of the intact grid sheds {energy}."
+    tight = f"{holds}, but {'not' if scheduled else 'none does'} with {intact:g} % more load."
+    cure = "Re-dispatch cures it." if record.options.redispatch else "No cure was sought."
+    breaks = f"The power flow breaks a limit. {cure}"
+    return VERDICT_MEANING | {"ok": ok, "tight": tight, "needs_action": breaks}

@@ -95,6 +95,7 @@ class Selection:
             "Case": record.case_file,
             "Loads": record.sweep,
             "Scenarios": f"{record.scenarios:,}",
+            "Dispatch": record.dispatch,
             "Outages": f"{record.contingencies:,} ({options.outages})" if options.outages else "",
             "Margin": f"{options.intact_margin:g} %"
             + (f"; {options.outage_margin:g} % after an outage" if options.outages else ""),
@@ -120,11 +121,17 @@ class Selection:
 
     def violations(self, rows: pl.Series) -> pl.DataFrame:
         shown = ("name", "family", "side", "value", "limit", "excess", "unit", "stage", "change")
-        return self._beside(self.run.violations(rows), rows, [*shown, "kind", "element"])
+        return self._beside(
+            self.run.violations(rows), rows, [*shown, "kind", "element", "intact_value"]
+        )
 
     def relief(self, rows: pl.Series) -> pl.DataFrame:
         shown = ["name", "shed_mw", "shed_mvar", "spill_mw", "added_mvar", "bus"]
         return self._beside(self.run.relief(rows), rows, shown)
+
+    def actions(self, rows: pl.Series) -> pl.DataFrame:
+        shown = ["name", "control", "before", "after", "kind", "element", "bus"]
+        return self._beside(self.run.actions(rows), rows, shown)
 
     def report(self, done: int) -> None:
         if self._progress:

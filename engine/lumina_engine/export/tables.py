@@ -61,8 +61,8 @@ def write_json(selection: Selection, file: BinaryIO) -> None:
     file.write(b',\n "scenarios": [')
     for number, rows in enumerate(selection.pieces()):
         table = selection.scenarios(rows).with_columns(pl.col("time").dt.to_string("%FT%T"))
-        for name, lines in (("violations", selection.violations), ("relief", selection.relief)):
-            table = _with_nested(table, name, lines(rows))
+        for name in ("violations", "relief", "actions"):
+            table = _with_nested(table, name, getattr(selection, name)(rows))
         text = table.write_ndjson().rstrip().replace("\n", ",\n")
         file.write((",\n" if number else "\n").encode() + text.encode())
     file.write(b"\n]}\n")

@@ -16,22 +16,22 @@ _NUMBER_FORMATS = {"p.u.": "0.0000", "%": "0.00", "h": "#,##0.0", "": "#,##0.000
 _COLOURED = ("verdict", "verification")
 _WIDEST, _NARROWEST, _SAMPLE = 160, 12, 2_000
 _INTERNAL = ("row", "worst_row", "scenario_index")
-_OF_OUTAGES = ("new", "needs_action")
+_OF_OUTAGES = ("new", "needs_action", "collapse")
 _PROBLEMS_SHOWN = 8
 
 
 def write_workbook(selection: Selection, file: BinaryIO) -> None:
     summary, book = selection.summary, Book()
-    pieces = [
-        (selection.scenarios(rows), selection.violations(rows), selection.relief(rows))
-        for rows in selection.pieces()
-    ]
-    scenarios, violations, relief = (pl.concat(parts) for parts in zip(*pieces, strict=True))
+    parts = selection.scenarios, selection.violations, selection.relief, selection.actions
+    pieces = [[part(rows) for part in parts] for rows in selection.pieces()]
+    scenarios, violations, relief, actions = map(pl.concat, zip(*pieces, strict=True))
     tables = {
         "Problems": summary.problems,
         "Outages": summary.contingencies,
+        "By contingency": summary.contingency_violations.drop("kind", "element", "outage"),
         "Scenarios": _reason_early(scenarios),
         "Violations": violations,
+        "Actions": actions,
         "Relief": relief,
         "Buses": summary.buses,
         "Branches": summary.branches,
@@ -39,9 +39,12 @@ def write_workbook(selection: Selection, file: BinaryIO) -> None:
     if len(summary.curtailment):
         tables["Curtailment"] = summary.curtailment
     idle: tuple[str, ...] = _INTERNAL
-    if not selection.run.record.contingencies:
-        del tables["Outages"]
-        idle += _OF_OUTAGES
+    record = selection.run.record
+    if not record.contingencies:
+        del tables["Outages"], tables["By contingency"]
+        idle += _OF_OUTAGES if record.dispatch == "optimal" else ("new",)
+    if actions.is_empty():
+        del tables["Actions"]
     tables = {
         name: _without_empty(table.drop(idle, strict=False)) for name, table in tables.items()
     }
@@ -175,10 +178,11 @@ def _add_summary(book: Book, selection: Selection, more_notes: list[str]) -> Non
             )
     page.section("Notes")
     scope = (
-        f"The sheets Scenarios, Violations and Relief hold {selection.scope}; "
+        f"The sheets Scenarios, Violations, Actions and Relief hold {selection.scope}; "
         "the others cover the whole run."
     )
-    for note in (*map(printable, summary.notes), summary.agreement, scope, *more_notes):
+    agreement = summary.agreement if summary.predicted else None
+    for note in (*map(printable, summary.notes), agreement, scope, *more_notes):
         if note:
             page.text(note)
 

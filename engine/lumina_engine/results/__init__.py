@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from lumina_engine.lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from .comparison import Comparison, compare
+    from .comparison import Comparison, compare, unserved_mw
     from .layout import bus_positions
     from .record import Record, is_run
     from .run import Run, recent_runs

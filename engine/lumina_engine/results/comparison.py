@@ -4,7 +4,7 @@ Rows are matched by scenario label and outage, and branches and generators by th
 """
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -17,7 +17,17 @@ from lumina_engine.study.base_cases import WORSE_BY
 from lumina_engine.study.columns import KIND
 
 _SIDES = ("before", "after")
-_MEASURES = ("row", "verdict", "evidence", "cause", "load_mw", "cost", "shed_mw", "headroom_pct")
+_MEASURES = (
+    "row",
+    "verdict",
+    "evidence",
+    "cause",
+    "load_mw",
+    "cost",
+    "shed_mw",
+    "headroom_pct",
+    "lost_load_mw",
+)
 _NOISE_MW = 0.01
 
 
@@ -70,6 +80,11 @@ def compare(before: Run, after: Run) -> Comparison:
     )
 
 
+def unserved_mw(side: str) -> pl.Expr:
+    """Load that is shed or cut off, `before` or `after`."""
+    return pl.sum_horizontal(f"shed_mw_{side}", f"lost_load_mw_{side}")
+
+
 def _totals(both: pl.DataFrame, hours: float | None) -> pl.DataFrame:
     """A measure is left out unless both runs have it."""
     intact, priced = pl.col("taken") == "", pl.all_horizontal(pl.col("^cost_.*$").is_not_null())
@@ -89,6 +104,7 @@ def _totals(both: pl.DataFrame, hours: float | None) -> pl.DataFrame:
             "least headroom, %": pl.when(~short).then(headroom.filter(intact).min()),
             f"load shed, {'MWh' if hours else 'MW summed over scenarios'}": energy * (hours or 1),
             "load shed after outages, MW summed": pl.when(known).then(shed.filter(~intact).sum()),
+            "load cut off, MW summed": pl.col(f"lost_load_mw_{side}").sum(),
             "mean cost where both have one, $/h": cost.filter(intact & priced).mean(),
         }
         return both.select(**columns).unpivot(variable_name="measure", value_name=side)
@@ -120,7 +136,7 @@ def _verdicts(both: pl.DataFrame) -> pl.DataFrame:
 
 def _changed(runs: dict[str, Run], both: pl.DataFrame) -> pl.DataFrame:
     was, now = pl.col("verdict_before"), pl.col("verdict_after")
-    sheds = pl.col("shed_mw_before"), pl.col("shed_mw_after")
+    sheds = tuple(map(unserved_mw, _SIDES))
     more, less = (a > b * (1 + WORSE_BY) + _NOISE_MW for b, a in (sheds, sheds[::-1]))
     effect = (
         pl.when((was == "unresolved") | (now == "unresolved"))
@@ -133,7 +149,7 @@ def _changed(runs: dict[str, Run], both: pl.DataFrame) -> pl.DataFrame:
         .then(pl.lit("worse"))
         .otherwise(pl.lit("eased"))
     )
-    table = both.filter((was != now) | more | less).with_columns(effect=effect)
+    table = both.filter((was != now) | ((was != "ok") & (more | less))).with_columns(effect=effect)
     for side, run in runs.items():
         words = run.scan(table[f"row_{side}"]).select("row", "reason", "outage").collect()
         words = words.select(pl.all().name.suffix(f"_{side}"))
@@ -181,7 +197,12 @@ def _notes(before: Run, after: Run, both: pl.DataFrame) -> tuple[str, ...]:
             )
     if before.record.identity["sweep"] != after.record.identity["sweep"]:
         notes.append("The sweeps differ: scenarios are matched by their labels.")
-    if differing := before.record.options.differences(after.record.options):
+    first, second = (replace(r.record.options, dispatch=r.record.dispatch) for r in (before, after))
+    if first.dispatch != second.dispatch:
+        notes.append(
+            f"The dispatch is {first.dispatch} in the first run, {second.dispatch} in the second."
+        )
+    if differing := first.differences(second):
         notes.append(f"The options differ: {', '.join(differing)}.")
     if before.record.identity["outages"] != after.record.identity["outages"]:
         notes.append("The outages differ: they are matched by their buses, or their names.")

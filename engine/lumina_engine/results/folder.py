@@ -3,8 +3,9 @@
 run.json          the record
 inputs/           the case file as given, the sweep and the contingencies
 elements.parquet  the elements' names; written last of the inputs
-limits/, relief/, actions/, curtailment/, audits/, scenarios/
+limits/, relief/, actions/, curtailment/, audits/, checksums/, scenarios/
                   a file a chunk; the one in scenarios/ commits it
+scenarios/*.partial  marks a chunk that holds only the rows solved before a stop
 capacity/         a hosting or transfer run's answers, a file a chunk
 verification.parquet
 """
@@ -13,6 +14,7 @@ import io
 import json
 import os
 import shutil
+import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from hashlib import sha256
@@ -40,6 +42,7 @@ from lumina_engine.study.tables import Tables
 ELEMENTS, VERIFICATION = "elements.parquet", "verification.parquet"
 CAPACITY = "capacity"
 _NETWORK, _MONITOR = "network.npz", "monitor.json"
+_CHECKSUMS = "checksums"
 _LOCK = ".screening.lock"
 # In the order of removal, so that a crash part-way leaves an empty run rather than a broken one.
 _CONTENT = (
@@ -51,18 +54,53 @@ _CONTENT = (
     "actions",
     "curtailment",
     "audits",
+    _CHECKSUMS,
     ELEMENTS,
     "inputs",
 )
 
 
 def chunk_file(folder: Path, table: str, chunk: int) -> Path:
-    return folder / table / f"{chunk:06d}.{'json' if table == 'audits' else 'parquet'}"
+    return (
+        folder / table / f"{chunk:06d}.{'json' if table in ('audits', _CHECKSUMS) else 'parquet'}"
+    )
 
 
 def stored_chunks(folder: Path, table: str = "scenarios") -> list[int]:
     files = (folder / table).glob("*.parquet")
     return sorted(int(file.stem) for file in files if file.stem.isdecimal())
+
+
+def partial_chunks(folder: Path) -> set[int]:
+    marks = (folder / "scenarios").glob("*.partial")
+    return {int(mark.stem) for mark in marks if mark.with_suffix(".parquet").exists()}
+
+
+def is_sound(file: Path) -> bool:
+    """Parquet itself misses most damage, so a chunk's file is checked against its checksum."""
+    try:
+        content, checksums = (
+            file.read_bytes(),
+            file.parent.with_name(_CHECKSUMS) / f"{file.stem}.json",
+        )
+        if checksums.exists() and file.parent.name in Tables._fields:
+            return bool(json.loads(checksums.read_bytes())[file.parent.name] == zlib.crc32(content))
+        pl.read_parquet(content)
+    except (
+        OSError,
+        ValueError,
+        LookupError,
+        pl.exceptions.PolarsError,
+        pl.exceptions.PanicException,
+    ):
+        return False
+    return True
+
+
+def sound_chunks(folder: Path) -> list[int]:
+    """Those that need no screening: whole, and undamaged."""
+    whole = sorted(set(stored_chunks(folder)) - partial_chunks(folder))
+    return [c for c in whole if all(is_sound(chunk_file(folder, t, c)) for t in Tables._fields)]
 
 
 def default_folder(record: Record) -> Path:
@@ -134,13 +172,26 @@ def open_inputs(folder: Path, record: Record) -> Study:
                 "Screen it again into another folder.",
                 inputs,
             )
-    outages = json.loads((inputs / "outages.json").read_bytes())
-    contingencies = tuple(map(Contingency.from_json, outages))
+    contingencies = stored_contingencies(folder)
     monitor = None
     if record.options.monitor:
         monitor = Monitor.from_json(json.loads((inputs / _MONITOR).read_bytes()))
     source = CaseFile(path.name, path.read_bytes())
     return Study(case, source, sweep, contingencies, record.options, monitor)
+
+
+def stored_contingencies(folder: Path) -> tuple[Contingency, ...]:
+    path = folder / "inputs" / "outages.json"
+    try:
+        return tuple(map(Contingency.from_json, json.loads(path.read_bytes())))
+    except (OSError, ValueError, LookupError, TypeError):
+        raise damaged(path) from None
+
+
+def damaged(file: Path) -> InputError:
+    is_chunk = file.parent.name in Tables._fields
+    again = "Screen again with the same --out" if is_chunk else "Screen again with --overwrite"
+    return InputError("This part of the run is missing or damaged.", again + ".", file)
 
 
 def _stored_case(inputs: Path, path: Path, record: Record) -> Network:
@@ -151,18 +202,33 @@ def _stored_case(inputs: Path, path: Path, record: Record) -> Network:
     return as_version_1(case) if is_changed else case
 
 
-def save_chunk(folder: Path, chunk: int, tables: Tables, audit: dict[str, Any] | None) -> None:
+def save_chunk(
+    folder: Path, chunk: int, tables: Tables, audit: dict[str, Any] | None, whole: bool = True
+) -> None:
+    commit = chunk_file(folder, "scenarios", chunk)
+    commit.unlink(missing_ok=True)  # of a partial or damaged chunk
+    if whole:
+        commit.with_suffix(".partial").unlink(missing_ok=True)
+    else:
+        _write(commit.with_suffix(".partial"), b"")
     if audit is not None:
         _write(chunk_file(folder, "audits", chunk), json.dumps(audit).encode())
-    for name in ("limits", "relief", "actions", "curtailment", "scenarios"):
-        save_table(chunk_file(folder, name, chunk), getattr(tables, name))
+    contents = {name: _parquet(table) for name, table in tables._asdict().items()}
+    checksums = {name: zlib.crc32(content) for name, content in contents.items()}
+    _write(chunk_file(folder, _CHECKSUMS, chunk), json.dumps(checksums).encode())
+    for name in sorted(contents, key=lambda name: name == "scenarios"):
+        _write(chunk_file(folder, name, chunk), contents[name])
 
 
 def save_table(path: Path, table: pl.DataFrame) -> None:
-    """Through memory, so that a full disk is Python's own OSError."""
+    _write(path, _parquet(table))
+
+
+def _parquet(table: pl.DataFrame) -> bytes:
+    """In memory first, so that a full disk is Python's own OSError."""
     content = io.BytesIO()
     table.write_parquet(content, compression="zstd", compression_level=1)
-    _write(path, content.getvalue())
+    return content.getvalue()
 
 
 def known_folders() -> list[Path]:
@@ -206,7 +272,8 @@ def _can_take(folder: Path) -> bool:
         record = Record.read(folder)
         if record.planning:
             return len(stored_chunks(folder, CAPACITY)) < record.planning["chunks"]
-        return record.format == FORMAT and len(stored_chunks(folder)) < record.chunks
+        whole = len(stored_chunks(folder)) - len(partial_chunks(folder))
+        return record.format == FORMAT and whole < record.chunks
     return _is_empty(folder)
 
 

@@ -4,16 +4,15 @@ Surplus rows say nothing about any one element, so they count only by family. Wh
 as it was on the intact grid is counted, but ranks after what is new or worse.
 """
 
-from collections.abc import Callable, Sequence
-
 import polars as pl
 
 from lumina_engine.results.run import Run
+from lumina_engine.results.tallies import named, ranked, tally, with_worst_labels
 from lumina_engine.study.columns import BROKEN, FAMILY_NAME, LIMITING, VERDICT, unit_of_family
 
 # A bus's price spikes when it is the highest, and this many times the load-weighted mean.
 PRICE_SPIKE = 2.0
-_PU_A_PERCENT = 0.002  # the voltage excess that ranks with an overload of 1 %
+_PU_A_PERCENT, _MW_A_PERCENT = 0.002, 2.0  # the excesses that rank with an overload of 1 %
 
 _stage, _family, _verdict, _change = map(pl.col, ("stage", "family", "verdict", "change"))
 _not_surplus = pl.col("cause").ne_missing("surplus")
@@ -53,19 +52,19 @@ def problems(run: Run) -> pl.DataFrame:
     counts = ["scenarios", "new", *verdicts]
     worst = ["value", "limit", "excess", "worst_row"]
     sums = [*counts, "fresh", "hours", "shed_mwh"]
-    table = _tally(run, "limits", measure, _PROBLEM, sums, worst=worst)
+    table = tally(run, "limits", measure, _PROBLEM, sums, worst=worst)
     table = table.with_columns(
         pl.col("hours", "shed_mwh") * pl.lit(hours, pl.Float64), unit=unit_of_family()
     )
     breaks = pl.col("excess").is_not_null()
-    table = _ranked(_named(run, table), [pl.col("fresh") > 0, breaks, "fresh"], _PROBLEM)
+    table = ranked(named(run, table), [pl.col("fresh") > 0, breaks, "fresh"], _PROBLEM)
     shown = ["name", *_PROBLEM, *counts, "hours", "shed_mwh", *worst[:-1], "unit", "worst_row"]
-    return _with_worst_labels(run, table.select(shown))
+    return with_worst_labels(run, table.select(shown))
 
 
 def buses(run: Run) -> pl.DataFrame:
     """Where limits break and where relief helps; then price spikes and binding voltage floors."""
-    relief = _tally(
+    relief = tally(
         run,
         "relief",
         lambda table: table.filter(_not_surplus).select(
@@ -79,7 +78,7 @@ def buses(run: Run) -> pl.DataFrame:
         ["relieves", "total_shed_mw"],
         ["max_shed_mw", "max_relief_mvar"],
     )
-    spikes = _tally(
+    spikes = tally(
         run,
         "scenarios",
         lambda table: table.filter(_spikes()).select(
@@ -89,25 +88,32 @@ def buses(run: Run) -> pl.DataFrame:
         ["price_spikes"],
         ["max_price"],
     )
-    excess = pl.when(_broken, _family == "voltage").then("excess")
-    table = _by_element(run, "bus", max_excess_pu=excess)
+    voltage, value = _broken & (_family == "voltage"), pl.col("value")
+    table = _by_element(
+        run,
+        "bus",
+        max_excess_pu=pl.when(voltage).then("excess"),
+        min_vm=pl.when(voltage, side="lower").then(-value),
+        max_vm=pl.when(voltage, side="upper").then(value),
+    ).with_columns(-pl.col("min_vm"))
     for more in (relief, spikes):
         table = table.join(more, on="element", how="full", coalesce=True)
     counts = ["violations", "new", "fresh", "relieves", "limiting", "price_spikes", "binding"]
-    table = _named(run, table.with_columns(pl.col(counts).fill_null(0)), "bus")
+    table = named(run, table.with_columns(pl.col(counts).fill_null(0)), "bus")
     often = pl.col("fresh") + pl.col("relieves")
     order = (often, "total_shed_mw", "limiting", "price_spikes", "binding")
-    return _ranked(table, order, ["element"]).select(
+    return ranked(table, order, ["element"]).select(
         "name",
         pl.col("element").alias("bus"),
         *("violations", "new", "max_excess_pu", "relieves", "total_shed_mw", "max_shed_mw"),
         *("max_relief_mvar", "limiting", "price_spikes", "max_price", "binding"),
+        *("min_vm", "max_vm"),
     )
 
 
 def predicted_buses(run: Run) -> pl.DataFrame:
     """Where the model places the trouble, in the rows that it flags and that were not solved."""
-    table = _tally(
+    table = tally(
         run,
         "scenarios",
         lambda rows: rows.filter(_verdict != "ok", evidence="predicted").select(
@@ -117,7 +123,7 @@ def predicted_buses(run: Run) -> pl.DataFrame:
         ["predicted"],
         ["risk"],
     )
-    return _ranked(_named(run, table, "bus"), ["predicted", "risk"], ["element"]).select(
+    return ranked(named(run, table, "bus"), ["predicted", "risk"], ["element"]).select(
         "name", pl.col("element").alias("bus"), "predicted", "risk"
     )
 
@@ -125,8 +131,8 @@ def predicted_buses(run: Run) -> pl.DataFrame:
 def branches(run: Run) -> pl.DataFrame:
     """Where ratings and angle limits break, then where they hold loads back, then congestion."""
     loading = pl.when(_broken, _family == "thermal").then(100 * pl.col("value") / pl.col("limit"))
-    table = _named(run, _by_element(run, "branch", max_loading_pct=loading), "branch")
-    return _ranked(table, ["fresh", "max_loading_pct", "limiting", "binding"], ["element"]).select(
+    table = named(run, _by_element(run, "branch", max_loading_pct=loading), "branch")
+    return ranked(table, ["fresh", "max_loading_pct", "limiting", "binding"], ["element"]).select(
         "name",
         pl.col("element").alias("branch"),
         *("violations", "new", "max_loading_pct", "limiting", "binding", "mean_shadow_price"),
@@ -134,7 +140,7 @@ def branches(run: Run) -> pl.DataFrame:
 
 
 def families(run: Run) -> pl.DataFrame:
-    table = _tally(
+    table = tally(
         run,
         "limits",
         lambda limits: limits.filter(_stage.is_in(BROKEN)).with_columns(
@@ -152,7 +158,7 @@ def families(run: Run) -> pl.DataFrame:
         pl.all(),
         unit=unit_of_family(),
     )
-    return _ranked(table, ["scenarios"], ["family"])
+    return ranked(table, ["scenarios"], ["family"])
 
 
 def contingencies(run: Run) -> pl.DataFrame:
@@ -167,21 +173,67 @@ def contingencies(run: Run) -> pl.DataFrame:
             *(_verdict.eq(name).alias(name) for name in verdicts),
             scenarios=True,
             new=_new,
-            new_infeasible=_new & (_verdict == "infeasible"),
+            new_infeasible=_new & _verdict.is_in(["infeasible", "collapse"]),
             predicted=pl.col("evidence") == "predicted",
+            hours=_verdict != "ok",
+            unserved_mwh=pl.sum_horizontal("shed_mw", "lost_load_mw"),
             severity=grade + size / (1 + size),
             worst_row="row",
         )
 
     counts = ["scenarios", "new", *verdicts, "predicted"]
-    sums = [*counts, "new_infeasible"]
-    table = _tally(run, "scenarios", measure, ["outage"], sums, highs, ["worst_row"])
+    in_time = ["hours", "unserved_mwh"]
+    sums = [*counts, *in_time, "new_infeasible"]
+    table = tally(run, "scenarios", measure, ["outage"], sums, highs, ["worst_row"])
     flagged = pl.col("scenarios") - pl.col("ok")
     order = ("new_infeasible", "new", "severity", flagged)
-    table = _ranked(table, order, ["worst_row"]).select("outage", *counts, *highs, "worst_row")
-    codes = run.names.select(pl.format("{}:{}", "kind", "element")).to_series()
-    name = pl.col("outage").replace(codes, run.names["name"]).alias("name")
-    return _with_worst_labels(run, table, "reason").select(name, pl.exclude("worst_outage"))
+    table = ranked(table, order, ["worst_row"])
+    timed = pl.col(in_time) * pl.lit(run.record.hours_per_row, pl.Float64)
+    table = table.select("outage", *counts, *highs, timed, "worst_row")
+    table = with_worst_labels(run, table, "reason").drop("worst_outage")
+    table = table.join(run.outage_names, on="outage", how="left", maintain_order="left")
+    return table.select(pl.col("outage_name").alias("name"), pl.exclude("outage_name"))
+
+
+def contingency_violations(run: Run) -> pl.DataFrame:
+    """Monitored element by contingency: each limit that a power flow breaks, before any action.
+
+    What the intact grid breaks comes first, with no outage. An outage that leaves it as it is
+    has no line for it.
+    """
+    record, slot = run.record, pl.col("row") % run.record.width
+    of_flow = _stage == "before_redispatch"
+    if record.format == 1:  # it stored those lines too
+        of_flow &= _fresh
+    # An intact row at its optimum has no power flow, and breaks limits only if it is infeasible.
+    of_optimum = (_stage == "serving_load") & (slot == 0) & (record.dispatch == "optimal")
+
+    def measure(limits: pl.LazyFrame) -> pl.LazyFrame:
+        return limits.filter(of_flow | of_optimum).with_columns(
+            slot=slot,
+            scenarios=True,
+            excess_mwh=pl.when(_family == "thermal").then("excess"),
+            severity=_excess_as_loading(),
+            worst_row="row",
+        )
+
+    values = ["intact_value", "value", "limit", "excess"]
+    keys, sums = [*_PROBLEM, "slot"], ["scenarios", "excess_mwh"]
+    table = tally(run, "limits", measure, keys, sums, worst=[*values, "verdict", "worst_row"])
+    hours, thermal = pl.lit(record.hours_per_row, pl.Float64), _family == "thermal"
+    table = named(run, table).with_columns(
+        unit=unit_of_family(),
+        loading_pct=pl.when(thermal).then(100 * pl.col("value") / pl.col("limit")),
+        hours=pl.col("scenarios") * hours,
+        excess_mwh=pl.when(thermal).then(pl.col("excess_mwh") * hours),
+    )
+    table = with_worst_labels(run, ranked(table, [pl.col("slot") == 0, "severity"], keys))
+    table = table.rename({"worst_outage": "outage"})
+    return table.join(run.outage_names, on="outage", how="left", maintain_order="left").select(
+        *("name", "outage_name", "family", "side", *values, "unit", "loading_pct", "verdict"),
+        *("worst_scenario", "scenarios", "hours", "excess_mwh"),
+        *("kind", "element", "outage", "worst_row"),
+    )
 
 
 def rows_with(
@@ -245,6 +297,20 @@ def before_redispatch() -> pl.Expr:
     return pl.when(no_flow).then(1e9).otherwise(pl.max_horizontal("before_loading_pct", voltage))
 
 
+def _excess_as_loading() -> pl.Expr:
+    """Puts limits of every family in one order: the percentage of a rating that ranks with each."""
+    excess = pl.col("excess")
+    return (
+        pl.when(_family == "voltage")
+        .then(excess / _PU_A_PERCENT)
+        .when(_family == "voltage_change")
+        .then(excess / 100 / _PU_A_PERCENT)
+        .when(_family.is_in(["thermal", "angle"]))
+        .then(100 * excess / pl.col("limit").abs().clip(1e-6))
+        .otherwise(excess / _MW_A_PERCENT)
+    )
+
+
 def _spikes() -> pl.Expr:
     mean = pl.col("mean_price")
     return (mean > 0.01) & (pl.col("max_price") >= PRICE_SPIKE * mean)
@@ -271,54 +337,5 @@ def _by_element(run: Run, kind: str, **highs: pl.Expr) -> pl.DataFrame:
         )
 
     sums = ["violations", "new", "fresh", "limiting", "binding", "priced", "worth"]
-    table = _tally(run, "limits", measure, ["element"], sums, list(highs))
+    table = tally(run, "limits", measure, ["element"], sums, list(highs))
     return table.with_columns(mean_shadow_price=(pl.col("worth") / pl.col("priced")).fill_nan(None))
-
-
-def _tally(
-    run: Run,
-    table: str,
-    measure: Callable[[pl.LazyFrame], pl.LazyFrame],
-    keys: Sequence[str],
-    sums: Sequence[str],
-    highs: Sequence[str] = (),
-    worst: Sequence[str] = (),
-) -> pl.DataFrame:
-    """Groups a span at a time, so that memory does not grow with the run.
-
-    `worst` columns come from the line with the greatest `severity`, the earliest of equals.
-    """
-    totals = [*(pl.sum(name) for name in sums), *(pl.max(name) for name in highs)]
-    if worst:
-        severity = pl.col("severity")
-        place = pl.when(severity == severity.max()).then("worst_row").arg_min()
-        totals += [severity.max(), *(pl.col(name).get(place.fill_null(0)) for name in worst)]
-    parts: list[pl.DataFrame] = []
-    for span in run.spans(table):
-        counted = measure(span).with_columns(pl.col(pl.Boolean).cast(pl.Int64))
-        parts.append(counted.group_by(keys).agg(totals).collect())
-        if len(parts) > 1:
-            parts = [pl.concat(parts).group_by(keys).agg(totals)]
-    return parts[0]
-
-
-def _named(run: Run, table: pl.DataFrame, kind: str | None = None) -> pl.DataFrame:
-    if kind is None:
-        return table.join(run.names, on=["kind", "element"])
-    return table.join(run.names.filter(pl.col("kind") == kind), on="element")
-
-
-def _ranked(table: pl.DataFrame, most: Sequence[str | pl.Expr], ties: list[str]) -> pl.DataFrame:
-    descending = [True] * len(most) + [False] * len(ties)
-    return table.sort([*most, *ties], descending=descending, nulls_last=True)
-
-
-def _with_worst_labels(run: Run, table: pl.DataFrame, *more: str) -> pl.DataFrame:
-    wanted = pl.col("row").is_in(table["worst_row"].implode())
-    labels = pl.concat(
-        span.filter(wanted)
-        .select(*more, worst_row="row", worst_scenario="scenario", worst_outage="outage")
-        .collect()
-        for span in run.spans("scenarios")
-    ).select(pl.exclude(more), *more)
-    return table.join(labels, on="worst_row", how="left", maintain_order="left")

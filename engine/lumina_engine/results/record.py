@@ -1,6 +1,7 @@
 """`run.json`: what a run was asked to do, and how its rows are cut into chunks."""
 
 import json
+from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from datetime import UTC, datetime
 from hashlib import sha256
@@ -18,6 +19,7 @@ from lumina_engine.study.notes import input_notes
 from lumina_engine.study.options import BY_CONTENT, Dispatch, Options
 
 FILE_NAME = "run.json"
+_SIGNS_OF_A_RUN = (FILE_NAME, "elements.parquet", "inputs/outages.json")
 KIND, FORMAT = "lumina-app run", 2
 
 # A chunk is some seconds of work, whatever the grid: the most that a crash can lose.
@@ -111,6 +113,8 @@ class Record:
     @classmethod
     def read(cls, folder: Path) -> "Record":
         content = _content(folder)
+        if content is None and is_run(folder):
+            raise _damaged(folder, "it is cut short, or is not JSON")
         if content is None:
             problem = "This is not a run folder." if folder.exists() else "There is no such run."
             raise InputError(problem, "Give the folder that `lumina-app screen` saved.", folder)
@@ -128,16 +132,22 @@ class Record:
             return cls(
                 **{one.name: content[one.name] for one in fields(cls) if one.name in content}
             )
-        except (KeyError, TypeError) as error:
-            raise InputError(
-                f"The record is damaged ({error}).",
-                "Screen again with --overwrite.",
-                folder / FILE_NAME,
-            ) from None
+        except (KeyError, TypeError, ValueError) as error:
+            raise _damaged(folder, str(error)) from None
 
 
 def is_run(folder: str | Path) -> bool:
-    return _content(Path(folder)) is not None
+    """Also one whose record is damaged, if the other things that only a run has are there."""
+    folder = Path(folder)
+    with suppress(OSError):
+        if all((folder / name).is_file() for name in _SIGNS_OF_A_RUN):
+            return True
+    return _content(folder) is not None
+
+
+def _damaged(folder: Path, how: str) -> InputError:
+    problem = f"The run's record is damaged ({how})."
+    return InputError(problem, "Screen again with --overwrite.", folder / FILE_NAME)
 
 
 def _chunk_rows(study: Study) -> int:

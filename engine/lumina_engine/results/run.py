@@ -34,17 +34,19 @@ class Run:
         self.folder = expanded(path)
         self.record = Record.read(self.folder)
         self.chunks = folder.stored_chunks(self.folder)
+        self.partial_chunks = folder.partial_chunks(self.folder).intersection(self.chunks)
         self._readable: set[Path] = set()
 
     def __repr__(self) -> str:
         return f"Run({str(self.folder)!r})"
 
     def __len__(self) -> int:
-        return sum(len(self.record.rows_of(chunk)) for chunk in self.chunks)
+        whole = set(self.chunks) - self.partial_chunks
+        return sum(len(self.record.rows_of(chunk)) for chunk in whole) + len(self._partial_rows)
 
     @property
     def complete(self) -> bool:
-        return len(self) == self.record.rows
+        return not self.partial_chunks and len(self) == self.record.rows
 
     @cached_property
     def study(self) -> Study:
@@ -62,6 +64,17 @@ class Run:
                 schema={n: columns.COLUMNS[n].dtype for n in ("kind", "element", "name")}
             )
         return self._scan_files([self.folder / folder.ELEMENTS]).collect()
+
+    @cached_property
+    def outage_names(self) -> pl.DataFrame:
+        """Each `outage` with its `outage_name`, which says what goes out."""
+        contingencies = folder.stored_contingencies(self.folder) if self.chunks else ()
+        branches, gens = (
+            self.names.filter(kind=kind)["name"].to_list() for kind in ("branch", "gen")
+        )
+        words = [one.in_words(branches, gens) for one in contingencies]
+        table = {"outage": [one.name for one in contingencies], "outage_name": words}
+        return pl.DataFrame(table, dict.fromkeys(table, pl.String))
 
     def scan(self, rows: Rows = None) -> pl.LazyFrame:
         """One line a row, in input order, with what verification has been saved."""
@@ -122,9 +135,10 @@ class Run:
 
     def held(self, rows: Iterable[int]) -> list[int]:
         """Refuses a row that the run lacks, which a table would silently leave out."""
-        wanted, stored = list(rows), set(self.chunks)
+        wanted, stored = list(rows), set(self.chunks) - self.partial_chunks
         for row in wanted:
-            if not 0 <= row < self.record.rows or row // self.record.chunk_rows not in stored:
+            is_whole = 0 <= row < self.record.rows and row // self.record.chunk_rows in stored
+            if not is_whole and row not in self._partial_rows:
                 remedy = "Use numbers from its `row` column."
                 raise InputError(f"The run has no row {row:,}.", remedy, self.folder)
         return wanted
@@ -147,6 +161,8 @@ class Run:
         path = self.folder / folder.VERIFICATION
         if not path.exists():
             return pl.DataFrame(schema=columns.schema(columns.VERIFICATION))
+        if not folder.is_sound(path):
+            raise InputError("This file is damaged.", "Delete it, and verify again.", path)
         return pl.read_parquet(path.read_bytes())
 
     def save_verification(self, outcomes: pl.DataFrame) -> None:
@@ -169,6 +185,12 @@ class Run:
 
     def solve_one(self, row: int) -> Solved:
         return next(self.solve([row]))
+
+    @cached_property
+    def _partial_rows(self) -> set[int]:
+        if not self.partial_chunks:
+            return set()
+        return set(self._chunks("scenarios", self.partial_chunks).select("row").collect()["row"])
 
     def _labelled(
         self, table: pl.LazyFrame, rows: Rows, names: pl.DataFrame, keys: list[str]
@@ -197,15 +219,8 @@ class Run:
 
     def _scan_files(self, files: list[Path]) -> pl.LazyFrame:
         for file in set(files) - self._readable:
-            try:
-                with file.open("rb") as content:
-                    pl.read_parquet_schema(content)
-            except (OSError, pl.exceptions.PolarsError):
-                raise InputError(
-                    "This part of the run is missing or damaged.",
-                    "Screen again with --overwrite.",
-                    file,
-                ) from None
+            if not folder.is_sound(file):
+                raise folder.damaged(file)
             self._readable.add(file)
         return pl.scan_parquet([file.absolute() for file in files], glob=False)
 

@@ -9,6 +9,7 @@ import polars as pl
 from lumina_engine.network.labels import counted, printable
 from lumina_engine.results import rankings
 from lumina_engine.results.curtailment import curtailment, curtailment_in_words
+from lumina_engine.results.energy_at_risk import energy_at_risk
 from lumina_engine.results.run import Run
 from lumina_engine.study.columns import VERDICT, empty
 from lumina_engine.study.notes import method_notes
@@ -90,6 +91,16 @@ class Summary:
     @cached_property
     def contingencies(self) -> pl.DataFrame:
         return rankings.contingencies(self.run)
+
+    @cached_property
+    def contingency_violations(self) -> pl.DataFrame:
+        return rankings.contingency_violations(self.run)
+
+    @cached_property
+    def energy_at_risk(self) -> str | None:
+        return energy_at_risk(
+            self.run, self.contingencies if self.run.record.contingencies else None
+        )
 
     @cached_property
     def curtailment(self) -> pl.DataFrame:

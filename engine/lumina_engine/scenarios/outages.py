@@ -27,6 +27,16 @@ class Contingency:
     gens: tuple[int, ...] = ()
     shunts: tuple[int, ...] = ()
 
+    def in_words(self, branch_names: Sequence[str], gen_names: Sequence[str]) -> str:
+        """What goes out, after its name if the user gave it one."""
+        elements = [branch_names[row] for row in self.branches] + [gen_names[g] for g in self.gens]
+        if not elements:
+            return self.name
+        if self.name.startswith(("branch:", "gen:")) and not self.shunts:
+            return " and ".join(elements) if "+" in self.name else elements[0]
+        others = len(elements) + len(self.shunts) - 1
+        return f"{self.name}: {elements[0]}" + (f" and {others:,} more" if others else "")
+
     def to_json(self) -> dict[str, Any]:
         """Without shunts where it has none, so that the digests of stored runs still hold."""
         return {key: value for key, value in vars(self).items() if value or key != "shunts"}

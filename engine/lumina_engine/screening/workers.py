@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from threading import Event, Semaphore
 from typing import Any, TypeVar
@@ -17,8 +17,13 @@ Result = TypeVar("Result")
 Ask = Callable[..., Any]
 
 CONNECT_SECONDS = 10
+_KILLED = (
+    "Each Dask worker that was given one of the batches died, most likely for lack of memory. "
+    "Give the workers more memory or fewer threads; their logs have the cause."
+)
 # A task on a cluster takes milliseconds to arrange, so it carries several batches.
 _BATCHES_A_TASK = 4
+_POLL_SECONDS = 0.1
 
 
 class Cancelled(Exception):
@@ -37,16 +42,33 @@ class Workers:
 
     def submit(self, work: Callable[..., Result], *arguments: Any) -> Future[Result]:
         """Waits for a place in the queue. Raises if the run was cancelled or any work failed."""
-        self._slots.acquire()
-        if self._failure or self._cancel.is_set():
+        while not self._slots.acquire(timeout=_POLL_SECONDS):
+            self._check()
+        try:
+            self._check()
+        except BaseException:
             self._slots.release()
-            raise self._failure or Cancelled
-        future = self._pool.submit(work, *arguments)
+            raise
+        future = self._pool.submit(self._unless_stopped, work, *arguments)
         future.add_done_callback(self._finished)
         return future
 
+    def result(self, future: Future[Result]) -> Result:
+        """Compiled code cannot be interrupted, but waiting for it can."""
+        while not wait([future], _POLL_SECONDS).done:
+            self._check()
+        return future.result()
+
     def close(self) -> None:
         self._pool.shutdown()
+
+    def _check(self) -> None:
+        if self._failure or self._cancel.is_set():
+            raise self._failure or Cancelled
+
+    def _unless_stopped(self, work: Callable[..., Result], *arguments: Any) -> Result:
+        self._check()
+        return work(*arguments)
 
     def _finished(self, future: Future[Any]) -> None:
         self._failure = self._failure or future.exception()
@@ -82,6 +104,7 @@ def cluster_workers(
 ) -> Iterator[Workers]:
     """Dask runs a lost worker's batches again elsewhere; results are stored only from here."""
     with _connect(address) as client:
+        from distributed import KilledWorker
 
         def ask(method: Callable[..., Any], *arguments: Any) -> Any:
             future = client.submit(method, remote, *arguments, pure=False)
@@ -91,7 +114,12 @@ def cluster_workers(
             while not done.wait(0.2):
                 if cancel.is_set():
                     raise Cancelled
-            return future.result()
+            try:
+                return future.result()
+            except KilledWorker:
+                raise ChildProcessError(_KILLED) from None
+            except CancelledError:
+                raise ConnectionError(f"The Dask scheduler at {address} has gone.") from None
 
         # A task rather than scattered data, which would be lost with the worker that holds it.
         with warnings.catch_warnings(action="ignore", category=UserWarning):
