@@ -3,7 +3,9 @@ import subprocess
 import sys
 
 import numpy as np
+import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 from pytest import approx
 
 from lumina_engine.bundled import bundled
@@ -78,7 +80,11 @@ def test_each_sample_case_has_a_sweep_that_the_script_remakes(tmp_path):
         network = read_case(name.split("_")[0])
         sweep = read_sweep(name, network)
         assert sweep.notes == ()
-        assert sweep.digest == read_sweep(tmp_path / path.name, network).digest
+        if sweep.has_schedule:  # it comes from the solver, whose last digit depends on the machine
+            remade = pl.read_csv(tmp_path / path.name)
+            assert_frame_equal(pl.read_csv(path), remade, rel_tol=2e-3, abs_tol=0.11)
+        else:
+            assert sweep.digest == read_sweep(tmp_path / path.name, network).digest
 
 
 @pytest.mark.parametrize(

@@ -36,7 +36,7 @@ pytestmark = pytest.mark.usefixtures("small_chunks")
 
 
 def assert_same(run, other):
-    for table in ("scenarios", "limits", "relief"):
+    for table in ("scenarios", "limits", "relief", "actions"):
         assert_frame_equal(getattr(run, table)(), getattr(other, table)(), check_exact=True)
 
 
@@ -93,7 +93,7 @@ def test_a_full_disk_loses_nothing(writes, finished, tmp_path, monkeypatch):
             raise OSError(errno.ENOSPC, "No space left on device")
         return write(path, content)
 
-    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+    with monkeypatch.context() as patch, pytest.raises(OSError, match=f"No space.*{tmp_path.name}"):
         patch.setattr(Path, "write_bytes", fill_up)
         screen("case30", out=tmp_path, **STUDY)
     partial = open_run(tmp_path)
@@ -163,11 +163,40 @@ def test_a_run_is_self_contained_and_versioned(feeder, tmp_path):
         open_run(moved)
 
 
-def test_a_damaged_table_is_named(feeder):
-    run = screen(feeder(), model="none")
-    (run.folder / "limits/000000.parquet").write_bytes(b"PAR1 and no more")
-    with pytest.raises(InputError, match=r"000000\.parquet: .* damaged"):
-        run.violations()
+@pytest.mark.parametrize("table", ["scenarios", "limits"])
+@pytest.mark.parametrize("damage", ["cut short", "one bit", "gone"])
+def test_a_damaged_chunk_is_named_and_screened_again(finished, tmp_path, table, damage):
+    out = shutil.copytree(finished().folder, tmp_path / "run")
+    content = bytearray((file := out / table / "000003.parquet").read_bytes())
+    content[len(content) // 3] ^= 1
+    file.write_bytes(content if damage == "one bit" else content[:100])
+    if damage == "gone":
+        file.unlink()
+    if (table, damage) != ("scenarios", "gone"):  # which is only an unfinished run
+        with pytest.raises(InputError, match=r"000003\.parquet: .* damaged"):
+            open_run(out).violations()
+    assert_same(screen("case30", out=out, **STUDY), finished())
+
+
+def test_a_record_that_is_cut_short_is_called_damaged(feeder):
+    record = screen(feeder(), model="none").folder / "run.json"
+    record.write_bytes(record.read_bytes()[:20])
+    with pytest.raises(InputError, match=r"run\.json: The run's record is damaged"):
+        open_run(record.parent)
+    assert screen(feeder(), model="none", out=record.parent, overwrite=True).complete
+
+
+def test_a_batch_that_kills_each_worker_ends_the_run_with_its_cause(feeder, monkeypatch):
+    import distributed
+
+    def killed(*_):
+        raise distributed.KilledWorker("find", None, 3)
+
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "processes": False}
+    with distributed.LocalCluster(n_workers=1, protocol="tcp://", **loopback) as cluster:
+        monkeypatch.setattr(distributed.Future, "result", killed)
+        with pytest.raises(OSError, match=r"Each Dask worker .* died"):
+            screen(feeder(), model="none", scheduler=cluster.scheduler_address)
 
 
 def test_an_absent_cluster_does_not_cost_the_old_run(feeder, tmp_path, monkeypatch):

@@ -36,7 +36,8 @@ def test_counts_are_those_of_the_long_tables(outages):
     relief = Counter(outages.relief()["bus"])
     assert dict(outages.buses().filter(pl.col("relieves") > 0)["bus", "relieves"].rows()) == relief
     families = Counter(outages.scenarios()["families"].drop_nulls().str.split("+").explode())
-    assert dict(outages.families()["name", "scenarios"].rows()) == families
+    assert dict(outages.families()["family", "scenarios"].rows()) == families
+    assert outages.families()["name"][0] == "Branch ratings"
 
 
 def test_each_line_leads_to_its_rows(ramp):

@@ -87,7 +87,7 @@ SCENARIOS = {
         "MW", "Intact rows: availability that the sweep gives and the units do not use."
     ),
     "headroom_pct": _real("%", "How far all loads can rise: tight and the most stressed ok rows."),
-    "families": _text("The families that break, worst first; if infeasible, with all load served."),
+    "families": _text("The families that break, with all load served or in the power flow."),
     "worst_bus": _whole("The bus with the most relief, else the one whose limit matters most."),
     "worst_branch": _whole("The branch whose limit matters most, else the most loaded."),
     "max_loading_pct": _real("%", "Highest loading after any action; if infeasible, unrelieved."),

@@ -136,9 +136,9 @@ def _first_known(*choices: Ints) -> Ints:
 
 def _families(limits: Lines) -> pl.Series:
     """Such as `thermal+voltage`: each row's order of families is one number, named once."""
-    serving, names = limits.at(Stage.SERVING_LOAD), columns.FAMILY.categories
-    broken = (
-        serving | limits.at(Stage.BEFORE_REDISPATCH) & (limits.count(serving) == 0)[limits.owner]
+    broken, names = (
+        limits.at(Stage.SERVING_LOAD, Stage.BEFORE_REDISPATCH),
+        columns.FAMILY.categories,
     )
     firsts = [limits.first(broken & (limits["family"] == family)) for family in Family]
     lines = np.sort(np.concatenate([first[first >= 0] for first in firsts]))
