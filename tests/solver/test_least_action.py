@@ -38,7 +38,7 @@ def test_it_never_moves_more_than_the_cheapest_dispatch_would(outages):
 
 def test_set_points_alone_cure_a_slight_overload(outages):
     slight = (outages.flows.max_loading_pct > 100.5) & (outages.flows.max_loading_pct < 101.5)
-    slight &= outages.flows.max_loading_branch == 105
+    slight &= np.bincount(outages.flows.violated.row, minlength=len(slight)) == 1
     actions = outages.proof.actions
     assert slight.sum() > 3
     assert (outages.proof.moved_mw[slight] == 0).all()

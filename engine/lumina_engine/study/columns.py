@@ -80,12 +80,6 @@ SCENARIOS = {
     "shed_mw": _real("MW", "Least load to shed so that every limit holds."),
     "surplus_mw": _real("MW", "Least generation to spill below the units' minimum."),
     "relief_mvar": _real("MVAr", "Reactive power to add or absorb, where MW cannot help."),
-    "support_mvar": _real(
-        "MVAr", "Least reactive support that cures it with nothing shed, where that is far less."
-    ),
-    "curtailed_mw": _real(
-        "MW", "Intact rows: availability that the sweep gives and the units do not use."
-    ),
     "headroom_pct": _real("%", "How far all loads can rise: tight and the most stressed ok rows."),
     "families": _text("The families that break, with all load served or in the power flow."),
     "worst_bus": _whole("The bus with the most relief, else the one whose limit matters most."),
@@ -120,6 +114,12 @@ SCENARIOS = {
     "collapse_pct": _real("%", "Collapse: how far short of the row's load the power flow ends."),
     "voltage_change_pct": _real("%", "The largest change that the outage makes to a voltage."),
     "settled_by": _text("Where an OPF was solved: the attempt that settled it.", ATTEMPT),
+    "support_mvar": _real(
+        "MVAr", "Least reactive support that cures it with nothing shed, where that is far less."
+    ),
+    "curtailed_mw": _real(
+        "MW", "Intact rows: availability that the sweep gives and the units do not use."
+    ),
 }
 
 VERIFICATION = {

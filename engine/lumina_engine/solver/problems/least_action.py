@@ -83,20 +83,29 @@ class LeastAction:
         self._formulations: dict[tuple[_Objective, bool], _ActionFormulation] = {}
 
     def solve(
-        self, conditions: Conditions, before: Point, loading_pct: Floats, try_set_points: Bools
+        self, conditions: Conditions, before: Point, loading_pct: Floats, is_slight: Bools
     ) -> Correction:
-        """One quick attempt at each step. Failure says nothing of whether an action exists."""
+        """One quick attempt at each step. Failure says nothing of whether an action exists.
+
+        A violation that is not slight seldom yields to set points, so there they are tried only if
+        the least re-dispatch is small enough for that.
+        """
         circuit, operating = self.circuit, self._operating(conditions, before)
         found = no_correction(circuit.network, len(conditions))
         flows = np.nan_to_num(loading_pct[:, circuit.branch]) * circuit.ratings(conditions) / 100
-        for objective, wanted in ((_SET_POINTS, try_set_points), (_REDISPATCH, True)):
-            if len(rows := np.flatnonzero(wanted & ~found.solved)):
+
+        def attempt(objective: _Objective, wanted: Bools) -> None:
+            if len(rows := np.flatnonzero(wanted)):
                 formulation, point = self._formulation(objective, conditions), take(before, rows)
                 start = point, objective.start_gap, objective.start_room, flows[rows]
                 solution = solve_afresh(
                     formulation, take(operating, rows), formulation.settings, *start
                 )
                 formulation.keep(found, rows, solution, point)
+
+        attempt(_SET_POINTS, is_slight)
+        attempt(_REDISPATCH, ~found.solved)
+        attempt(_SET_POINTS, ~is_slight & (2 * found.moved_mw <= _loss_allowance_mw(conditions)))
         return found
 
     def persist(self, conditions: Conditions, before: Point, feasible: Point) -> Correction:
@@ -157,8 +166,10 @@ class _ActionFormulation(Formulation):
         moved = np.abs(point.pg - before.pg).sum(axis=1) / 2
         moved += np.abs(point.dc_pf - before.dc_pf).sum(axis=1)
         moved *= self._objective.redispatches
-        overwrite(found, rows, Correction(solution.solved, point, solution.loading_pct(), moved))
-        overwrite(found.point, rows, point)
+        solved = solution.solved
+        new = Correction(solved, point, solution.loading_pct(), moved)
+        overwrite(found, rows[solved], take(new, solved))
+        overwrite(found.point, rows[solved], take(point, solved))
 
     def _supplies(self, conditions: Conditions) -> list[InjectionGroup]:
         group, fixed = self.circuit.equipment.supply(conditions, self.pieces), self._fixed
@@ -168,7 +179,7 @@ class _ActionFormulation(Formulation):
         lower[:, fixed] = upper[:, fixed] = now[:, fixed]
         if not self._objective.redispatches:
             slack = np.arange(len(now)), np.minimum(rise, fall)[:, self._units].argmax(axis=1)
-            allowed = LOSS_ALLOWANCE * np.abs(conditions.pd).sum(axis=1) / self.circuit.base
+            allowed = _loss_allowance_mw(conditions) / self.circuit.base
             lower[slack] -= np.minimum(fall[slack], allowed)
             upper[slack] += np.minimum(rise[slack], allowed)
         none = np.zeros((1, len(group.cost)))
@@ -186,6 +197,10 @@ class _ActionFormulation(Formulation):
             return conditions.quantities, conditions.vm
         stated = Point.stated(self.circuit.network)
         return self.circuit.equipment.quantities(stated), stated.vm
+
+
+def _loss_allowance_mw(conditions: Conditions) -> Floats:
+    return np.asarray(LOSS_ALLOWANCE * np.abs(conditions.pd).sum(axis=1))
 
 
 def _moves(
