@@ -154,6 +154,11 @@ def test_losing_the_only_unit_loses_all_the_load(two_buses):
     assert (summary.status[0], summary.lost_load_mw[0]) == (FlowStatus.SOLVED, 150)
 
 
+def test_static_generators_cannot_carry_an_island_alone(five_buses):
+    case = changed(five_buses, "gens", pmin={2: 90}, qmin={2: 0}, qmax={2: 0})
+    assert after(case, Contingency("both", gens=(0, 1))).summary.lost_load_mw[0] == 305
+
+
 @pytest.mark.parametrize(("bmax", "holds"), [(200, True), (10, False)])
 def test_a_switched_shunt_regulates_within_its_range(two_buses, bmax, holds):
     one = np.ones(1)

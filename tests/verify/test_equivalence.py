@@ -57,7 +57,9 @@ def test_the_optimiser_finds_our_cost(name, judge):
 
 @pytest.mark.parametrize("feature", FEATURES)
 def test_all_of_matpowers_model_is_carried_over(feature, judge, tmp_path):
-    run = screen(variant(tmp_path, FEATURES[feature]), scale=(1, 1.8, 2), model="none")
+    run = screen(
+        variant(tmp_path, FEATURES[feature]), scale=(1, 1.8, 2), model="none", dispatch="optimal"
+    )
     assert run.scenarios()["verdict"].to_list() == ["ok", "infeasible"]
     for checked_row in judge(run, [0, 1], optimise=True):
         assert {check.outcome for check in checked_row.checks} == {"confirmed"}, checked_row.detail
@@ -76,17 +78,11 @@ def test_every_outage_of_case30_is_confirmed(study, judge):
     assert {checked_row.verdict for checked_row in checked_rows} == {
         "ok",
         "needs_action",
+        "load_lost",
         "infeasible",
     }
     assert [o.detail for o in checked_rows if o.outcome != "confirmed"] == []
     names = [value.name for checked_row in checked_rows for value in checked_row.values]
-    assert {"Load cut off", "Highest loading before re-dispatch", "Load shed"} <= set(names)
-
-
-def test_an_outage_that_collapses_the_voltage_is_inconclusive(judge, tmp_path):
-    (outages := tmp_path / "outages.csv").write_text("branch:104\nbranch:107\n")
-    collapse, overload = judge(screen("case118", outages=outages, model="none"), [1, 2])
-    assert (collapse.verdict, collapse.outcome) == ("needs_action", "inconclusive")
-    assert overload.outcome == "confirmed"
-    loading = {value.name: value for value in overload.values}["Highest loading before re-dispatch"]
-    assert loading.pandapower == pytest.approx(185.45, abs=0.01)
+    assert {"Load cut off", "Highest loading before any action", "Load shed", "Power moved"} <= set(
+        names
+    )

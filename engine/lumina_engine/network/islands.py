@@ -102,11 +102,14 @@ def de_energise(network: Network, conditions: Conditions) -> tuple[Conditions, F
     """The scenarios with `bus_on` set for what their open elements cut off, and the MW lost.
 
     Of each island of the case, the largest part with generation stays energised. Another part stays
-    only if it has load, and its running units can meet that load within their MW limits.
+    only if it has load, and its running units can meet that load within their MW limits. A part
+    that has lost all its `grid_forming` units does not, unless a DC line feeds it.
     """
     whole, part = islands(network), islands_by_row(network, conditions)
     stays = np.broadcast_to(in_service(network, conditions).buses, part.shape).copy()
-    if (split := np.flatnonzero(part.max(axis=1) - part[:, 0] > whole.max())).size:
+    forming = island_totals(part, grid_forming(network, conditions), network.gens.bus)
+    is_split = part.max(axis=1) - part[:, 0] > whole.max()
+    if (split := np.flatnonzero(is_split | (stays & (forming == 0)[part]).any(axis=1))).size:
         stays[split] &= _surviving(network, take(conditions, split), whole)
     live = stays & energised(network, replace(conditions, bus_on=stays), whole)
     row, bus = np.nonzero(energised(network, Conditions.of(network), whole) & ~live)
@@ -117,14 +120,24 @@ def de_energise(network: Network, conditions: Conditions) -> tuple[Conditions, F
 
 def _surviving(network: Network, conditions: Conditions, whole: Ints) -> Bools:
     part, limits = islands_by_row(network, conditions), output_limits(network, conditions)
-    least, most = (island_totals(part, np.clip(mw, -1e9, 1e9), network.gens.bus) for mw in limits)
-    generates = island_totals(part, limits[1] > 0, network.gens.bus) > 0
+    bus = network.gens.bus
+    least, most = (island_totals(part, np.clip(mw, -1e9, 1e9), bus) for mw in limits)
+    generates = island_totals(part, grid_forming(network, conditions), bus) > 0
     load, has_load = island_totals(part, conditions.pd), island_totals(part, conditions.pd > 0) > 0
     stays = generates & has_load & (least <= load) & (load <= most)
     merit = island_totals(part, in_service(network, conditions).buses) + len(whole) * generates
     origin = whole + (whole.max() + 1) * np.arange(len(conditions))[:, None]
     stays[part[best_of_each(origin, merit[part])]] = True
-    return np.asarray(stays[part])
+    on, dc = in_service(network, conditions).dc_lines, network.dc_lines
+    generates |= island_totals(part, np.tile(on, 2), np.r_[dc.from_bus, dc.to_bus]) > 0
+    in_case = island_totals(whole[None], grid_forming(network, Conditions.of(network)), bus)
+    return np.asarray(stays[part] & (generates[part] | (in_case == 0)[whole]))
+
+
+def grid_forming(network: Network, conditions: Conditions) -> Bools:
+    """[1 or scenario, unit]: it produces MW, and can move its MW or MVAr. Static ones cannot."""
+    least, most = output_limits(network, conditions)
+    return np.asarray((most > 0) & ((least < most) | (network.gens.qmin < network.gens.qmax)))
 
 
 def slack_buses(network: Network, conditions: Conditions, island: Ints | None = None) -> Bools:
@@ -136,6 +149,7 @@ def slack_buses(network: Network, conditions: Conditions, island: Ints | None = 
     running = on.gens & ~gens.is_load
     capacity = by_bus(network, gens.bus, running * (1 + np.clip(gens.pmax, 0, 1e6)))
     merit = capacity + 1e9 * (capacity > 0) * (network.buses.kind != BusKind.LOAD)
+    merit = merit + 1e10 * (by_bus(network, gens.bus, running & (gens.qmin < gens.qmax)) > 0)
     merit = np.where((capacity > 0) & (network.buses.kind == BusKind.REFERENCE), 1e12, merit)
     merit[:, stand_in_slack_buses(network)] += 0.5
     island = islands_by_row(network, conditions) if island is None else island

@@ -41,6 +41,7 @@ class LimitValues:
         lead = closed * np.angle(across, deg=True)
         output = np.full(len(gens), complex(np.nan, np.nan))
         output[case.gen_on] = state.output[: case.gen_on.sum()]
+        self.output = output  # of each generator
         rating = branches.rate_a
         at_bus = "bus", buses.number
         at_branch, at_gen = (
@@ -52,7 +53,7 @@ class LimitValues:
                 "voltage",
                 "p.u.",
                 *at_bus,
-                np.abs(voltage),
+                np.where(case.is_star, np.nan, np.abs(voltage)),
                 buses.vmin,
                 buses.vmax,
                 VOLTAGE_TOLERANCE,
@@ -79,7 +80,8 @@ class LimitValues:
         """The highest loading in percent, and the lowest and highest voltage."""
         flow, vm = self.families["thermal"], self.families["voltage"].value
         loading = np.nan_to_num(100 * flow.value / flow.upper).max(initial=0.0)
-        return float(loading), float(np.nanmin(vm)), float(np.nanmax(vm))
+        vm = vm[np.isfinite(vm)]
+        return float(loading), float(vm.min() if len(vm) else 0), float(vm.max(initial=0))
 
     def name(self, family: str, place: int) -> str:
         of = self.families[family]

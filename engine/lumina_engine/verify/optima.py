@@ -8,16 +8,18 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from lumina_engine.network.model import Network
+from lumina_engine.network.state import Point
 from lumina_engine.verify import units
-from lumina_engine.verify.flows import COST_TOLERANCE
+from lumina_engine.verify.comparison import COST_TOLERANCE
 from lumina_engine.verify.limit_values import LimitValues
 from lumina_engine.verify.optimiser import optimise
 from lumina_engine.verify.pandapower_net import PandapowerNet
-from lumina_engine.verify.reported_row import ReportedRow
+from lumina_engine.verify.reported_row import ReportedRow, at_point
 from lumina_engine.verify.result import Check, Outcome, Value
 
 HEADROOM_TOLERANCE = 0.1  # points
 RELIEF_TOLERANCE = 0.01, 1e-4  # a share of the relief, plus p.u.
+_MOST_TELLING = "disagrees", "confirmed", "inconclusive"
 
 
 class OptimumTest(NamedTuple):
@@ -31,8 +33,16 @@ class OptimumTest(NamedTuple):
 
 
 def optimum_checks(pandapower_net: PandapowerNet, reported: ReportedRow) -> Iterator[Check]:
+    """From a flat start and from dispatches at loads nearby. The most telling outcome counts."""
+    point = reported.held or reported.optimum or reported.corrected
+    case = at_point(reported.case, point) if point else reported.case
     for test in _optimum_tests(reported):
-        yield _held(pandapower_net, reported.case, test)
+        checks = []
+        for start in [None, *reported.starts]:
+            checks.append(_held(pandapower_net, case, test, start))
+            if checks[-1].outcome == "disagrees":
+                break
+        yield min(checks, key=lambda check: _MOST_TELLING.index(check.outcome))
 
 
 def _optimum_tests(reported: ReportedRow) -> Iterator[OptimumTest]:
@@ -47,6 +57,17 @@ def _optimum_tests(reported: ReportedRow) -> Iterator[OptimumTest]:
         stands = " Both find it infeasible; only the amount differs."
         value = Value(name, unit, None, relief, None)
         yield OptimumTest(value, unit_set, units.RELIEF_PRICE, tolerance, stands)
+        return
+    if stored["moved_mw"] and reported.flow and reported.flow.point:
+        (share, floor), value = (
+            RELIEF_TOLERANCE,
+            Value("Least move", "MW", None, stored["moved_mw"], None),
+        )
+        tolerance = share * stored["moved_mw"] + floor * case.base_mva
+        yield OptimumTest(
+            value, units.with_moves(case, reported.flow.point), units.RELIEF_PRICE, tolerance
+        )
+    if reported.optimum is None:
         return
     if case.gens.p_cost:
         value = Value("Least cost", "$/h", None, stored["cost"], None)
@@ -63,13 +84,15 @@ def _optimum_tests(reported: ReportedRow) -> Iterator[OptimumTest]:
         yield OptimumTest(value, unit_set, -units.HEADROOM_WORTH, HEADROOM_TOLERANCE)
 
 
-def _held(pandapower_net: PandapowerNet, case: Network, test: OptimumTest) -> Check:
+def _held(
+    pandapower_net: PandapowerNet, case: Network, test: OptimumTest, start: Point | None
+) -> Check:
     value, name = test.value, test.value.name.lower()
 
     def check(outcome: Outcome, detail: str) -> Check:
         return Check(name, outcome, detail, (value,), essential=False)
 
-    optimum = optimise(pandapower_net, case, test.unit_set)
+    optimum = optimise(pandapower_net, case, test.unit_set, start)
     if optimum is None:
         return check("inconclusive", f"Its optimiser did not converge on the {name}.")
     theirs = optimum.cost / test.price

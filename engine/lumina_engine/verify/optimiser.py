@@ -1,4 +1,4 @@
-"""`runopp` on the problem that the case states, from a flat start.
+"""`runopp` on the problem that the case states, from a flat start or from a given point.
 
 pandapower's tables cannot hold all of that problem, though the optimiser behind them can. So the
 rest is written into its matrices on their way in: MVA ratings, angle limits, reference angles,
@@ -12,16 +12,17 @@ from unittest.mock import patch
 import numpy as np
 import pandapower as pp
 from pandapower import optimal_powerflow
-from pandapower.pypower import idx_brch, idx_bus, idx_cost, opf_consfcn
+from pandapower.pypower import idx_brch, idx_bus, idx_cost, idx_gen, opf_consfcn
 from pandapower.pypower.add_userfcn import add_userfcn
 from pandapower.pypower.opf import opf
 from pandapower.pypower.totcost import totcost
 from scipy import sparse
 
-from lumina_engine.arrays import Complexes, Floats
+from lumina_engine.arrays import Bools, Complexes, Floats, Ints
 from lumina_engine.network.model import BusKind, Cost, Network, Piecewise
+from lumina_engine.network.state import Point
 from lumina_engine.verify.pandapower_net import PandapowerNet, fed
-from lumina_engine.verify.units import Tie, Unit, UnitSet
+from lumina_engine.verify.units import Tie, Unit, UnitSet, output_at
 
 _APPARENT_POWER, _CURRENT = 0, 2
 _SETTINGS = {"PDIPM_MAX_IT": 100, "PDIPM_FEASTOL": 1e-8}
@@ -37,7 +38,9 @@ def cost_of(units: Sequence[Unit], output: Complexes) -> float:
     return float(totcost(_cost_table(units), np.r_[output.real, output.imag]).sum())
 
 
-def optimise(pandapower_net: PandapowerNet, case: Network, unit_set: UnitSet) -> Optimum | None:
+def optimise(
+    pandapower_net: PandapowerNet, case: Network, unit_set: UnitSet, start: Point | None = None
+) -> Optimum | None:
     """None if it does not converge, which says nothing about the case."""
     net, live = pandapower_net.net, fed(case)
     references = np.flatnonzero(live & (case.buses.kind == BusKind.REFERENCE))
@@ -64,6 +67,11 @@ def optimise(pandapower_net: PandapowerNet, case: Network, unit_set: UnitSet) ->
         matrices["bus"][place, idx_bus.BUS_TYPE] = idx_bus.REF
         matrices["bus"][place, idx_bus.VA] = case.buses.va[references]
         matrices["gencost"] = _cost_table([units[i] for i in kept])
+        if start is not None:
+            given = output_at(case, start)
+            output = np.r_[given, np.zeros(len(units) - len(given))]
+            _start_from(matrices, net._pd2ppc_lookups["bus"], live, start, output[kept])
+            options["INIT"] = "pf"
         _complete_branches(matrices, pandapower_net, case)
         # With nothing rated the two are the same, and only the second runs.
         rated = matrices["branch"][:, idx_brch.RATE_A].any()
@@ -89,6 +97,15 @@ def optimise(pandapower_net: PandapowerNet, case: Network, unit_set: UnitSet) ->
     result = net.res_gen.iloc[: len(unit_set.units)]
     output = np.nan_to_num(np.asarray(result.p_mw + 1j * result.q_mvar))
     return Optimum(pandapower_net.voltage(), output, cost_of(unit_set.units, output))
+
+
+def _start_from(
+    matrices: dict[str, Any], place: Ints, live: Bools, start: Point, output: Complexes
+) -> None:
+    bus, gen, place = matrices["bus"], matrices["gen"], place[np.flatnonzero(live)]
+    bus[place, idx_bus.VM], bus[place, idx_bus.VA] = start.vm[0, live], start.va[0, live]
+    gen[:, idx_gen.PG], gen[:, idx_gen.QG] = output.real, output.imag
+    gen[:, idx_gen.VG] = bus[gen[:, idx_gen.GEN_BUS].astype(int), idx_bus.VM]
 
 
 class _Jacobian:

@@ -3,6 +3,7 @@
 It is built from the case's own branch data. Every bus is given the same nominal voltage, which
 per-unit results do not depend on. A transformer's "high-voltage" side is always its from bus,
 where MATPOWER has the tap, and its charging is a pair of shunts: pandapower's is only inductive.
+So is whatever else a branch connects to ground at its ends.
 """
 
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ import pandas as pd
 from lumina_engine.arrays import Bools, Complexes, Floats, Ints
 from lumina_engine.network.islands import energised, islands, slack_buses
 from lumina_engine.network.model import Network
+from lumina_engine.network.physics import end_shunts, impedances
 from lumina_engine.network.state import Conditions
 from lumina_engine.verify.units import UnitSet
 
@@ -39,6 +41,7 @@ class PandapowerNet:
         self.grid, buses, branches = grid, grid.buses, grid.branches
         self.net = net = pp.create_empty_network(sn_mva=grid.base_mva)
         ratio = np.where(branches.ratio == 0, 1.0, branches.ratio)
+        self._has_ties = branches.is_tie.any()  # their flows carry more rounding
         is_line = (ratio == 1) & (branches.shift == 0)
         self.lines = np.flatnonzero(grid.branch_on & is_line)
         self.trafos = trafos = np.flatnonzero(grid.branch_on & ~is_line)
@@ -46,14 +49,12 @@ class PandapowerNet:
         pp.create_loads(net, every_bus, 0.0)
         self._create_lines()
         self._create_trafos(ratio[trafos])
-        charging = branches.b[trafos] * grid.base_mva / 2
-        pp.create_shunts(
-            net,
-            np.r_[every_bus, branches.from_bus[trafos], branches.to_bus[trafos]],
-            q_mvar=-np.r_[buses.bs, charging / ratio[trafos] ** 2, charging],
-            p_mw=np.r_[buses.gs, 0 * charging, 0 * charging],
-            vn_kv=KV,
-        )
+        charging = 0.5j * branches.b * ~is_line * np.array([1 / ratio**2, np.ones(len(ratio))])
+        grounded = np.array(end_shunts(branches))
+        self._shunted = np.flatnonzero(grid.branch_on & (charging + grounded != 0).any(axis=0))
+        self._charging, self._grounded = (y[:, self._shunted] for y in (charging, grounded))
+        ends = branches.from_bus[self._shunted], branches.to_bus[self._shunted]
+        pp.create_shunts(net, np.concatenate([every_bus, *ends]), q_mvar=0.0, vn_kv=KV)
         pp.create_gen(net, 0, 0.0)
         pp.create_sgen(net, 0, 0.0)
         self._defaults = {table: net[table].iloc[0].to_dict() for table in ("gen", "sgen")}
@@ -84,6 +85,11 @@ class PandapowerNet:
         # A point that reports an island's balance as broken has voltages there, with no source.
         live = fed(case) if q_limits else fed(case) | (np.abs(voltage) > 0)
         slack = slack_buses(case, Conditions.of(case))[0] & live
+        if not slack.any():  # a blackout
+            nothing = np.zeros(count, dtype=complex)
+            return State(
+                np.full(count, complex(np.nan)), 0 * output, np.zeros(len(case.branches)), nothing
+            )
         held = np.flatnonzero(slack | (sharers > 0))
         start = np.where(np.abs(voltage) > 0, voltage, 1.0)
         vm, va = np.abs(start), np.degrees(np.angle(start))
@@ -99,7 +105,7 @@ class PandapowerNet:
                 init_va_degree=np.where(slack | as_given, va, va.round(1)),
                 trafo_model="pi",
                 enforce_q_lims=q_limits,
-                tolerance_mva=_FEASIBLE if as_given else _EXACT,
+                tolerance_mva=_FEASIBLE if as_given else _EXACT * (10 if self._has_ties else 1),
                 max_iteration=_ITERATIONS,
                 numba=False,
                 lightsim2grid=False,
@@ -116,8 +122,9 @@ class PandapowerNet:
         net, closed = self.net, case.branches.status
         net.load["p_mw"], net.load["q_mvar"] = case.buses.pd, case.buses.qd
         net.line["in_service"], net.trafo["in_service"] = closed[self.lines], closed[self.trafos]
-        charging = np.tile(closed[self.trafos] & charging_shunts, 2)
-        net.shunt["in_service"] = np.r_[self.grid.bus_on, charging]
+        of_branches = (self._grounded + self._charging * charging_shunts) * closed[self._shunted]
+        y = np.r_[case.buses.gs + 1j * case.buses.bs, of_branches.ravel() * case.base_mva]
+        net.shunt["p_mw"], net.shunt["q_mvar"] = y.real, -y.imag
 
     def fill(self, table: str, bus: Ints, **columns: np.ndarray | bool) -> None:
         """Replaces a table of units, much faster than pandapower's own functions."""
@@ -128,13 +135,15 @@ class PandapowerNet:
         return np.asarray(result.vm_pu * np.exp(1j * np.radians(result.va_degree)))
 
     def _mva(self) -> Floats:
-        net, mva = self.net, np.zeros(len(self.grid.branches))
-        ends = [_power(net.res_line, f"p_{end}_mw", f"q_{end}_mvar") for end in ("from", "to")]
-        mva[self.lines] = np.abs(ends).max(axis=0)
-        charging = _power(net.res_shunt, "p_mw", "q_mvar")[len(net.bus) :].reshape(2, -1)
-        ends = [_power(net.res_trafo, f"p_{end}_mw", f"q_{end}_mvar") for end in ("hv", "lv")]
-        mva[self.trafos] = np.abs(charging + ends).max(axis=0)
-        return mva
+        net, power = self.net, np.zeros((2, len(self.grid.branches)), dtype=complex)
+        for rows, results, ends in (
+            (self.lines, net.res_line, ("from", "to")),
+            (self.trafos, net.res_trafo, ("hv", "lv")),
+        ):
+            power[:, rows] = [_power(results, f"p_{end}_mw", f"q_{end}_mvar") for end in ends]
+        shunts = _power(net.res_shunt, "p_mw", "q_mvar")[len(net.bus) :]
+        power[:, self._shunted] += shunts.reshape(2, -1)
+        return np.asarray(np.abs(power).max(axis=0))
 
     def _create_lines(self) -> None:
         branches, lines, ohms = self.grid.branches, self.lines, KV**2 / self.grid.base_mva
@@ -144,15 +153,15 @@ class PandapowerNet:
                 branches.from_bus[lines],
                 branches.to_bus[lines],
                 length_km=1.0,
-                r_ohm_per_km=branches.r[lines] * ohms,
-                x_ohm_per_km=branches.x[lines] * ohms,
+                r_ohm_per_km=impedances(branches).real[lines] * ohms,
+                x_ohm_per_km=impedances(branches).imag[lines] * ohms,
                 c_nf_per_km=branches.b[lines] / ohms / (2 * np.pi * self.net.f_hz) * 1e9,
                 max_i_ka=1.0,
             )
 
     def _create_trafos(self, ratio: Floats) -> None:
         branches, trafos = self.grid.branches, self.trafos
-        r, x = branches.r[trafos], branches.x[trafos]
+        r, x = impedances(branches).real[trafos], impedances(branches).imag[trafos]
         if len(trafos):
             pp.create_transformers_from_parameters(
                 self.net,

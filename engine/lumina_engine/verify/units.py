@@ -73,11 +73,32 @@ def units_of(case: Network) -> UnitSet:
 
 
 def output_at(case: Network, point: Point) -> Complexes:
-    """What the units of `unit set_of` give at a one-row point."""
+    """What the units of `units_of` give at a one-row point."""
     dc, taken = case.dc_lines, point.dc_pf[0]
     delivered = taken - dc.loss0 - dc.loss1 * taken
     ends = np.c_[-taken + 1j * point.dc_qf[0], delivered + 1j * point.dc_qt[0]]
     return np.r_[(point.pg[0] + 1j * point.qg[0])[case.gen_on], ends[case.dc_line_on].ravel()]
+
+
+def phasors(point: Point) -> Complexes:
+    """The complex voltages of a one-row point."""
+    return np.asarray(point.vm[0] * np.exp(1j * np.radians(point.va[0])))
+
+
+def with_moves(case: Network, before: Point) -> UnitSet:
+    """A unit set whose only cost is the MW moved from `before`, at `RELIEF_PRICE`.
+
+    Half of each generator's change counts, and all of a DC line's.
+    """
+    unit_set = units_of(case).without_costs()
+    weights = np.r_[np.full(case.gen_on.sum(), 0.5), np.tile([1.0, 0.0], case.dc_line_on.sum())]
+    for place, (mw, weight) in enumerate(zip(output_at(case, before).real, weights, strict=True)):
+        if weight:
+            cost = Piecewise(
+                (mw - 1, mw, mw + 1), (weight * RELIEF_PRICE, 0, weight * RELIEF_PRICE)
+            )
+            unit_set.units[place] = unit_set.units[place]._replace(p_cost=cost)
+    return unit_set
 
 
 def with_relief(case: Network, most_mvar: float) -> UnitSet:

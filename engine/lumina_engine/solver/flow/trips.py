@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from lumina_engine.arrays import Bools, Floats, Ints
-from lumina_engine.network.physics import by_bus, output_limits
+from lumina_engine.network.islands import grid_forming
+from lumina_engine.network.physics import by_bus
 from lumina_engine.scenarios.outages import Outages
 from lumina_engine.scenarios.ragged import Ragged
 from lumina_engine.solver.flow.judging import Scenarios
@@ -31,7 +32,7 @@ def plan(
     dead_list = dead_list[scenario] + outage
 
     island, is_slack = states.part("island")[:, circuit.node], model.is_slack(states)
-    generates = by_bus(network, gens.bus, output_limits(network, conditions)[1] > 0) > 0
+    generates = by_bus(network, gens.bus, grid_forming(network, conditions)) > 0
     generates = np.broadcast_to(generates, island.shape)
     delicate = is_slack | _is_fragile(model, island, is_slack, generates)
     delicate[:, np.r_[network.dc_lines.from_bus, network.dc_lines.to_bus]] = True
