@@ -60,6 +60,8 @@ def _listing(run: CapacityRun, ranking: pl.DataFrame) -> Table:
     columns = {"": list(ranking["name"]), ">firm MW": list(map(shown_mw, ranking["firm_mw"]))}
     if several:
         columns[">99 %"] = list(map(shown_mw, ranking["p99_mw"]))
+    if several and len(ranking) == 1:
+        columns[">median"] = list(map(shown_mw, ranking["median_mw"]))
     if size := run.question.size:
         columns[f">h under {size:g}"] = [f"{h:,.0f}" for h in ranking["curtailed_hours"]]
         columns[">MWh"] = [f"{mwh:,.0f}" for mwh in ranking["curtailed_mwh"]]

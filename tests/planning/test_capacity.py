@@ -78,7 +78,9 @@ def test_a_bus_that_an_outage_cuts_off_takes_only_the_load_that_may_be_lost(
 
 
 @DISPATCHES
-@pytest.mark.parametrize(("rating", "mw", "limit"), [(100, 20, "no more room"), (52, 12, "rating")])
+@pytest.mark.parametrize(
+    ("rating", "mw", "limit"), [(100, 20, "units at bus 2 cannot run lower"), (52, 12, "rating")]
+)
 def test_a_transfer_ends_at_the_line_or_at_the_units_room(pair, dispatch, rating, mw, limit):
     case = pair(("100 100 100", f"{rating} 0 0"))
     run = lumina_app.transfer(case, source="area:1", sink="bus:Town", dispatch=dispatch, **EXACT)

@@ -14,7 +14,7 @@ from lumina_engine.export.words import TINTS, verdict_label
 from lumina_engine.export.workbook import Page, layout
 from lumina_engine.network.labels import printable
 
-_MOST_LINES = 200  # of a table in a report; a workbook has them all
+_MOST_LINES = 30  # of a table in a report; a workbook has them all
 
 
 class Section(NamedTuple):

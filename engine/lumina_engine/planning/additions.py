@@ -94,7 +94,7 @@ def _with_units(network: Network, kind: Ints, bus: Ints, amount: Floats) -> Gene
     }
 
     def extended(name: str) -> Any:
-        old = getattr(gens, name)
+        old = getattr(gens, name) if name != "name" else gens.name or ("",) * len(gens)
         if isinstance(old, np.ndarray):
             return np.concatenate([old, new.get(name, np.zeros(count, old.dtype))])
         return old and old + new[name]

@@ -20,10 +20,11 @@ from lumina_engine.study.definition import Study
 
 class EndedBy(IntEnum):
     LIMIT = 0  # of one element
-    GENERATION = 1  # the units have no more room to move
-    CUT_OFF = 2  # the outage disconnects the candidate
-    COLLAPSE = 3
-    NO_POWER_FLOW = 4  # none is found further on, though no nose is either
+    NO_ROOM_UP = 1  # the units that supply it are at their maximum
+    NO_ROOM_DOWN = 2  # those that make way for it are at their minimum
+    CUT_OFF = 3  # the outage disconnects the candidate
+    COLLAPSE = 4
+    NO_POWER_FLOW = 5  # none is found further on, though no nose is either
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +36,7 @@ class Capacity:
     upper: Bools
 
     @classmethod
-    def of(cls, mw: Floats, ended_by: EndedBy, limits: Limits | None = None) -> "Capacity":
+    def of(cls, mw: Floats, ended_by: EndedBy | Ints, limits: Limits | None = None) -> "Capacity":
         """A row that has `limits` is ended by the first of them, and any other by `ended_by`."""
         count = len(mw)
         none = np.full(count, -1)
@@ -81,6 +82,10 @@ class Batch:
             return np.zeros(len(answer), dtype=bool)
         live = in_service(self.study.network, conditions).buses
         return ~live[np.arange(len(answer)), self.bus(answer)]
+
+
+def no_room(upward: Bools | bool) -> Ints:
+    return np.where(upward, EndedBy.NO_ROOM_UP, EndedBy.NO_ROOM_DOWN)
 
 
 def stress_of(flows: FlowSummary) -> Floats:

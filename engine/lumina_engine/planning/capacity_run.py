@@ -184,12 +184,14 @@ class CapacityRun(Run):
             candidates = pl.DataFrame({"bus": question.buses}).join(
                 buses, on="bus", how="left", maintain_order="left"
             )
-            no_room = "generation runs out" if question.add == "load" else "units cannot run lower"
+            source = sink = ""
         else:
             candidates = pl.DataFrame(
                 {"bus": pl.Series([None], dtype=pl.Int64), "name": [question.name]}
             )
-            no_room = "the units have no more room"
+            source, sink = (
+                f" {'at' if part.startswith('bus') else 'in'} {part}" for part in question.parts
+            )
         labels = self._table("scenarios", answers["row"].drop_nulls().unique())
         return (
             answers.with_columns(kind=_family.replace_strict(FAMILY_KIND, return_dtype=KIND))
@@ -199,7 +201,7 @@ class CapacityRun(Run):
                 how="left",
                 maintain_order="left",
             )
-            .with_columns(*candidates[answers["candidate"]], limit=_limit(no_room))
+            .with_columns(*candidates[answers["candidate"]], limit=_limit(source, sink))
             .join(
                 labels.select("row", "scenario", "outage", "time").collect(),
                 on="row",
@@ -224,7 +226,7 @@ def shown_mw(mw: float) -> str:
     return f"{np.floor(mw * 10 + 1e-6) / 10:,.1f}"
 
 
-def _limit(no_room: str) -> pl.Expr:
+def _limit(source: str, sink: str) -> pl.Expr:
     high, ended_by = pl.col("side") == "upper", pl.col("ended_by").cast(pl.String)
     what = {
         "thermal": "rating of ",
@@ -235,7 +237,8 @@ def _limit(no_room: str) -> pl.Expr:
         "voltage_change": "voltage change at ",
     }
     otherwise = {
-        "generation": no_room,
+        "no_room_up": f"generation runs out{source}",
+        "no_room_down": f"units{sink} cannot run lower",
         "cut_off": "the bus is cut off",
         "collapse": "voltage collapse",
         "no_power_flow": "no power flow is found beyond it",

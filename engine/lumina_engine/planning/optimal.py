@@ -9,7 +9,7 @@ from lumina_engine.arrays import Bools, Floats, Ints, overwrite, take
 from lumina_engine.network.physics import output_limits
 from lumina_engine.network.slack_sharing import room, share_out
 from lumina_engine.network.state import Conditions, Point
-from lumina_engine.planning.capacity import Batch, Capacity, EndedBy, stress_of
+from lumina_engine.planning.capacity import Batch, Capacity, EndedBy, no_room, stress_of
 from lumina_engine.planning.questions import Hosting, Transfer
 from lumina_engine.solver.circuit import Circuit
 from lumina_engine.solver.flow_results import FlowSettings
@@ -103,11 +103,12 @@ def _hosting(
     connected = loadability.Connected(**vars(conditions), bus=bus)
     ceiling = circuit.equipment.unbounded_mw
     direction = loadability.connection(circuit, np.unique(bus), question.drawn, ceiling)
-    capacity = _capacity(solver, loadability.maximise(circuit, direction, connected, group=group))
+    found = loadability.maximise(circuit, direction, connected, group=group)
+    capacity = _capacity(solver, found, question.add == "load")
     if (rows := np.flatnonzero(np.isnan(capacity.mw))).size:
         feasible = solver.optimise(take(conditions, rows)).point
         again = loadability.maximise(circuit, direction, take(connected, rows), feasible)
-        overwrite(capacity, rows, _capacity(solver, again))
+        overwrite(capacity, rows, _capacity(solver, again, question.add == "load"))
     return capacity
 
 
@@ -121,13 +122,17 @@ def _transfer(
     raised, lowered = question.units(circuit.network)
     within = _within_transfer(solver, question, conditions, start)
     found = _most_lowered(solver, lowered, within, start, group[rows])
-    capacity = Capacity.of(np.full(len(group), np.nan), EndedBy.GENERATION)
+    capacity = Capacity.of(np.full(len(group), np.nan), EndedBy.LIMIT)
     assert found.point is not None
     # Once the room is used up, the grid's limits only bound a last saving in losses.
     up, down = room(circuit.network, within, found.point.pg)
     has_room = np.minimum(up @ raised, down @ lowered) > _NO_ROOM * circuit.base
     limits = take(found.limiting, has_room[found.limiting.row])
-    overwrite(capacity, rows, _capacity(solver, found._replace(limiting=limits)))
+    overwrite(
+        capacity,
+        rows,
+        _capacity(solver, found._replace(limiting=limits), up @ raised < down @ lowered),
+    )
     return capacity
 
 
@@ -156,11 +161,11 @@ def _within_transfer(
     )
 
 
-def _capacity(solver: OpfSolver, found: loadability.Maximum) -> Capacity:
+def _capacity(solver: OpfSolver, found: loadability.Maximum, upward: Bools | bool) -> Capacity:
     """Units run at their highest voltage to carry more, so any other limit is named first."""
     limits = take(found.limiting, found.limiting.family != Family.GEN_P)
     network = solver.circuit.network
     is_set_point = (limits.family == Family.VOLTAGE) & limits.upper
     is_set_point &= np.isin(limits.element, network.gens.bus[network.gen_on])
     limits = take(limits, np.lexsort((is_set_point, limits.row)))
-    return Capacity.of(found.amount * solver.circuit.base, EndedBy.GENERATION, limits)
+    return Capacity.of(found.amount * solver.circuit.base, no_room(upward), limits)

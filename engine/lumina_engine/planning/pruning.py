@@ -31,7 +31,7 @@ class LeastCapacity:
     def __init__(self, batch: Batch, method: Method, counted: Bools, batch_rows: int) -> None:
         self._batch, self._method, self._batch_rows = batch, method, batch_rows
         self._open = counted & counted[:, :1]
-        self.capacity = Capacity.of(np.full(len(batch), np.inf), EndedBy.GENERATION)
+        self.capacity = Capacity.of(np.full(len(batch), np.inf), EndedBy.LIMIT)
         self.slot = np.zeros(len(batch), dtype=np.int64)
         self.unresolved = np.zeros(len(batch), dtype=np.int64)  # rows with no conclusion
         self.maximised = np.zeros(len(batch), dtype=np.int64)

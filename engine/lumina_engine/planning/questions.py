@@ -96,8 +96,13 @@ class Transfer:
         return 1
 
     @property
+    def parts(self) -> tuple[str, str]:
+        """The source and the sink in words."""
+        return _words(self.source), _words(self.sink)
+
+    @property
     def name(self) -> str:
-        return f"{_words(self.source)} to {_words(self.sink)}"
+        return " to ".join(self.parts)
 
     @property
     def title(self) -> str:

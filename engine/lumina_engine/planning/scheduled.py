@@ -13,7 +13,7 @@ from lumina_engine.network.islands import slack_buses
 from lumina_engine.network.physics import output_limits
 from lumina_engine.network.slack_sharing import room, share_out
 from lumina_engine.network.state import Conditions, Point
-from lumina_engine.planning.capacity import Batch, Capacity, EndedBy, stress_of
+from lumina_engine.planning.capacity import Batch, Capacity, EndedBy, no_room, stress_of
 from lumina_engine.planning.questions import Transfer
 from lumina_engine.solver.flow_results import FlowResult, FlowStatus
 from lumina_engine.solver.problems.loadability import ACCURACY, RELATIVE_ACCURACY
@@ -42,12 +42,15 @@ class ByPowerFlow:
             rooms = zip(
                 room(study.intact, conditions, pg), batch.question.units(study.intact), strict=True
             )
-            self._ceiling = np.minimum(*(mw @ units for mw, units in rooms))
+            up, down = (mw @ units for mw, units in rooms)
+            self._ceiling, self._upward = np.minimum(up, down), up < down
+        else:
+            self._upward = np.full(len(batch), batch.question.add == "load")
 
     def capacity(self, answer: Ints, slot: Ints, _: Conditions) -> Capacity:
         power_flow = self._batch_solver.power_flow(outage=bool(slot[0]))
         base, count = power_flow.circuit.base, len(answer)
-        capacity = Capacity.of(np.zeros(count), EndedBy.GENERATION)
+        capacity = Capacity.of(np.zeros(count), no_room(self._upward[answer]))
         holds, fails, ceiling = np.zeros(count), np.full(count, np.inf), self._ceiling[answer]
         rows, mw, step = np.arange(count), np.zeros(count), 0
         before: tuple[Floats, Floats] | None = None
@@ -110,11 +113,12 @@ class ByPowerFlow:
 
 def _what_broke(power_flow: PowerFlow, flow: FlowResult) -> Capacity:
     violated = flow.summary.violated
+    upward = np.isin(np.arange(len(flow.solved)), violated.row[violated.upper])
     if (
         power_flow.settings.slack == "shared"
     ):  # a unit passes its MW limit only once all are at theirs
         violated = take(violated, violated.family != Family.GEN_P)
-    capacity = Capacity.of(np.zeros(len(flow.solved)), EndedBy.GENERATION, violated)
+    capacity = Capacity.of(np.zeros(len(flow.solved)), no_room(upward), violated)
     capacity.ended_by[flow.summary.status == FlowStatus.COLLAPSE] = EndedBy.COLLAPSE
     capacity.ended_by[flow.summary.status == FlowStatus.UNRESOLVED] = EndedBy.NO_POWER_FLOW
     return capacity
