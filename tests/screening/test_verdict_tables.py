@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
@@ -194,3 +197,11 @@ def test_what_if_changes_one_thing_and_not_the_run(feeder):
     for mistake in ({"bus_load": {3: 1}}, {"opened": [0]}, {"rating": {1: -5}}, {"scale": -1}):
         with pytest.raises(InputError):
             row(**mistake)
+
+
+def test_a_loop_flow_names_the_overload_and_the_shifter():
+    (row,) = rows_of(Path(__file__).parents[1] / "solver/cases/shifter_in_loop.m")
+    assert re.fullmatch(
+        r"Overload of branch .* No load shedding cures it\. The phase shift or tap of branch .*",
+        row["reason"],
+    )

@@ -16,6 +16,7 @@ from lumina_engine.study.notes import method_notes
 from lumina_engine.surrogate.risk.prediction import FLAGGED_RISK
 
 KEPT_ROWS = 20
+CLOSEST_CALLS = 8  # so many of each chunk's are sure to be measured
 
 _URGENCY = ("infeasible", "collapse", "load_lost", "needs_action", "unresolved", "tight", "ok")
 _verdict, _risk = pl.col("verdict"), pl.col("risk")
@@ -50,10 +51,10 @@ class Summary:
 
     @cached_property
     def closest(self) -> pl.DataFrame:
-        """Of the ok rows whose headroom was measured, those with the least."""
+        """The intact ok rows with the least headroom."""
         return self._first(
             (_verdict == "ok") & pl.col("headroom_pct").is_not_null(),
-            lambda rows: rows.sort("headroom_pct", "row").head(KEPT_ROWS),
+            lambda rows: rows.sort("headroom_pct", "row").head(CLOSEST_CALLS),
         )
 
     @cached_property

@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 
 from lumina_engine.arrays import Floats, Ints
+from lumina_engine.results.summary import CLOSEST_CALLS
 from lumina_engine.screening.workers import Workers
 from lumina_engine.solver.results import Verdict
 from lumina_engine.study.batch_solver import BatchSolver
 from lumina_engine.study.definition import Study
 from lumina_engine.study.findings import Findings, column, stacked
 
-CLOSEST_CALLS = 8
 ACCURACY_PCT = 0.005  # rows this close in headroom count as tied
 GROWTH = 4  # of the rows seen, from one block to the next
 _STRESSES = "load_mw", "max_price", "max_loading_pct"

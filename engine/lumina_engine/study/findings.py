@@ -13,6 +13,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from lumina_engine.arrays import Floats, Ints, take
 from lumina_engine.network.islands import islands_by_row
+from lumina_engine.network.loop_flow import loop_driver
 from lumina_engine.network.model import Network
 from lumina_engine.network.physics import in_service, output_limits
 from lumina_engine.network.state import Conditions, Point
@@ -119,6 +120,8 @@ def opf_findings(
     if optimum.attempt is not None:
         scenarios["settled_by"] = np.where(optimum.attempt > 0, optimum.attempt, -1)
     served = take(assessment.violated, infeasible[assessment.violated.row])
+    if (beyond_relief := infeasible & np.isnan(assessment.after_relief.vm[:, 0])).any():
+        scenarios["loop_driver"] = _loop_drivers(network, served, beyond_relief)
     stage = np.where(infeasible, Stage.FORCES_RELIEF, Stage.ENDS_HEADROOM)
     limits = [
         broken_limits(rows, network, served, Stage.SERVING_LOAD),
@@ -247,6 +250,17 @@ def _has_islands(network: Network, conditions: Conditions, wanted: NDArray[Any])
             1, where=live, initial=0
         )
     return several
+
+
+def _loop_drivers(network: Network, served: Limits, wanted: NDArray[Any]) -> Ints:
+    """Among the elements' names: the transformer that drives each row's worst overload, if any."""
+    overloads = take(served, wanted[served.row] & _AT_BRANCH[served.family])
+    rows, worst = np.unique(overloads.row, return_index=True)
+    drivers = np.full(len(wanted), -1)
+    for branch in np.unique(overloads.element[worst]).tolist():
+        if (driver := loop_driver(network, branch)) is not None:
+            drivers[rows[overloads.element[worst] == branch]] = name_offsets(network)[1] + driver
+    return drivers
 
 
 def _switched_off(network: Network, conditions: Conditions, short: NDArray[Any]) -> Floats:

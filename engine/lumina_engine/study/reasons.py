@@ -19,6 +19,7 @@ from lumina_engine.study.lines import Lines, picked, series
 HEADROOM_CEILING_PCT = 100.0
 
 _SERVED, _RELIEVED = "With all load served", "With that relief"
+_LOOP_FLOW = "The phase shift or tap of {} drives power round a loop."
 _FAILURES = {
     Failure.NO_CONVERGENCE: "The solver found neither a dispatch nor a relief.",
     Failure.NO_OPTIMUM: "It needs no relief, yet the solver found no least-cost dispatch.",
@@ -261,7 +262,9 @@ def _infeasible(found: _Found, facts: _Facts) -> list[pl.Expr]:
             pl.concat_str(
                 pl.coalesce(of_flow, limit, broken, pl.lit("No dispatch meets every limit.")),
                 relief.fill_null("No load shedding cures it."),
+                pl.format(_LOOP_FLOW, facts.name(column(found.scenarios, "loop_driver", int))),
                 separator=" ",
+                ignore_nulls=True,
             )
         ),
         pl.when(whole_grid)
