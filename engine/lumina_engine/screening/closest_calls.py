@@ -24,8 +24,11 @@ _STRESSES = "load_mw", "max_price", "max_loading_pct"
 
 
 def with_closest_calls(study: Study, findings: Findings, workers: Workers) -> Findings:
-    """Fills in the headroom of some rows, among them the `CLOSEST_CALLS` with the least."""
-    if not study.options.intact_margin:
+    """Fills in the headroom of some rows, among them the `CLOSEST_CALLS` with the least.
+
+    A study of outages has none: the intact grid's headroom would overstate what it can bear.
+    """
+    if not study.options.intact_margin or study.contingencies:
         return findings
     table, limits = findings.scenarios, [findings.limits]
     ok = np.flatnonzero((table["verdict"] == Verdict.OK) & ~study.is_outage(table["row"]))
