@@ -92,11 +92,11 @@ def _identity(row: Row) -> Element:
 def _ranges(row: Row, mw: float | None = None) -> Element:
     """Without MW limits a slack is unlimited, but a unit scheduled at `mw` has only its size."""
     least, most = (
-        (-math.inf, math.inf) if mw is None else (min(mw, 0), max(mw, row.get("sn_mva", 0)))
+        (-math.inf, math.inf) if mw is None else (min(mw, 0), max(mw, float(row.get("sn_mva", 0))))
     )
     return {
         "pmin": row.get("min_p_mw", least),
-        "pmax": row.get("max_p_mw", max(most, row.get("min_p_mw", most))),
+        "pmax": row.get("max_p_mw", max(most, float(row.get("min_p_mw", most)))),
         "qmin": row.get("min_q_mvar", -math.inf),
         "qmax": row.get("max_q_mvar", math.inf),
     }
