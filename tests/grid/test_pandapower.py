@@ -13,6 +13,7 @@ from lumina_engine.io.cases.matpower.writer import case_text
 from lumina_engine.io.cases.reader import read_case
 from lumina_engine.network.labels import branch_key, branch_label, gen_label
 from lumina_engine.network.state import Conditions
+from lumina_engine.scenarios.outages import n_minus_one
 from lumina_engine.solver.circuit import Circuit
 from lumina_engine.solver.flow_results import FlowSettings
 from lumina_engine.solver.problems.power_flow import PowerFlow
@@ -74,6 +75,11 @@ def test_elements_keep_their_table_index_and_name(saved, read):
     assert case.gens.pmax.tolist() == [np.inf, 6, 2]
     assert case.branches.rate_a[0] == approx(3**0.5 * 110 * 0.588)
     assert read(text=case_text(case, "net")).buses.number.tolist() == [1, 2, 3, 4, 5, 6, 7]
+
+
+def test_an_equivalent_is_no_outage(saved):
+    names = " ".join(one.name for one in n_minus_one(saved(bundled.example_multivoltage())))
+    assert "trafo3w0" in names and "xward" not in names
 
 
 def test_the_api_takes_a_network_and_finds_the_cost_of_runopp(tmp_path):

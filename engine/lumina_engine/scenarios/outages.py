@@ -53,6 +53,7 @@ def n_minus_one(
     """Each in-service branch, then each unit that runs in the case or is `committed` by a sweep."""
     region = region or Region()
     running = network.gen_on if committed is None else network.gen_on | committed
+    running = running & ~network.is_star[network.gens.bus]  # the source inside an equivalent
     branches = np.flatnonzero(network.branch_on & region.branches(network))
     gens = np.flatnonzero(running & ~network.gens.is_load & region.buses(network)[network.gens.bus])
     return [
@@ -64,7 +65,9 @@ def n_minus_one(
 def branch_outages(network: Network, rows: Ints) -> list[Contingency]:
     """One for each of these branches. A three-winding transformer goes out whole, and once."""
     wholes = dict.fromkeys(network.whole(row) for row in rows.tolist())
-    closed = [tuple(leg for leg in legs if network.branch_on[leg]) for legs in wholes]
+    inner = network.is_star[network.branches.to_bus]  # alone, such a branch is in an equivalent
+    real = (legs for legs in wholes if len(legs) > 1 or not inner[legs[0]])
+    closed = [tuple(leg for leg in legs if network.branch_on[leg]) for legs in real]
     return [Contingency(branch_key(network, legs[0]), legs) for legs in closed]
 
 
