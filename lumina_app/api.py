@@ -164,6 +164,7 @@ class StudyKeywords(TypedDict, total=False):
     random: int | None
     columns: Grouping | None
     map: MapEntries | None
+    period: str | None
     seed: int
     outages: str | Path | None
     outage_areas: Sequence[int]
@@ -281,6 +282,7 @@ def _study(
     random: int | None = None,
     columns: Grouping | None = None,
     map: MapEntries | None = None,
+    period: str | None = None,
     **options: Any,
 ) -> Study:
     for name, value in options.items():
@@ -295,7 +297,7 @@ def _study(
             from lumina_engine.io import save_net
 
             case = save_net(case, Path(folder))
-        return open_study(case, source, steps, random, columns, Options(**options), map)
+        return open_study(case, source, steps, random, columns, Options(**options), map, period)
 
 
 def _sweep_of(

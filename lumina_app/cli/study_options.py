@@ -36,6 +36,7 @@ class StudyArguments:
         list[str] | None, option("A sweep: CSV, Parquet or xlsx. Repeat to join files.", "FILE")
     ] = None
     map: ColumnMap = None
+    period: Annotated[str | None, option("Only these days of --loads.", "DAY[..DAY]")] = None
     scale: Annotated[
         str | None, option("Scale all loads in steps, or by one factor.", "LO:HI:STEPS")
     ] = None
@@ -108,7 +109,14 @@ class StudyArguments:
             **own_options,
         )
         return open_study(
-            self.case, self.loads or None, self.scale, self.random, self.columns, options, self.map
+            self.case,
+            self.loads or None,
+            self.scale,
+            self.random,
+            self.columns,
+            options,
+            self.map,
+            self.period,
         )
 
 

@@ -24,6 +24,7 @@ from lumina_engine.network.state import Conditions
 from lumina_engine.scenarios import limits, sampling
 from lumina_engine.scenarios.monitor import Monitor
 from lumina_engine.scenarios.outages import Contingency, Outages, n_minus_one
+from lumina_engine.scenarios.period import within_period
 from lumina_engine.scenarios.region import Region
 from lumina_engine.scenarios.sweep import Sweep
 from lumina_engine.solver.flow_results import FlowSettings
@@ -180,6 +181,7 @@ def open_study(
     columns: sampling.Grouping | None = None,
     options: Options | None = None,
     column_map: MapEntries | None = None,
+    period: str | None = None,
 ) -> Study:
     """Reads and checks every input, so that a study that opens can be screened."""
     options = options or Options()
@@ -203,6 +205,8 @@ def open_study(
         sweep = sampling.random_sweep(network, random, options.seed)
     else:
         sweep = sampling.base_sweep(network)
+    if period is not None:
+        sweep = within_period(sweep, network, period)
     source = CaseFile(path.name, path.read_bytes())
     subsystems = Subsystems(sweep.network, options.subsystems)
     monitor = read_monitor(expanded(options.monitor), subsystems) if options.monitor else None

@@ -1,0 +1,46 @@
+import numpy as np
+import pytest
+from pytest import approx
+
+from lumina_engine.errors import InputError
+from lumina_engine.study import open_study
+
+
+@pytest.mark.parametrize(
+    ("period", "first", "count"),
+    [
+        ("{}-07-21", "07-21 00:00", 24),
+        ("{0}-07-21..{0}-07-27", "07-21 00:00", 168),
+        ("{}-04", "04-01 00:00", 720),
+        ("{0}-07-21 17:00 .. {0}-07-21T19:00", "07-21 17:00", 3),
+    ],
+)
+def test_a_period_keeps_its_rows_as_they_are(period, first, count):
+    whole = open_study("case118", "case118_year").sweep
+    year = whole.names[0][:4]
+    part = open_study("case118", "case118_year", period=period.format(year)).sweep
+    rows = whole.names.index(f"{year}-{first}") + np.arange(count)
+    assert list(part.names) == whole.labels(rows) and part.hours_per_row == 1
+    assert (part.conditions(np.arange(count)).pd == whole.conditions(rows).pd).all()
+
+
+def test_a_shape_peaks_over_the_whole_file(tmp_path):
+    (path := tmp_path / "iso.csv").write_text("date,shape\n2030-01-01,500\n2030-07-21,1000\n")
+    sweep = open_study("case14", path, period="2030-01").sweep
+    assert sweep.conditions(np.arange(1)).pd.sum() == approx(259 / 2)
+    assert sweep.name == "iso.csv, 2030-01"
+
+
+@pytest.mark.parametrize(
+    ("case", "loads", "period", "expected"),
+    [
+        ("case118", "case118_year", "1999-01-01", "The sweep runs from"),
+        ("case118", "case118_year", "2030-02-30", "is not a period"),
+        ("case118", "case118_year", "today", "is not a period"),
+        ("case14", "case14_ramp", "2030", "needs a sweep with dates"),
+        ("case14", None, "2030", "needs a sweep with dates"),
+    ],
+)
+def test_faults_are_named(case, loads, period, expected):
+    with pytest.raises(InputError, match=expected):
+        open_study(case, loads, period=period)
