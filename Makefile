@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint wheel-check benchmarks
+.PHONY: demo test lint wheel-check lowest-check windows-check benchmarks
 
 demo: $(VENV)/app-installed
 	$(BIN)/lumina-app screen case118 --loads case118_year
@@ -19,6 +19,20 @@ lint: $(VENV)/dev-installed
 
 wheel-check: $(VENV)/dev-installed
 	$(BIN)/python .ci/check_wheel.py
+
+# The lowest versions that pyproject.toml allows, ahead of those in the environment.
+LOWEST := $(abspath $(VENV))/lowest
+WITH_LOWEST := PYTHONPATH=$(LOWEST) NUMBA_CACHE_DIR=$(LOWEST)/kernels
+lowest-check: $(VENV)/dev-installed
+	rm -rf $(LOWEST)
+	$(BIN)/python .ci/requirements.py lowest > $(LOWEST).txt
+	$(BIN)/python -m pip install -qq --no-compile --target $(LOWEST) --requirement $(LOWEST).txt
+	$(WITH_LOWEST) $(BIN)/python .ci/smoke.py
+	$(WITH_LOWEST) $(BIN)/pytest --quiet tests/scenarios
+
+windows-check: $(VENV)/dev-installed
+	VENV=$(VENV) .ci/windows --install
+	.ci/windows .ci/smoke.py
 
 benchmarks: $(VENV)/dev-installed
 	$(BIN)/python -m benchmarks
