@@ -54,6 +54,12 @@ def before_action(
             False,
         )
     check.violations(readings, flow.violations, _allowance(case, flow), _excused(case, flow))
+    if not check.faults and (past := _past_their_nose(readings, flow)).any():
+        bus = bus_label(case, int(past.argmax()))
+        detail = (
+            f"The power flow is past a nose: {bus} is at a MVAr limit, yet beyond its set point."
+        )
+        return Check(check.name, "inconclusive", detail, tuple(check.values))
     broken = "the same limits break" if flow.violations or flow.inherited else "no limit breaks"
     return check.concluded(f"In pandapower's power flow before any action, {broken}; {agreement}")
 
@@ -82,7 +88,7 @@ def _collapse(pandapower_net: PandapowerNet, reported: ReportedRow, flow: Report
     start, q_limits = phasors(replace(full, vm=targets)), flow.settings.q_limits
     state = pandapower_net.flow(at_point(case, full), unit_set, output, start, q_limits)
     # Past a nose, pandapower may settle with units stuck at the wrong limit.
-    if state and not any(_off_their_voltage(found := LimitValues(case, unit_set, state), flow)):
+    if state and not _past_their_nose(found := LimitValues(case, unit_set, state), flow).any():
         lowest = f"with voltages down to {found.extremes()[1]:.3f} p.u."
         if flow.settings.slack == "shared":
             detail = (
@@ -133,17 +139,32 @@ def _off_their_share(readings: LimitValues, flow: ReportedFlow) -> Iterator[str]
         yield f"{gen_label(case, unit)} takes up {moved[unit]:.4g} MW, not {due[unit]:.4g}"
 
 
+def _regulation(readings: LimitValues, flow: ReportedFlow) -> tuple[Floats, Bools, Bools]:
+    """By bus: how far it is above its set point, and whether its units are at QMIN, and at QMAX."""
+    case, gens, q = readings.case, readings.case.gens, np.nan_to_num(readings.output.imag)
+    regulating = _regulating(case)
+    above = np.nan_to_num(np.abs(readings.state.voltage) - flow.set_points.vm[0]) * _regulated(case)
+    at_min, at_max = (
+        np.bincount(gens.bus[regulating], spare[regulating], len(above)) < readings.power_tolerance
+        for spare in (q - gens.qmin, gens.qmax - q)
+    )
+    above[np.abs(above) <= VOLTAGE_TOLERANCE] = 0.0
+    return above, at_min & flow.settings.q_limits, at_max & flow.settings.q_limits
+
+
+def _past_their_nose(readings: LimitValues, flow: ReportedFlow) -> Bools:
+    above, at_min, at_max = _regulation(readings, flow)
+    return np.asarray(((above > 0) & at_max & ~at_min) | ((above < 0) & at_min & ~at_max))
+
+
 def _off_their_voltage(readings: LimitValues, flow: ReportedFlow) -> Iterator[str]:
-    case, gens, room = readings.case, readings.case.gens, readings.power_tolerance
+    case, room, (above, at_min, at_max) = (
+        readings.case,
+        readings.power_tolerance,
+        _regulation(readings, flow),
+    )
     regulating, q = _regulating(case), np.nan_to_num(readings.output.imag)
-
-    def by_bus(values: Floats) -> Floats:
-        return np.bincount(gens.bus[regulating], values[regulating], len(case.buses)).astype(float)
-
-    above = np.abs(readings.state.voltage) - flow.set_points.vm[0]
-    at_limit = np.where(above < 0, by_bus(gens.qmax - q), by_bus(q - gens.qmin)) < room
-    is_off = _regulated(case) & (np.abs(above) > VOLTAGE_TOLERANCE)
-    for bus in np.flatnonzero(is_off & ~(at_limit & flow.settings.q_limits)).tolist():
+    for bus in np.flatnonzero((above != 0) & ~at_min & ~at_max).tolist():
         yield f"{bus_label(case, bus)} is {abs(above[bus]):.2g} p.u. off its voltage set point"
     is_off = case.gen_on & ~regulating & (np.abs(q - flow.set_points.qg[0]) > room)
     for unit in np.flatnonzero(is_off).tolist():

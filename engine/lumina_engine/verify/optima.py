@@ -37,12 +37,12 @@ def optimum_checks(pandapower_net: PandapowerNet, reported: ReportedRow) -> Iter
     point = reported.held or reported.optimum or reported.corrected
     case = at_point(reported.case, point) if point else reported.case
     for test in _optimum_tests(reported):
-        checks = []
-        for start in [None, *reported.starts]:
-            checks.append(_held(pandapower_net, case, test, start))
-            if checks[-1].outcome == "disagrees":
-                break
-        yield min(checks, key=lambda check: _MOST_TELLING.index(check.outcome))
+        checks = [_held(pandapower_net, case, test, start) for start in [None, *reported.starts]]
+        ranks = [
+            (_MOST_TELLING.index(check.outcome), test.price * (check.values[0].pandapower or 0.0))
+            for check in checks
+        ]
+        yield checks[ranks.index(min(ranks))]
 
 
 def _optimum_tests(reported: ReportedRow) -> Iterator[OptimumTest]:

@@ -7,9 +7,9 @@ from lumina_engine.solver.flow.continuation import Settled, trace
 from lumina_engine.solver.flow.runs import NEWTON, run
 from lumina_engine.solver.flow.states import FlowModel, States
 from lumina_engine.solver.flow_results import FlowStatus
+from lumina_engine.solver.kernels.flow_equations import MOST_RETURNS
 
-# A solution with a voltage below this may be on the lower half of the PV curve.
-DOUBTFUL_VOLTAGE = 0.8
+LOW_VOLTAGE = 0.8
 
 
 def settle(model: FlowModel, states: States) -> Settled:
@@ -30,18 +30,26 @@ def settle(model: FlowModel, states: States) -> Settled:
         return chosen
 
     # The given voltages, then flat ones; the other way round where the given ones are poor.
-    starts = [(is_poor, False), (~is_poor, False)]
+    starts, is_sound = [(is_poor, False), (~is_poor, False)], np.zeros(count, dtype=bool)
     for start in starts + [(is_poor, True)] * model.settings.limits_reference:
-        rows = np.flatnonzero(is_given & (status != FlowStatus.SOLVED))
-        if len(rows):
-            ran = run(model.grid, NEWTON, started(rows, *start))
-            status[rows[ran.solved]] = FlowStatus.SOLVED
-            values[rows[ran.solved]] = ran.states.values[ran.solved]
+        if (rows := np.flatnonzero(is_given & ~is_sound)).size:
+            ran = run(model.grid, NEWTON, begun := started(rows, *start))
+            is_sound[rows] = ran.solved & ~_is_doubtful(begun, ran.states)
+            counts = is_sound[rows] | (ran.solved & (status[rows] != FlowStatus.SOLVED))
+            status[rows[counts]], values[rows[counts]] = (
+                FlowStatus.SOLVED,
+                ran.states.values[counts],
+            )
 
-    is_low = States(states.at, values).voltages[:, 1::2].min(axis=1) < DOUBTFUL_VOLTAGE
-    if (rows := np.flatnonzero(is_given & (is_low | (status != FlowStatus.SOLVED)))).size:
+    if (rows := np.flatnonzero(is_given & ~is_sound)).size:
         traced = trace(model.grid, [started(rows, flat, True) for flat in (is_given, ~is_given)])
         counts = (traced.status == FlowStatus.SOLVED) | (status[rows] != FlowStatus.SOLVED)
         for whole, part in zip((status, level, weakest, values), traced, strict=True):
             whole[rows[counts]] = part[counts]
     return Settled(status, level, weakest, values)
+
+
+def _is_doubtful(start: States, solved: States) -> Bools:
+    """It may be on the lower half of the PV curve. It stands only if no better one is found."""
+    cycled = (solved.part("returns") >= MOST_RETURNS) & (start.part("returns") < MOST_RETURNS)
+    return np.asarray(cycled.any(axis=1) | (solved.voltages[:, 1::2].min(axis=1) < LOW_VOLTAGE))

@@ -36,7 +36,7 @@ VOLTAGE_WEIGHT = 50.0  # the reactive power that an error of 1 p.u. in a held vo
 # Neighbours that switch together can go back and forth for ever, so those that have gone back to
 # holding their voltage twice switch one at a time (Murty's rule). One that still cycles is past
 # the point where more reactive power raises its voltage, and in the end stays at its limit.
-RETURNS_TOGETHER, MOST_RETURNS = 2, 8
+RETURNS_TOGETHER, MOST_RETURNS = 2, 12
 NO_ROOM = 1e-12
 
 
