@@ -48,6 +48,13 @@ def test_a_case_that_does_not_balance_is_refused(solved, tmp_path, suffix):
         read_case(saved(unread_shunt, tmp_path, suffix))
 
 
+def test_a_value_that_is_not_finite_is_refused(solved, tmp_path):
+    path = saved(solved, tmp_path, "epc")
+    path.write_text(path.read_text().replace(" 260 ", " nan "))
+    with pytest.raises(InputError, match="is NaN"):
+        read_case(path)
+
+
 def test_powerworld_dc_lines_are_refused(solved, tmp_path):
     line = "DATA (DCTransmissionLine, [BusNum, BusNum:1])\n{\n1 2\n}\n"
     with pytest.raises(InputError, match="DCTransmissionLine"):

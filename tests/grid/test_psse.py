@@ -70,6 +70,10 @@ def test_line_reactors_and_magnetising_sit_at_their_own_bus(raw):
     assert (y.yff[4], y.ytt[4]) == approx((series / 0.99**2 + 0.001 - 0.004j, series))
 
 
+def test_a_resistance_of_zero_does_not_end_the_transformers(raw):
+    assert raw({"0.002, 0.080": "0, 0.080"}).branches.r[4:6] == approx([0, 0.0015])
+
+
 def test_a_star_has_the_measured_impedance_between_each_pair_of_windings(raw):
     legs = raw().branches
     z = (legs.r + 1j * legs.x)[5:]
@@ -151,6 +155,7 @@ def test_a_vsc_line_and_a_statcom(raw):
         VALLEY.replace("BEGIN BRANCH", "BEGIN NON-TRANSFORMER BRANCH"),
         VALLEY.replace("\n", "\r\n").removesuffix("Q\r\n"),
         VALLEY.replace(",", " "),
+        VALLEY.replace("0 / END", "0 END"),
     ],
 )
 def test_sections_go_by_their_order_whatever_their_comments(raw, text):
@@ -214,6 +219,7 @@ def test_an_open_breaker_that_splits_a_bus_is_refused(raw):
         ({"text": VALLEY[: VALLEY.index("2, 3,'1 '")]}, "ends in its branch data"),
         ({"swaps": {"0 / END OF LOAD DATA, BEGIN FIXED SHUNT DATA\n": ""}}, "line 18: This ends"),
         ({"load": "2,'2 ',1, 1, 1, 5.0, 1.0\n0"}, "line 19: This ends the load data"),
+        ({"load": "0,'2 ',1, 1, 1, 5.0, 1.0"}, "line 18: This ends the load data"),
         ({"text": "bus,load\n1,2\n"}, "not a PSS/E RAW case"),
         ({"name": "valley.sav"}, "Save the case there as .raw"),
     ],

@@ -123,8 +123,8 @@ class Draft:
             ),
             (*notes, *self.notes),
             shunts,
-            self.area_names,
-            self.zone_names,
+            {number: printable(name) for number, name in self.area_names.items()},
+            {number: printable(name) for number, name in self.zone_names.items()},
         )
         errors = CaseErrors(self.path)
         with np.errstate(all="ignore"):

@@ -34,13 +34,16 @@ def parse(text: str, form: str, path: Path, treatment: Treatment) -> tuple[Recor
     content = text.encode()
     try:
         module = powerio.parse(io.BytesIO(content), format=form, name=f"case{path.suffix}")
-        tables: Record = json.loads(powerio.serialize(module).text or "")["value"]["data"]
+        serialised = powerio.serialize(module).text or ""
     except powerio.PowerIOError as error:
         cause = printable(str(error).split("read error: ")[-1][:300])
         remedy = "Correct it, or save the case again."
         raise InputError(
             f"Cannot read the case: {cause}.", remedy, path, _line_of(cause, text)
         ) from None
+    if found := re.search(r'(?<!"name)": ?"(-?Infinity|NaN)"', serialised):
+        raise InputError(f"A value in the case is {found[1]}.", "Give it a finite value.", path)
+    tables: Record = json.loads(serialised)["value"]["data"]
     # A transformer with one winding out of service comes wrapped.
     tables["transformers_3w"] = [one.get("value", one) for one in tables["transformers_3w"]]
     draft = Draft(path, tables["base_mva"])

@@ -60,7 +60,7 @@ _LAYOUTS = {
 _UNIT_35 = [f"{_UNIT.format('nreg', 'baslod')} {_OWNERS} wmod wpf"]
 _BRANCH_FIELDS_34 = 24
 
-_END_OF_SECTION = re.compile(r"\s*0[\s,]*(/.*)?")
+_STARTS_WITH_ZERO = re.compile(r"\s*0(?![^\s,/])([^/]*)")
 _FIELD = re.compile(r"""\s*(?:'([^']*)'|"([^"]*)"|(/.*)|([^\s,/]*))\s*,?""")
 
 Line = tuple[int, str]
@@ -155,7 +155,7 @@ def _split(lines: list[str], start: int, revision: int, path: Path) -> dict[str,
             return found
         if order[0] == "sub":  # it has sections of its own, which powerio reads
             return found
-        if not _END_OF_SECTION.fullmatch(line):
+        if not _ends_section(line, order[0]):
             found[order[0]].append((at + 1, line))
             continue
         ended, named = order[0], _named(line, "END OF ")
@@ -178,6 +178,14 @@ def _split(lines: list[str], start: int, revision: int, path: Path) -> dict[str,
             f"line {len(lines)}",
         )
     return found
+
+
+def _ends_section(line: str, section: str) -> bool:
+    """A first field of 0 does, unless it is among the numbers on a later line of a record."""
+    if not (found := _STARTS_WITH_ZERO.match(line)):
+        return False
+    continues = section in ("transformer", "impcor", "gne") and "'" not in found[1]
+    return not (continues and re.match(r"[\s,]*[-+.0-9]", found[1]))
 
 
 def _named(marker: str, after: str) -> str | None:
