@@ -205,6 +205,7 @@ def test_a_question_that_makes_no_sense_is_refused(pair, capsys, words, message)
     [
         "2\n1\n",
         "2, 1",
+        "site,bus,MW\nA,2.0,5\nB,1E+00,5\nTotal,,10\n",
         "# sites\n2\n\n1  # old mill\n",
         "site;Bus No.\nA;2\nB;1\n",
         "Sites\n\nbus,MW\nTown,5\nplant,6\n",

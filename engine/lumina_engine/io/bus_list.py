@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+import numpy as np
+
 from lumina_engine.errors import InputError
 from lumina_engine.folders import expanded
 from lumina_engine.io.tables.formats import is_delimited, read_sheet
@@ -13,7 +15,8 @@ from lumina_engine.network.model import Network
 from lumina_engine.wording import quoted
 
 _NUMBERS = re.compile(r"[0-9,;\s]+")
-_BUS = re.compile(r"(?:bus[ :_#]*)?([0-9]{1,12})(?:[.,]0)?", re.IGNORECASE)
+_BUS = re.compile(r"(?:bus[ :_#]*)?([0-9]{1,12}(?:[.,][0-9]+)?(?:e\+?[0-9]{1,2})?)", re.IGNORECASE)
+_THOUSANDS = re.compile(r"[0-9]+[.,][0-9]{3}")  # or three decimals: it cannot be told
 _HEADINGS = ("bus", "buses", "busnumber", "busnum", "busno", "busid", "busi", "node", "busname")
 _FILE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".parquet")
 
@@ -37,8 +40,12 @@ def read_bus_list(text: str, network: Network) -> list[int]:
 
     def number_of(place: str, entry: str) -> int:
         entry = " ".join(entry.split())
-        if (found := _BUS.fullmatch(entry)) and int(found[1]) in known:
-            return int(found[1])
+        if (
+            (found := _BUS.fullmatch(entry))
+            and (number := float(found[1].replace(",", "."))) in known
+            and not _THOUSANDS.fullmatch(found[1])
+        ):
+            return int(number)
         matches = named.get(entry.casefold(), [])
         if len(matches) > 1:
             problem = f"{len(matches)} buses are named {quoted(entry)}."
@@ -75,6 +82,8 @@ def _entries(path: Path) -> list[tuple[str, str]]:
     column = next((keys.index(heading) for heading in _HEADINGS if heading in keys), None)
     if column is None:
         raise sheet.error("No column says which buses are meant.", "Head one column with `bus`.")
+    if sheet.ends_with_total:
+        sheet = sheet.keeping(np.arange(len(sheet)) < len(sheet) - 1)
     cells = sheet.filled_text(column)
     return [(f"row {row}", cell) for row, cell in zip(sheet.row_numbers, cells, strict=True)]
 
