@@ -150,63 +150,70 @@ def _matpower(case: Path, run: CapacityRun, candidate: int, rows, mw) -> np.ndar
     return matpower_holds(case, study.options.slack == "shared", pd=loads.pd, qd=loads.qd, **asked)
 
 
-def year(sampled_hours: int = 10) -> str:
-    """The whole command, beside Ipopt started from each bus's own answer at the median load."""
+def year(sampled_hours: int = 8) -> str:
+    """The whole command beside Ipopt, flat and from each bus's own answer at the median load."""
     with tempfile.TemporaryDirectory() as out:
         ours = timed(
             "hosting", "case118", "--loads", "case118_year", "--at", TWENTY_BUSES, "--out", out
         )
         run = CapacityRun(out)
-        study, answers = run.study, run.by_scenario().drop_nulls("mw")
-    grid, random, seconds, apart = Grid(pglib_case("118_ieee")), np.random.default_rng(0), [], []
-    cold, warm = IpoptCapacity(grid), IpoptCapacity(grid, warm=True)
+        study, answers, drawn = run.study, run.by_scenario().drop_nulls("mw"), run.question.drawn
+    grid, seconds, apart = Grid(pglib_case("118_ieee")), {"warm": [], "flat": []}, []
+    peers = {"warm": IpoptCapacity(grid, warm=True), "flat": IpoptCapacity(grid)}
     totals = study.conditions(np.arange(len(study))).pd.sum(axis=1)
     median = study.conditions(np.argsort(totals)[[len(totals) // 2]])
     for number, bus in zip(run.question.buses, run.question.positions(study.case), strict=True):
-        start = cold.hosting(median.pd[0], median.qd[0], bus, run.question.drawn).start
-        chosen = answers.filter(bus=number).sample(sampled_hours, seed=int(random.integers(1e9)))
+        warm = peers["flat"].hosting(median.pd[0], median.qd[0], bus, drawn).start
+        chosen = answers.filter(bus=number).sample(sampled_hours, seed=number)
         loads = study.conditions(chosen["row"].to_numpy())
         for pd, qd, mw in zip(loads.pd, loads.qd, chosen["mw"], strict=True):
-            began = time.perf_counter()
-            apart.append(
-                abs(warm.hosting(pd, qd, bus, run.question.drawn, start).objective / mw - 1)
-            )
-            seconds.append(time.perf_counter() - began)
-    each, theirs = ours.seconds / len(answers), np.mean(seconds) / usable_cores()
+            for name, start in (("warm", warm), ("flat", None)):
+                began = time.perf_counter()
+                apart.append(peers[name].hosting(pd, qd, bus, drawn, start).objective / mw - 1)
+                seconds[name].append(time.perf_counter() - began)
+    each = ours.seconds / len(answers)
+    theirs = {name: np.mean(times) / usable_cores() for name, times in seconds.items()}
     return table([{
         "Answers": len(answers),
         "Seconds": f"{ours.seconds:.1f}",
         "Memory, MB": round(ours.megabytes),
         "ms each": f"{1e3 * each:.3f}",
-        "Ipopt, ms each": f"{1e3 * theirs:.1f}",
-        "Times faster": round(theirs / each),
-        "Largest difference": f"{100 * np.nanmax(apart):.2f} %",
+        **{f"Ipopt {name}, ms each": f"{1e3 * one:.1f}" for name, one in theirs.items()},
+        **{f"Times faster than {name}": round(one / each) for name, one in theirs.items()},
+        "Largest difference": f"{100 * np.nanmax(np.abs(apart)):.2f} %",
     }])  # fmt: skip
 
 
 def outages(hours: int = 120) -> str:
-    """Evenly spread hours of the sample year, with and without pruning, screening included."""
-    lines = []
+    """With and without pruning, on spread hours of the sample year and on the sample schedule."""
     with tempfile.TemporaryDirectory() as folder:
         sweep, loads = open_study("case118", "case118_year").sweep, Path(folder) / "hours.parquet"
         sweep_table(sweep, sweep.spread_rows(hours)).write_parquet(loads)
-        study = open_study("case118", loads, options=Options(outages="n-1"))
-        question, seconds, rankings, solved = Hosting.of(study.case, TWENTY_BUSES), [], [], []
-        for prune in (True, False):
-            began = time.perf_counter()
-            run = CapacityAnalysis(study, question, Path(folder) / "run", True, prune=prune).run()
-            seconds.append(time.perf_counter() - began)
-            rankings.append(run.ranking().sort("bus")["firm_mw"])
-            solved.append(run.maximised())
-        lines.append({
-            "Combinations": len(study) * len(question),
-            "Solved when pruned": f"{100 * solved[0] / solved[1]:.1f} %",
-            "Seconds": f"{seconds[0]:.1f}",
-            "Seconds unpruned": f"{seconds[1]:.1f}",
-            "Times faster": f"{seconds[1] / seconds[0]:.1f}",
-            "Firm values differ by": f"{(rankings[0] - rankings[1]).abs().max():.3f} MW",
-        })  # fmt: skip
-    return table(lines)
+        studies = [
+            open_study("case118", one, options=Options(outages="n-1"))
+            for one in (loads, "case118_schedule")
+        ]
+        return table([_with_and_without_pruning(one, Path(folder) / "run") for one in studies])
+
+
+def _with_and_without_pruning(study: Study, out: Path) -> dict:
+    question, seconds, answers, solved = Hosting.of(study.case, TWENTY_BUSES), [], [], []
+    for prune in (True, False):
+        began = time.perf_counter()
+        run = CapacityAnalysis(study, question, out, overwrite=True, prune=prune).run()
+        seconds.append(time.perf_counter() - began)
+        answers.append(run.by_scenario()["mw"])
+        solved.append(run.maximised())
+    return {
+        "Dispatch": study.dispatch,
+        "Hours": len(study.sweep),
+        "Combinations": len(study) * len(question),
+        "Solved": f"{100 * solved[0] / solved[1]:.1f} %",
+        "Seconds": f"{seconds[0]:.1f}",
+        "Seconds unpruned": f"{seconds[1]:.1f}",
+        "Times faster": f"{seconds[1] / seconds[0]:.1f}",
+        "Largest difference, MW": f"{(answers[0] - answers[1]).abs().max():.3f}",
+    }
 
 
 if __name__ == "__main__":

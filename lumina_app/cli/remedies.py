@@ -65,11 +65,15 @@ def _show_remedies(found: "Remedies") -> None:
     record = found.before.record
     noun = "rows" if record.contingencies else "scenarios"
     energy = [">MWh"] if record.hours_per_row else []
-    listing = table("Addition", f">{noun} cured", ">worst MW", *energy)
+    listing = table("Addition", f">{noun} cured", ">worst MW", *energy, ">then left")
     for line in found.table.to_dicts():
         shed = [line["max_shed_mw"], *(line["shed_mwh"] for _ in energy)]
-        listing.add_row(in_words(line), f"{line['rows_cured']:,}", *(f"{v:,.1f}" for v in shed))
-    meaning = "Each line counts what is infeasible, and the load shed, without that addition."
+        cured, left = (f"{line[name]:,}" for name in ("rows_cured", "rows_left"))
+        listing.add_row(in_words(line), cured, *(f"{mw:,.1f}" for mw in shed), left)
+    meaning = (
+        "Cured is what is infeasible, and the load shed, if only that addition is left out. "
+        "Left is what is still infeasible once it and those above it are built."
+    )
     body = [listing] if len(found.table) else []
     notes = [*(meaning for _ in body), *found.notes]
     closing = [Text("\n".join(notes))] if notes else []

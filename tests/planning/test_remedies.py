@@ -71,6 +71,8 @@ def test_the_sample_year_is_cured_and_needs_every_addition(tmp_path):
     assert len(remedies.after) == 8760
     assert set(remedies.after.scenarios()["verdict"]) <= {"ok", "tight"}
     assert 1 < len(remedies.table) <= 6
+    left, last = remedies.table["rows_left"], remedies.table["rows_cured"][-1]
+    assert left.is_sorted(descending=True) and left.tail(2).to_list() == [last, 0]
 
     hours = year.flagged().filter(verdict="infeasible")["row"]
     year.export(loads := tmp_path / "hours.csv", hours, loads=True)

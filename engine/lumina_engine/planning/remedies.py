@@ -139,11 +139,23 @@ class _Search:
             np.fmax.at(worst, cured // run.record.width, shed)
             energy = worst.sum() * hours if hours else None
             lines.append((int(np.isfinite(shed).sum()), np.nanmax(shed), energy))
+        order = np.argsort([-line[0] for line in lines], kind="stable")
+        left = self._left_in_turn(amounts, chosen[order], cured) + len(self._rows) - len(cured)
         schema = {"rows_cured": int, "max_shed_mw": float, "shed_mwh": float}
         table = listed(run.study.case, chosen, amounts[chosen])
-        table = table.hstack(pl.DataFrame(lines, schema, orient="row"))
-        shown = "remedy", "name", "amount", "unit", *schema, "kind", "element"
-        return table.select(shown).sort("rows_cured", descending=True, maintain_order=True)
+        table = table.hstack(pl.DataFrame(lines, schema, orient="row"))[order]
+        shown = "remedy", "name", "amount", "unit", *schema, "rows_left", "kind", "element"
+        return table.with_columns(rows_left=pl.Series(left)).select(shown)
+
+    def _left_in_turn(self, amounts: Floats, order: Ints, rows: Ints) -> Ints:
+        """How many of the rows are still infeasible as each addition is built after the last."""
+        built, left = np.zeros_like(amounts), np.zeros_like(order)
+        for done, site in enumerate(order[:-1]):
+            self._report("Building them one by one", done, len(order))
+            built[site] = amounts[site]
+            rows = rows[np.isfinite(self._shortfall(built, rows))]
+            left[done] = len(rows)
+        return left
 
     def _varied(self, rows: Ints) -> Ints:
         """The worst row of each kind of trouble first, then the second worst of each, and so on."""
