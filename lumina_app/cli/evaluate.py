@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from lumina_app.cli.finetune import BareNumbers, Case, Loads, RelaxPmin, Where, read_inputs
-from lumina_app.cli.study_options import ColumnMap
+from lumina_app.cli.finetune import Where, given_sweep
+from lumina_app.cli.study_options import StudyArguments, takes_study
 from lumina_app.cli.terminal import WIDEST, show, stdout, table
 
 if TYPE_CHECKING:
@@ -18,24 +18,23 @@ if TYPE_CHECKING:
 PLOT_HEIGHT = 12
 
 
+@takes_study
 def evaluate(
-    case: Case,
+    arguments: StudyArguments,
     model: Annotated[
         str | None, typer.Option(metavar="NAME|PATH", help="By default, the best for the case.")
     ] = None,
-    loads: Loads = None,
     scenarios: Annotated[int, typer.Option(metavar="N", min=8, help="The most to solve.")] = 1000,
-    columns: BareNumbers = None,
-    map: ColumnMap = None,
-    relax_pmin: RelaxPmin = False,
     device: Where = "auto",
     format: Annotated[Literal["summary", "json"], typer.Option(help="What to print.")] = "summary",
 ) -> None:
-    """Measure a model on unseen scenarios, beside a prior that learns nothing."""
+    """Measure a model on unseen scenarios and their outages, with and without the HGT."""
+    from lumina_engine.screening import outage_setup
     from lumina_engine.surrogate import evaluate, resolve_model
 
-    network, sweep = read_inputs(case, loads, columns, map, relax_pmin)
-    scores = evaluate(resolve_model(network, model), network, sweep, scenarios, device)
+    study = arguments.open()
+    chosen, sweep = resolve_model(study.intact, model), given_sweep(arguments, study)
+    scores = evaluate(chosen, study.intact, sweep, scenarios, device, outage_setup(study))
     if format == "json":
         print(json.dumps(scores, indent=2))
     else:
@@ -55,16 +54,35 @@ def _show_summary(scores: "Scores") -> None:
     sections: list[RenderableType] = [
         Text.assemble((printable(title), "bold"), f"\n{trust.headline} {trust.advice}")
     ]
-    if scores["with_optimum"]:
+    if scores["outages"]["flagged"]:
+        sections.append(_outages(scores["outages"]))
+    if scores.get("with_optimum"):
         sections += _accuracy(scores)
-    show(*sections, _risk(scores), *_plots(scores))
+    if "risk" in scores:
+        sections += [_risk(scores), *_plots(scores)]
+    show(*sections)
+
+
+def _outages(scores: "Scores") -> "RenderableType":
+    from lumina_engine.surrogate import figure
+
+    rows = table("Outages, %", ">model", ">without the HGT", ">LODF index")
+    for recall in scores["solved_pct"]["model"]:
+        shares = (figure(method[recall], ".1f") for method in scores["solved_pct"].values())
+        rows.add_row(f"To solve, to find {recall} % of the flagged", *shares)
+    for label, key in (
+        ("Worst limit among the top five", "top_five_pct"),
+        ("Its family named first", "family_pct"),
+    ):
+        rows.add_row(label, *(figure(one[key], ".1f") for one in scores["location"].values()), "–")
+    return rows
 
 
 def _accuracy(scores: "Scores") -> "list[RenderableType]":
     from lumina_engine.surrogate import figure
 
-    methods = scores, scores["estimate"], scores["prior"]
-    errors = table("", ">model", ">learning off", ">prior")
+    methods = scores, scores["without_hgt"], scores["estimate"], scores["prior"]
+    errors = table("Intact optimum", ">model", ">without the HGT", ">learning off", ">prior")
     for label, key, style in (
         ("Solution MSE", "solution_mse", ".1e"),
         ("Cost gap, %", "cost_gap_pct", ".4f"),
@@ -85,7 +103,7 @@ def _accuracy(scores: "Scores") -> "list[RenderableType]":
 def _risk(scores: "Scores") -> "RenderableType":
     from lumina_engine.surrogate import figure
 
-    risk, rows = scores["risk"], table("Risk", ">")
+    risk, rows = scores["risk"], table("Intact risk", ">")
     for label, key, style in (
         ("Recall", "recall", ".1%"),
         ("Precision", "precision", ".1%"),
@@ -94,6 +112,8 @@ def _risk(scores: "Scores") -> "RenderableType":
         ("Brier score of a fit on total load", "brier_of_load_fit", ".4f"),
     ):
         rows.add_row(label, figure(risk[key], style))
+    for label, key in (("Limiting bus named", "bus_pct"), ("Limiting family named", "family_pct")):
+        rows.add_row(label, figure(scores["location"][key], ".1f", " %"))
     return rows
 
 

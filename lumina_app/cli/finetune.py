@@ -6,28 +6,21 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from lumina_app.cli.screen import Device
-from lumina_app.cli.study_options import ColumnMap, Columns
+from lumina_app.cli.study_options import StudyArguments, takes_study
 from lumina_app.cli.terminal import note, progress, show, table
 from lumina_engine.errors import InputError
 
 if TYPE_CHECKING:
-    from lumina_engine.network import Network
     from lumina_engine.scenarios import Sweep
+    from lumina_engine.study import Study
     from lumina_engine.surrogate import FineTuning
 
-Case = Annotated[str, typer.Argument(metavar="CASE", help="A MATPOWER file, or a sample.")]
-Loads = Annotated[
-    list[str] | None,
-    typer.Option(metavar="FILE", help="A sweep; by default, each load varied ±20 %."),
-]
-BareNumbers = Annotated[Columns | None, typer.Option(help="What bare numbers as headers are.")]
-RelaxPmin = Annotated[bool, typer.Option("--relax-pmin", help="Let units run down to 0.")]
 Where = Annotated[Device, typer.Option(help="Where the model runs.")]
 
 
+@takes_study
 def finetune(
-    case: Case,
-    loads: Loads = None,
+    arguments: StudyArguments,
     minutes: Annotated[float, typer.Option(metavar="M", help="The time to spend.")] = 3.0,
     out: Annotated[
         Path | None, typer.Option(metavar="PATH", help="By default it becomes the case's model.")
@@ -35,32 +28,18 @@ def finetune(
     model: Annotated[
         str | None, typer.Option(metavar="NAME|PATH", help="The model to start from.")
     ] = None,
-    columns: BareNumbers = None,
-    map: ColumnMap = None,
-    relax_pmin: RelaxPmin = False,
     device: Where = "auto",
 ) -> None:
-    """Tune the model to a case and its sweep. It is kept only if it is better."""
-    from lumina_engine.surrogate import FineTuning
+    """Tune the model to a case and its sweep, or to their outages. It is kept only if better."""
+    from lumina_engine.screening import fine_tuning
 
-    network, sweep = read_inputs(case, loads, columns, map, relax_pmin)
-    follow(FineTuning(network, sweep, minutes, out, device, model))
+    study = arguments.open()
+    follow(fine_tuning(study, given_sweep(arguments, study), minutes, out, device, model))
 
 
-def read_inputs(
-    case: str,
-    loads: list[str] | None,
-    columns: Columns | None,
-    column_map: list[str] | None,
-    relax_pmin: bool,
-) -> tuple["Network", "Sweep | None"]:
-    """The network as `screen` would judge it, so that a tuned model is found again."""
-    from lumina_engine.study import Options, open_study
-
-    study = open_study(
-        case, loads or None, None, None, columns, Options(relax_pmin=relax_pmin), column_map
-    )
-    return study.intact, study.sweep if loads else None
+def given_sweep(arguments: StudyArguments, study: "Study") -> "Sweep | None":
+    """None stands for the case's loads, each varied ±20 %."""
+    return study.sweep if arguments.loads or arguments.scale or arguments.random else None
 
 
 def follow(tuning: "FineTuning") -> None:

@@ -1,4 +1,5 @@
 import time
+from dataclasses import replace
 from threading import Event
 
 import numpy as np
@@ -7,11 +8,15 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from lumina_app import screen
+from lumina_engine.io.cases.reader import read_case
+from lumina_engine.io.samples import find_case
+from lumina_engine.scenarios.sweep import scaled_loads
 from lumina_engine.screening import pipeline
 from lumina_engine.screening import predictions as predicted
 from lumina_engine.screening.predictions import load_chunk_predictor
 from lumina_engine.study.batch_solver import BatchSolver
 from lumina_engine.surrogate.hgt.model import Architecture
+from lumina_engine.surrogate.risk import triage
 
 SWEEP = {"case": "case30", "scale": (0.5, 1.08, 600)}
 PREDICTED = ["risk", "predicted_cost", "predicted_bus", "predicted_family", "out_of_range"]
@@ -19,38 +24,38 @@ SOLVERS_OWN = ["cost", "shed_mw", "headroom_pct", "families", "max_loading_pct",
 
 
 @pytest.fixture(scope="module")
-def proved():
+def solved():
     return screen(**SWEEP, jobs=1)
 
 
-def test_the_model_adds_columns_and_changes_no_finding(proved):
+def test_the_model_adds_columns_and_changes_no_finding(solved):
     alone = screen(**SWEEP, model="none").scenarios()
-    assert_frame_equal(proved.scenarios().drop(PREDICTED), alone.drop(PREDICTED), check_exact=True)
+    assert_frame_equal(solved.scenarios().drop(PREDICTED), alone.drop(PREDICTED), check_exact=True)
     assert alone["risk"].is_null().all()
-    assert proved.scenarios()["risk"].is_between(0, 1).sum() == len(alone)
-    flagged = proved.flagged()
+    assert solved.scenarios()["risk"].is_between(0, 1).sum() == len(alone)
+    flagged = solved.flagged()
     assert (
-        f"foresaw {(flagged['risk'] >= 0.5).sum()} of {len(flagged)}" in proved.summary().agreement
+        f"foresaw {(flagged['risk'] >= 0.5).sum()} of {len(flagged)}" in solved.summary().agreement
     )
 
 
-def test_proof_starts_before_the_model_and_then_follows_its_risk(proved, monkeypatch):
-    first_batch, forecast_made, batches, find = Event(), Event(), [], BatchSolver.find
+def test_solving_starts_before_the_model_and_then_follows_its_risk(solved, monkeypatch):
+    first_batch, predicted_all, batches, find = Event(), Event(), [], BatchSolver.find
 
     def load_late(*arguments):
         assert first_batch.wait(60)
         chunk_predictor = load_chunk_predictor(*arguments)
 
-        def predictions(rows, workers):
-            result = chunk_predictor(rows, workers)
-            forecast_made.set()
+        def predictions(*given):
+            result = chunk_predictor(*given)
+            predicted_all.set()
             return result
 
         return predictions
 
     def watched(batch_solver, rows, baseline):
         first_batch.set()
-        if not forecast_made.is_set():
+        if not predicted_all.is_set():
             time.sleep(0.25)  # keeps rows waiting until there is a risk to order them by
         batches.append(rows)
         return find(batch_solver, rows, baseline)
@@ -59,55 +64,90 @@ def test_proof_starts_before_the_model_and_then_follows_its_risk(proved, monkeyp
     monkeypatch.setattr(BatchSolver, "find", watched)
     monkeypatch.setattr(BatchSolver, "batch_rows", lambda _: 8)
     table = screen(**SWEEP, jobs=1).scenarios()
-    assert_frame_equal(table, proved.scenarios(), check_exact=True)
+    assert_frame_equal(table, solved.scenarios(), check_exact=True)
     order, risk = np.concatenate(batches), table["risk"].to_numpy()
     turn = np.flatnonzero(order != np.arange(len(order)))[0]
     assert turn > 0
     assert (np.diff(risk[order[turn:]]) <= 0).all()
 
 
-def test_confirm_flagged_finds_the_trouble_and_marks_the_rest(proved):
+def test_confirm_flagged_finds_the_trouble_and_marks_the_rest(solved):
     run = screen(**SWEEP, confirm="flagged")
-    assert_frame_equal(run.flagged(), proved.flagged())
+    assert_frame_equal(run.flagged(), solved.flagged())
     guessed = run.scenarios().filter(evidence="predicted")
     assert guessed["reason"].str.starts_with("Predicted, not solved").all()
     assert run.summary().predicted == len(guessed) > 0
     assert any("95 % confidence" in note for note in run.summary().notes)
 
 
-def test_confirm_none_shows_nothing_as_solved():
-    updates = []
-    run = screen("case30", outages="n-1", confirm="none", on_progress=updates.append)
-    table = run.scenarios()
-    assert set(table["evidence"]) == {"predicted"}
-    assert table.select(pl.all_horizontal(pl.col(SOLVERS_OWN).is_null()).all()).item()
-    assert (table["verdict"] != "ok").to_list() == (table["risk"] >= 0.5).to_list()
-    assert "predicted" in run.summary().headline
-    assert run.summary().agreement is None
-    assert_frame_equal(
-        pl.concat(update.scenarios for update in updates), table.drop("^verification.*$")
-    )
+def test_confirm_none_predicts_each_outage_from_its_solved_scenario():
+    updates, study = [], {"scale": (0.8, 0.9, 2), "outages": "n-1", "redispatch": False}
+    run = screen("case118", **study, confirm="none", on_progress=updates.append)
+    table, exact = run.scenarios(), screen("case118", **study, model="none").scenarios()
+    assert (table["evidence"] == "solved").equals(table["risk"].is_null(), check_names=False)
+    assert set(table.filter(pl.col("outage").is_null())["evidence"]) == {"solved"}
+    rated = table["evidence"] == "predicted"
+    ours, exact = table.filter(rated), exact.filter(rated)
+    assert rated.mean() > 0.95
+    assert ours.select(pl.all_horizontal(pl.col(SOLVERS_OWN).is_null()).all()).item()
+    assert ((ours["verdict"] != "ok") == (ours["risk"] >= 0.5)).all()
+    assert (ours["verdict"] == exact["verdict"]).mean() > 0.9
+    assert ((ours["verdict"] == "load_lost") == (exact["verdict"] == "load_lost")).all()
+    first = exact["families"].str.split("+").list.first()
+    assert (ours["predicted_family"].cast(pl.String) == first).mean() > 0.9
+    assert len(run.summary().predicted_buses) > 5
+    streamed = pl.concat(update.scenarios for update in updates).sort("row")
+    assert_frame_equal(streamed["row", "verdict", "risk"], table["row", "verdict", "risk"])
 
 
-def test_outage_predictions_do_not_depend_on_jobs(small_chunks):
-    study = {"case": "case30", "scale": (0.8, 1.0, 2), "outages": "n-1", "confirm": "flagged"}
-    one, three = (screen(**study, jobs=jobs).scenarios() for jobs in (1, 3))
+def test_what_the_model_was_not_trained_on_is_always_solved(tmp_path):
+    (listed := tmp_path / "list.txt").write_text("branch:3\nbranch:3 branch:7\n")
+    table = screen("case30", outages=str(listed), confirm="none").scenarios()
+    assert table["evidence"].to_list() == ["solved", "predicted", "solved"]
+    schedule = screen("case14", scale=(0.8, 1.0, 3), dispatch="scheduled", confirm="none")
+    assert set(schedule.scenarios()["evidence"]) == {"solved"}
+
+
+def test_flagged_outages_are_found_whatever_the_jobs(small_chunks, monkeypatch):
+    study = {"case": "case118", "scale": (0.7, 0.8, 2), "outages": "n-1", "redispatch": False}
+    every = screen(**study, confirm="flagged").scenarios()
+    assert set(every["evidence"]) == {"solved"}  # on so small a grid, nothing is worth skipping
+    monkeypatch.setattr(predicted, "FEWEST_BUSES_TO_SKIP", 0)
+    monkeypatch.setattr(triage, "LEAST_CLEAN_ROWS", 4)
+    one, three = (screen(**study, confirm="flagged", jobs=jobs).scenarios() for jobs in (1, 3))
     assert_frame_equal(one, three, check_exact=True)
-    assert one["risk"].null_count() == 0
-    assert set(one.filter(pl.col("outage").is_null())["evidence"]) == {"solved"}
+    assert "predicted" in one["evidence"]
+    assert one["verdict"].equals(every["verdict"])
 
 
-@pytest.mark.parametrize("read_all_nodes", [0, 10**9])
-def test_long_and_short_runs_both_predict_every_row(proved, monkeypatch, read_all_nodes):
-    monkeypatch.setattr(predicted, "READ_ALL_NODES", read_all_nodes)
-    table, solved = screen(**SWEEP, confirm="none").scenarios(), proved.scenarios()
-    assert ((table["verdict"] == "ok") == (solved["verdict"] == "ok")).mean() > 0.98
-    gap = (table["predicted_cost"] / solved["cost"] - 1).abs()
-    assert gap.median() < (2e-4 if read_all_nodes else 1e-2)
-    assert table["predicted_cost"].equals(solved["predicted_cost"]) == bool(read_all_nodes)
+def test_trouble_that_comes_from_unit_availability_is_found():
+    """Eight units are derated or off at random, and few of their combinations cause trouble."""
+
+    def sweep(network):
+        rng, rows, gens = np.random.default_rng(0), 2400, network.gens
+        level = rng.uniform(0.6, 1.0, (rows, 1)) * rng.uniform(0.9, 1.1, (rows, 118))
+        share = np.ones((rows, len(gens)))
+        varied = np.argsort(-gens.pmax)[:16:2]
+        share[:, varied] = rng.choice([1, 0.7, 0.3, 0], (rows, 8), p=[0.7, 0.12, 0.12, 0.06])
+        hours = replace(scaled_loads(network, level), pmax=gens.pmax * share)
+        columns = {f"pd_{n}": hours.pd[:, i] for i, n in enumerate(network.buses.number)}
+        return pl.DataFrame(columns | {f"pmax_{g + 1}": hours.pmax[:, g] for g in varied})
+
+    loads = sweep(read_case(find_case("case118")))
+    every, some = (screen("case118", loads, confirm=mode) for mode in ("all", "flagged"))
+    assert 10 < len(every.flagged()) < 240
+    assert some.flagged()["row"].equals(every.flagged()["row"])
+    assert some.summary().predicted > 0.5 * len(loads)
 
 
-def test_an_untrained_model_has_everything_solved(proved, tmp_path):
+def test_the_hgt_refines_the_cost_only_of_rows_that_are_never_solved(solved):
+    table, exact = screen(**SWEEP, confirm="none").scenarios(), solved.scenarios()
+    assert ((table["verdict"] == "ok") == (exact["verdict"] == "ok")).mean() > 0.98
+    gaps = [(t["predicted_cost"] / exact["cost"] - 1).abs().median() for t in (table, exact)]
+    assert 2 * gaps[0] < gaps[1] < 1e-2
+
+
+def test_an_untrained_model_has_everything_solved(solved, tmp_path):
     Architecture().untrained().save(path := tmp_path / "untrained.safetensors")
     table = screen(**SWEEP, model=str(path), confirm="flagged").scenarios()
-    assert_frame_equal(table.drop(PREDICTED), proved.scenarios().drop(PREDICTED))
+    assert_frame_equal(table.drop(PREDICTED), solved.scenarios().drop(PREDICTED))

@@ -27,7 +27,7 @@ def labelled57(case57):
 
 
 @pytest.fixture(scope="session")
-def setting57(case57, labelled57):
+def context57(case57, labelled57):
     circuit = OpfSolver(case57).circuit
     return GridContext(
         circuit, BasePointsAndCuts.find(circuit, labelled57.conditions), Architecture().steps
@@ -35,12 +35,12 @@ def setting57(case57, labelled57):
 
 
 @pytest.fixture(scope="session")
-def dataset57(case57, setting57, labelled57):
+def dataset57(case57, context57, labelled57):
     from lumina_engine.surrogate.training.dataset import GridDataset
 
     dataset = GridDataset(case57)
     for first in range(0, 64, 16):
-        dataset.add(setting57, labelled57.at(slice(first, first + 16)))
+        dataset.add(context57, labelled57.at(slice(first, first + 16)))
     return dataset
 
 
@@ -65,3 +65,13 @@ def home(tmp_path, monkeypatch):
     """For tests that leave models among the user's."""
     monkeypatch.setenv("LUMINA_HOME", str(tmp_path / "home"))
     return tmp_path / "home"
+
+
+@pytest.fixture(scope="session")
+def outage_examples57(case57, labelled57):
+    from lumina_engine.surrogate.outages.setup import OutageSetup
+    from lumina_engine.surrogate.outages.study import OutageExamples
+
+    source = OutageExamples(case57, OutageSetup(case57), labelled57.conditions)
+    source.scenarios_each = 4
+    return source(labelled57.at(slice(16)).conditions, 1000, np.random.default_rng(0))

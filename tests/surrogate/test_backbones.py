@@ -46,10 +46,10 @@ def hgt_conv_with(weights):
 
 
 def test_without_edge_terms_the_layer_is_hgt_conv(case57, dataset57, torch_ops):
-    graph, inputs = Graph(case57, torch_ops), torch_ops.load(dataset57.batches[0])
+    graph, inputs = Graph.of(case57, torch_ops), torch_ops.load(dataset57.batches[0])
     inputs["line.closed"] = (torch.rand(len(inputs["line"]), 1, 16) > 0.1).float()
     weights = torch_ops.load(random_arrays(layer.layer_shapes(WIDTH, HEADS, EDGE_FEATURES)))
-    x = {kind: torch.randn(count, WIDTH, 16) for kind, count in graph.sizes.items()}
+    x = {kind: torch.randn(count, WIDTH, 16) for kind, count in (("bus", 57), ("gen", 7))}
     nodes, ends, _ = copies(graph, inputs, x)
     theirs = hgt_conv_with(weights)(nodes, {EDGE_TYPES[r]: ends[r] for r in EDGE_TYPES})
 
@@ -62,14 +62,14 @@ def test_without_edge_terms_the_layer_is_hgt_conv(case57, dataset57, torch_ops):
     assert largest_difference(weights) > 0.05
 
 
-def test_numpy_and_torch_run_the_same_model(case57, setting57, labelled57, torch_ops):
+def test_numpy_and_torch_run_the_same_model(case57, context57, labelled57, torch_ops):
     architecture, conditions = Architecture(), take(labelled57.conditions, slice(9))
     weights = random_arrays(architecture.shapes())
     inputs, signals = (
-        setting57.read(conditions)[1],
-        setting57.indicators(conditions, 3, None).signals,
+        context57.read(conditions)[1],
+        context57.indicators(conditions, 3).signals,
     )
-    runners = [Runner(architecture, weights, Graph(case57, ops)) for ops in (Ops(), torch_ops)]
+    runners = [Runner(architecture, weights, Graph.of(case57, ops)) for ops in (Ops(), torch_ops)]
     (ours, added), (theirs, their_added) = (runner(inputs, signals) for runner in runners)
     for kind in NODE_TYPES:
         np.testing.assert_allclose(ours[kind], theirs[kind], atol=1e-5)
@@ -78,16 +78,16 @@ def test_numpy_and_torch_run_the_same_model(case57, setting57, labelled57, torch
     np.testing.assert_allclose(*(runner.risk_mlp(signals) for runner in runners), atol=1e-5)
 
 
-def test_an_outage_reads_as_the_grid_without_that_branch(case57, setting57):
+def test_an_outage_reads_as_the_grid_without_that_branch(case57, context57):
     closed = np.arange(len(case57.branches)) != 5
-    inputs = setting57.read(replace(Conditions.of(case57), branch_on=closed[None]))[1]
-    graph = Graph(case57, Ops())
+    inputs = context57.read(replace(Conditions.of(case57), branch_on=closed[None]))[1]
+    graph = Graph.of(case57, Ops())
     kept = closed[graph.edges["line"].element]
     assert not kept.all()
     cut = inputs | {name: inputs[name][kept] for name in ("line", "line.closed")}
     without = replace(case57, branches=replace(case57.branches, status=closed))
     model = Model(Architecture(), random_arrays(Architecture().shapes()), Ops())
-    masked, removed = model.embed(graph, inputs), model.embed(Graph(without, Ops()), cut)
+    masked, removed = model.embed(graph, inputs), model.embed(Graph.of(without, Ops()), cut)
     np.testing.assert_allclose(masked[-1]["bus"], removed[-1]["bus"], atol=1e-5)
 
 
@@ -111,6 +111,6 @@ def test_each_backbone_learns_and_is_stored(backbone, case57, dataset57, labelle
 
 def test_bf16_changes_the_layers_but_not_the_outputs_precision(case57, dataset57, torch_ops):
     model = Trainable(Architecture(), random_arrays(Architecture().shapes()), torch_ops).model()
-    graph, batch = Graph(case57, torch_ops), torch_ops.load(dataset57.batches[0])
+    graph, batch = Graph.of(case57, torch_ops), torch_ops.load(dataset57.batches[0])
     full, half = (run(model, graph, batch, bf16)[0]["bus"][:, 1] for bf16 in (False, True))
     assert 0 < (full - half).abs().max() < 1e-3  # BF16 itself steps by 0.008 near 1 p.u.

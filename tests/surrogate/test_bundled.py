@@ -4,19 +4,25 @@ import json
 import re
 import subprocess
 import sys
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from lumina_app import screen
 from lumina_app.cli.app import run
 from lumina_engine.bundled import bundled
 from lumina_engine.io.cases.reader import read_case
 from lumina_engine.scenarios.sampling import random_sweep, scaled_sweep
+from lumina_engine.surrogate.evaluation.outage_scores import score_outages
 from lumina_engine.surrogate.evaluation.reliability import reliability_report
-from lumina_engine.surrogate.evaluation.report import evaluate
+from lumina_engine.surrogate.evaluation.report import evaluate, outage_examples
 from lumina_engine.surrogate.evaluation.scores import score_risk
+from lumina_engine.surrogate.hgt.model import Architecture
+from lumina_engine.surrogate.ops import Ops
+from lumina_engine.surrogate.outages.rating import OutageNetwork
+from lumina_engine.surrogate.outages.setup import OutageSetup
+from lumina_engine.surrogate.outages.study import OutageExamples
 from lumina_engine.surrogate.predictor.inference import load_predictor
 from lumina_engine.surrogate.registry import find_model, resolve_model
 
@@ -37,13 +43,17 @@ def test_each_is_small_and_has_its_card_and_recipe(path):
             recipe.digest,
             recipe.run.steps,
         )
-        assert not any(re.search(r"case(57|118|500|793|2000)_", name) for name in recipe.data.cases)
+        assert card.details["outages"]["recipe_digest"] == recipe.outage_digest
+        held_out = r"case(57|118|500|793|2000|4661|10000)_|ACTIVSg(500|2000|10k)"
+        assert not any(
+            re.search(held_out, name) for name in recipe.data.cases | recipe.outages.cases
+        )
 
 
 @pytest.mark.parametrize(("case", "rows"), [("case118", 512), ("case500", 64)])
 def test_zero_shot_beats_the_prior_and_its_own_inputs(sample, case, rows):
     scores = evaluate(find_model("foundation"), sample(case), None, rows)
-    assert scores["solution_mse"] < scores["estimate"]["solution_mse"]
+    assert scores["solution_mse"] < 0.85 * scores["without_hgt"]["solution_mse"]
     for measure in ("solution_mse", "cost_gap_pct"):
         assert scores[measure] < scores["prior"][measure] / 2
 
@@ -85,26 +95,29 @@ def test_unfamiliar_loads_are_marked(sample, model):
     assert (strange.risk > 0.9).all()
 
 
-def test_a_glance_agrees_with_a_read_and_hands_over_its_doubts(case57, labelled57):
+def test_the_risk_mlp_alone_agrees_with_the_hgt(case57, labelled57):
     conditions = labelled57.conditions
     predictor = load_predictor(find_model("foundation"), case57, typical=conditions)
-    read, (point, quick) = (
-        predictor.answer(conditions)[1],
-        predictor.answer(conditions, None, False),
+    full, (point, quick) = predictor.answer(conditions)[1], predictor.answer(conditions, False)
+    assert np.isnan(point.vm).all()
+    assert ((quick.risk > 0.5) == (full.risk > 0.5)).mean() > 0.95
+    np.testing.assert_allclose(*(p.cost[labelled57.solved] for p in (quick, full)), rtol=0.02)
+
+
+@pytest.mark.parametrize("case", ["case118", "case500"])
+def test_zero_shot_it_rates_outages_far_better_than_its_own_inputs(sample, case):
+    network, model = sample(case), OutageNetwork.read(find_model("foundation"), Ops())
+    conditions = random_sweep(network, 8).conditions(np.arange(8)).at_level(0.9)
+    examples = outage_examples(
+        OutageExamples(network, OutageSetup(network), conditions), conditions, 4000
     )
-    doubted = np.isfinite(point.vm[:, 0])
-    assert 0 < doubted.mean() < 0.2
-    np.testing.assert_allclose(quick.risk[doubted], read.risk[doubted], atol=1e-4)
-    assert ((quick.risk > 0.5) == (read.risk > 0.5)).mean() > 0.98
-    np.testing.assert_allclose(*(p.cost[labelled57.solved] for p in (quick, read)), rtol=0.02)
-
-
-@pytest.mark.parametrize("case", ["case30", "case118"])
-def test_outages_that_need_action_are_foreseen(case):
-    table = screen(case, scale=(0.8, 1.0, 2), outages="n-1").scenarios()
-    flagged, alarm = (table["verdict"] != "ok").to_numpy(), (table["risk"] >= 0.5).to_numpy()
-    assert 0.2 < flagged.mean() < 0.8
-    assert (flagged == alarm).mean() > 0.95
+    shape, untrained = model.architecture, Architecture().untrained()
+    untrained = untrained.with_outages(asdict(shape), shape.initial_weights(0), {})
+    ours, unlearned = (score_outages(m, examples) for m in (model, OutageNetwork(untrained, Ops())))
+    assert ours["log_loss"] < unlearned["log_loss"] / 1.5
+    solved = {name: shares["99"] for name, shares in ours["solved_pct"].items()}
+    assert solved["model"] < min(solved["lodf"], 180 * ours["flagged"] / ours["outages"])
+    assert min(ours["location"]["model"].values()) > 90
 
 
 @pytest.mark.parametrize("path", QUIRKY_CASES, ids=lambda path: path.stem)
@@ -134,7 +147,14 @@ def test_evaluate_and_models_print(capsys):
     assert scores["solution_mse"] < scores["prior"]["solution_mse"]
     assert run(["evaluate", "case57", "--scenarios", "64"]) == run(["models"]) == 0
     printed = capsys.readouterr().out
-    for part in ("learning off", "against total load", "bus degree", "against risk", "case2000"):
+    for part in (
+        "learning off",
+        "against total load",
+        "bus degree",
+        "against risk",
+        "LODF",
+        "case2000",
+    ):
         assert part in printed
 
 

@@ -22,10 +22,10 @@ def errors(network, point, exact):
     return solution_error(values_of(network, point), values_of(network, exact.point))
 
 
-def test_more_steps_and_a_good_guess_come_nearer_the_optimum(case57, setting57, labelled57):
-    exact, base_points = labelled57.at(labelled57.solved), setting57.precomputed.base_points
+def test_more_steps_and_a_good_guess_come_nearer_the_optimum(case57, context57, labelled57):
+    exact, base_points = labelled57.at(labelled57.solved), context57.precomputed.base_points
     conditions = exact.conditions
-    few, many = (Sensitivity(setting57.circuit, base_points, steps) for steps in (2, 4))
+    few, many = (Sensitivity(context57.circuit, base_points, steps) for steps in (2, 4))
     found, guess = many.best_guess(conditions, GAP)
     assert found.all()
     points = [
@@ -53,7 +53,7 @@ def test_a_guess_does_not_depend_on_the_order_of_elimination(sample, monkeypatch
     ).any()
     one, two = (Sensitivity(c, base, 4).best_guess(base, GAP)[1] for c in (usual, other))
     np.testing.assert_allclose(one.x, two.x, atol=1e-3)
-    np.testing.assert_allclose(one.lean, two.lean, atol=0.02)
+    np.testing.assert_allclose(one.log_ratio, two.log_ratio, atol=0.02)
 
 
 def test_a_plane_gives_the_headroom_and_its_limit(sample):
@@ -66,28 +66,28 @@ def test_a_plane_gives_the_headroom_and_its_limit(sample):
     assert cuts.bus[0] == network.branches.to_bus[headroom.limiting.element[0]]
 
 
-def test_slack_tells_the_flagged_from_the_rest(setting57, labelled57):
-    slack = setting57.indicators(labelled57.conditions, 3.0, None).slack
+def test_slack_tells_the_flagged_from_the_rest(context57, labelled57):
+    slack = context57.indicators(labelled57.conditions, 3.0).slack
     assert 0.1 < labelled57.flagged.mean() < 0.9
     assert ((slack < 0) == labelled57.flagged).mean() > 0.97
 
 
-def test_first_order_cost_follows_loads_and_lost_capacity(case57, setting57, labelled57):
+def test_first_order_cost_follows_loads_and_lost_capacity(case57, context57, labelled57):
     conditions = take(labelled57.conditions, labelled57.solved)
     derated = replace(conditions, pmax=np.tile(case57.gens.pmax, (len(conditions), 1)))
     derated.pmax[:, 0] *= 0.8
     for asked in (conditions, derated):
         optimum, base_point = (
             OpfSolver(case57).optimise(asked),
-            setting57.sensitivity.base_point(asked),
+            context57.sensitivity.base_point(asked),
         )
-        gaps = np.abs(setting57.first_order_cost(asked, base_point) / optimum.cost - 1)
+        gaps = np.abs(context57.first_order_cost(asked, base_point) / optimum.cost - 1)
         assert np.nanmedian(gaps) < 2e-3
 
 
-def test_inputs_stay_finite_however_wild_the_loads(case57, setting57):
+def test_inputs_stay_finite_however_wild_the_loads(case57, context57):
     factors = np.array([[0.0], [-3.0], [50.0], [1e6]])
-    inputs = setting57.read(Conditions(factors * case57.buses.pd, factors * case57.buses.qd))[1]
+    inputs = context57.read(Conditions(factors * case57.buses.pd, factors * case57.buses.qd))[1]
     assert all(np.isfinite(x).all() for x in inputs.values())
     assert (estimate_of(inputs)["gen"] <= inputs["gen.upper"]).all()
 

@@ -64,13 +64,13 @@ def test_residuals_are_the_engines_with_shifts_shunts_and_outages(case57, labell
         np.testing.assert_allclose(np.abs(found[family]), wanted, atol=5e-5)
 
 
-def test_cost_slopes_foretell_the_gap_after_a_power_flow(case57, setting57, labelled57):
+def test_cost_slopes_foretell_the_gap_after_a_power_flow(case57, context57, labelled57):
     exact = labelled57.at(np.flatnonzero(labelled57.solved)[:8])
-    slopes = setting57.cost_slopes(exact.conditions, exact.point)
+    slopes = context57.cost_slopes(exact.conditions, exact.point)
     unit = int(np.argmin(slopes.mean(axis=0) * (case57.gens.pmax > 0)))
     moved = replace(exact.point, pg=exact.point.pg - 5 * (np.arange(7) == unit))
-    closed = setting57.close(exact.conditions, moved).point
-    gap = setting57.cost(exact.conditions, closed) / setting57.cost(exact.conditions, exact.point)
+    closed = context57.close(exact.conditions, moved).point
+    gap = context57.cost(exact.conditions, closed) / context57.cost(exact.conditions, exact.point)
     np.testing.assert_allclose(gap - 1, -5 * slopes[:, unit], rtol=0.35)
 
 

@@ -14,9 +14,11 @@ from lumina_engine.network.state import Conditions
 from lumina_engine.scenarios.sampling import random_sweep
 from lumina_engine.solver.opf_solver import OpfSolver
 from lumina_engine.surrogate.checkpoint import Checkpoint
+from lumina_engine.surrogate.ops import Ops
+from lumina_engine.surrogate.outages.rating import OutageNetwork
 from lumina_engine.surrogate.training.augmentation import Variety, make_dataset
 from lumina_engine.surrogate.training.opfdata import from_dataset, read_opfdata
-from lumina_engine.surrogate.training.pretrain import pretrain, unfinished
+from lumina_engine.surrogate.training.pretrain import Report, pretrain, unfinished
 from lumina_engine.surrogate.training.recipe import read_recipe
 
 RECIPE = """
@@ -67,17 +69,41 @@ def test_a_stopped_run_carries_on_to_the_same_model(recipe, capsys):
     assert not unfinished(read_recipe(halves)).exists()
 
 
-def test_two_ranks_share_their_gradients(recipe):
-    alone, shared = recipe(name="alone"), recipe(name="shared")
+def test_the_outage_network_resumes_and_joins_the_other_in_one_file(recipe):
+    small = "[outage_model]\nwidth = 8\nlayers = 1\nheads = 1\nlimit_width = 8\n"
+    text = f"{RECIPE}{small}[outages]\nminutes = 0.02\nlabellers = 1\ncases = {{case30 = 1}}"
+    plan = read_recipe(recipe(text))
+    for report in (reports := pretrain(plan)):
+        if not isinstance(report, Report):
+            reports.close()
+    optimum = weights_of(plan.path)
+    *_, last = resumed = list(pretrain(plan))
+    assert not any(isinstance(one, Report) for one in resumed)
+    assert last.outage_step > report.outage_step
+    model = Checkpoint.read(plan.out)
+    assert model.card.details["outages"]["recipe_digest"] == plan.outage_digest
+    assert OutageNetwork(model, Ops()).architecture == plan.outage_model
+    assert (weights_of(plan.path)[: len(optimum)] == optimum).all()
+    assert sorted(path.name for path in plan.out.parent.iterdir()) == [plan.out.name, "tiny.toml"]
+
+
+def test_two_ranks_share_their_gradients_and_the_first_ones_resume_file(recipe, tmp_path):
+    """Each rank works in a folder of its own, as on two machines."""
+    alone, paths = recipe(name="alone"), []
     list(pretrain(read_recipe(alone)))
+    for rank in "01":
+        (tmp_path / rank).mkdir()
+        paths.append(recipe(name=f"{rank}/shared"))
+    next(pretrain(read_recipe(paths[0])))
     launch = "-m", "torch.distributed.run", "--nproc-per-node=2", "--no-python"
     local = "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"
-    app = sys.executable, "-c", "from lumina_app.cli import main; main()", "pretrain", shared
-    done = subprocess.run([sys.executable, *launch, *local, *app], capture_output=True, check=False)
+    code = "import os; os.chdir(os.environ['RANK']); from lumina_app.cli import main; main()"
+    line = sys.executable, *launch, *local, sys.executable, "-c", code, "pretrain", "shared.toml"
+    done = subprocess.run(line, capture_output=True, check=False, cwd=tmp_path, timeout=300)
     assert done.returncode == 0, done.stderr.decode()
-    assert len(done.stdout.splitlines()) == 2
+    assert [json.loads(line)["step"] for line in done.stdout.splitlines()] == [8]
     # Rank 0 draws the grids that a lone run draws, so any difference is the other rank's doing.
-    assert np.abs(weights_of(shared) - weights_of(alone)).max() > 1e-3
+    assert np.abs(weights_of(paths[0]) - weights_of(alone)).max() > 1e-4
 
 
 def test_training_needs_only_the_numerical_libraries(recipe):
@@ -105,11 +131,11 @@ list(pretrain.pretrain(recipe.read_recipe(Path(sys.argv[1]))))
         ("[model]\nbackbone = 'mlp'", "one of hgt"),
         ("[model]\nwidth = 15", "multiple of heads"),
         ("[method]\nlearning_rate = nan", "learning_rate"),
-        ("[variety]\noutages = 2", "from 0 to 1"),
+        ("[variety]\nextreme = 2", "from 0 to 1"),
         ("[data]\ncases = {case14 = 0}", "weight above 0"),
         ("[data]\ncases = {nowhere = 1}", "nowhere"),
         ("[data]\nopfdata = ['tiny.toml']", "not an OPFData instance"),
-        ("[run]\ndevice = 'tpu'", "no tpu device"),
+        ("[run]\ndevice = 'tpu'\n[data]\ncases = {case14 = 1}", "no tpu device"),
         ("", "names no data"),
     ],
 )
@@ -118,7 +144,7 @@ def test_a_faulty_recipe_is_refused_with_the_reason(recipe, text, said):
         next(pretrain(read_recipe(recipe(text))))
 
 
-def test_variety_brings_outages_extremes_and_other_equipment(sample):
+def test_variety_brings_extremes_and_other_equipment(sample):
     case, plain = sample("case30"), Variety(**dict.fromkeys(vars(Variety()), 0.0))
 
     def datasets(**changes):
@@ -129,7 +155,6 @@ def test_variety_brings_outages_extremes_and_other_equipment(sample):
         return np.mean([dataset.batches[0][name].mean() for dataset in found])
 
     usual, repriced = datasets(), datasets(cost_spread=0.3, rating_spread=0.1)[0].network
-    assert share("closed", datasets(outages=1.0)) < share("closed", usual) == 1
     assert share("flagged", datasets(extreme=1.0)) > 2 * share("flagged", usual)
     assert repriced.gens.p_cost != case.gens.p_cost == usual[0].network.gens.p_cost
     assert (repriced.branches.rate_a != case.branches.rate_a).all()

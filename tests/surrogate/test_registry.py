@@ -72,7 +72,13 @@ def test_other_safetensors_files_are_refused(tmp_path, metadata, said):
 @pytest.mark.parametrize("damage", ["missing", "short", "nan"])
 @pytest.mark.parametrize(
     "name",
-    ["general.risk.0.weight", "tuned.risk.1.bias", "guide.linear", "planes.lp", "anchors.qd"],
+    [
+        "general.risk.0.weight",
+        "tuned.risk.1.bias",
+        "primal_dual.linear",
+        "cuts.lam_p",
+        "base_points.qd",
+    ],
 )
 def test_a_damaged_array_is_reported_with_its_file(sample, tmp_path, name, damage):
     good = Checkpoint.read(find_model(TUNED).path)

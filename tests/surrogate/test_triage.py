@@ -1,5 +1,3 @@
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 
@@ -8,15 +6,15 @@ from lumina_engine.surrogate.risk.triage import Audit, missed_at_most, triage
 ROWS = 20_000
 
 
-def run_triage(risk, flagged, seed=0, **marks):
-    solved, none = np.zeros(len(risk), int), np.zeros(len(risk), bool)
-    prediction = SimpleNamespace(**{"risk": risk, "out_of_range": none, "near_hub": none} | marks)
+def run_triage(risk, flagged, seed=0, always=None, study_rows=None):
+    solved = np.zeros(len(risk), int)
 
     def solve(places):
         solved[places] += 1
         return flagged[places]
 
-    audit = triage(prediction, np.arange(len(risk), dtype=float), seed, solve)
+    always = np.zeros(len(risk), bool) if always is None else always
+    audit = triage(risk, always, study_rows or len(risk), seed, solve)
     assert solved.max() == 1
     assert audit.unsolved == (solved == 0).sum()
     return solved > 0, audit
@@ -36,27 +34,37 @@ def test_a_poor_model_solves_more_and_misses_no_more(model):
     flagged = stress > 1.645
     solved, _ = run_triage(np.exp(-np.logaddexp(0, -np.nan_to_num(logit))) + 0 * logit, flagged)
     assert solved[flagged].mean() >= 0.995
-    assert (solved.mean() < 0.15) == (model == "good")
+    assert (solved.mean() < 0.3) == (model == "good")
 
 
-def test_heavy_unfamiliar_and_near_hub_rows_are_always_solved():
+def test_rows_that_are_marked_or_have_no_risk_are_always_solved():
     rows = np.arange(ROWS)
-    marks = {"out_of_range": rows % 100 == 1, "near_hub": rows % 100 == 2}
-    solved, _ = run_triage(np.zeros(ROWS), rows < 0, **marks)
-    assert solved[marks["out_of_range"] | marks["near_hub"] | (rows >= 0.99 * ROWS)].all()
-    assert solved.mean() < 0.1
+    risk = np.where(rows % 100 == 2, np.nan, 0)
+    solved, _ = run_triage(risk, rows < 0, always=rows % 100 == 1)
+    assert solved[np.isin(rows % 100, (1, 2))].all()
+    assert solved.mean() < 0.25
 
 
-@pytest.mark.parametrize("hidden", [10, 58, 70, 150])
+def test_the_audit_shrinks_as_the_study_grows_and_still_shows_99_percent_recall():
+    flagged, shares = np.arange(ROWS) < 2000, []
+    for chunks in (1, 10):
+        audit = run_triage(flagged * 1.0, flagged, study_rows=chunks * ROWS)[1]
+        assert missed_at_most([audit] * chunks) <= 0.01 * 2000 * chunks
+        shares.append(audit.sampled / ROWS)
+    assert shares == pytest.approx([0.135, 0.0135], rel=0.15)
+
+
+@pytest.mark.parametrize("hidden", [3, 13, 16, 20])
 def test_the_bound_on_misses_holds_as_often_as_it_says(hidden):
-    risk, broken = np.linspace(0.01, 0, 2000), 0
-    flagged = (np.arange(2000) >= 1000) & (np.arange(2000) < 1000 + hidden)
-    for seed in range(400):
+    risk, broken = np.linspace(1e-4, 0, 2000), 0
+    flagged = np.arange(2000) >= 2000 - hidden
+    for seed in range(1000):
         solved, audit = run_triage(risk, flagged, seed)
         broken += (flagged & ~solved).sum() > missed_at_most([audit])
-    assert broken <= 0.05 * 400
+    assert broken <= 0.05 * 1000
 
 
-def test_a_clean_audit_of_one_row_in_twenty_bounds_misses_at_58():
-    assert missed_at_most([Audit(sampled=900, hits=0, found=0, unsolved=17_000)]) == 58
-    assert missed_at_most([Audit(sampled=1, hits=0, found=0, unsolved=9)]) == 9
+def test_the_bound_can_be_worked_by_hand():
+    assert missed_at_most([Audit(900, hits=0, found=0, unsolved=3600, share=0.2)]) == 13  # 0.8^14
+    assert missed_at_most([Audit(900, hits=0, found=0, unsolved=17_000)]) == 58  # as 0.1 stored it
+    assert missed_at_most([Audit(1, hits=0, found=0, unsolved=9)]) == 9

@@ -3,6 +3,7 @@
 A row's findings never depend on its batch, so the order is free to follow the timing.
 """
 
+from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import asdict
 from math import ceil
@@ -11,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from lumina_engine.arrays import Bools, Ints
+from lumina_engine.screening.closest_calls import with_closest_calls
 from lumina_engine.screening.predictions import ChunkPredictions
 from lumina_engine.screening.progress import Tracker
 from lumina_engine.screening.workers import Workers
@@ -18,7 +20,7 @@ from lumina_engine.solver.results import Verdict
 from lumina_engine.study.base_cases import BaseCases
 from lumina_engine.study.batch_solver import BatchSolver
 from lumina_engine.study.definition import LANES, Study
-from lumina_engine.study.findings import Columns, Findings, stacked
+from lumina_engine.study.findings import Columns, Findings
 
 _FLOWS_A_SOLVE = 16  # a batch of power flows takes this many times the rows of a batch of OPFs
 
@@ -30,11 +32,13 @@ class Chunk:
         rows: Ints,
         workers: Workers,
         tracker: Tracker,
-        predictions: Future[ChunkPredictions] | None,
+        predict: Callable[[Ints, BaseCases | None], Future[ChunkPredictions] | None],
     ) -> None:
+        """Intact rows are predicted from now on; outages once their scenarios are solved."""
         self.audit: dict[str, Any] | None = None
         self._study, self._rows, self._workers, self._tracker = study, rows, workers, tracker
-        self._predictions = predictions
+        self._predict = predict
+        self._predictions = None if study.contingencies else predict(rows, None)
         self._baseline: BaseCases | None = None
         self._batches: list[Future[Any]] = []
         self._found: list[Findings] = []
@@ -44,24 +48,29 @@ class Chunk:
     def start(self) -> None:
         """Returns once all the work is handed out, so that the next chunk can follow closely."""
         options = self._study.options
-        if options.confirm != "none" and self._study.contingencies:
+        if self._study.contingencies:
             self._solve_intact()
-        if options.confirm == "all":
+            self._predictions = self._predict(self._rows, self._baseline)
+        if options.confirm == "all" or self._predictions is None:
             self._hand_out(self._rows[~self._taken])
-        elif self._predictions is not None:
-            predictions = self._predictions.result()
-            if options.confirm == "flagged":
-                from lumina_engine.surrogate.risk.triage import triage
+            return
+        predictions = self._predictions.result()
+        risk = predictions.columns["risk"]
+        if options.confirm == "flagged":
+            from lumina_engine.surrogate.risk.triage import triage
 
-                seed = options.seed + int(self._rows[0])
-                loads = predictions.columns["load_mw"]
-                self.audit = asdict(triage(predictions.prediction, loads, seed, self._confirm))
-            self._tracker.add(None, predictions.of(self._rows[~self._taken]))
+            given = risk, predictions.doubtful, len(self._study), options.seed + int(self._rows[0])
+            self.audit = asdict(triage(*given, self._confirm))
+        else:
+            self._hand_out(self._rows[np.isnan(risk) & ~self._taken])
+        self._tracker.add(None, predictions.of(self._rows[~self._taken]))
 
     def finish(self) -> tuple[Findings | None, Columns | None]:
         for batch in self._batches:
             batch.result()
-        findings = self._with_headroom(Findings.joined(self._found)) if self._found else None
+        findings = None
+        if self._found:
+            findings = with_closest_calls(self._study, Findings.joined(self._found), self._workers)
         if self._predictions and not self._predictions.done():
             self._tracker.stage = "Waiting for the model"
         return findings, self._predictions.result().columns if self._predictions else None
@@ -94,7 +103,7 @@ class Chunk:
         ordered, size = False, self._batch_size(len(rows), self._workers.batch_rows)
         while len(rows):
             if not ordered and (predictions := self._ready_predictions()):
-                risk = predictions.prediction.risk[rows - self._rows[0]]
+                risk = predictions.columns["risk"][rows - self._rows[0]]
                 rows, ordered = rows[np.argsort(-risk, kind="stable")], True
             batch, rows = rows[:size], rows[size:]
             self._batches.append(self._workers.submit(self._solve, batch))
@@ -142,24 +151,3 @@ class Chunk:
         return (
             self._predictions.result() if self._predictions and self._predictions.done() else None
         )
-
-    def _with_headroom(self, findings: Findings) -> Findings:
-        """Measures the intact ok rows with the most load, and those with the highest price."""
-        table = findings.scenarios
-        ok = np.flatnonzero((table["verdict"] == Verdict.OK) & ~self._study.is_outage(table["row"]))
-        if not len(ok):
-            return findings
-        ok = ok[np.argsort(table["row"][ok])]
-        workers = self._workers
-        if self._study.dispatch == "scheduled":
-            closest = workers.submit(workers.ask, BatchSolver.closest_at_schedule, table["row"][ok])
-            chosen = ok[np.isin(table["row"][ok], closest.result())]
-        else:
-            heaviest, dearest = (
-                ok[np.argsort(-table[stress][ok], kind="stable")[: LANES // 2]]
-                for stress in ("load_mw", "max_price")
-            )
-            chosen = np.union1d(heaviest, dearest)
-        measured = workers.submit(workers.ask, BatchSolver.find_headroom, table["row"][chosen])
-        table["headroom_pct"][chosen], limiting = measured.result()
-        return findings._replace(limits=stacked([findings.limits, limiting]))

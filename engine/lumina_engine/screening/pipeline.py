@@ -10,6 +10,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, ExitStack, closing, suppress
 from dataclasses import replace
 from functools import cache
+from itertools import chain, pairwise
 from pathlib import Path
 from threading import Event
 from typing import NamedTuple
@@ -32,6 +33,7 @@ from lumina_engine.screening.predictions import (
 )
 from lumina_engine.screening.progress import Tracker, Update
 from lumina_engine.screening.workers import Cancelled, Workers, cluster_workers, local_workers
+from lumina_engine.study.base_cases import BaseCases
 from lumina_engine.study.batch_solver import BatchSolver
 from lumina_engine.study.definition import Study
 from lumina_engine.study.tables import element_names, tabulate
@@ -49,10 +51,10 @@ class _Executors(NamedTuple):
     model_thread: ThreadPoolExecutor
     loading: Future[ChunkPredictor] | None
 
-    def predictions(self, rows: Ints) -> Future[ChunkPredictions] | None:
+    def predictions(self, rows: Ints, base: BaseCases | None) -> Future[ChunkPredictions] | None:
         if (loading := self.loading) is None:
             return None
-        return self.model_thread.submit(lambda: loading.result()(rows, self.workers))
+        return self.model_thread.submit(lambda: loading.result()(rows, base, self.workers))
 
 
 class Screening:
@@ -157,12 +159,14 @@ class Screening:
     def _screen(self, chunks: list[int], executors: _Executors) -> None:
         with ThreadPoolExecutor(1, "writer") as writer, ExitStack() as stack:
             stack.callback(self.cancel)  # after a failure, so that nothing more is begun
-            coming, storing = executors.predictions(self._rows(chunks[0])), None
-            for index, following in zip(chunks, [*chunks[1:], None], strict=True):
-                chunk = Chunk(
-                    self.study, self._rows(index), executors.workers, self._tracker, coming
-                )
-                coming = None if following is None else executors.predictions(self._rows(following))
+            made = (
+                Chunk(self.study, rows, executors.workers, self._tracker, executors.predictions)
+                for rows in map(self._rows, chunks)
+            )
+            storing = None
+            # Each is made while the one before has yet to start, so that the model works ahead.
+            for index, (chunk, _) in zip(chunks, pairwise(chain(made, [None])), strict=True):
+                assert chunk is not None
                 chunk.start()
                 if storing:
                     storing.result()

@@ -1,4 +1,4 @@
-"""The model's side of screening: a prediction for every row of a chunk."""
+"""The model's side of screening: a prediction for each row of a chunk that it can rate."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,32 +6,65 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from lumina_engine.arrays import Ints, stack, take
+from lumina_engine.arrays import Bools, Ints, take
 from lumina_engine.screening.workers import Workers
-from lumina_engine.solver.results import Flow, Verdict
+from lumina_engine.solver.results import Family, Verdict
+from lumina_engine.study.base_cases import BaseCases
 from lumina_engine.study.definition import Study
-from lumina_engine.study.findings import Columns, kept, stacked, total_load
-from lumina_engine.surrogate.risk.prediction import FLAGGED_RISK, Prediction
+from lumina_engine.study.findings import Columns, kept, total_load
+from lumina_engine.surrogate.risk.prediction import FLAGGED_RISK
 
 if TYPE_CHECKING:
+    from lumina_engine.surrogate.outages.rating import OutageRater, OutageRatings
     from lumina_engine.surrogate.predictor.inference import Predictor
     from lumina_engine.surrogate.registry import ModelRef
 
-READ_ALL_NODES = 1_200_000  # rows times buses; in a longer run the HGT reads only doubtful rows
+HEAVIEST_SHARE = 0.01  # of a chunk's intact rows, which `--confirm flagged` always solves
+# On a smaller grid an outage's power flow costs little more than its rating, so none is skipped.
+FEWEST_BUSES_TO_SKIP = 1000
+PASS_OUTAGES = 8192  # at most, in one pass of the HGT
+_REALS = (
+    "load_mw",
+    "lost_load_mw",
+    "risk",
+    "predicted_cost",
+    "predicted_loading_pct",
+    "predicted_vm",
+)
+_CODES = "predicted_bus", "predicted_branch", "predicted_family"
 
 
 @dataclass(frozen=True, eq=False)
 class ChunkPredictions:
-    """Both hold a chunk's rows, in order."""
+    """A chunk's rows, in order. One that the model cannot rate has no risk, and must be solved."""
 
-    prediction: Prediction
     columns: Columns
+    doubtful: Bools  # `--confirm flagged` solves these, whatever their risk
+
+    @classmethod
+    def blank(cls, rows: Ints) -> "ChunkPredictions":
+        count = len(rows)
+        columns: Columns = {"row": rows, "verdict": np.full(count, Verdict.OK)}
+        columns |= {name: np.full(count, np.nan) for name in _REALS}
+        columns |= {name: np.full(count, -1) for name in _CODES}
+        return cls(columns | {"out_of_range": np.zeros(count, bool)}, np.zeros(count, bool))
 
     def of(self, rows: Ints) -> Columns:
         return kept(self.columns, rows - self.columns["row"][0])
 
+    def fill(self, part: Columns, alarms_stand: bool) -> None:
+        """Unless alarms stand, the solver takes every risky row, so those left count as ok."""
+        places = part["row"] - self.columns["row"][0]
+        for name in part.keys() & self.columns.keys():
+            self.columns[name][places] = part[name]
+        self.columns["verdict"][places[~(alarms_stand & (part["risk"] >= FLAGGED_RISK))]] = (
+            Verdict.OK
+        )
+        self.doubtful[places] = part["doubtful"]
 
-ChunkPredictor = Callable[[Ints, Workers], ChunkPredictions]
+
+# An outage study's is given the chunk's solved intact scenarios.
+ChunkPredictor = Callable[[Ints, BaseCases | None, Workers], ChunkPredictions]
 
 
 def choose_model(study: Study) -> "ModelRef | None":
@@ -43,61 +76,117 @@ def choose_model(study: Study) -> "ModelRef | None":
 
 
 def load_chunk_predictor(study: Study, model: "ModelRef", device: str) -> ChunkPredictor:
-    """Loading is slow; the function that it gives predicts one chunk on the workers."""
-    from lumina_engine.surrogate.labels import flow_rows
+    """Loading is slow; the function that it gives predicts one chunk on the workers.
+
+    Batches are cut from the chunk alone, so that rounding never depends on the timing.
+    """
+    if study.contingencies and not study.options.outage_margin:
+        return _for_outages(study, model, device)
+    if not study.contingencies and study.dispatch == "optimal":
+        return _for_intact(study, model, device)
+    # A schedule's power flow is cheaper than a prediction, and no model knows an outage's margin.
+    return lambda rows, *_: ChunkPredictions.blank(rows)
+
+
+def _for_intact(study: Study, model: "ModelRef", device: str) -> ChunkPredictor:
+    from lumina_engine.surrogate.predictor.base_points import typical_of
     from lumina_engine.surrogate.predictor.inference import load_predictor
 
-    options, typical = study.options, study.typical()
-    intact = load_predictor(model, study.intact, device, options.intact_margin, typical)
-    predictors = [intact]
-    if study.contingencies:
-        margin = options.outage_margin
-        predictors.append(load_predictor(model, study.emergency, device, margin, typical))
+    options, typical = study.options, study.typical() and typical_of(study.sweep)
+    predictor = load_predictor(model, study.intact, device, options.intact_margin, typical)
 
-    def predictions(rows: Ints, workers: Workers) -> ChunkPredictions:
-        # Batches are cut from the chunk alone, so that rounding never depends on the timing.
-        def batches(chosen: Ints) -> list[Ints]:
-            return [
-                chosen[i : i + intact.batch_rows] for i in range(0, len(chosen), intact.batch_rows)
-            ]
-
-        outage = study.is_outage(rows)
-        futures = [workers.submit(_predict, study, intact, b, None) for b in batches(rows[~outage])]
-        for scenarios in batches(np.unique(rows[outage] // study.width)):
-            flows = workers.submit(
-                intact.operating_point, study.sweep.conditions(scenarios)
-            ).result()
-            for batch in batches(rows[outage & np.isin(rows // study.width, scenarios)]):
-                before = flow_rows(flows, np.searchsorted(scenarios, batch // study.width))
-                futures.append(workers.submit(_predict, study, predictors[1], batch, before))
-        parts = [future.result() for future in futures]
-        columns = stacked([part.columns for part in parts])
-        order = np.argsort(columns["row"])
-        prediction = stack([part.prediction for part in parts])
-        return ChunkPredictions(take(prediction, order), kept(columns, order))
+    def predictions(rows: Ints, _: BaseCases | None, workers: Workers) -> ChunkPredictions:
+        found, size = ChunkPredictions.blank(rows), predictor.batch_rows
+        batches = [rows[first : first + size] for first in range(0, len(rows), size)]
+        for future in [workers.submit(_predict_intact, study, predictor, b) for b in batches]:
+            found.fill(future.result(), options.confirm == "none")
+        heaviest_first = np.argsort(-found.columns["load_mw"], kind="stable")
+        found.doubtful[heaviest_first[: int(np.ceil(HEAVIEST_SHARE * len(rows)))]] = True
+        return found
 
     return predictions
 
 
-def _predict(
-    study: Study, predictor: "Predictor", rows: Ints, before: Flow | None
-) -> ChunkPredictions:
-    conditions, lost = study.conditions_and_lost_load(rows)
-    alike = len(study.sweep) if before is None else len(study)
-    read_all = alike * len(study.case.buses) <= READ_ALL_NODES
-    prediction = predictor.answer(conditions, before, read_all)[1]
-    bus = prediction.bus
-    # Under `--confirm flagged` the solver takes every risky row, so those left count as ok.
-    flagged = ~(prediction.risk < FLAGGED_RISK) & (study.options.confirm == "none")
-    columns = {
+def _predict_intact(study: Study, predictor: "Predictor", rows: Ints) -> Columns:
+    conditions = study.conditions(rows)
+    prediction = predictor.answer(conditions, use_hgt=study.options.confirm == "none")[1]
+    return {
         "row": rows,
-        "verdict": np.where(flagged, prediction.verdict, Verdict.OK),
+        "verdict": prediction.verdict,
         "load_mw": total_load(study.case, conditions),
-        "lost_load_mw": lost,
         "risk": prediction.risk,
         "predicted_cost": prediction.cost,
-        "predicted_bus": np.where(bus < 0, -1, study.case.buses.number[bus]),
+        "predicted_bus": _numbered(study, prediction.bus),
         "predicted_family": prediction.family,
         "out_of_range": prediction.out_of_range,
+        "doubtful": prediction.out_of_range | prediction.near_hub,
     }
-    return ChunkPredictions(prediction, columns)
+
+
+def _for_outages(study: Study, model: "ModelRef", device: str) -> ChunkPredictor:
+    from lumina_engine.surrogate.outages.rating import load_rater
+
+    rater = load_rater(model, study.emergency, study.outages, study.flow_settings, device)
+
+    def predictions(rows: Ints, base: BaseCases | None, workers: Workers) -> ChunkPredictions:
+        assert base is not None
+        found, futures = ChunkPredictions.blank(rows), []
+        is_rated = (base.verdict <= Verdict.NEEDS_ACTION) & np.isfinite(base.point.vm).all(axis=1)
+        # Only the chunk's first scenario and its last can be cut short.
+        spans = np.c_[rows[0] - base.rows - 1, rows[-1] - base.rows].clip(0, study.width - 1)
+        for first, last in np.unique(spans, axis=0):
+            places = np.flatnonzero(is_rated & (spans == (first, last)).all(axis=1))
+            covered = first + np.flatnonzero(rater.estimator.covers[first:last])
+            for which in filter(len, _even_parts(covered, PASS_OUTAGES)):
+                most = max(PASS_OUTAGES // 2 // max(len(which), len(study.case.buses)), 1)
+                for some in filter(len, _even_parts(places, most)):
+                    futures.append(workers.submit(_rate, study, rater, base, some, which))
+        for future in futures:
+            found.fill(future.result(), study.options.confirm == "none")
+        return found
+
+    return predictions
+
+
+def _even_parts(items: Ints, most: int) -> list[Ints]:
+    return np.array_split(items, max(-(-len(items) // most), 1))
+
+
+def _rate(
+    study: Study, rater: "OutageRater", base: BaseCases, places: Ints, which: Ints
+) -> Columns:
+    conditions = study.conditions(base.rows[places])
+    ratings = rater(conditions, take(base.point, places), which)
+    loses_load = ratings.lost_load_mw > study.options.allow_lost_load
+    verdicts = [Verdict.COLLAPSE, Verdict.LOAD_LOST]
+    columns = {
+        "row": (base.rows[places, None] + 1 + which).ravel(),
+        "verdict": np.select(
+            [ratings.collapse_risk >= FLAGGED_RISK, loses_load], verdicts, Verdict.NEEDS_ACTION
+        ),
+        "load_mw": np.repeat(total_load(study.case, conditions), len(which)),
+        "lost_load_mw": ratings.lost_load_mw,
+        "risk": np.where(loses_load, 1.0, ratings.risk),
+        "doubtful": np.full(len(loses_load), len(study.case.buses) < FEWEST_BUSES_TO_SKIP),
+    }
+    return kept(columns | _likeliest_limit(study, ratings), ratings.applies)
+
+
+def _likeliest_limit(study: Study, ratings: "OutageRatings") -> Columns:
+    """A row that may be flagged only for the load that it cuts off has none."""
+    family, (element, value) = ratings.family, ratings.likeliest()
+    family[(element < 0) | (ratings.lost_load_mw > 0) & (ratings.risk < FLAGGED_RISK)] = -1
+    at_bus, at_branch = family == Family.VOLTAGE, np.isin(family, (Family.THERMAL, Family.ANGLE))
+    bus = np.where(at_bus, element, -1)
+    bus[at_branch] = study.case.branches.to_bus[element[at_branch]]
+    return {
+        "predicted_family": family,
+        "predicted_bus": _numbered(study, bus),
+        "predicted_branch": np.where(at_branch, element + 1, -1),
+        "predicted_loading_pct": np.where(family == Family.THERMAL, 100 * value, np.nan),
+        "predicted_vm": np.where(at_bus, value, np.nan),
+    }
+
+
+def _numbered(study: Study, bus: Ints) -> Ints:
+    return np.where(bus < 0, -1, study.case.buses.number[bus])

@@ -29,15 +29,10 @@ from lumina_engine.solver.problems.soft_limits import SoftLimitOpf
 from lumina_engine.solver.results import (
     Assessment,
     Failure,
-    Family,
     Headroom,
     Optimum,
     Verdict,
 )
-
-# An optimum leaves many limits exactly met, so the least disturbance nudges some past. Thermal is
-# in percent of the rating, voltage in p.u. and angle in degrees.
-OUTAGE_ALLOWANCE = {Family.THERMAL: 0.1, Family.VOLTAGE: 1e-3, Family.ANGLE: 0.1}
 
 
 def _batch_rows(nodes: int) -> int:

@@ -1,6 +1,7 @@
 """The order in which nodes are eliminated, and the block sparsity that follows from it."""
 
 import heapq
+from functools import lru_cache
 
 import numpy as np
 
@@ -16,6 +17,12 @@ def indices(values: object) -> Indices:
 
 def eliminate(nodes: int, a: Ints, b: Ints) -> tuple[Ints, SymbolicFactor]:
     """Each node's place in the order, and the plan, for the graph with edges a to b."""
+    return _eliminated(nodes, np.array([a, b], dtype=np.int64).tobytes())
+
+
+@lru_cache(maxsize=4)  # a study needs the same plan for its intact grid, its outages and its model
+def _eliminated(nodes: int, edges: bytes) -> tuple[Ints, SymbolicFactor]:
+    a, b = np.frombuffer(edges, np.int64).reshape(2, -1)
     order, neighbours = _least_fill(nodes, a, b)
     order = _subtrees_together(order, neighbours)
     place = np.argsort(order)

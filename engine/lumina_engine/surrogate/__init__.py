@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from .predictor.inference import Predictor, load_predictor
     from .registry import ModelRef, model_files, resolve_model
     from .training.events import Failed, Finished, Progress
-    from .training.pretrain import pretrain
+    from .training.pretrain import Report, pretrain, unfinished
     from .training.recipe import read_recipe
     from .training.worker import FineTuning
 else:

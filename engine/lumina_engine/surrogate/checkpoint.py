@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +13,9 @@ from safetensors.numpy import save
 
 from lumina_engine.atomic import replacing
 from lumina_engine.errors import InputError
+from lumina_engine.surrogate.migration import from_format_1
 
-FORMAT = 1
+FORMAT = 2
 SUFFIX = ".safetensors"
 MAX_FILE_MB = 500
 
@@ -26,11 +27,15 @@ class Card:
     reach: float  # the farthest from a base point that pretraining went, as a share of the load
     grid: str | None = None  # the fingerprint of the one grid that a tuned model is for
     details: dict[str, Any] = field(default_factory=dict)  # how it was made, and what it scored
+    outage_architecture: dict[str, Any] | None = None  # without one, the foundation's serves
 
 
 @dataclass(frozen=True, eq=False)
 class Checkpoint:
-    """Arrays under `general.` serve any grid; a tuned model has more."""
+    """Arrays under `general.` predict any grid's optimum, and those under `outages.` its outages.
+
+    A model that is tuned on intact scenarios has more: see `Tuning`.
+    """
 
     card: Card
     arrays: dict[str, np.ndarray]
@@ -45,20 +50,42 @@ class Checkpoint:
     def read(cls, path: Path) -> "Checkpoint":
         card = read_card(path)
         with _opened(path) as file:
-            return cls(card, {name: file.get_tensor(name) for name in file.keys()})  # noqa: SIM118
+            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+            is_old = json.loads(file.metadata()["lumina"])["format"] == 1
+            return cls(card, from_format_1(arrays) if is_old else arrays)
+
+    def with_outages(
+        self, architecture: dict[str, Any], weights: dict[str, np.ndarray], details: dict[str, Any]
+    ) -> "Checkpoint":
+        """With this outage network in place of any that it has."""
+        details = self.card.details | {"outages": details}
+        card = replace(self.card, outage_architecture=architecture, details=details)
+        kept = {name: x for name, x in self.arrays.items() if not name.startswith("outages.")}
+        return Checkpoint(card, kept | {f"outages.{name}": x for name, x in weights.items()})
+
+    def with_outages_of(self, other: "Checkpoint") -> "Checkpoint":
+        if other.card.outage_architecture is None:
+            return self
+        details = other.card.details.get("outages", {})
+        weights = {
+            name.removeprefix("outages."): x
+            for name, x in other.arrays.items()
+            if name.startswith("outages.")
+        }
+        return self.with_outages(other.card.outage_architecture, weights, details)
 
 
 def read_card(path: Path) -> Card:
     with _opened(path) as file:
         fields = json.loads(file.metadata()["lumina"])
-        if (version := fields.pop("format")) != FORMAT:
+        if (version := fields.pop("format")) not in (1, FORMAT):
             raise InputError(
-                f"This model has format {version!r}, and this version reads format {FORMAT}.",
+                f"This model has format {version!r}, and this version reads up to {FORMAT}.",
                 "Update lumina-app, or make the model again.",
                 path,
             )
         card = Card(**fields)
-        kinds = str, dict, int | float, str | None, dict
+        kinds = str, dict, int | float, str | None, dict, dict | None
         if not all(map(isinstance, vars(card).values(), kinds)):
             raise ValueError("its card is malformed")
         return card

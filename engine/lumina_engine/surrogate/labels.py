@@ -12,7 +12,8 @@ from lumina_engine.arrays import Bools, Ints, Rows, stack, take
 from lumina_engine.cores import usable_cores
 from lumina_engine.network.state import Conditions, Point
 from lumina_engine.solver.opf_solver import OpfSolver
-from lumina_engine.solver.results import Flow, Verdict
+from lumina_engine.solver.problems.feasibility_cuts import heaviest
+from lumina_engine.solver.results import Verdict
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -27,7 +28,8 @@ class Labelled:
     point: Point  # NaN where there is no optimum
     flagged: Bools | None = None  # None where the source does not say
     margin_pct: float = MARGIN_PCT
-    intact: Flow | None = None  # for outages: the estimated power flow before each
+    bus: Ints | None = None  # where the limit is that flags it most; -1 for none
+    family: Ints | None = None
 
     @property
     def solved(self) -> Bools:
@@ -38,17 +40,14 @@ class Labelled:
             take(self, rows),
             conditions=take(self.conditions, rows),
             point=take(self.point, rows),
-            intact=self.intact and flow_rows(self.intact, rows),
         )
 
 
-def flow_rows(flow: Flow, rows: Rows) -> Flow:
-    return replace(take(flow, rows), point=take(flow.point, rows))
-
-
-def label(solver: OpfSolver, conditions: Conditions) -> Labelled:
-    assessment = solver.assess(conditions, MARGIN_PCT)
-    return Labelled(conditions, assessment.optimum.point, assessment.verdict != Verdict.OK)
+def label(solver: OpfSolver, conditions: Conditions, margin_pct: float = MARGIN_PCT) -> Labelled:
+    assessment = solver.assess(conditions, margin_pct)
+    flagged = assessment.verdict != Verdict.OK
+    bus, family = heaviest(solver.network, assessment.limiting, len(conditions))
+    return Labelled(conditions, assessment.optimum.point, flagged, margin_pct, bus, family)
 
 
 def label_on_all_cores(solver: OpfSolver, conditions: Conditions) -> Labelled:
@@ -56,8 +55,13 @@ def label_on_all_cores(solver: OpfSolver, conditions: Conditions) -> Labelled:
     batches = max(-(-count // solver.batch_rows), min(usable_cores(), count // 8))
     split = [take(conditions, rows) for rows in np.array_split(np.arange(count), batches)]
     parts = in_parallel(partial(label, solver), split)
-    flagged = np.concatenate([np.asarray(part.flagged) for part in parts])
-    return Labelled(conditions, stack([part.point for part in parts]), flagged)
+    joined = {
+        name: np.concatenate([getattr(part, name) for part in parts])
+        for name in ("flagged", "bus", "family")
+    }
+    return Labelled(
+        conditions, stack([part.point for part in parts]), margin_pct=MARGIN_PCT, **joined
+    )
 
 
 def held_out_rows(length: int, most: int) -> Ints:

@@ -5,12 +5,13 @@ arrays, which saves importing torch. Arrays are [node or edge, channel, scenario
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from lumina_engine.arrays import Ints
-from lumina_engine.surrogate.attention import attend
+from lumina_engine.surrogate.attention import attend, attend_once
 
 Array: TypeAlias = Any
 Arrays = dict[str, Array]
@@ -18,17 +19,32 @@ Attention = Callable[..., tuple[Array, Array]]
 
 
 class Ops:
-    """NumPy's. `training.torch_ops` has torch's."""
+    """NumPy's. `torch_ops` has torch's."""
+
+    turn: AbstractContextManager[Any] = nullcontext()  # for a device that serves one thread at once
 
     def load(self, arrays: Arrays) -> Arrays:
         """From NumPy arrays."""
         return arrays
 
+    def indices(self, rows: Ints) -> Array:
+        return rows
+
     def unload(self, x: Array) -> np.ndarray:
         return np.asarray(x)
 
     def linear(self, weight: Array, x: Array) -> Array:
-        return weight @ x
+        return (x[..., 0] @ weight.T)[..., None] if x.shape[-1] == 1 else weight @ x
+
+    def gather(self, x: Array, rows: Array) -> Array:
+        return x.take(rows, axis=0)
+
+    def largest(self, x: Array, axis: int) -> Array:
+        return x.max(axis)
+
+    def exact(self, x: Array) -> Array:
+        """In single precision, where training keeps the hidden layers in less."""
+        return x
 
     def concat(self, parts: Sequence[Array], axis: int) -> Array:
         return np.concatenate(parts, axis)
@@ -39,6 +55,11 @@ class Ops:
         def along(
             sent: Array, of_edge: Array, features: Array, closed: Array, query: Array, heads: int
         ) -> tuple[Array, Array]:
+            if query.shape[2] == 1:
+                flat = (x[..., 0] for x in (sent, self.linear(of_edge, features), closed, query))
+                arrays = (np.require(x, np.float32, ["C", "W"]) for x in flat)
+                total, mass = attend_once(source, target, *arrays, heads)
+                return total[..., None], mass[..., None]
             each = (np.broadcast_to(x, (*x.shape[:2], query.shape[2])) for x in (features, closed))
             arrays = (np.require(x, np.float32, ["C", "W"]) for x in (sent, of_edge, *each, query))
             return attend(source, target, *arrays, heads)
@@ -87,6 +108,22 @@ def perceptron_shapes(
     name: str, inputs: int, hidden: int, outputs: int
 ) -> dict[str, tuple[int, ...]]:
     return affine_shapes(f"{name}.0", inputs, hidden) | affine_shapes(f"{name}.1", hidden, outputs)
+
+
+def initial_weights(
+    shapes: dict[str, tuple[int, ...]], last_layers: tuple[str, ...], seed: int
+) -> Arrays:
+    """The last layers start at zero, so that an untrained network corrects nothing."""
+    rng, weights = np.random.default_rng(seed), {}
+    for name, shape in shapes.items():
+        if name.endswith((".bias", ".gate")) or name.startswith(last_layers):
+            values = np.zeros(shape)
+        elif name.endswith(".prior"):
+            values = np.ones(shape)
+        else:
+            values = rng.normal(0, shape[-1] ** -0.5, shape)
+        weights[name] = values.astype(np.float32)
+    return weights
 
 
 def under(prefix: str, arrays: Arrays) -> Arrays:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from lumina_engine.atomic import replacing
 from lumina_engine.bundled import bundled
 from lumina_engine.errors import InputError
 from lumina_engine.folders import user_folder
@@ -47,6 +48,10 @@ class ModelRef:
         return self.card.grid in (None, grid_fingerprint(network))
 
 
+def foundation_path() -> Path:
+    return bundled("assets") / f"{FOUNDATION}{SUFFIX}"
+
+
 def model_files() -> list[Path]:
     """The user's, newest first, and then the bundled ones."""
     own = sorted(user_folder("models").glob(f"*{SUFFIX}"), key=lambda p: -p.stat().st_mtime)
@@ -67,7 +72,7 @@ def resolve_model(network: Network, choice: str | None = None) -> ModelRef:
     if choice is None:
         grid = grid_fingerprint(network)
         tuned = [model for model in list_models() if model.card.grid == grid]
-        return tuned[0] if tuned else ModelRef.at(bundled("assets") / f"{FOUNDATION}{SUFFIX}")
+        return tuned[0] if tuned else ModelRef.at(foundation_path())
     model = find_model(choice)
     if not model.fits(network):
         raise InputError(
@@ -90,3 +95,12 @@ def tuned_path(network: Network) -> Path:
     """Where `resolve_model` will find a model tuned for this grid."""
     stem = re.sub(r"[^A-Za-z0-9_]+", "_", network.name)[:60]
     return user_folder("models") / f"{stem}-{grid_fingerprint(network)[:8]}{SUFFIX}"
+
+
+def set_aside(path: Path) -> Path:
+    """Copies a model that is about to be replaced to where it is never chosen unasked."""
+    content = path.read_bytes()
+    name = f"{path.stem}-{hashlib.sha256(content).hexdigest()[:8]}{SUFFIX}"
+    with replacing(copy := user_folder("models") / "earlier" / name) as draft:
+        draft.write_bytes(content)
+    return copy

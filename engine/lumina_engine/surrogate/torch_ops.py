@@ -1,6 +1,9 @@
 """The model's array operations in torch."""
 
+import warnings
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -11,18 +14,47 @@ from lumina_engine.errors import InputError
 from lumina_engine.surrogate.attention import WIDEST_SCORE
 from lumina_engine.surrogate.ops import Array, Arrays, Attention, Ops
 
+_MPS_TURN = Lock()
 
-def choose_device(name: str) -> torch.device:
+
+def choose_device(name: str, backbone: str = "hgt") -> torch.device:
+    """`auto` takes the first of CUDA, MPS and the CPU that works, and says why if one does not."""
     present = {
         "cuda": torch.cuda.is_available(),
-        "mps": torch.backends.mps.is_available(),
+        "mps": torch.backends.mps.is_available() and backbone != "heat",  # MPS lacks one of its ops
         "cpu": True,
     }
-    if name == "auto":
-        name = next(kind for kind, there in present.items() if there)
-    if not present.get(name):
-        raise InputError(f"PyTorch finds no {name} device here.", "Use --device cpu or auto.")
-    return torch.device(name)
+    if name != "auto" and not present.get(name):
+        remedy = "Use --device cpu or auto."
+        if name == "cuda" and torch.version.cuda is None:
+            remedy += (
+                " This PyTorch is built without CUDA: pytorch.org/get-started has one with it."
+            )
+        raise InputError(f"PyTorch finds no {name} device here that runs this model.", remedy)
+    for kind in [kind for kind in ("cuda", "mps") if present[kind] and name in (kind, "auto")]:
+        try:
+            trial = torch.ones(8, 8, device=kind)
+            float((trial @ trial).sum())
+            return torch.device(kind)
+        except RuntimeError as error:
+            failure = f"The GPU failed ({first_line(error)})"
+            if name != "auto":
+                raise InputError(f"{failure}.", "Use --device cpu.") from error
+            warnings.warn(f"{failure}, so the CPU is used.", GpuWarning, stacklevel=2)
+    return torch.device("cpu")
+
+
+def in_bf16(device: torch.device, wanted: bool) -> AbstractContextManager[Any]:
+    return torch.autocast(device.type, torch.bfloat16) if wanted else nullcontext()
+
+
+def first_line(error: Exception) -> str:
+    """CUDA gives the cause first, and then lines of advice on debugging."""
+    return str(error).strip().partition("\n")[0][:200].rstrip(".")
+
+
+class GpuWarning(UserWarning):
+    pass
 
 
 class _Clamp(torch.autograd.Function):
@@ -42,28 +74,44 @@ class _Clamp(torch.autograd.Function):
 class TorchOps(Ops):
     def __init__(self, device: torch.device) -> None:
         self.device = device
+        if device.type == "mps":
+            self.turn = _MPS_TURN
 
     def load(self, arrays: Arrays) -> Arrays:
         return {
             name: torch.as_tensor(x).to(self.device, torch.float32) for name, x in arrays.items()
         }
 
+    def indices(self, rows: Ints) -> Array:
+        return torch.as_tensor(rows, device=self.device)
+
     def unload(self, x: Array) -> np.ndarray:
         return np.asarray(x.detach().float().cpu().numpy())
 
     def linear(self, weight: Array, x: Array) -> Array:
+        if x.shape[-1] == 1:
+            return (x.squeeze(-1) @ weight.T).unsqueeze(-1)
         return torch.bmm(weight.expand(len(x), -1, -1), x)
+
+    def gather(self, x: Array, rows: Array) -> Array:
+        return x.index_select(0, rows)
+
+    def largest(self, x: Array, axis: int) -> Array:
+        return x.max(axis).values
+
+    def exact(self, x: Array) -> Array:
+        return x.float()
 
     def concat(self, parts: Sequence[Array], axis: int) -> Array:
         return torch.cat(list(parts), axis)
 
     def gatherer(self, index: Ints) -> Callable[[Array], Array]:
-        rows = torch.as_tensor(index, device=self.device)
+        rows = self.indices(index)
         return lambda x: x.index_select(0, rows)
 
     def adder(self, index: Ints, size: int) -> Callable[[Array], Array]:
         """A function that sums the rows that have the same index."""
-        rows = torch.as_tensor(index, device=self.device)
+        rows = self.indices(index)
         return lambda x: x.new_zeros(size, *x.shape[1:]).index_add_(0, rows, x)
 
     def attention(self, source: Ints, target: Ints) -> Attention:

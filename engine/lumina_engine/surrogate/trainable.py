@@ -6,6 +6,7 @@ from torch import nn
 from lumina_engine.surrogate.hgt.graph import Graph
 from lumina_engine.surrogate.hgt.model import Architecture, Model, bounded
 from lumina_engine.surrogate.ops import Array, Arrays, Ops, prefixed, under
+from lumina_engine.surrogate.torch_ops import in_bf16
 
 
 class Trainable(nn.Module):
@@ -39,9 +40,9 @@ def run(model: Model, graph: Graph, batch: Arrays, bf16: bool = False) -> tuple[
 
     The heads always work in float32.
     """
-    with torch.autocast(batch["bus"].device.type, torch.bfloat16, enabled=bf16):
+    with in_bf16(batch["bus"].device, bf16):
         x = model.embed(graph, batch)[-1]
     x = {kind: state.float() for kind, state in x.items()}
     risk_mlp = model.risk_mlp(batch["signals"])
-    looked = risk_mlp.detach() + model.risk_head(model.overview(batch, x), batch["signals"])
-    return bounded(model.ops, batch, model.correct(batch, x)), torch.stack([risk_mlp, looked])
+    with_hgt = risk_mlp.detach() + model.risk_head(model.overview(batch, x), batch["signals"])
+    return bounded(model.ops, batch, model.correct(batch, x)), torch.stack([risk_mlp, with_hgt])

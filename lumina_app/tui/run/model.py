@@ -30,9 +30,9 @@ FINE_TUNE_HELP = "Train the model on this case, in the background."
 
 class ModelPane(Pane):
     HELP = (
-        "The model estimates each scenario's risk, so that the riskiest are proved first. Solved "
-        "verdicts never depend on it. Fine-tuning teaches it this case; the result is tried on "
-        "scenarios that it has not seen, and kept only if it is better."
+        "The model estimates the risk of each scenario or outage, so that the riskiest are solved "
+        "first. Solved verdicts never depend on it. Fine-tuning teaches it this study; the result "
+        "is tried on scenarios that it has not seen, and kept only if it is better."
     )
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("f", "screen.fine_tune", "Fine-tune", tooltip=FINE_TUNE_HELP)
@@ -73,14 +73,13 @@ class ModelPane(Pane):
         self.query_one(Sections).show([*self._tuning, *(self._trust or ()), agreement])
 
     def _measure(self) -> list[Section]:
+        from lumina_engine.screening import outage_setup
         from lumina_engine.surrogate import reliability_report, resolve_model
 
         study, used = self._session.study, self._session.record.model
         choice = study.options.model
         model = resolve_model(study.intact, None if choice == "none" else choice)
-        if model is None:
-            return [Section("Model", text="There is no model for this case. Press f to train one.")]
-        trust = reliability_report(model, study.intact, study.sweep)
+        trust = reliability_report(model, study.intact, study.sweep, outages=outage_setup(study))
         about = model.description
         if model.name != used:
             about += f"\nThis run was screened with {used or 'the solver alone'}."
@@ -98,10 +97,11 @@ class ModelPane(Pane):
             app_of(self).jobs.start(FINE_TUNING, self.screen, work, self._finish, self._report)
 
     def _train(self, minutes: float, job: Job) -> "Finished | None":
-        from lumina_engine.surrogate import Failed, FineTuning, Finished, Progress
+        from lumina_engine.screening import fine_tuning
+        from lumina_engine.surrogate import Failed, Finished, Progress
 
         study, finished = self._session.study, None
-        tuning = FineTuning(study.intact, study.sweep, minutes)
+        tuning = fine_tuning(study, study.sweep, minutes)
         job.on_cancel(tuning.cancel)
         for event in tuning:
             if isinstance(event, Progress):

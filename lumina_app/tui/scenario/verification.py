@@ -92,9 +92,10 @@ def _compare(session: Session, stored: Row, subject: Subject) -> Section:
     if stored["predicted_cost"] is not None and row["cost"] is not None:
         rows.append(("Cost ($/h)", number(stored["predicted_cost"]), number(row["cost"])))
     notes = ["The model has seen nothing like this scenario."] if stored["out_of_range"] else []
-    if solved := next((view for view in subject.views if view.price is not None), None):
+    solved = next((view for view in subject.views if view.price is not None), None)
+    if solved and stored["outage"] is None:
         choice = session.record.options.model or session.record.model
-        predictor = _predictor(session.study, choice, stored["outage"] is not None)
+        predictor = _predictor(session.study, choice)
         flow = predictor.operating_point(solved.conditions)
         if flow.solved[0]:
             rows += _beside(View("", solved.network, solved.conditions, flow.point), solved)
@@ -104,10 +105,10 @@ def _compare(session: Session, stored: Row, subject: Subject) -> Section:
 
 
 @lru_cache(maxsize=2)
-def _predictor(study: Study, choice: str, outage: bool) -> "Predictor":
+def _predictor(study: Study, choice: str) -> "Predictor":
     from lumina_engine.surrogate import load_predictor, resolve_model
 
-    network = study.emergency if outage else study.intact
+    network = study.intact
     return load_predictor(
         resolve_model(study.intact, choice), network, "cpu", typical=study.typical()
     )

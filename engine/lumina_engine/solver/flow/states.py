@@ -172,12 +172,18 @@ class FlowModel:
         source = self.grid.source_at[node[rows]]
         self._hold(states, rows, source, states.part("band")[rows, 2 * source])
 
+    def voltages(self, states: States) -> tuple[Floats, Floats]:
+        """By bus, in degrees and per unit; zero where it is dead."""
+        node = self.circuit.node
+        live = states.part("island")[:, node] > 0
+        va, vm = (states.voltages[:, 2 * node + k] * live for k in range(2))
+        return np.degrees(va), vm
+
     def point(self, conditions: Conditions, dispatch: Point, states: States) -> Point:
         """The operating points of solved states."""
         circuit, gens = self.circuit, self.network.gens
-        live = states.part("island")[:, circuit.node] > 0
-        va, vm = (states.voltages[:, 2 * circuit.node + k] * live for k in range(2))
-        p, q = np.zeros((2, *live.shape))
+        va, vm = self.voltages(states)
+        p, q = np.zeros((2, *vm.shape))
         p[:, self.source_bus], q[:, self.source_bus] = _unpair(states.part("supplied"))
         rows, island, slack = self.slack_buses(states)
         p[rows, slack] += states.part("unbalanced")[rows, island]
@@ -200,7 +206,7 @@ class FlowModel:
         above = q[:, bus] - self.at_own_bus(units.qmin)
         qg = units.qg + units.qmin + shared(above, units.qmax - units.qmin, 0)
         dc_pf = dispatch.dc_pf * in_service(self.network, conditions).dc_lines
-        point = replace(dispatch, va=np.degrees(va), vm=vm, pg=pg[:, :count], dc_pf=dc_pf, bs=None)
+        point = replace(dispatch, va=va, vm=vm, pg=pg[:, :count], dc_pf=dc_pf, bs=None)
         point = self._with_mvar(point, qg)
         if not self._has_switched_shunts:
             return point

@@ -28,7 +28,7 @@ from lumina_engine.solver.starts.cold import fresh_start
 
 EDGE = Settings(iterations=80, max_short_steps=15, relative_gap=1e-4, mean_gap=1e-8)
 LEAST_GROWTH, MOST_GROWTH = -0.7, 1.5
-WIDEST_Q_MVAR = 1e5
+WIDEST = 1e5  # MW or MVAr: stands for no limit
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,10 +48,13 @@ class FeasibilityCuts:
         pd, qd = conditions.pd, conditions.qd
         if not on.buses.all():
             pd, qd = pd * on.buses, qd * on.buses
-        q_limits = (on.gens * q.clip(-WIDEST_Q_MVAR, WIDEST_Q_MVAR) for q in (gens.qmin, gens.qmax))
+        q_limits = (on.gens * q.clip(-WIDEST, WIDEST) for q in (gens.qmin, gens.qmax))
         offer = self.offset[None]
         for weights, (least, most) in (
-            (self.lam_p[:, gens.bus].T, output_limits(network, conditions)),
+            (
+                self.lam_p[:, gens.bus].T,
+                np.clip(output_limits(network, conditions), -WIDEST, WIDEST),
+            ),
             (self.lam_q[:, gens.bus].T, q_limits),
         ):
             offer = offer + most @ np.maximum(weights, 0) + least @ np.minimum(weights, 0)

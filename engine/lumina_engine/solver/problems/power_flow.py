@@ -9,7 +9,7 @@ intact solution. What is left, and any intact row, goes through `flow.attempts`.
 depends on no other row.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -33,6 +33,9 @@ from lumina_engine.solver.limits import Operation, broken, moved_to, worst_first
 from lumina_engine.solver.results import Family, Flow, Limits
 
 BATCH_VALUES = 2_000_000  # of the states that are held at once: 16 MB
+
+# Is given some solved rows, with their angles, voltages and loadings.
+Watcher = Callable[[Ints, Floats, Floats, Floats], None]
 
 
 def schedule(network: Network, conditions: Conditions) -> Point:
@@ -60,10 +63,17 @@ def schedule(network: Network, conditions: Conditions) -> Point:
 class _Collected:
     """The results of a call's rows, which arrive a few at a time."""
 
-    def __init__(self, network: Network, count: int, conditions: Conditions | None = None) -> None:
+    def __init__(
+        self,
+        network: Network,
+        count: int,
+        conditions: Conditions | None = None,
+        watch: Watcher | None = None,
+    ) -> None:
         """With the rows' conditions, their operating points are kept."""
         self.network, self.conditions, self.summary = network, conditions, blank_summary(count)
         self.dense = dense = conditions is not None
+        self.watch, self.keeps_states = watch, dense or watch is not None
         self.point = Point.unknown(network, count * dense)
         self.loading_pct = np.full((count * dense, len(network.branches)), np.nan)
         self.violated: list[Limits] = []
@@ -113,12 +123,13 @@ class PowerFlow:
         scenario: Ints,
         outage: Ints,
         every_violation: bool = False,
+        watch: Watcher | None = None,
     ) -> FlowSummary:
         """Row i is intact scenario `scenario[i]`, as `solve` takes it, after outage `outage[i]`.
 
         Unless `every_violation`, only those that are new or worse than when intact are listed.
         """
-        found = _Collected(self.network, len(scenario))
+        found = _Collected(self.network, len(scenario), watch=watch)
         self._solve_outages(
             found, conditions, set_points, outages, scenario, outage, every_violation
         )
@@ -206,13 +217,19 @@ class PowerFlow:
         assert scenarios.intact is not None
         for method in (CHORD, NEARBY_NEWTON):
             tried = np.flatnonzero(left & planned.is_simple & scenarios.intact.solved[scenario])
-            for some in self._batches(tried) if found.dense else [tried] * bool(len(tried)):
+            for some in self._batches(tried) if found.keeps_states else [tried] * bool(len(tried)):
                 chosen = planned.trips, Rows(*(part[some] for part in planned.rows))
-                ran = run(model.grid, method, scenarios.states, chosen, judge.criteria, found.dense)
+                ran = run(
+                    model.grid, method, scenarios.states, chosen, judge.criteria, found.keeps_states
+                )
                 summary = judge.summary(ran, scenario[some])
                 summary.lost_load_mw[:] = lost_mw[scenario[some]] + planned.cut_off_mw[some]
                 found.add(rows[some], summary)
                 left[some] = ~ran.solved
+                if found.watch and ran.solved.any():
+                    done, states = some[ran.solved], take(ran.states, ran.solved)
+                    loading = judge.loading_pct(states, scenario[done])
+                    found.watch(rows[done], *model.voltages(states), loading)
                 if found.conditions is not None and ran.solved.any():
                     done, states = some[ran.solved], take(ran.states, ran.solved)
                     own, outaged = scenario[done], take(found.conditions, rows[done])
@@ -246,6 +263,9 @@ class PowerFlow:
             weakest_bus=weakest,
         )
         found.add(rows, summary)
+        if found.watch and solved.any():
+            done = take(states, solved)
+            found.watch(rows[solved], *model.voltages(done), judge.loading_pct(done, own[solved]))
         if found.dense and solved.any():
             done = take(states, solved)
             point = model.point(take(conditions, solved), take(dispatch, solved), done)

@@ -19,6 +19,7 @@ from lumina_engine.solver.kernels.fixed_steps import run_steps
 from lumina_engine.solver.kernels.program import LAM_P, LAM_Q, SOLVED, Iterate, Outputs, Settings
 from lumina_engine.solver.solution import Solution, solve
 from lumina_engine.solver.starts.cold import fresh_start
+from lumina_engine.solver.starts.warm import nearest_in_load
 
 # This far from its optimum, a base point still feels the limits that its neighbours reach.
 BASE_POINT_GAP = 3e-4
@@ -34,7 +35,7 @@ class PrimalDualGuess(NamedTuple):
     """Points on the central path s z = gap, laid out by bus, piece and branch, not by node."""
 
     x: Floats  # its arcsinh, since prices soar near the edge of what can be served
-    lean: (
+    log_ratio: (
         Floats  # log(s / z) / 2 of each voltage, injection and thermal limit: negative if it binds
     )
     gap: float
@@ -133,8 +134,8 @@ class Sensitivity:
         found, (x, s, z) = self._centred(conditions, self._iterates, self._nearest(conditions), gap)
         found &= np.abs(x).max(axis=1) < RUNAWAY_PRICE
         unknowns, limits = self._layout
-        lean = np.log(s[found] / z[found]).take(limits, axis=1) / 2
-        return found, PrimalDualGuess(np.arcsinh(x[found].take(unknowns, axis=1)), lean, gap)
+        log_ratio = np.log(s[found] / z[found]).take(limits, axis=1) / 2
+        return found, PrimalDualGuess(np.arcsinh(x[found].take(unknowns, axis=1)), log_ratio, gap)
 
     def iterations(self, conditions: Conditions, guess: PrimalDualGuess) -> Ints:
         """That the solver takes from these guesses; -1 where it fails."""
@@ -147,8 +148,7 @@ class Sensitivity:
         return len(self._layout[0]), len(self._layout[1])
 
     def _nearest(self, conditions: Conditions) -> Ints:
-        totals = self._base_points.pd.sum(axis=1)
-        return np.searchsorted((totals[1:] + totals[:-1]) / 2, conditions.pd.sum(axis=1))
+        return nearest_in_load(self._base_points, conditions.pd.sum(axis=1))
 
     def _from_base_points(self, conditions: Conditions) -> list[Solution]:
         nearest = self._nearest(conditions)
@@ -164,14 +164,14 @@ class Sensitivity:
             return self._steps(take(conditions, rows), starts, rows, longer, KEPT_FROM_GUESS)
 
         for retry in (for_longer, lambda rows: self._from_base_points(take(conditions, rows))):
-            unrest = self._unrest(trail)
-            if len(rows := np.flatnonzero(unrest > SETTLED)):
-                calmer = self._unrest(others := retry(rows)) < unrest[rows]
+            last_step = self._last_step(trail)
+            if len(rows := np.flatnonzero(last_step > SETTLED)):
+                calmer = self._last_step(others := retry(rows)) < last_step[rows]
                 for solution, other in zip(trail, others, strict=True):
                     _adopt(solution, rows[calmer], other, calmer)
         return trail
 
-    def _unrest(self, trail: list[Solution]) -> Floats:
+    def _last_step(self, trail: list[Solution]) -> Floats:
         """The mean square of the injections' last step, as shares of their ranges."""
         before, after = (solution.out.x[:, 4 * len(self._circuit) :] for solution in trail[1:])
         with np.errstate(all="ignore"):
@@ -188,11 +188,11 @@ class Sensitivity:
         return np.all([paused.solved, *finite], axis=0), centred
 
     def _start_at(self, guess: PrimalDualGuess, nearest: Ints) -> Iterate:
-        """Angle limits lean as the base point's do."""
+        """Angle limits bind as the base point's do."""
         (x, s, z), (unknowns, limits) = self._iterates, self._layout
         x, ratio = x[nearest], np.sqrt(s / z)[nearest]
         x[:, unknowns] = np.sinh(guess.x.clip(-WIDEST_LOGARITHM, WIDEST_LOGARITHM))
-        ratio[:, limits] = np.exp(guess.lean.clip(-WIDEST_LOGARITHM, WIDEST_LOGARITHM))
+        ratio[:, limits] = np.exp(guess.log_ratio.clip(-WIDEST_LOGARITHM, WIDEST_LOGARITHM))
         return Iterate(x, guess.gap**0.5 * ratio, guess.gap**0.5 / ratio)
 
     @cached_property

@@ -14,7 +14,7 @@ from lumina_engine.arrays import take
 from lumina_engine.network.physics import admittances, by_bus, in_service, output_limits
 from lumina_engine.network.state import Conditions, Point
 from lumina_engine.solver.opf_solver import OpfSolver
-from lumina_engine.surrogate.predictor.grid_context import share_out
+from lumina_engine.surrogate.predictor.grid_context import share_at_margin
 
 PINNED = 1e9
 
@@ -28,7 +28,7 @@ def plain_prior(solver: OpfSolver, conditions: Conditions) -> Point | None:
     base, on = take(optimum.point, np.zeros(len(conditions), int)), in_service(network, conditions)
     added = conditions.pd * on.buses - network.buses.pd * network.bus_on
     pg = np.clip(base.pg, *output_limits(network, conditions))
-    pg = share_out(network, conditions, pg, added.sum(axis=1) + (base.pg - pg).sum(axis=1))
+    pg = share_at_margin(network, conditions, pg, added.sum(axis=1) + (base.pg - pg).sum(axis=1))
 
     branches, picks = network.branches, sparse.eye_array(len(network.buses), format="csr")
     across = picks[branches.from_bus] - picks[branches.to_bus]

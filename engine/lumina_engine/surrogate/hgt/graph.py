@@ -26,23 +26,32 @@ class Edges(NamedTuple):
 
 
 class Graph:
-    """Its relations are those that the grid has edges of."""
+    """Its relations are those that it has edges of."""
 
-    def __init__(self, network: Network, ops: Ops) -> None:
-        branches, bus = network.branches, network.gens.bus
-        self.ops, self.sizes = ops, {"bus": len(network.buses), "gen": len(bus)}
-        units = np.arange(len(bus))
-        ends = {"feeds": (units, bus, units), "hosts": (bus, units, units)}
-        is_line = (branches.ratio == 0) & (branches.shift == 0)
-        for relation, chosen in (("line", is_line), ("transformer", ~is_line)):
-            rows = np.flatnonzero(chosen & network.branch_on)
-            near, far = branches.from_bus[rows], branches.to_bus[rows]
-            ends[relation] = np.r_[near, far], np.r_[far, near], np.r_[rows, rows]
+    def __init__(self, ends: dict[str, tuple[Ints, Ints, Ints]], ops: Ops) -> None:
+        self.ops = ops
         self.edges = {
             relation: Edges(source, target, element, ops.attention(source, target))
             for relation, (source, target, element) in ends.items()
             if len(source)
         }
+
+    @classmethod
+    def of(cls, network: Network, ops: Ops) -> "Graph":
+        return cls(edge_ends(network), ops)
+
+
+def edge_ends(network: Network) -> dict[str, tuple[Ints, Ints, Ints]]:
+    """Each relation's sources, targets and elements. A branch's edge from its from bus is first."""
+    branches, bus = network.branches, network.gens.bus
+    units = np.arange(len(bus))
+    ends = {"feeds": (units, bus, units), "hosts": (bus, units, units)}
+    is_line = (branches.ratio == 0) & (branches.shift == 0)
+    for relation, chosen in (("line", is_line), ("transformer", ~is_line)):
+        rows = np.flatnonzero(chosen & network.branch_on)
+        near, far = branches.from_bus[rows], branches.to_bus[rows]
+        ends[relation] = np.r_[near, far], np.r_[far, near], np.r_[rows, rows]
+    return ends
 
 
 def degrees(network: Network) -> Ints:

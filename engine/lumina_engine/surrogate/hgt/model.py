@@ -7,8 +7,6 @@ converges and scales with the grid, which is what lets it carry over to grids it
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 
-import numpy as np
-
 from lumina_engine.surrogate.checkpoint import Card, Checkpoint
 from lumina_engine.surrogate.hgt.features import (
     EDGE_FEATURES,
@@ -23,6 +21,7 @@ from lumina_engine.surrogate.ops import (
     Arrays,
     Ops,
     affine_shapes,
+    initial_weights,
     perceptron_shapes,
     prefixed,
     under,
@@ -33,7 +32,7 @@ from lumina_engine.surrogate.risk.indicators import SIGNALS
 Layer = Callable[[Graph, Arrays, Arrays], Arrays]
 BACKBONES = ("hgt", "gcn", "gat", "gin", "transformer", "rgat", "heterognn", "heat")
 LARGEST = {"width": 512, "layers": 16, "heads": 16, "steps": 16}
-LAST_LAYERS = ("bus.correct.1", "gen.correct.1", "glance.1", "glance.direct", "risk.1")
+LAST_LAYERS = ("bus.correct.1", "gen.correct.1", "risk_mlp.1", "risk_mlp.direct", "risk.1")
 
 
 @dataclass(frozen=True)
@@ -67,21 +66,12 @@ class Architecture:
             if self.backbone == "hgt":
                 found |= prefixed(f"layer{index}", layer_shapes(width, self.heads, EDGE_FEATURES))
         found |= perceptron_shapes("risk", summary + SIGNALS, 2 * width, 1)
-        found |= perceptron_shapes("glance", SIGNALS, 2 * width, 1)
-        return found | affine_shapes("glance.direct", SIGNALS, 1)
+        found |= perceptron_shapes("risk_mlp", SIGNALS, 2 * width, 1)
+        return found | affine_shapes("risk_mlp.direct", SIGNALS, 1)
 
     def initial_weights(self, seed: int) -> Arrays:
         """Untrained, it corrects nothing and rates every risk alike."""
-        rng, weights = np.random.default_rng(seed), {}
-        for name, shape in self.shapes().items():
-            if name.endswith((".bias", ".gate")) or name.startswith(LAST_LAYERS):
-                values = np.zeros(shape)
-            elif name.endswith(".prior"):
-                values = np.ones(shape)
-            else:
-                values = rng.normal(0, shape[-1] ** -0.5, shape)
-            weights[name] = values.astype(np.float32)
-        return weights
+        return initial_weights(self.shapes(), LAST_LAYERS, seed)
 
     def untrained(self) -> Checkpoint:
         """The baseline for what learning adds."""
@@ -127,8 +117,8 @@ class Model:
 
     def risk_mlp(self, signals: Array) -> Array:
         """The logit of the risk, from the whole-grid signals alone."""
-        learned = self.ops.perceptron(self.weights, "glance", signals)
-        return (learned + self.ops.affine(self.weights, "glance.direct", signals))[0, 0]
+        learned = self.ops.perceptron(self.weights, "risk_mlp", signals)
+        return (learned + self.ops.affine(self.weights, "risk_mlp.direct", signals))[0, 0]
 
     def risk_head(self, overview: Array, signals: Array) -> Array:
         """What reading the graph adds to that logit."""

@@ -2,7 +2,7 @@
 
 Every row gets a risk from a small MLP, and a cost from its base point's LMPs. A forward pass
 of the HGT refines both and gives an operating point, but on a CPU takes longer than solving a
-small case exactly. So a long run gives the HGT only the rows that the MLP leaves in doubt.
+small case exactly. So a screening uses it only for rows that will not be solved at all.
 """
 
 from typing import NamedTuple
@@ -10,13 +10,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from lumina_engine.arrays import Floats, Ints, overwrite, take
+from lumina_engine.arrays import Bools, Floats, Ints, overwrite, take
 from lumina_engine.network.fingerprint import grid_fingerprint
 from lumina_engine.network.model import Network
+from lumina_engine.network.physics import branch_ratings, in_service
 from lumina_engine.network.state import Conditions, Point
 from lumina_engine.solver.circuit import Circuit
 from lumina_engine.solver.results import Flow
 from lumina_engine.surrogate.checkpoint import Checkpoint, reading
+from lumina_engine.surrogate.devices import choose_ops
 from lumina_engine.surrogate.hgt.features import point_of
 from lumina_engine.surrogate.hgt.graph import Graph, hubs
 from lumina_engine.surrogate.hgt.model import Architecture
@@ -24,7 +26,7 @@ from lumina_engine.surrogate.labels import MARGIN_PCT
 from lumina_engine.surrogate.ops import Ops, under
 from lumina_engine.surrogate.predictor.grid_context import BasePointsAndCuts, GridContext, departure
 from lumina_engine.surrogate.predictor.primal_dual import PrimalDualPredictor
-from lumina_engine.surrogate.predictor.runner import Runner, choose_ops
+from lumina_engine.surrogate.predictor.runner import Runner
 from lumina_engine.surrogate.predictor.tuning import Calibration, Tuning
 from lumina_engine.surrogate.registry import ModelRef
 from lumina_engine.surrogate.risk.indicators import RiskIndicators
@@ -32,7 +34,6 @@ from lumina_engine.surrogate.risk.prediction import Prediction
 
 PASS_NODES = 8192  # buses times scenarios in one pass: more would leave the cache
 PASSES_A_BATCH = 16
-SURE_LOGIT = 1.5  # the MLP's risk stands if it is below 18 % or above 82 %
 NEAR_LIMIT = 0.005  # of the load
 
 
@@ -43,8 +44,8 @@ class _Submodel(NamedTuple):
     primal_dual: PrimalDualPredictor | None = None
     calibration: Calibration | None = None
 
-    def calibrated(self, logit: Floats, slack: Floats, looked: bool) -> Floats:
-        return self.calibration.logit(logit, slack, looked) if self.calibration else logit
+    def calibrated(self, logit: Floats, slack: Floats, with_hgt: bool) -> Floats:
+        return self.calibration.logit(logit, slack, with_hgt) if self.calibration else logit
 
 
 class Predictor:
@@ -58,14 +59,14 @@ class Predictor:
         margin_pct: float = MARGIN_PCT,
         typical: Conditions | None = None,
     ) -> None:
-        """`typical`, a few dozen scenarios like those to come, sets where the estimates start."""
+        """`typical`, scenarios like those to come, set the base points and feasibility cuts."""
         card, arrays, circuit = checkpoint.card, checkpoint.arrays, Circuit(network)
         architecture = Architecture(**card.architecture)
-        ops = choose_ops(device, architecture) if isinstance(device, str) else device
-        graph, self._tuning = Graph(network, ops), None
-        if card.grid == grid_fingerprint(network):
+        ops = choose_ops(device, architecture.backbone) if isinstance(device, str) else device
+        graph, self._tuning = Graph.of(network, ops), None
+        if card.grid == grid_fingerprint(network) and "calibration" in arrays:
             tuning = Tuning.from_arrays(arrays, network)
-            if typical is None or tuning.envelope.holds(typical).mean() > 0.5:
+            if typical is None or tuning.training_range.holds(typical).mean() > 0.5:
                 self._tuning = tuning
         precomputed = (
             self._tuning.precomputed if self._tuning else BasePointsAndCuts.find(circuit, typical)
@@ -87,29 +88,25 @@ class Predictor:
         """The predicted set points, closed by a power flow."""
         return self.context.close(conditions, self.answer(conditions)[0])
 
-    def answer(
-        self, conditions: Conditions, intact: Flow | None = None, read_all: bool = True
-    ) -> tuple[Point, Prediction]:
-        """With `intact`, each row's power flow before its outage, the rows are outages.
-
-        The point is the model's own, before any power flow; NaN in rows that the HGT skips.
-        """
+    def answer(self, conditions: Conditions, use_hgt: bool = True) -> tuple[Point, Prediction]:
+        """The point is the model's own, before any power flow; NaN without the HGT."""
         context, count = self.context, len(conditions)
-        indicators = context.indicators(conditions, self._margin_pct, intact)
+        indicators = context.indicators(conditions, self._margin_pct)
         base_point = context.sensitivity.base_point(conditions)
-        if self._tuning and intact is None:
-            familiar = seen = self._tuning.envelope.holds(conditions)
+        if self._tuning:
+            familiar = seen = self._tuning.training_range.holds(conditions)
         else:
             familiar = np.zeros(count, dtype=bool)
             seen = (
                 departure(conditions, base_point.conditions) <= self._reach
             ) & context.has_base_points
+        seen = seen & _as_built(context.network, conditions)
         points, logit = Point.unknown(context.network, count), np.empty(count)
         cost = context.first_order_cost(conditions, base_point)
         for submodel, its in zip(self._submodels, (~familiar, familiar), strict=False):
             risk_mlp = submodel.runner.risk_mlp(indicators.signals)
-            logit[its] = submodel.calibrated(risk_mlp, indicators.slack, looked=False)[its]
-            read = np.flatnonzero(its & (read_all | ~(np.abs(logit) > SURE_LOGIT)))
+            logit[its] = submodel.calibrated(risk_mlp, indicators.slack, with_hgt=False)[its]
+            read = np.flatnonzero(its & use_hgt)
             for rows in self.passes(read):
                 point, cost[rows], added = self._read(submodel, conditions, indicators, rows)
                 logit[rows] = submodel.calibrated(
@@ -137,6 +134,14 @@ class Predictor:
         values, added = submodel.runner(inputs, indicators.signals[..., rows])
         point = point_of(context.network, values, estimate.final.point)
         return point, context.balanced_cost(conditions, point, estimate.final), added
+
+
+def _as_built(network: Network, conditions: Conditions) -> Bools:
+    """The feasibility cuts know nothing of a branch that is out, or derated."""
+    same = in_service(network, conditions).branches == network.branch_on
+    return np.asarray(
+        (same & (branch_ratings(network, conditions) >= network.branches.rate_a)).all(axis=1)
+    )
 
 
 def pass_rows(network: Network) -> int:

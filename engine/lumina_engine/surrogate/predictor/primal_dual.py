@@ -18,8 +18,8 @@ from lumina_engine.surrogate.checkpoint import checked
 from lumina_engine.surrogate.ops import Array, Arrays, Ops, affine_shapes, perceptron_shapes
 
 GAP = 2e-5  # of the points that it learns
-PARTS = ("x", "lean")
-_HALVED = ("x.basis", "lean.basis", "linear", "rest.0.weight")
+PARTS = ("x", "log_ratio")
+_HALVED = ("x.basis", "log_ratio.basis", "linear", "rest.0.weight")
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,9 +33,9 @@ class PrimalDualPredictor:
     def read(
         cls, network: Network, arrays: Arrays, sizes: tuple[int, int]
     ) -> "PrimalDualPredictor":
-        count = described(network, Conditions.of(network)).shape[1]
+        count = scenario_features(network, Conditions.of(network)).shape[1]
         ranks = [len(arrays[f"{part}.basis"]) for part in PARTS]
-        shapes = bend_shapes(sum(ranks), len(arrays["first.bias"]))
+        shapes = correction_shapes(sum(ranks), len(arrays["first.bias"]))
         for part, rank, size in zip(PARTS, ranks, sizes, strict=True):
             shapes |= {f"{part}.basis": (rank, size), f"{part}.centre": (size,)}
         shapes |= {"middle": (count,), "gain": (count,), "linear": (sum(ranks), count)}
@@ -45,17 +45,17 @@ class PrimalDualPredictor:
         return self.arrays | {name: self.arrays[name].astype(np.float16) for name in _HALVED}
 
     def guess(self, conditions: Conditions) -> PrimalDualGuess:
-        arrays, measures = self.arrays, described(self.network, conditions)
+        arrays, measures = self.arrays, scenario_features(self.network, conditions)
         rough = arrays["linear"] @ standardised(arrays, measures).T + arrays["offset"]
-        amounts = np.split(bend(Ops(), arrays, rough[None])[0], [len(arrays["x.basis"])])
-        x, lean = (
+        amounts = np.split(corrected(Ops(), arrays, rough[None])[0], [len(arrays["x.basis"])])
+        x, log_ratio = (
             (amount.T @ arrays[f"{part}.basis"] + arrays[f"{part}.centre"]).astype(float)
             for part, amount in zip(PARTS, amounts, strict=True)
         )
-        return PrimalDualGuess(x, lean, GAP)
+        return PrimalDualGuess(x, log_ratio, GAP)
 
 
-def described(network: Network, conditions: Conditions) -> Floats:
+def scenario_features(network: Network, conditions: Conditions) -> Floats:
     """[scenario, measure]: each load, their total, and each unit's capacity and status."""
     capacity = np.minimum(output_limits(network, conditions)[1], 1e9)
     total, running = conditions.pd.sum(axis=1)[:, None], in_service(network, conditions).gens
@@ -66,10 +66,10 @@ def standardised(arrays: Arrays, measures: Floats) -> Array:
     return ((measures - arrays["middle"]) * arrays["gain"]).astype(np.float32)
 
 
-def bend(ops: Ops, weights: Arrays, rough: Array) -> Array:
+def corrected(ops: Ops, weights: Arrays, rough: Array) -> Array:
     hidden = ops.relu(ops.affine(weights, "first", rough))
     return rough + ops.perceptron(weights, "rest", hidden)
 
 
-def bend_shapes(rank: int, hidden: int) -> dict[str, tuple[int, ...]]:
+def correction_shapes(rank: int, hidden: int) -> dict[str, tuple[int, ...]]:
     return affine_shapes("first", rank, hidden) | perceptron_shapes("rest", hidden, hidden, rank)

@@ -1,24 +1,10 @@
 """Runs a model from NumPy arrays to NumPy arrays. On a CPU the HGT never imports torch."""
 
 from lumina_engine.arrays import Floats
-from lumina_engine.errors import InputError
 from lumina_engine.surrogate.checkpoint import checked
 from lumina_engine.surrogate.hgt.graph import Graph
 from lumina_engine.surrogate.hgt.model import Architecture, Model, bounded
-from lumina_engine.surrogate.ops import Array, Arrays, Ops
-
-DEVICES = ("auto", "cpu", "cuda", "mps")
-
-
-def choose_ops(device: str, architecture: Architecture) -> Ops:
-    if device not in DEVICES:
-        raise InputError(f"--device cannot be {device!r}.", f"Use one of {', '.join(DEVICES)}.")
-    # The Newton steps that the HGT reads run on the CPU, so a GPU must be asked for.
-    if device in ("auto", "cpu") and architecture.backbone == "hgt":
-        return Ops()
-    from lumina_engine.surrogate.torch_ops import TorchOps, choose_device
-
-    return TorchOps(choose_device(device))
+from lumina_engine.surrogate.ops import Array, Arrays
 
 
 class Runner:
@@ -32,13 +18,16 @@ class Runner:
             self._model = Trainable(architecture, weights, self._ops).requires_grad_(False).model()
 
     def risk_mlp(self, signals: Array) -> Floats:
-        loaded = self._ops.load({"signals": signals})
-        return self._ops.unload(self._model.risk_mlp(**loaded)).astype(float)
+        with self._ops.turn:
+            loaded = self._ops.load({"signals": signals})
+            return self._ops.unload(self._model.risk_mlp(**loaded)).astype(float)
 
     def __call__(self, inputs: Arrays, signals: Array) -> tuple[Arrays, Floats]:
         """The operating points, within their limits, and what to add to the logit of the risk."""
-        model, ops, inputs = self._model, self._ops, self._ops.load(inputs | {"signals": signals})
-        x = model.embed(self._graph, inputs)[-1]
-        values = bounded(ops, inputs, model.correct(inputs, x))
-        added = model.risk_head(model.overview(inputs, x), inputs["signals"])
-        return {kind: ops.unload(y) for kind, y in values.items()}, ops.unload(added).astype(float)
+        model, ops = self._model, self._ops
+        with ops.turn:
+            inputs = ops.load(inputs | {"signals": signals})
+            x = model.embed(self._graph, inputs)[-1]
+            values = bounded(ops, inputs, model.correct(inputs, x))
+            added = ops.unload(model.risk_head(model.overview(inputs, x), inputs["signals"]))
+            return {kind: ops.unload(y) for kind, y in values.items()}, added.astype(float)

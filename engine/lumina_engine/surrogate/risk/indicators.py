@@ -8,13 +8,11 @@ from lumina_engine.arrays import Bools, Floats, Ints
 from lumina_engine.network.model import Network
 from lumina_engine.network.physics import in_service, output_limits
 from lumina_engine.network.state import Conditions
-from lumina_engine.solver.limits import Operation, broken, worst_first
-from lumina_engine.solver.opf_solver import OUTAGE_ALLOWANCE
-from lumina_engine.solver.problems.feasibility_cuts import FeasibilityCuts, heaviest
-from lumina_engine.solver.results import Family, Flow, Verdict
+from lumina_engine.solver.problems.feasibility_cuts import WIDEST, FeasibilityCuts
+from lumina_engine.solver.results import Family, Verdict
 from lumina_engine.surrogate.ops import Array
 
-SIGNALS = 13
+SIGNALS = 8
 NEAR = 0.01  # the share of the load at which a slack stops being small
 
 
@@ -28,16 +26,11 @@ class RiskIndicators:
 
 
 def risk_indicators(
-    network: Network,
-    conditions: Conditions,
-    cuts: FeasibilityCuts,
-    margin_pct: float,
-    flows: tuple[Flow, Flow] | None,
+    network: Network, conditions: Conditions, cuts: FeasibilityCuts, margin_pct: float
 ) -> RiskIndicators:
-    """`flows` are the power flows before and after an outage, at the same dispatch."""
     count, level, on = len(conditions), 1 + margin_pct / 100, in_service(network, conditions)
     load = conditions.pd.sum(axis=1, where=on.buses)
-    least, most = (limit.sum(axis=1) for limit in output_limits(network, conditions))
+    least, most = np.clip(output_limits(network, conditions), -WIDEST, WIDEST).sum(axis=2)
     size = np.maximum(np.abs(load), 1e-6)
     surplus = (load - least) / size
     # Total capacity is one more cut, and the only one where no other was found.
@@ -52,14 +45,6 @@ def risk_indicators(
     verdict = np.where(np.minimum(unraised, surplus) < 0, Verdict.INFEASIBLE, Verdict.TIGHT)
     bus[surplus < slack], family[surplus < slack] = -1, Family.GEN_P
 
-    after = np.zeros((5, count))
-    if flows is not None:
-        after, broken_bus, broken_family = _after_outage(network, conditions, *flows)
-        verdict[verdict == Verdict.TIGHT] = Verdict.NEEDS_ACTION
-        bus, family = (
-            np.where(verdict == Verdict.NEEDS_ACTION, new, old)
-            for new, old in ((broken_bus, bus), (broken_family, family))
-        )
     shares = np.array([slack, unraised, slacks[:, -1], surplus])
     rest = [
         np.clip(slack / NEAR, -10, 10) / 3,
@@ -67,34 +52,9 @@ def risk_indicators(
         _any_lost(on.branches, network.branch_on),
         _any_lost(on.gens, network.gen_on),
     ]
-    signals = np.vstack(
-        [np.arcsinh(shares.clip(-1, 1) / NEAR) / 2, *np.broadcast_arrays(*rest), after]
-    )
+    signals = np.vstack([np.arcsinh(shares.clip(-1, 1) / NEAR) / 2, *np.broadcast_arrays(*rest)])
     return RiskIndicators(signals[None].astype(np.float32), slack, verdict, bus, family)
 
 
 def _any_lost(on: Bools, in_case: Bools) -> Bools:
     return np.asarray((in_case & ~on).any(axis=1))
-
-
-def _after_outage(
-    network: Network, conditions: Conditions, before: Flow, after: Flow
-) -> tuple[Floats, Ints, Ints]:
-    """Only what the outage adds counts: the predicted dispatch may itself be a little over."""
-    buses, known = network.buses, before.solved & after.solved
-    with np.errstate(invalid="ignore"):
-        thermal = after.loading_pct - np.maximum(before.loading_pct, 100)
-        vm, was = after.point.vm, before.point.vm
-        voltage = np.maximum(vm - np.maximum(was, buses.vmax), np.minimum(was, buses.vmin) - vm)
-    excesses = [
-        (excess.max(axis=1, where=counts, initial=-np.inf) / OUTAGE_ALLOWANCE[family] - 1)
-        for excess, counts, family in (
-            (thermal, known[:, None], Family.THERMAL),
-            (voltage, known[:, None] & (vm > 0), Family.VOLTAGE),
-        )
-    ]
-    levels = [np.where(known, np.arcsinh(x).clip(-6, 6) / 2, 0) for x in excesses]
-    operation = Operation(network, conditions, after.point, after.loading_pct)
-    limits = worst_first(broken(operation, OUTAGE_ALLOWANCE), network.base_mva)
-    signals = np.array([*levels, np.maximum(*levels), known, before.solved & ~after.solved])
-    return signals, *heaviest(network, limits, len(conditions))

@@ -11,13 +11,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from lumina_engine.arrays import Bools, Floats, Ints
-from lumina_engine.surrogate.risk.prediction import FLAGGED_RISK, Prediction
 
-RISKY = 0.02
-HEAVIEST_SHARE = 0.01
-AUDIT_SHARE = 0.05
+RISKY = 0.02  # a row with this risk is always solved
+MISSED_SHARE = 1e-3  # of the flagged rows: by the model's own risks, the rest hold no more
 # The search ends after a run of clean rows that is this long beside all the rows before it.
-CLEAN_SHARE, LEAST_CLEAN_ROWS = 0.5, 64
+CLEAN_SHARE, LEAST_CLEAN_ROWS = 0.1, 64
+# A clean audit of a share s allows 3 / s misses, so s = 300 / flagged shows a recall of 99 %.
+AUDIT_FLAGGED, LEAST_AUDIT_SHARE, MOST_AUDIT_SHARE = 300, 0.005, 0.2
 
 
 @dataclass(frozen=True)
@@ -26,50 +26,59 @@ class Audit:
     hits: int  # flagged among those
     found: int  # flagged among all that the search left, once a hit had them solved
     unsolved: int
+    share: float = 0.05  # each row's chance of being sampled; release 0.1 stored none
 
 
 def triage(
-    prediction: Prediction, load_mw: Floats, seed: int, solve: Callable[[Ints], Bools]
+    risk: Floats, always: Bools, study_rows: int, seed: int, solve: Callable[[Ints], Bools]
 ) -> Audit:
-    """`solve` solves the rows at these places, and says which are flagged."""
-    count, rng = len(load_mw), np.random.default_rng(seed % 2**64)
+    """`solve` solves the rows at these places, and says which are flagged.
+
+    It is given those marked `always` whatever their risk, and any whose risk is unknown.
+    """
+    count, rng = len(risk), np.random.default_rng(seed % 2**64)
     solved, flagged = np.zeros(count, dtype=bool), np.zeros(count, dtype=bool)
 
     def confirm(places: Ints) -> None:
         if len(places := places[~solved[places]]):
             flagged[places], solved[places] = solve(places), True
 
-    def depth_after(deepest: int) -> int:
-        return min(deepest + max(int(CLEAN_SHARE * deepest), LEAST_CLEAN_ROWS), count)
-
-    searched = ~(prediction.risk < RISKY) | prediction.out_of_range | prediction.near_hub
-    searched[np.argsort(-load_mw, kind="stable")[: int(np.ceil(HEAVIEST_SHARE * count))]] = True
+    searched, ranked = always | ~(risk < RISKY), np.flatnonzero(np.isfinite(risk))
     # Ties are shuffled: trouble comes in runs of hours, which the input order would hide.
-    order = np.lexsort((rng.random(count), -prediction.risk))
+    ranked = rng.permutation(ranked)
+    ranked = ranked[np.argsort(-risk[ranked], kind="stable")]
+    expected = max(float(risk[ranked].sum()), 1.0)
+    depth = int((np.cumsum(risk[ranked][::-1]) > MISSED_SHARE * expected).sum())
+    depth = max(min(depth, int((risk >= RISKY * 0.05).sum())), LEAST_CLEAN_ROWS)
+    share = AUDIT_FLAGGED * count / (expected * study_rows)
+    share = float(np.clip(share, LEAST_AUDIT_SHARE, MOST_AUDIT_SHARE))
     # The audit is solved along with the search, to keep every core busy. The search never looks at
     # what it finds, so the rows that it leaves are still sampled at random.
-    audited = rng.random(count) < AUDIT_SHARE
-    depth = depth_after(int((prediction.risk >= FLAGGED_RISK).sum()))
+    audited = rng.random(count) < share
     while True:
-        searched[order[:depth]] = True
+        searched[ranked[:depth]] = True
         confirm(np.flatnonzero(searched | audited))
-        deepest = int(np.flatnonzero((flagged & searched)[order]).max(initial=-1)) + 1
-        if depth_after(deepest) <= depth:
+        deepest = int(np.flatnonzero((flagged & searched)[ranked]).max(initial=-1)) + 1
+        wanted = min(deepest + max(int(CLEAN_SHARE * deepest), LEAST_CLEAN_ROWS), len(ranked))
+        if wanted <= depth:
             break
-        depth = depth_after(deepest)
+        depth = wanted
 
     rest, sample = np.flatnonzero(~searched), np.flatnonzero(audited & ~searched)
     if hits := int(flagged[sample].sum()):
         confirm(rest)
-    return Audit(len(sample), hits, int(flagged[rest].sum()), int((~solved).sum()))
+    return Audit(len(sample), hits, int(flagged[rest].sum()), int((~solved).sum()), share)
 
 
 def missed_at_most(audits: Sequence[Audit], confidence: float = 0.95) -> int:
-    """Each flagged row that a search left had the same chance of being audited, so hits are
-    binomial. That bounds how many were left, and those since found are taken off."""
+    """Each flagged row that a search left had at least the least share's chance of being audited.
+
+    So hits are binomial or more. That bounds how many were left; those since found are taken off.
+    """
     from scipy.special import bdtr
 
     hits, unsolved = sum(a.hits for a in audits), sum(a.unsolved for a in audits)
-    candidates = hits + np.arange(int((2 * hits + 50) / AUDIT_SHARE))
-    left = int(candidates[bdtr(hits, candidates, AUDIT_SHARE) > 1 - confidence].max())
+    share = min((a.share for a in audits if a.unsolved or a.hits), default=1.0)
+    candidates = hits + np.arange(int((2 * hits + 50) / share))
+    left = int(candidates[bdtr(hits, candidates, share) > 1 - confidence].max())
     return int(np.clip(left - sum(a.found for a in audits), min(unsolved, 1), unsolved))

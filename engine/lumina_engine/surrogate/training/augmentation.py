@@ -8,22 +8,17 @@ from numpy.random import Generator
 
 from lumina_engine.arrays import Bools, Floats, take
 from lumina_engine.network.model import Cost, Network, Polynomial
-from lumina_engine.network.slack_sharing import picked_up
 from lumina_engine.network.state import Conditions
-from lumina_engine.scenarios.outages import Outages, n_minus_one
 from lumina_engine.scenarios.sweep import scaled_loads
 from lumina_engine.solver.circuit import Circuit
 from lumina_engine.solver.opf_solver import OpfSolver
 from lumina_engine.solver.problems.feasibility_cuts import find_cuts
-from lumina_engine.solver.results import Verdict
-from lumina_engine.surrogate.hgt.features import estimate_of, point_of
 from lumina_engine.surrogate.hgt.graph import hubs
-from lumina_engine.surrogate.labels import Labelled
+from lumina_engine.surrogate.labels import label
 from lumina_engine.surrogate.predictor.grid_context import BasePointsAndCuts, GridContext
 from lumina_engine.surrogate.training.dataset import GridDataset
 
-TYPICAL_ROWS = 48
-HUB_WEIGHT = 3.0  # how much likelier an outage is at a hub
+TYPICAL_ROWS = 48, 768  # of a short sweep, and of a long one
 
 
 @dataclass(frozen=True)
@@ -36,8 +31,7 @@ class Variety:
     extreme: float = 0.3  # loads near the most that can be served
     profile: float = 0.25  # loads that rise and fall together, as over a year
     hubs: float = 0.3  # loads that vary most around the hubs
-    outages: float = 0.25
-    availability: float = 0.15
+    availability: float = 0.3
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
@@ -48,27 +42,18 @@ class Variety:
 def make_dataset(
     case: Network, variety: Variety, rows: int, steps: int, rng: Generator
 ) -> GridDataset:
-    network = _loaded(_varied(case, variety, rng), rng.random() < variety.extreme, rng) or case
-    drawn = _scenarios(network, variety, rows + TYPICAL_ROWS, rng)
+    network = _loaded(varied(case, variety, rng), rng.random() < variety.extreme, rng) or case
+    drawn = random_scenarios(network, variety, rows + TYPICAL_ROWS[int(rng.random() < 0.7)], rng)
     conditions, typical = take(drawn, slice(rows)), take(drawn, slice(rows, None))
-    solver = OpfSolver(network, typical)
+    solver = OpfSolver(network, take(typical, slice(TYPICAL_ROWS[0])))
     context = GridContext(solver.circuit, BasePointsAndCuts.find(solver.circuit, typical), steps)
-    margin_pct, before, intact = float(rng.choice([0, 3, 3, 3, 6])), None, None
-    if rng.random() < variety.outages:
-        margin_pct, before = margin_pct * (rng.random() < 0.2), solver.optimise(conditions).point
-        estimate, inputs = context.read(conditions)
-        guess = point_of(network, estimate_of(inputs), estimate.final.point)
-        intact, conditions = context.close(conditions, guess), _outaged(network, conditions, rng)
-        before = picked_up(network, conditions, before)
-    assessment = solver.assess(conditions, margin_pct, before)
-    dataset, flagged = GridDataset(network), assessment.verdict != Verdict.OK
-    dataset.add(
-        context, Labelled(conditions, assessment.optimum.point, flagged, margin_pct, intact)
-    )
+    margin_pct = float(rng.choice([0, 3, 3, 3, 6]))
+    dataset = GridDataset(network)
+    dataset.add(context, label(solver, conditions, margin_pct))
     return dataset
 
 
-def _varied(case: Network, variety: Variety, rng: Generator) -> Network:
+def varied(case: Network, variety: Variety, rng: Generator) -> Network:
     buses, gens, branches = case.buses, case.gens, case.branches
 
     def factors(spread: float, table: Sized) -> Floats:
@@ -120,7 +105,7 @@ def _loaded(network: Network, extreme: bool, rng: Generator) -> Network | None:
     return replace(network, buses=replace(buses, pd=buses.pd * level, qd=buses.qd * level))
 
 
-def _scenarios(network: Network, variety: Variety, rows: int, rng: Generator) -> Conditions:
+def random_scenarios(network: Network, variety: Variety, rows: int, rng: Generator) -> Conditions:
     buses, gens, branches = network.buses, network.gens, network.branches
     spread = np.full(len(buses), rng.choice([0.05, 0.1, 0.2, 0.2, 0.2, 0.3]))
     if rng.random() < variety.hubs:
@@ -137,17 +122,9 @@ def _scenarios(network: Network, variety: Variety, rows: int, rng: Generator) ->
     if rng.random() < variety.availability:
         varies, shape = rng.random(len(gens)) < 0.15, (rows, len(gens))
         pmax = gens.pmax * np.where(varies & (gens.pmax > 0), rng.uniform(0.1, 1, shape), 1)
-        conditions = replace(conditions, pmax=pmax, gen_on=gens.status & (rng.random(shape) > 0.01))
+        tripped = rng.random(shape) < np.where(varies, rng.uniform(0, 0.1), 0.005)
+        conditions = replace(conditions, pmax=pmax, gen_on=gens.status & ~tripped)
     return conditions
-
-
-def _outaged(network: Network, conditions: Conditions, rng: Generator) -> Conditions:
-    contingencies = n_minus_one(network)
-    at_hub = _at_hubs(network)
-    odds = np.array([HUB_WEIGHT if at_hub[list(c.branches)].any() else 1.0 for c in contingencies])
-    drawn = rng.choice(len(contingencies), len(conditions), p=odds / odds.sum())
-    distinct, which = np.unique(drawn, return_inverse=True)
-    return Outages(network, [contingencies[i] for i in distinct]).apply(conditions, which)[0]
 
 
 def _at_hubs(network: Network) -> Bools:

@@ -45,9 +45,7 @@ class GridDataset:
         )
         for name in batch.keys() & {*NODE_FEATURES, *EDGE_FEATURES}:
             batch[name] = batch[name].astype(np.float16)
-        batch["signals"] = context.indicators(
-            conditions, labelled.margin_pct, labelled.intact
-        ).signals
+        batch["signals"] = context.indicators(conditions, labelled.margin_pct).signals
         batch["solved"] = labelled.solved
         unknown = np.full(len(conditions), -1)
         batch["flagged"] = unknown if labelled.flagged is None else labelled.flagged

@@ -9,7 +9,7 @@ class Progress:
     stage: str
     fraction: float
     samples: int  # scenarios labelled so far
-    loss: float | None = None  # the solution's MSE on held-out scenarios
+    loss: float | None = None  # on held-out scenarios: the solution's MSE, or outages' log loss
     violation: float | None = None  # their AC residuals, per unit
 
 

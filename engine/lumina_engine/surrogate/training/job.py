@@ -8,6 +8,7 @@ from typing import IO, Any
 from lumina_engine.network.model import Network
 from lumina_engine.scenarios.sweep import Sweep
 from lumina_engine.surrogate.checkpoint import Checkpoint
+from lumina_engine.surrogate.outages.setup import OutageSetup
 from lumina_engine.surrogate.registry import ModelRef
 
 
@@ -16,9 +17,10 @@ class Job:
     network: Network
     sweeps: Sequence[Sweep | None]  # None stands for the case's loads, each varied ±20 %
     model: ModelRef  # to start from
-    rival: ModelRef  # to beat: the one whose place it would take
+    incumbent: ModelRef  # to beat: the one whose place it would take
     deadline: float  # on the wall clock, which both processes share
     device: str = "auto"
+    outages: OutageSetup | None = None  # with these it tunes the outage network, and that alone
 
 
 @dataclass(frozen=True)

@@ -11,15 +11,17 @@ from lumina_engine.surrogate.ops import Array, Ops
 from lumina_engine.surrogate.predictor.primal_dual import (
     PARTS,
     PrimalDualPredictor,
-    bend,
-    bend_shapes,
-    described,
+    corrected,
+    correction_shapes,
+    scenario_features,
     standardised,
 )
+from lumina_engine.surrogate.torch_ops import in_bf16
+from lumina_engine.surrogate.training.optimiser import Optimiser
 from lumina_engine.surrogate.training.ridge import ridge
-from lumina_engine.surrogate.training.trainer import bf16_is_faster, schedule
+from lumina_engine.surrogate.training.trainer import bf16_is_faster
 
-MOST_RANK = {"x": 48, "lean": 160}
+MOST_RANK = {"x": 48, "log_ratio": 160}
 MOST_NUMBERS = 1_400_000  # in the bases and the linear map: it bounds the file's size
 HIDDEN, BATCH, LEARNING_RATE, DECAY = 384, 512, 4e-3, 0.05
 CHECK_ROWS, CHECK_EVERY = 1000, 50
@@ -29,7 +31,7 @@ class Examples:
     """Scenarios with their best guesses, kept small: the first ones fix the patterns."""
 
     def __init__(self, network: Network, conditions: Conditions, guess: PrimalDualGuess) -> None:
-        self.network, measures = network, described(network, conditions)
+        self.network, measures = network, scenario_features(network, conditions)
         spread, middle = measures.std(axis=0), measures.mean(axis=0)
         varies = spread > 1e-6 * (np.abs(middle) + 1)
         self.fixed = {"middle": middle, "gain": varies / (spread + 1e-30)}
@@ -54,7 +56,7 @@ class Examples:
         for part in PARTS:
             centred = getattr(guess, part).astype(np.float32) - fixed[f"{part}.centre"]
             amounts.append(centred @ fixed[f"{part}.basis"].T)
-        inputs = standardised(fixed, described(self.network, conditions))[:, self.varies]
+        inputs = standardised(fixed, scenario_features(self.network, conditions))[:, self.varies]
         return inputs.clip(-1e3, 1e3).astype(np.float16), np.hstack(amounts)
 
 
@@ -80,15 +82,13 @@ class PrimalDualFit:
         self._data = ops.load({"rough": rough * self._gain, "left": left / self._scale})
 
         weights = {
-            name: np.zeros(shape) for name, shape in bend_shapes(len(offset), HIDDEN).items()
+            name: np.zeros(shape) for name, shape in correction_shapes(len(offset), HIDDEN).items()
         }
         for name in ("first.weight", "rest.0.weight"):
             shape = weights[name].shape
             weights[name] = np.random.default_rng(0).normal(0, shape[1] ** -0.5, shape)
         self._weights = {name: w.requires_grad_() for name, w in ops.load(weights).items()}
-        self._optimiser = torch.optim.AdamW(
-            self._weights.values(), betas=(0.9, 0.99), weight_decay=DECAY, fused=True
-        )
+        self._optimiser = Optimiser(self._weights.values(), LEARNING_RATE, DECAY)
         self._bf16 = bf16_is_faster(lambda bf16: self._error(slice(BATCH), bf16))
         self._least, self._best = np.inf, weights
         self._steps = 0
@@ -96,10 +96,7 @@ class PrimalDualFit:
 
     def step(self, done: float) -> None:
         rows = torch.randint(self._count, (BATCH,), device=self._data["left"].device)
-        self._optimiser.zero_grad()
-        self._error(rows, self._bf16).backward()
-        self._optimiser.param_groups[0]["lr"] = LEARNING_RATE * schedule(done)
-        self._optimiser.step()
+        self._optimiser.step(self._error(rows, self._bf16), done)
         self._steps += 1
         if self._steps % CHECK_EVERY == 0:
             self._check()
@@ -122,10 +119,10 @@ class PrimalDualFit:
 
     def _error(self, rows: Array, bf16: bool) -> Array:
         rough, left = self._data["rough"][rows].T[None], self._data["left"][rows].T
-        with torch.autocast(rough.device.type, torch.bfloat16, enabled=bf16):
-            bent = bend(self._ops, self._weights, rough)
+        with in_bf16(rough.device, bf16):
+            found = corrected(self._ops, self._weights, rough)
         # The root keeps a few very hard scenarios from ruling the fit.
-        return (((bent - rough)[0] - left).square().mean(0) + 0.01).sqrt().mean()
+        return (((found - rough)[0] - left).square().mean(0) + 0.01).sqrt().mean()
 
 
 def _components(centred: Floats, rank: int) -> Array:

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import distributed
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from lumina_engine.surrogate.hgt.features import estimate_of
@@ -19,10 +18,10 @@ from lumina_engine.surrogate.torch_ops import TorchOps
 from lumina_engine.surrogate.trainable import Trainable, run
 from lumina_engine.surrogate.training.dataset import GridDataset
 from lumina_engine.surrogate.training.objectives import OBJECTIVES, Duals, Objective
+from lumina_engine.surrogate.training.optimiser import Optimiser
 from lumina_engine.surrogate.training.physics import FAMILIES, Physics
 
 PRECISIONS = ("auto", "fp32", "bf16")
-WARM_UP = 0.03  # of the run
 LEAST_ERROR, LEAST_COST_GAP = 1e-6, 1e-5  # the labels are no more exact than this
 RISK_WEIGHT = 0.5
 
@@ -57,7 +56,7 @@ class DeviceDataset:
 
     def __init__(self, dataset: GridDataset, ops: TorchOps) -> None:
         self.dataset, self.ops = dataset, ops
-        self.graph, self.physics = Graph(dataset.network, ops), Physics(dataset.network, ops)
+        self.graph, self.physics = Graph.of(dataset.network, ops), Physics(dataset.network, ops)
         errors, gaps, squares = [], [], []
         for batch in map(ops.load, dataset.batches[:16]):
             start, weight = estimate_of(batch), _weight(batch)
@@ -96,7 +95,7 @@ class Trainer:
     def __init__(self, trainable: Trainable, method: Method) -> None:
         self.trainable, self.method, self.samples = trainable, method, 0
         self.objective = Objective(method.objective, method.penalty)
-        self.optimiser = torch.optim.AdamW(trainable.parameters(), betas=(0.9, 0.99), fused=True)
+        self.optimiser = Optimiser(trainable.parameters(), method.learning_rate)
         self.bf16: bool | None = None if method.precision == "auto" else method.precision == "bf16"
 
     def step(self, batches: list[tuple[DeviceDataset, int]], done: float) -> tuple[float, float]:
@@ -109,33 +108,19 @@ class Trainer:
             self.bf16 = bf16_is_faster(
                 lambda bf16: run(self.trainable.model(), graph, batch, bf16)[0]["bus"].sum()
             )
-        model, parameters = self.trainable.model(), list(self.trainable.parameters())
+        model = self.trainable.model()
         losses = [self._losses(model, on_device, index) for on_device, index in batches]
         loss, error, risk = torch.stack(losses).mean(0)
-        self.optimiser.zero_grad()
-        loss.backward()
-        if distributed.is_available() and distributed.is_initialized():
-            _average_gradients(parameters)
-        if torch.nn.utils.clip_grad_norm_(parameters, 1.0, foreach=True).isfinite():
-            for group in self.optimiser.param_groups:
-                group["lr"] = self.method.learning_rate * schedule(done)
-            self.optimiser.step()
+        self.optimiser.step(loss, done, across_ranks=True)
         return float(error.detach()), float(risk.detach())
 
     def state(self) -> Arrays:
         """What a resumed run needs beside the weights."""
-        arrays = {"counts": np.array([self.samples, self.objective.penalty])}
-        for index, moments in self.optimiser.state_dict()["state"].items():
-            arrays |= {f"{index}.{name}": x.cpu().numpy() for name, x in moments.items()}
-        return arrays
+        return {"counts": np.array([self.samples, self.objective.penalty])} | self.optimiser.state()
 
     def restore(self, arrays: Arrays) -> None:
         self.samples, self.objective.penalty = int(arrays["counts"][0]), float(arrays["counts"][1])
-        saved = self.optimiser.state_dict()
-        for index in saved["param_groups"][0]["params"]:
-            if moments := {name: torch.tensor(x) for name, x in under(str(index), arrays).items()}:
-                saved["state"][index] = moments | {"step": moments["step"].reshape(())}
-        self.optimiser.load_state_dict(saved)
+        self.optimiser.restore(arrays)
 
     def _losses(self, model: Model, on_device: DeviceDataset, index: int) -> Array:
         batch = on_device.ops.load(on_device.dataset.batches[index])
@@ -171,11 +156,6 @@ def bf16_is_faster(loss: Callable[[bool], Array]) -> bool:
     return best[True] < 0.85 * best[False]
 
 
-def schedule(done: float) -> float:
-    """A share of the learning rate: it rises briefly, then falls in a straight line."""
-    return max(min((done + 1e-3) / WARM_UP, 1 - done), 0.005)
-
-
 def _cost_gap(batch: Arrays, values: Arrays) -> Array:
     """To first order, as a share of the cost, once a power flow has restored the balance."""
     return (batch["cost_slopes"] * (values["gen"] - batch["label.gen"])[:, 0]).sum(0).abs()
@@ -183,13 +163,3 @@ def _cost_gap(batch: Arrays, values: Arrays) -> Array:
 
 def _weight(batch: Arrays) -> Array:
     return batch["solved"] / batch["solved"].sum().clamp(min=1)
-
-
-def _average_gradients(parameters: list[torch.nn.Parameter]) -> None:
-    """By hand, because a rank whose grid has no transformers leaves those weights unused."""
-    grads = [torch.zeros_like(p) if p.grad is None else p.grad for p in parameters]
-    flat = torch.cat([grad.flatten() for grad in grads])
-    distributed.all_reduce(flat)
-    flat /= distributed.get_world_size()
-    for parameter, grad in zip(parameters, flat.split([g.numel() for g in grads]), strict=True):
-        parameter.grad = grad.view_as(parameter)

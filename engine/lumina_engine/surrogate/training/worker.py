@@ -18,9 +18,10 @@ from lumina_engine.errors import InputError
 from lumina_engine.network.fingerprint import grid_fingerprint
 from lumina_engine.network.labels import printable
 from lumina_engine.network.model import Network
-from lumina_engine.processes import child_environment, module_command
+from lumina_engine.processes import DETACHED, child_environment, module_command
 from lumina_engine.scenarios.sweep import Sweep
-from lumina_engine.surrogate.registry import ModelRef, resolve_model, tuned_path
+from lumina_engine.surrogate.outages.setup import OutageSetup
+from lumina_engine.surrogate.registry import ModelRef, resolve_model, set_aside, tuned_path
 from lumina_engine.surrogate.training.events import Cancelled, Event, Failed, Finished, Progress
 from lumina_engine.surrogate.training.job import Job, Outcome, send
 
@@ -41,18 +42,26 @@ class FineTuning:
         out: Path | None = None,
         device: str = "auto",
         model: str | None = None,
+        outages: OutageSetup | None = None,
     ) -> None:
+        """With `outages` it learns those; without, the optimum of the intact grid."""
         if not 0 < minutes <= MAX_MINUTES:
             raise InputError(f"Fine-tuning takes above 0 and up to {MAX_MINUTES} minutes.")
         self.path = out or tuned_path(network)
-        start = rival = resolve_model(network, model)
+        start = incumbent = resolve_model(network, model)
         if out is None:
-            rival = resolve_model(network)
+            incumbent = resolve_model(network)
         elif out.exists():
-            rival = _earlier(network, out)
+            incumbent = _earlier(network, out)
         sweeps = sweep if isinstance(sweep, Sequence) else [sweep]
         self._job = Job(
-            network, sweeps, start if model else rival, rival, time.time() + 60 * minutes, device
+            network,
+            sweeps,
+            start if model else incumbent,
+            incumbent,
+            time.time() + 60 * minutes,
+            device,
+            outages,
         )
         self._process: subprocess.Popen[bytes] | None = None
         self._cancelled = Signal()
@@ -76,7 +85,7 @@ class FineTuning:
                 stdout=subprocess.PIPE,
                 stderr=errors,
                 env=child_environment(**THREADING),
-                start_new_session=True,  # Ctrl-C is for the parent to handle
+                **DETACHED,  # Ctrl-C is for the parent to handle
             )
             assert process.stdin and process.stdout
             last = None
@@ -109,10 +118,12 @@ class FineTuning:
         if last.checkpoint is None:
             return Finished(False, None, f"{last.message} {UNCHANGED}", last.comparison)
         try:
+            earlier = set_aside(self.path) if self.path.exists() else None
             last.checkpoint.save(self.path)
         except OSError as error:
             return Failed(f"Cannot save the model: {error}. {UNCHANGED}")
-        return Finished(True, self.path, last.message, last.comparison)
+        kept = f" The earlier model is kept as {printable(str(earlier))}." if earlier else ""
+        return Finished(True, self.path, last.message + kept, last.comparison)
 
 
 def _earlier(network: Network, path: Path) -> ModelRef:

@@ -1,0 +1,351 @@
+"""What each outage of one element would do to an operating point, to first order.
+
+An estimate, never a solution. Trained models read it, so a change here or in its kernel calls for
+training them again. Values are per unit and radians, and a loading is a share of the rating.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from lumina_engine.arrays import Bools, Floats, Ints
+from lumina_engine.network.islands import islands, slack_buses
+from lumina_engine.network.model import BusKind, Network
+from lumina_engine.network.physics import (
+    admittances,
+    branch_ratings,
+    by_bus,
+    end_powers,
+    in_service,
+    output_limits,
+)
+from lumina_engine.network.state import Conditions, Point
+from lumina_engine.scenarios.outages import Outages
+from lumina_engine.solver.flow_results import FlowSettings
+from lumina_engine.solver.kernels import outage_estimate as kernel
+from lumina_engine.solver.kernels.lanes import WIDTH, lane_array
+from lumina_engine.solver.kernels.outage_estimate import ANGLE, KEPT, THERMAL, VOLTAGE
+from lumina_engine.solver.kernels.program import Indices
+from lumina_engine.solver.results import Family
+from lumina_engine.solver.symbolic import eliminate, indices
+
+KINDS = np.repeat(np.arange(len(KEPT)), KEPT)  # of each of an outage's threatened limits
+AT_Q_LIMIT = 2e-3  # units with less room than this are taken to have given up their voltage
+STIFF = 1e4  # a unit that holds its voltage, beside the branches at its bus
+LEAK = 1e-6  # to ground, so that a dead part of the grid leaves the matrices regular
+WIDEST = 1e3
+
+
+def limited_values(network: Network, va: Floats, vm: Floats, loading: Floats) -> Floats:
+    """[row, limit]: each branch's loading, then each one's angle, then each bus's voltage."""
+    lead = va[:, network.branches.from_bus] - va[:, network.branches.to_bus]
+    return np.hstack([loading, np.radians(lead), vm])
+
+
+def limit_index(network: Network, family: Ints, element: Ints) -> Ints:
+    """The places of limits in `limited_values`; -1 for a unit's."""
+    count = len(network.branches)
+    at_bus = (family == Family.VOLTAGE) | (family == Family.VOLTAGE_CHANGE)
+    kinds = [family == Family.THERMAL, family == Family.ANGLE, at_bus]
+    return np.select(kinds, [element, count + element, 2 * count + element], -1)
+
+
+class IntactState:
+    """Solved intact scenarios, and the room that each limit has. Arrays are [scenario, element]."""
+
+    def __init__(
+        self, network: Network, conditions: Conditions, point: Point, settings: FlowSettings
+    ) -> None:
+        self.network, self.conditions, self.point = network, conditions, point
+        branches, gens, base = network.branches, network.gens, network.base_mva
+        on, self.y = in_service(network, conditions), admittances(network)
+        self.closed = np.broadcast_to(on.branches, (len(point), len(branches)))
+        ends = branches.from_bus, branches.to_bus
+        powers = end_powers(self.y, *ends, np.radians(point.va), point.vm)
+        self.at_from, self.at_to = (power * self.closed for power in powers)
+        self.per_rating = self.closed * base / branch_ratings(network, conditions)
+        self.loading = np.maximum(np.abs(self.at_from), np.abs(self.at_to)) * self.per_rating
+        self.values = limited_values(network, point.va, point.vm, self.loading)
+        self.rise, self.fall = self._room(settings)
+
+        self.running = np.broadcast_to(on.gens & ~gens.is_load, point.pg.shape)
+        self.regulates = self.running & (network.buses.kind[gens.bus] != BusKind.LOAD)
+        least, most = output_limits(network, conditions)
+        p_room = np.array([most - point.pg, point.pg - least]) / base
+        q_room = np.array([gens.qmax - point.qg, point.qg - gens.qmin]) / base
+        if not settings.q_limits:
+            q_room[:] = np.inf
+        is_past = np.minimum(p_room, q_room).min(axis=0) < -settings.unit_tolerance
+        self.breaks_unit_limit = (is_past & self.running).any(axis=1)
+        self.up, self.down = self.running * p_room.clip(0, WIDEST)
+        self.supply, self.absorb = self.regulates * q_room.clip(0, WIDEST)
+        self.holds = np.minimum(*map(self.at_buses, (self.supply, self.absorb))) > AT_Q_LIMIT
+        is_slack = np.broadcast_to(slack_buses(network, conditions), self.holds.shape)
+        self.holds_past_limits = is_slack & (not settings.limits_reference)
+        self.picks_up = self.running & (is_slack[:, gens.bus] | (settings.slack == "shared"))
+
+    def at_buses(self, of_units: np.ndarray) -> Floats:
+        return by_bus(self.network, self.network.gens.bus, of_units)
+
+    def _room(self, settings: FlowSettings) -> tuple[Floats, Floats]:
+        buses, branches, vm = self.network.buses, self.network.branches, self.point.vm
+        lead = self.values[:, len(branches) : 2 * len(branches)]
+        step = (settings.max_voltage_change_pct or np.inf) / 100 * np.maximum(vm, 1e-9)
+        step[:, self.network.is_star] = np.inf
+        up, down = (
+            step if x is None else np.minimum(step, x) for x in (buses.max_rise, buses.max_drop)
+        )
+        rise = [
+            1 + settings.tolerance_pct / 100 - self.loading,
+            np.radians(branches.angmax + settings.angle_tolerance) - lead,
+            np.minimum(buses.vmax + settings.voltage_tolerance - vm, up),
+        ]
+        fall = [
+            np.full(self.loading.shape, np.inf),
+            lead - np.radians(branches.angmin - settings.angle_tolerance),
+            np.minimum(vm - buses.vmin + settings.voltage_tolerance, down),
+        ]
+        counts = np.hstack([self.per_rating > 0, self.closed, vm > 0])
+        return np.where(counts, np.hstack(rise), np.inf), np.where(counts, np.hstack(fall), np.inf)
+
+
+@dataclass(frozen=True, eq=False)
+class OutageEstimate:
+    """Arrays are [scenario, outage, ...]."""
+
+    near: Ints  # the bus of the unit, or of the branch's sending or surviving end
+    far: Ints  # the branch's other bus; a unit's own
+    given: Floats  # [..., row], as the kernel names the rows of an outage
+    totals: Floats  # [..., row], as it names what is found
+    # False where the estimate does not apply: an island with units and load may live on, the other
+    # units have no room for what is lost, a unit is past a limit already, or maintenance has made
+    # the branch a bridge.
+    applies: Bools
+    lost_load_mw: Floats  # exact, where it applies
+    lacking_share: Floats  # of the room that the units have to make up for it
+    limit: Ints  # [..., threatened], as in `limited_values`; -1 for none
+    change: Floats  # [..., threatened]: of that limit's value
+    details: Floats  # [..., threatened, 3]: see `kernel.estimate`
+
+
+class _Elements(NamedTuple):
+    """By contingency."""
+
+    branch: Ints  # -1 for a unit
+    gen: Ints
+    dead_end: Ints  # of a bridge: 0 for its from bus, 1 for its to bus; else -1
+
+
+class OutageEstimator:
+    """Thread-safe. It serves any network that has the branches and units of `outages.network`."""
+
+    def __init__(self, outages: Outages) -> None:
+        network, branches = outages.network, outages.network.branches
+        self._island, self._elements = islands(network), _elements(outages)
+        self.covers: Bools = np.maximum(self._elements.branch, self._elements.gen) >= 0
+        lines = np.flatnonzero(network.branch_on & (branches.from_bus != branches.to_bus))
+        count, ends = len(network.buses), np.c_[branches.from_bus, branches.to_bus][lines]
+        self._node, plan = eliminate(count, *ends.T)
+        self._bus, self._pattern = np.argsort(self._node), (plan.column_start, plan.row)
+        first, last = np.sort(self._node[ends]).T
+        order = np.argsort(first * count + last)
+        self._branch, self._line = lines[order], np.full(len(branches), -1)
+        self._line[self._branch] = np.arange(len(lines))
+        keys = plan.column.astype(np.int64) * count + plan.row
+        self._entry = np.searchsorted(keys, (first * count + last)[order])
+        parted, dc = outages.separated(), network.dc_lines
+        self._separated = csr_array(
+            (np.ones(len(parted.items)), parted.items, parted.starts), (len(outages), count)
+        )
+        self._has_dc_line = np.isin(np.arange(count), np.r_[dc.from_bus, dc.to_bus])
+        self._is_ground = np.zeros(count)
+        self._is_ground[np.unique(self._island, return_index=True)[1]] = 1
+
+    def estimate(self, intact: IntactState, which: Ints) -> OutageEstimate:
+        """Of these contingencies, which it must cover, in every scenario."""
+        count, groups = len(intact.point), -(-len(which) // WIDTH)
+        weight, near_node, far_node, lines = self._lines(intact)
+        nodes, diagonal, shares = self._nodes(intact, weight)
+        near, far, given = self._outages(intact, which, weight, nodes[:, :, kernel.STIFFNESS])
+        padded = given[:, np.minimum(np.arange(groups * WIDTH), len(which) - 1)]
+        in_lanes = padded.reshape(count, groups, WIDTH, -1).swapaxes(2, 3).copy()
+        totals = np.empty((count, groups, kernel.TOTALS, WIDTH))
+        limits = np.empty((count, groups, len(KINDS), 4, WIDTH))
+        size = len(self._node)
+        angle, u, across = (lane_array(size) for _ in range(3))
+        best = lane_array(2 * len(KEPT) * kernel.BUCKETS)
+        work = kernel.Work(angle, u, across, best, np.empty(size, np.int64), np.arange(size))
+        for row in range(count):
+            active, reactive = (self._factor(weight[row], x[row]) for x in diagonal)
+            work.angle[:, :2] = shares[row, self._bus]
+            kernel.solve(active, work.angle, work.every_node)
+            by_node = nodes[row, self._bus]
+            by_node[:, kernel.UP_ANGLE :] = work.angle[:, :2]
+            grid = kernel.Grid(near_node[row], far_node[row], lines[row], by_node)
+            kernel.estimate(active, reactive, grid, in_lanes[row], work, totals[row], limits[row])
+
+        def by_outage(x: Floats) -> Floats:
+            return np.moveaxis(x, -1, 2).reshape(count, -1, *x.shape[2:-1])[:, : len(which)]
+
+        lacking, island = given[..., kernel.LACKING], self._island[near]
+        up, down = (
+            np.take_along_axis(self._by_island(intact, room), island, 1)
+            for room in (intact.up, intact.down)
+        )
+        share = lacking / (np.where(lacking > 0, up, down) + LEAK)
+        totals, threatened = by_outage(totals), self._threatened(intact, by_outage(limits))
+        live, parted = intact.point.vm > 0, self._separated[which]
+        sources = intact.at_buses(intact.running) + self._has_dc_line
+        lost, units = (
+            (parted @ (x * live).T).T for x in (np.maximum(intact.conditions.pd, 0), sources)
+        )
+        applies = ~((lost > 0) & (units > 0)) & (np.abs(share) < 1)
+        applies &= ~intact.breaks_unit_limit[:, None]
+        applies &= (np.abs(totals[..., kernel.P_LEFT]) > LEAK) & np.isfinite(totals).all(axis=2)
+        return OutageEstimate(near, far, given, totals, applies, lost, share, *threatened)
+
+    def _lines(self, intact: IntactState) -> tuple[Floats, Indices, Indices, Floats]:
+        """Each branch's weight, and the kernel's lines."""
+        branches, y, vm = intact.network.branches, intact.y, intact.point.vm
+        own = (
+            vm[:, branches.from_bus] ** 2 * y.yff.conj(),
+            vm[:, branches.to_bus] ** 2 * y.ytt.conj(),
+        )
+        mutual = [
+            s - x * intact.closed for s, x in zip((intact.at_from, intact.at_to), own, strict=True)
+        ]
+        weight = -(mutual[0] + mutual[1]).imag / 2
+        turned, count = _is_turned(intact), len(branches)
+        power = np.where(turned, intact.at_to, intact.at_from)
+        lead, lag = intact.rise[:, count : 2 * count], intact.fall[:, count : 2 * count]
+        columns = [
+            weight,
+            power.real,
+            power.imag,
+            np.where(turned, mutual[1].real, mutual[0].real),
+            np.where(turned, mutual[0].real, mutual[1].real),
+            intact.per_rating,
+            (intact.rise[:, :count] + intact.loading) ** 2 - intact.loading**2,
+            np.where(turned, lag, lead),
+            np.where(turned, lead, lag),
+        ]
+        ends = self._node[branches.from_bus], self._node[branches.to_bus]
+        near, far = (
+            indices(np.where(turned, b, a)[:, self._branch]) for a, b in (ends, ends[::-1])
+        )
+        return weight, near, far, np.stack(columns, axis=2).take(self._branch, axis=1)
+
+    def _nodes(self, intact: IntactState, weight: Floats) -> tuple[Floats, list[Floats], Floats]:
+        """By bus: the kernel's columns, the diagonals of B' and B'', and the shares of a gap."""
+        network, point, conditions = intact.network, intact.point, intact.conditions
+        branches, vm = network.branches, np.maximum(point.vm, LEAK)
+        counted = weight * (self._line >= 0)
+        ends, twice = np.r_[branches.from_bus, branches.to_bus], np.hstack([counted, counted])
+        joined, strength = (by_bus(network, ends, w) for w in (twice, np.abs(twice)))
+        supply, absorb = intact.at_buses(intact.supply), intact.at_buses(intact.absorb)
+        stiffness = STIFF * (strength + 1) * (intact.holds | intact.holds_past_limits)
+        injected = (intact.at_buses(point.qg) - conditions.qd * (point.vm > 0)) / network.base_mva
+        first = 2 * len(branches)
+        rooms = intact.rise[:, first:] / vm, intact.fall[:, first:] / vm, supply, absorb
+        columns = np.broadcast_arrays(stiffness, *rooms, self._island, 0.0, 0.0)
+        shares = []
+        for room in (intact.up, intact.down):
+            total = self._by_island(intact, room)[:, self._island] + LEAK**2
+            shares.append(intact.at_buses((room + LEAK) * intact.picks_up) / total)
+        diagonals = [joined + self._is_ground + LEAK**2, joined + 2 * injected + stiffness + LEAK]
+        return np.stack(columns, axis=2), diagonals, np.stack(shares, axis=2)
+
+    def _by_island(self, intact: IntactState, room: Floats) -> Floats:
+        """The room of the units that make up a gap."""
+        island = self._island[intact.network.gens.bus]
+        return by_bus(intact.network, island, (room + LEAK) * intact.picks_up)
+
+    def _outages(
+        self, intact: IntactState, which: Ints, weight: Floats, stiffness: Floats
+    ) -> tuple[Ints, Ints, Floats]:
+        network, base = intact.network, intact.network.base_mva
+        branch, gen, dead_end = (column[which] for column in self._elements)
+        shape = len(intact.point), len(which)
+        near, far = np.zeros((2, *shape), np.int64)
+        given = np.zeros((*shape, kernel.LACKING + 1))
+
+        units, gen = np.flatnonzero(gen >= 0), gen[gen >= 0]
+        near[:, units] = far[:, units] = bus = network.gens.bus[gen]
+        pg, qg = intact.point.pg[:, gen] / base, intact.point.qg[:, gen] / base
+        is_last = intact.regulates[:, gen] & (intact.at_buses(intact.regulates)[:, bus] == 1)
+        of_units = self._node[bus], -1, -1, 0, 0, stiffness[:, bus] * is_last, -pg, -qg, 0, pg
+        given[:, units] = np.stack(np.broadcast_arrays(*of_units), axis=2)
+
+        lines = np.flatnonzero(branch >= 0)
+        branch, splits = branch[lines], dead_end[lines] >= 0
+        at_from, at_to, weight = (
+            intact.at_from[:, branch],
+            intact.at_to[:, branch],
+            weight[:, branch],
+        )
+        turned = np.where(splits, dead_end[lines] == 0, at_from.real < at_to.real)
+        sent, received = np.where(turned, at_to, at_from), np.where(turned, at_from, at_to)
+        ends = network.branches.from_bus[branch], network.branches.to_bus[branch]
+        near[:, lines], far[:, lines] = np.where(turned, *ends[::-1]), np.where(turned, *ends)
+        rows = (
+            self._node[near[:, lines]],
+            self._node[far[:, lines]],
+            self._line[branch],
+            splits,
+            weight * ~splits,
+            weight,
+            np.where(splits, sent.real, (sent.real - received.real) / 2),
+            sent.imag,
+            received.imag * ~splits,
+            -sent.real * splits,
+        )
+        given[:, lines] = np.stack(np.broadcast_arrays(*rows), axis=2)
+        return near, far, given
+
+    def _factor(self, weight: Floats, diagonal: Floats) -> kernel.Factor:
+        lower = np.bincount(self._entry, -weight[self._branch], len(self._pattern[1]))
+        factor = kernel.Factor(*self._pattern, lower.astype(float), diagonal[self._bus])
+        kernel.factorise(factor)
+        return factor
+
+    def _threatened(self, intact: IntactState, found: Floats) -> tuple[Ints, Floats, Floats]:
+        element, details = found[..., 0].astype(np.int64), found[..., 1:]
+        count, row = len(self._line), np.arange(len(found))[:, None, None]
+        limit, change = np.empty_like(element), np.empty(element.shape)
+        lines = np.r_[self._branch, 0]
+        thermal, angle, voltage = KINDS == THERMAL, KINDS == ANGLE, KINDS >= VOLTAGE
+        turned = _is_turned(intact)
+        if count:
+            limit[..., thermal] = branch = lines[element[..., thermal]]
+            power = np.where(turned, intact.at_to, intact.at_from)[row, branch]
+            after = np.abs(power + details[..., thermal, 0] + 1j * details[..., thermal, 1])
+            change[..., thermal] = (after - np.abs(power)) * intact.per_rating[row, branch]
+            limit[..., angle] = count + (branch := lines[element[..., angle]])
+            change[..., angle] = details[..., angle, 2] * np.where(turned[row, branch], -1, 1)
+        limit[..., voltage] = 2 * count + (bus := self._bus[element[..., voltage]])
+        change[..., voltage] = details[..., voltage, 0] * intact.point.vm[row, bus]
+        return np.where(element < 0, -1, limit), change, details
+
+
+def _is_turned(intact: IntactState) -> Bools:
+    return np.abs(intact.at_to) > np.abs(intact.at_from)
+
+
+def _elements(outages: Outages) -> _Elements:
+    """Neither a branch nor a unit where a contingency is more than one that is in service."""
+    network, found = outages.network, _Elements(*np.full((3, len(outages)), -1))
+    owner, bus = outages.separated().cells(np.arange(len(outages)))
+    for index, one in enumerate(outages.contingencies):
+        if len(one.branches) + len(one.gens) == 1 and not one.shunts:
+            (found.gen if one.gens else found.branch)[index] = (one.gens or one.branches)[0]
+    lines = np.flatnonzero(found.branch >= 0)
+    ends = np.full((2, len(outages)), -1)
+    for side, end in enumerate((network.branches.from_bus, network.branches.to_bus)):
+        ends[side, lines] = end[found.branch[lines]]
+    is_parted = [np.bincount(owner, bus == end[owner], len(outages)) > 0 for end in ends]
+    found.dead_end[is_parted[0]], found.dead_end[is_parted[1]] = 0, 1
+    found.branch[lines[~network.branch_on[found.branch[lines]]]] = -1
+    found.branch[(ends[0] == ends[1]) | (is_parted[0] & is_parted[1])] = -1
+    return found

@@ -1,0 +1,78 @@
+"""How well the outage network ranks outages and places their trouble, beside plain indices."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import expit, softmax
+
+from lumina_engine.arrays import Bools, Floats
+from lumina_engine.surrogate.evaluation.scores import Scores
+from lumina_engine.surrogate.labels import in_parallel
+from lumina_engine.surrogate.ops import Arrays, under
+from lumina_engine.surrogate.outages.model import LIMITS
+from lumina_engine.surrogate.outages.rating import OutageNetwork, likeliest_family
+from lumina_engine.surrogate.risk.prediction import FLAGGED_RISK
+
+RECALLS = 95.0, 99.0, 99.9
+TOP = 5
+
+
+def labels_of(examples: Sequence[Arrays]) -> Arrays:
+    names = under("label", examples[0])
+    return {name: np.concatenate([one[f"label.{name}"] for one in examples]) for name in names}
+
+
+def score_outages(model: OutageNetwork, examples: Sequence[Arrays]) -> Scores:
+    """Rows that the estimate does not apply to are always solved, so every method finds those."""
+    if not examples:
+        return {"outages": 0, "flagged": 0}
+    labels, outputs = labels_of(examples), in_parallel(model, examples)
+    logit = np.concatenate([out.flagged for out in outputs]).astype(float)
+    worst = softmax(np.concatenate([out.worst for out in outputs]), axis=1)[:, :LIMITS]
+    flagged, applies = labels["flagged"], labels["applies"]
+    rated, alarm = flagged[applies], expit(logit[applies]) >= FLAGGED_RISK
+    log_loss = np.logaddexp(0, np.where(rated, -1, 1) * logit[applies])
+    rankings = {"model": logit, "estimate": labels["estimate_index"], "lodf": labels["lodf_index"]}
+    return {
+        "outages": len(flagged),
+        "flagged": int(flagged.sum()),
+        "always_solved": int((~applies).sum()),
+        "log_loss": float(log_loss.sum() / max(len(rated), 1)),
+        "foreseen": int((alarm & rated).sum() + (flagged & ~applies).sum()),
+        "false_alarms": int((alarm & ~rated).sum()),
+        "solved_pct": {name: solved_pct(x, flagged, applies) for name, x in rankings.items()},
+        "location": {
+            "model": _location(worst, labels),
+            "estimate": _location(softmax(30 * labels["estimate_excess"], axis=1), labels),
+        },
+    }
+
+
+def solved_pct(score: Floats, flagged: Bools, applies: Bools) -> dict[str, float | None]:
+    """The share of the outages to solve, highest score first, to find each share of the flagged.
+
+    Of outages with the same score, the flagged ones are taken to be spread evenly.
+    """
+    score = np.where(applies, score, np.inf)
+    order = np.lexsort((np.random.default_rng(0).random(len(score)), -score))
+    places = np.flatnonzero(flagged[order]) + 1
+    return {
+        f"{recall:g}": 100 * int(places[int(np.ceil(recall / 100 * len(places))) - 1]) / len(score)
+        if len(places)
+        else None
+        for recall in RECALLS
+    }
+
+
+def _location(chances: Floats, labels: Arrays) -> Scores:
+    """Over the outages that break a limit."""
+    rows = (labels["worst"] >= 0) & labels["applies"]
+    if not rows.any():
+        return {"top_five_pct": None, "family_pct": None}
+    chances, place = chances[rows], labels["worst"][rows]
+    top = np.argsort(-chances, axis=1)[:, :TOP]
+    family_is_first = likeliest_family(chances) == labels["family"][rows]
+    return {
+        "top_five_pct": 100 * float((top == place[:, None]).any(axis=1).mean()),
+        "family_pct": 100 * float(family_is_first.mean()),
+    }

@@ -1,0 +1,126 @@
+"""What the outage network reads, beside what the power flow finds: data to train and test it on."""
+
+import numpy as np
+
+from lumina_engine.arrays import Floats, Ints, take
+from lumina_engine.network.model import Network
+from lumina_engine.network.state import Conditions, Point
+from lumina_engine.scenarios.outages import Outages
+from lumina_engine.solver.circuit import Circuit
+from lumina_engine.solver.flow_results import FlowSettings, FlowStatus, FlowSummary
+from lumina_engine.solver.kernels.outage_estimate import THERMAL, VOLTAGE
+from lumina_engine.solver.problems.outage_estimate import (
+    KINDS,
+    IntactState,
+    OutageEstimate,
+    OutageEstimator,
+    limit_index,
+    limited_values,
+)
+from lumina_engine.solver.problems.power_flow import PowerFlow
+from lumina_engine.solver.results import Family
+from lumina_engine.surrogate.ops import Arrays, prefixed
+from lumina_engine.surrogate.outages.features import EDGE_FEATURES, FEATURES, compressed, features
+
+
+class OutageLabeller:
+    """Thread-safe. `network` has the limits that hold after an outage."""
+
+    def __init__(
+        self, network: Network, outages: Outages, estimator: OutageEstimator, settings: FlowSettings
+    ) -> None:
+        self.network, self.outages, self.estimator = network, outages, estimator
+        self._settings, self._flow = settings, PowerFlow(Circuit(network, True), settings)
+
+    def example(self, conditions: Conditions, set_points: Point, which: Ints) -> Arrays | None:
+        """Of these contingencies in each scenario that has a power flow; None if none has one.
+
+        Beside the features, `label.` has `flagged`, `no_flow` and `applies` by outage; `change`,
+        `breaks` and `known` by limit; `worst`, the place of the worst broken limit or -1, with its
+        `family`; and the indices that a model is compared with.
+        """
+        flow = self._flow.solve(conditions, set_points)
+        if not flow.solved.any():
+            return None
+        conditions, set_points = take(conditions, flow.solved), take(set_points, flow.solved)
+        point = take(flow.point, flow.solved)
+        intact = IntactState(self.network, conditions, point, self._settings)
+        estimate = self.estimator.estimate(intact, which)
+        scenario, place = np.divmod(np.arange(len(point) * len(which)), len(which))
+        limit = estimate.limit.reshape(len(place), -1)
+        values = np.zeros(limit.shape)
+
+        def watch(rows: Ints, va: Floats, vm: Floats, loading_pct: Floats) -> None:
+            every = limited_values(self.network, va, vm, loading_pct / 100)
+            values[rows] = np.take_along_axis(every, limit[rows], axis=1)
+
+        given = conditions, set_points, self.outages, scenario, which[place]
+        summary = self._flow.screen(*given, every_violation=True, watch=watch)
+        labels = _labels(intact, scenario[:, None], limit, values, summary)
+        labels |= {"applies": estimate.applies.ravel()}
+        labels |= _indices(intact, estimate) | {"contingency": which[place]}
+        inputs = features(intact, estimate)
+        inputs |= {name: inputs[name].astype(np.float16) for name in (*FEATURES, *EDGE_FEATURES)}
+        return inputs | prefixed("label", labels)
+
+
+def _labels(
+    intact: IntactState, row: Ints, limit: Ints, value: Floats, summary: FlowSummary
+) -> Arrays:
+    network, solved = intact.network, summary.status == FlowStatus.SOLVED
+    known = (limit >= 0) & solved[:, None] & (value != 0)  # zero is open, or dead
+    change = np.where(known, value - intact.values[row, limit], 0)
+    breaks = known & ((change > intact.rise[row, limit]) | (-change > intact.fall[row, limit]))
+    violated, worst = summary.violated, np.full(len(limit), -1)
+    rows, first = np.unique(violated.row, return_index=True)
+    index = limit_index(network, violated.family[first], violated.element[first])
+    is_it = (limit[rows] == index[:, None]) & (index >= 0)[:, None]
+    worst[rows] = np.where(is_it.any(axis=1), is_it.argmax(axis=1), len(KINDS))
+    family = np.full(len(limit), -1)
+    family[rows] = np.where(
+        index >= 2 * len(network.branches), Family.VOLTAGE, violated.family[first]
+    )
+    return {
+        "family": family,
+        "change": compressed(change),
+        "breaks": breaks,
+        "known": known,
+        "flagged": summary.breaks | ~solved,
+        "no_flow": ~solved,
+        "worst": worst,
+    }
+
+
+def _indices(intact: IntactState, estimate: OutageEstimate) -> Arrays:
+    """Without learning: the most of any limit's room that an outage is estimated to use up.
+
+    The LODF index has only the branches' change of MW. One percent of a rating, or 0.002 p.u. of
+    voltage, past the limit adds 0.01, as where the solver orders violations.
+    """
+    row, limit, thermal = (
+        np.arange(len(intact.point))[:, None, None],
+        estimate.limit,
+        KINDS == THERMAL,
+    )
+    rise, fall = (np.where(limit < 0, np.inf, x[row, limit]) for x in (intact.rise, intact.fall))
+    branch = np.maximum(limit[..., thermal], 0)
+    power = np.where(abs(intact.at_to) > abs(intact.at_from), intact.at_to, intact.at_from)[
+        row, branch
+    ]
+    by_lodf = np.zeros(limit.shape)
+    by_lodf[..., thermal] = intact.per_rating[row, branch] * (
+        abs(power + estimate.details[..., thermal, 0]) - abs(power)
+    )
+
+    def threat(change: np.ndarray) -> np.ndarray:
+        excess = np.maximum(change - rise, -change - fall) * np.where(KINDS >= VOLTAGE, 5, 1)
+        used = abs(change) / np.maximum(np.where(change > 0, rise, fall), 1e-9)
+        found = np.where(excess > 0, 1 + excess, np.minimum(used, 1))
+        return np.nan_to_num(found, nan=1).clip(0, 9).astype(np.float32).reshape(-1, len(KINDS))
+
+    each = threat(estimate.change)
+    return {
+        "estimate_excess": each,
+        "estimate_index": each.max(axis=1),
+        "lodf_index": threat(by_lodf)[:, thermal].max(axis=1),
+    }

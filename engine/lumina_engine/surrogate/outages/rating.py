@@ -1,0 +1,126 @@
+"""Rates every outage of solved scenarios, in one pass over each. A rating is never a solution."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, softmax
+
+from lumina_engine.arrays import Bools, Floats, Ints
+from lumina_engine.network.model import Network
+from lumina_engine.network.state import Conditions, Point
+from lumina_engine.scenarios.outages import Outages
+from lumina_engine.solver.flow_results import FlowSettings
+from lumina_engine.solver.problems.outage_estimate import KINDS, IntactState, OutageEstimator
+from lumina_engine.solver.results import Family
+from lumina_engine.surrogate.checkpoint import Checkpoint, checked, reading
+from lumina_engine.surrogate.devices import choose_ops
+from lumina_engine.surrogate.ops import Arrays, Ops, under
+from lumina_engine.surrogate.outages.features import INDICES, RESOLUTION, features
+from lumina_engine.surrogate.outages.model import LIMITS, OutageArchitecture, OutageModel, Outputs
+from lumina_engine.surrogate.registry import ModelRef, foundation_path
+
+FAMILIES = np.array([Family.THERMAL, Family.ANGLE, Family.VOLTAGE, Family.VOLTAGE])[KINDS]
+BLOCK = 256  # outages whose limits stay in a CPU's cache together
+
+
+@dataclass(frozen=True, eq=False)
+class OutageRatings:
+    """Scenario by scenario, each one's outages in turn. The limits are those most threatened."""
+
+    applies: Bools  # if not, the rest means nothing, and the row must be solved
+    lost_load_mw: Floats  # exact
+    risk: Floats  # that a limit breaks, or there is no power flow
+    collapse_risk: Floats
+    element: Ints  # [outage, limit]: a branch or a bus, by `FAMILIES`; -1 for none
+    value: Floats  # [outage, limit]: a loading as a share, an angle in radians, or a voltage
+    limit_risk: Floats  # [outage, limit]: that it breaks
+    worst: Floats  # [outage, limit]: the chance that it is the worst, if any breaks
+
+    @property
+    def family(self) -> Ints:
+        return likeliest_family(self.worst)
+
+    def likeliest(self) -> tuple[Ints, Floats]:
+        """The element and value of the limit of that family that is likeliest to be the worst."""
+        place = np.where(self.family[:, None] == FAMILIES, self.worst, -1).argmax(axis=1)
+        row = np.arange(len(place))
+        return self.element[row, place], self.value[row, place]
+
+
+def likeliest_family(worst: Floats) -> Ints:
+    families = np.unique(FAMILIES)
+    return np.asarray(families[(worst @ (FAMILIES[:, None] == families)).argmax(axis=1)])
+
+
+class OutageNetwork:
+    """From NumPy arrays to NumPy arrays, on any device."""
+
+    def __init__(self, checkpoint: Checkpoint, ops: Ops) -> None:
+        self.architecture = OutageArchitecture(**checkpoint.card.outage_architecture or {})
+        self.weights = checked(under("outages", checkpoint.arrays), self.architecture.shapes())
+        self._model, self._ops = OutageModel(self.architecture, ops.load(self.weights), ops), ops
+
+    @classmethod
+    def read(cls, model: ModelRef, ops: Ops) -> "OutageNetwork":
+        path = model.path if model.card.outage_architecture else foundation_path()
+        checkpoint = Checkpoint.read(path)
+        with reading(path):
+            return cls(checkpoint, ops)
+
+    def __call__(self, arrays: Arrays) -> Outputs:
+        with self._ops.turn:
+            return self._in_blocks(arrays)
+
+    def _in_blocks(self, arrays: Arrays) -> Outputs:
+        ops, count, parts = self._ops, len(arrays["outage"]), []
+        inputs = {name: ops.indices(arrays[name]) for name in INDICES}
+        real = (name for name in arrays if name not in INDICES and not name.startswith("label."))
+        inputs |= ops.load({name: np.asarray(arrays[name], np.float32) for name in real})
+        at_buses, size = self._model.embed(inputs), BLOCK if type(ops) is Ops else count
+        for first in range(0, count, size):
+            block = {
+                name: x[first * (each := len(x) // count) : (first + size) * each]
+                for name, x in inputs.items()
+                if name.startswith(("outage", "limit"))
+            }
+            parts.append([ops.unload(x) for x in self._model.rate(block, at_buses)])
+        return Outputs(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+class OutageRater:
+    """Thread-safe. `network` has the limits that hold after an outage."""
+
+    def __init__(
+        self,
+        model: OutageNetwork,
+        estimator: OutageEstimator,
+        network: Network,
+        settings: FlowSettings,
+    ) -> None:
+        self._model, self._network, self._settings = model, network, settings
+        self.estimator = estimator
+
+    def __call__(self, conditions: Conditions, point: Point, which: Ints) -> OutageRatings:
+        """Of contingencies that the estimator covers, at these solved intact points."""
+        intact = IntactState(self._network, conditions, point, self._settings)
+        estimate = self.estimator.estimate(intact, which)
+        out, count = self._model(features(intact, estimate)), len(self._network.branches)
+        before = intact.values[np.arange(len(point))[:, None, None], estimate.limit]
+        limit, first = estimate.limit.reshape(-1, LIMITS), count * np.minimum(KINDS, 2)
+        return OutageRatings(
+            applies=estimate.applies.ravel() & np.isfinite(out.flagged),
+            lost_load_mw=estimate.lost_load_mw.ravel(),
+            risk=expit(out.flagged.astype(float)),
+            collapse_risk=expit(out.no_flow),
+            element=np.where(limit < 0, -1, limit - first),
+            value=before.reshape(limit.shape) + np.sinh(out.change.clip(-20, 20)) * RESOLUTION,
+            limit_risk=expit(out.breaks),
+            worst=softmax(out.worst, axis=1)[:, :LIMITS] * (limit >= 0),
+        )
+
+
+def load_rater(
+    model: ModelRef, network: Network, outages: Outages, settings: FlowSettings, device: str
+) -> OutageRater:
+    rating = OutageNetwork.read(model, choose_ops(device))
+    return OutageRater(rating, OutageEstimator(outages), network, settings)

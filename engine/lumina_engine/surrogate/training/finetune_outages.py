@@ -1,0 +1,117 @@
+"""Tuning the outage network to one study's grid, dispatch, limits and scenarios.
+
+On a CPU it labels first and then trains. On a GPU the cores go on labelling while it trains.
+"""
+
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import asdict
+
+import numpy as np
+
+from lumina_engine.cores import usable_cores
+from lumina_engine.errors import InputError
+from lumina_engine.surrogate.checkpoint import Checkpoint
+from lumina_engine.surrogate.evaluation.outage_scores import score_outages
+from lumina_engine.surrogate.evaluation.reliability import outage_measures
+from lumina_engine.surrogate.evaluation.report import TYPICAL_ROWS, outage_examples
+from lumina_engine.surrogate.ops import Arrays, Ops
+from lumina_engine.surrogate.outages.rating import OutageNetwork
+from lumina_engine.surrogate.outages.study import EXAMPLE_OUTAGES, OutageExamples
+from lumina_engine.surrogate.torch_ops import TorchOps
+from lumina_engine.surrogate.training.budget import SOLVING, Budget, Measures, Stage
+from lumina_engine.surrogate.training.events import Progress
+from lumina_engine.surrogate.training.job import Job, Outcome
+from lumina_engine.surrogate.training.keeping import Trial, judged, sampler_for, tuned_card
+from lumina_engine.surrogate.training.outage_trainer import OutageTrainer
+
+LABELLED, TRAINED = 0.35, 0.94  # the share of the budget by which each stage ends
+LEARNING_RATE = {"cpu": 4e-4, "gpu": 1e-3}
+GPU_EXAMPLES = 16  # in a step
+HELD_OUT_CELLS_A_SECOND, MOST_HELD_OUT = 500_000, 40_000  # outages times buses; outages
+LEAST_GAIN = 1.05
+
+
+class OutageTuner:
+    def __init__(self, job: Job, ops: TorchOps) -> None:
+        assert job.outages
+        self._job, self._ops, self._budget = job, ops, Budget(job.deadline)
+        self._incumbent = Checkpoint.read(job.incumbent.path)
+        self._sampler = sampler_for(job, self._incumbent, "outages")
+        self._examples = OutageExamples(
+            job.network, job.outages, self._sampler.training(TYPICAL_ROWS)
+        )
+        self._start = OutageNetwork.read(job.model, Ops())
+        self._on_gpu, self._rng = ops.device.type != "cpu", np.random.default_rng(0)
+        rate = LEARNING_RATE["gpu" if self._on_gpu else "cpu"]
+        self._trainer = OutageTrainer(self._start.architecture, self._start.weights, ops, rate)
+
+    def run(self) -> Iterator[Progress | Outcome]:
+        yield from self._budget.report(SOLVING)
+        cells = HELD_OUT_CELLS_A_SECOND * self._budget.seconds
+        outages = int(np.clip(cells / (len(self._job.network.buses) + 500), 2000, MOST_HELD_OUT))
+        self._held = self._held_out(outages, earlier=False)
+        earlier = self._held_out(outages // 2, earlier=True) if self._sampler.has_earlier else []
+        if not self._held:
+            raise InputError(
+                "No scenario has both an intact operating point and an outage of one element, so "
+                "there is nothing to learn from.",
+                "Screen them to see why.",
+            )
+        yield from self._train()
+        yield from self._budget.report("Checking it on held-out scenarios", now=True)
+        tuned = self._checkpoint()
+        models = OutageNetwork.read(self._job.incumbent, Ops()), OutageNetwork(tuned, Ops())
+        trials = []
+        for examples in filter(None, (self._held, earlier)):
+            scores = [score_outages(model, examples) for model in models]
+            trials.append(Trial(*(s["log_loss"] for s in scores), *map(outage_measures, scores)))
+        count = sum(len(example["outage"]) for example in self._held)
+        held = f"{count:,} outages of {self._sampler.held_out_in_words}"
+        yield judged(tuned, held, LEAST_GAIN, *trials)
+
+    def _held_out(self, outages: int, earlier: bool) -> list[Arrays]:
+        count = max(outages // max(min(len(self._examples.covered), EXAMPLE_OUTAGES), 1), 4)
+        return outage_examples(self._examples, self._sampler.held_out(count, earlier), outages)
+
+    def _train(self) -> Stage[None]:
+        budget, trainer, cores = self._budget, self._trainer, usable_cores()
+        labellers = max(cores - self._on_gpu, 1)
+        with ThreadPoolExecutor(labellers) as pool:
+            pending = [self._submit(pool) for _ in range(labellers)]
+            for _ in budget.until(0 if self._on_gpu else LABELLED):
+                pending[0].result()
+                pending = self._collect(pool, pending, again=True)
+                yield from budget.report(SOLVING)
+            if not self._on_gpu or not trainer.examples:
+                wait(pending)
+                pending = self._collect(pool, pending, again=self._on_gpu)
+            for done in budget.until(TRAINED) if trainer.examples else ():
+                pending = self._collect(pool, pending, again=True)
+                trainer.step(GPU_EXAMPLES if self._on_gpu else 1, done)
+                yield from budget.report("Training on outages", self._measure)
+
+    def _submit(self, pool: ThreadPoolExecutor) -> Future[list[Arrays]]:
+        conditions = self._sampler.training(max(self._examples.scenarios_each, 2))
+        self._budget.samples += len(conditions)
+        return pool.submit(self._examples, conditions, EXAMPLE_OUTAGES, self._rng.spawn(1)[0])
+
+    def _collect(
+        self, pool: ThreadPoolExecutor, pending: list[Future[list[Arrays]]], again: bool
+    ) -> list[Future[list[Arrays]]]:
+        """Takes what is ready, and gives what is pending then."""
+        ready = [future for future in pending if future.done()]
+        for future in ready:
+            for example in future.result():
+                self._trainer.add(example)
+        waiting = [future for future in pending if future not in ready]
+        return waiting + [self._submit(pool) for _ in ready if again]
+
+    def _measure(self) -> Measures:
+        model = OutageNetwork(self._checkpoint(), Ops())
+        return score_outages(model, self._held[:2])["log_loss"], None
+
+    def _checkpoint(self) -> Checkpoint:
+        made = {"from": self._job.model.name, "labelled": self._trainer.labelled}
+        tuned = tuned_card(self._job, self._incumbent, self._sampler, "outages")
+        return tuned.with_outages(asdict(self._start.architecture), self._trainer.arrays(), made)
