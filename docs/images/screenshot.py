@@ -10,9 +10,11 @@ from lumina_app.tui.app import LuminaApp
 
 
 async def screenshot() -> str:
-    app = LuminaApp("case118", "case118_year")
+    """The map of the sample that screens a day's schedule for N-1."""
+    app = LuminaApp()
     async with app.run_test(size=(136, 38)) as pilot:
-        for _ in range(2):  # what has just ended may start the drawing
+        for keys in (["down", "enter"], [], ["2"], []):  # what has just ended may start more work
+            await pilot.press(*keys)
             await pilot.pause(1)
             while app.workers:
                 await pilot.pause(0.1)

@@ -12,7 +12,11 @@ _PHRASES = {
     "The same command carries it on": "Pressing r carries it on",
     "Choose some with --scenario, or export their --loads": "Filter them, or export their loads",
     "choose one with --scenario": "open one scenario and export that",
-    "Screen again with --overwrite": "Screen its case again",
+    "Screen again with --overwrite": "Delete its folder, and screen its case again",
+    "Screen again with the same --out": "Screen its case again",
+    "; --overwrite screens it again": "",
+    "Choose another --to, or add --overwrite": "Move it away first",
+    "--map gives": "You gave",
     "Wait, or choose another --out": "Wait for it to end",
     "Choose another --out.": "Set LUMINA_HOME to a folder that can be written.",
     "try --relax-pmin": "in the form, let “Generators” run down to 0 MW",
@@ -38,6 +42,8 @@ CAPTIONS = {
     "outage-costs": "Costs",
     "device": "Predict on",
     "monitor": "Monitor",
+    "monitor-area": "Watch area",
+    "monitor-kv": "kV up",
     "subsystems": "Subsystems",
     "at": "At buses",
     "size": "Size",
@@ -49,12 +55,15 @@ CAPTIONS = {
 }
 _SUGGESTED_MAP = re.compile(r" Edit this and add it: --map .*")
 _OPTION = re.compile(r"(?<![\w/\\-])--([a-z]+(?:-[a-z]+)*)")
+# A later sentence with an option that has no field is advice that cannot be taken here.
+_OTHER_REMEDY = re.compile(r"(?<=\.) (?:(?!\. ).)*?(?<![\w/\\-])--[a-z].*?\.(?= |$)", re.MULTILINE)
 
 
 def without_options(message: str) -> str:
     for phrase, here in _PHRASES.items():
         message = message.replace(phrase, here)
-    return _OPTION.sub(_field, _SUGGESTED_MAP.sub("", message))
+    message = _OPTION.sub(_field, _SUGGESTED_MAP.sub("", message))
+    return _OTHER_REMEDY.sub("", message)
 
 
 def _field(option: re.Match[str]) -> str:

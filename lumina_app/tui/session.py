@@ -60,6 +60,7 @@ class Session:
         notes = (*record.notes, *method_notes(record.options, record.dispatch))
         self.results = Results(nothing.drop(_UNSEEN), {}, 0, notes)
         self._study = screening and screening.study
+        self._outage_names: dict[str | None, str] = {}
         self._rankings: dict[object, tuple[int, pl.DataFrame]] = {}
         self._geometry: Geometry | None = None
         self._changing, self._opening, self._laying_out = RLock(), RLock(), RLock()
@@ -107,6 +108,10 @@ class Session:
         if solvable:
             run.study = self.study
         return run
+
+    def outage_name(self, outage: str | None) -> str | None:
+        """`branch 9 (9–10)` for `branch:9`, once anything is saved."""
+        return self._outage_names.get(outage, outage)
 
     def saved(self, rows: pl.Series) -> pl.Series:
         return rows.filter(rows < self.saved_rows)
@@ -192,6 +197,7 @@ class Session:
         with self._changing:
             run = self.run()
             summary = summarise(run)
+            self._outage_names = dict(run.outage_names.iter_rows())
             self._set(worst_first(run.scan().drop(_UNSEEN).collect()))
             notes = summary.notes
             if run.record.planning:
@@ -221,7 +227,10 @@ class Session:
             self._set(worst_first(pl.concat(parts, how="diagonal")))
 
     def _set(self, rows: pl.DataFrame) -> None:
-        rows = rows.with_columns(spilt_mw=pl.when(pl.col("surplus_mw") > 0).then("surplus_mw"))
+        rows = rows.with_columns(
+            spilt_mw=pl.when(pl.col("surplus_mw") > 0).then("surplus_mw"),
+            slot=pl.col("row") % self.record.width,  # the outage's place in its list
+        )
         counts = dict(rows["verdict"].value_counts().iter_rows())
         predicted = int((rows["evidence"] == "predicted").sum())
         self.results = replace(self.results, rows=rows, counts=counts, predicted=predicted)

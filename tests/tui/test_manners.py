@@ -114,6 +114,8 @@ def test_every_remedy_that_is_reworded_is_one_that_the_engine_gives():
 
 async def test_an_option_in_a_message_becomes_a_field_that_a_form_has(console, ramp):
     assert messages.without_options("Give --margin, not a--b.") == "Give “Margin”, not a--b."
+    advice = "It is 1.5 MW. Give --scheduler x.y, or not. Or wait."
+    assert messages.without_options(advice) == "It is 1.5 MW. Or wait."
     labels = set()
     async with console(ramp) as operator:
         for keys in (["h"], ["escape", "escape", "o"]):

@@ -8,7 +8,7 @@ from lumina_app.tui.run.rankings import COUNTS
 from lumina_app.tui.run.search import Search
 from lumina_app.tui.session import Session
 from lumina_app.tui.widgets.fields import count
-from lumina_engine.results import record
+from lumina_engine.results import rankings, record
 from lumina_engine.results.run import Run, recent_runs
 
 THERMAL = pl.col("families").str.contains("thermal") | (pl.col("cause") == "thermal")
@@ -84,6 +84,17 @@ async def test_a_branch_is_drawn_where_it_is_worst(console, outages):
         for loading in operator.app.screen.pane.table.frame["max_loading_pct"].drop_nulls():
             assert f"✗ {loading:.1f} %" in operator.screen
             await operator.press("down")
+
+
+async def test_each_limit_is_listed_by_outage(console, outages):
+    worst = rankings.contingency_violations(Run(outages)).row(0, named=True)
+    async with console(outages) as operator:
+        await operator.tab("Problems")
+        await operator.press("o")
+        for text in (worst["name"], worst["outage_name"], f"{worst['value']:.2f}"):
+            assert text in operator.selected
+        await operator.press("enter")
+        assert listed(operator)["outage"].to_list() == [worst["outage"]] * worst["scenarios"]
 
 
 async def test_outages_sort_in_the_order_of_their_list(console, outages):

@@ -84,6 +84,14 @@ def test_the_diagram_marks_a_unit_past_its_mw_limit(ramp):
     assert (unit.end_value.plain[0], unit.label, unit.state) == ("✗", "gen 1: max. 400 MW", 2)
 
 
+def test_what_a_power_flow_is_allowed_is_not_shown_as_broken(town):
+    run = lumina_app.screen(town, outages="n-1", model="none", tolerance=100)
+    row = run.scenarios().sort("before_loading_pct", nulls_last=True, descending=True)[0]
+    branches = views_of(run.solve_one(row["row"][0]))[0].branches
+    assert branches["loading"].max() > 100
+    assert branches["loading_state"].max() == 1
+
+
 async def test_the_bus_that_causes_the_trouble_leads_the_voltages(console):
     run = lumina_app.screen("case118", scale=(1.2, 1.3, 11), model="none")
     blamed = run.limits().filter(pl.col("stage") != "binding", family="voltage", verdict="tight")

@@ -18,9 +18,9 @@ from lumina_engine.results.run import recent_runs
 from lumina_engine.study import Options
 
 
-async def test_three_keys_screen_a_sample_and_it_can_be_opened_again(console):
+async def test_a_few_keys_screen_a_sample_and_it_can_be_opened_again(console):
     async with console() as operator:
-        await operator.press("down", "down", "enter")
+        await operator.press("down", "down", "down", "enter")
         await operator.waits()
         (run,) = recent_runs()
         counts = f"⚑ {run.count_flagged()} flagged"

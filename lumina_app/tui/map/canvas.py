@@ -20,7 +20,7 @@ from lumina_app.tui.map.picture import Picture, draw
 from lumina_app.tui.widgets.tones import palette
 
 _PAN_SHARE, _WHEEL_ZOOM = 0.2, 1.4
-_BUSES_WHEN_FOUND = 40  # about how many are in view around an element that was searched for
+_BUSES_WHEN_FOUND = 20  # about how many are in view around an element that was searched for
 
 
 class MapCanvas(Widget, can_focus=True):
@@ -62,8 +62,7 @@ class MapCanvas(Widget, can_focus=True):
         if viewport := self.viewport:
             geometry = viewport.geometry
             if close_up:
-                zoom = np.sqrt(len(geometry.positions) / _BUSES_WHEN_FOUND)
-                viewport = replace(viewport, zoom=max(viewport.zoom, float(zoom)))
+                viewport = viewport.close_up(geometry.centres[place], _BUSES_WHEN_FOUND)
             if viewport.zoom > 1 and (close_up or not viewport.shows(geometry.centres[place])):
                 viewport = viewport.centred_on(geometry.centres[place])
             self._look(viewport)

@@ -91,6 +91,14 @@ class Viewport:
     def centred_on(self, position: Floats) -> "Viewport":
         return self.panned(self.dots(position) / DOTS - np.divide(self.cells, 2))
 
+    def close_up(self, position: Floats, buses: int) -> "Viewport":
+        """Zoomed so that about this many buses would be in view around the position."""
+        whole = Viewport(self.geometry, self.cells)
+        dots = np.abs(whole.dots(self.geometry.positions) - whole.dots(position))
+        reach = np.sort((dots / np.maximum(DOTS * self.cells / 2, 1)).max(axis=1))
+        zoom = 1 / max(reach[buses], 1 / _MOST_ZOOM) if buses < len(reach) else 1.0
+        return replace(whole, zoom=max(zoom, 1.0))
+
     def zoomed(self, factor: float, cell: Floats) -> "Viewport":
         """What is at `cell` stays there."""
         zoom = min(max(self.zoom * factor, 1.0), _MOST_ZOOM)

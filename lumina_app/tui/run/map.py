@@ -11,7 +11,7 @@ from lumina_app.tui.map.geometry import Geometry
 from lumina_app.tui.map.layer import PREDICTED, Grade, Layer, elements, written
 from lumina_app.tui.map.panel import MAP_HELP, MapPanel
 from lumina_app.tui.run.capacity import firm_scope, hosting_layer
-from lumina_app.tui.run.rankings import COUNTS, element_scope, predicted_scope
+from lumina_app.tui.run.rankings import element_scope, predicted_scope
 from lumina_app.tui.run.search import Drilled, Scope
 from lumina_app.tui.session import Session
 from lumina_app.tui.widgets.fields import Row
@@ -24,6 +24,14 @@ _HOSTING = "Hosting capacity"
 _OFTEN_SHARE = 0.25  # of the count of the element that breaks most often
 _FAR_PU, _FAR_PCT = 0.02, 120
 _RELIEF, _LIMITS = Mark("◆", "needs relief", "primary"), Mark("▲", "limits load", "warning")
+_WORDS = {
+    "violations": "breaks",
+    "relieves": "relief",
+    "limiting": "limits load",
+    "price_spikes": "spikes",
+    "binding": "binds",
+    "predicted": "predicted",
+}
 _violations = pl.col("violations")
 
 
@@ -86,14 +94,14 @@ class RunMapPane(Pane):
         return None
 
 
-def _times(count: str) -> pl.Expr:
-    return pl.format(f"{COUNTS.get(count, count)} ×{{}}", pl.col(count))
-
-
 def _having(frame: pl.DataFrame, kind: str, count: str, *extent: str | pl.Expr) -> pl.DataFrame:
     """The lines with that count, each read as the count and then the pieces of `extent`."""
     pieces = [pl.lit(piece) if isinstance(piece, str) else piece for piece in extent]
-    reading = pl.concat_str(_times(count), pl.concat_str(*pieces, pl.lit("")), ignore_nulls=True)
+    reading = pl.concat_str(
+        pl.format(f"{_WORDS[count]} ×{{}}", count),
+        pl.concat_str(*pieces, pl.lit("")),
+        ignore_nulls=True,
+    )
     return elements(frame.filter(pl.col(count) > 0), kind, reading)
 
 

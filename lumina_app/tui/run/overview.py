@@ -32,7 +32,8 @@ def flags_along_sweep(
 ) -> Content | str:
     """The share of each stretch of the sweep that is flagged, stacked by verdict.
 
-    `clean` is what to say if nothing is.
+    It is a share of all rows; or of the scenarios, if only rows `among` some count. `clean` is
+    what to say if nothing is flagged.
     """
     by_outage = record.scenarios == 1 and record.contingencies > 0
     place, label = ("row", "outage") if by_outage else ("scenario_index", "scenario")
@@ -40,9 +41,13 @@ def flags_along_sweep(
     flagged = rows.lazy().filter(_verdict != "ok", among).select(place, "verdict").collect()
     if flagged.is_empty():
         return clean if len(rows) else ""
+    if among is not True:  # each scenario counts once, by its worst row
+        flagged = flagged.unique(place, keep="first")
     bins = min(canvas.columns, length)
     bin_of_column = np.arange(canvas.columns) * bins // canvas.columns
-    sizes = np.diff(-(-np.arange(bins + 1) * length // bins)) * (record.rows // length)
+    sizes = np.diff(-(-np.arange(bins + 1) * length // bins)) * (
+        record.rows // length if among is True else 1
+    )
     stacks, total = {}, np.zeros(bins)
     for verdict in _SHADES:
         if len(places := flagged.filter(_verdict == verdict)[place].to_numpy()):

@@ -61,7 +61,7 @@ class RankingPane(Pane):
         session, ranking = self.session, self.ranking
         gap = session.left_out(ranking.counts_predicted)
         others = [
-            f"o shows {other.name.lower()}" for other in self._rankings if other is not ranking
+            f"Press o for {other.name.lower()}" for other in self._rankings if other is not ranking
         ]
         coverage = self.query_one("#coverage", Static)
         coverage.display = bool(gap or others)
@@ -131,4 +131,4 @@ class RankingPane(Pane):
         view = min(views_of(solved), key=lambda view: view.room(kind, element), default=None)
         labels = solved.tables[0].row(0, named=True)
         bus = bus_of(solved.network, kind, element)
-        return view, bus, row_name(labels["scenario"], labels["outage"])
+        return view, bus, row_name(labels["scenario"], self.session.outage_name(labels["outage"]))

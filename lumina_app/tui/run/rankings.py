@@ -9,7 +9,6 @@ from lumina_app.tui.run.search import Scope, among
 from lumina_app.tui.widgets.fields import Field, Row, amount, count, family, mixed, trouble
 from lumina_app.tui.words import FAMILIES, VERDICTS, number
 from lumina_engine.results import Record, Run, rankings
-from lumina_engine.study import FAMILY_NAME
 
 # A bus's or a branch's counts, the gravest first, and what each says of it.
 COUNTS = {
@@ -58,8 +57,15 @@ def _problem_scope(run: Run, line: Row) -> Scope:
     )
 
 
+def _by_outage_scope(run: Run, line: Row) -> Scope:
+    of_limit = _problem_scope(run, line)
+    name = f"{of_limit.name}, " + (f"without {line['outage_name']}" if line["outage"] else "intact")
+    taken_out = pl.col("outage").eq_missing(line["outage"])
+    return Scope(name, of_limit.condition & taken_out, line["worst_row"])
+
+
 def _family_scope(run: Run, line: Row) -> Scope:
-    return Scope(FAMILY_NAME[line["family"]], among(rankings.rows_with(run, family=line["family"])))
+    return Scope(line["name"], among(rankings.rows_with(run, family=line["family"])))
 
 
 def _outages(run: Run) -> pl.DataFrame:
@@ -101,6 +107,28 @@ PROBLEMS = Ranking(
     "No limit breaks, and no scenario is tight.",
     lambda line: (line["kind"], line["element"]),
 )
+BY_OUTAGE = Ranking(
+    "Each limit by outage",
+    rankings.contingency_violations,
+    [
+        Field("name", "Element", order="element", widest=22),
+        Field("outage_name", "Without", order="worst_row", widest=22),
+        family("family", "Kind", optional=True),
+        mixed("intact_value", "Intact", tone="muted"),
+        mixed("value", "Worst"),
+        mixed("limit", "Limit"),
+        Field("unit", "", tone="muted"),
+        amount("loading_pct", "Loading", "%", 1, tone="error", optional=True),
+        count("scenarios", "Breaks", "times", optional=True),
+        Field("worst_scenario", "Worst in", optional=True),
+    ],
+    ["name", "family", "side", "outage"],
+    _by_outage_scope,
+    "Each monitored element by contingency: what the power flow breaks before any action, at its "
+    "worst, beside its value on the intact grid. What the intact grid breaks comes first.",
+    "No power flow breaks a limit.",
+    lambda line: (line["kind"], line["element"]),
+)
 BUSES = Ranking(
     "Buses",
     rankings.buses,
@@ -112,7 +140,8 @@ BUSES = Ranking(
         trouble("max_shed_mw", "Most shed", "MW"),
         _LIMITS,
         count("price_spikes", "Price spikes", "times"),
-        trouble("max_excess_pu", "Voltage off", "p.u.", 4, optional=True),
+        amount("min_vm", "Down to", "p.u.", 3, optional=True),
+        amount("max_vm", "Up to", "p.u.", 3, optional=True),
         trouble("max_relief_mvar", "Most relief", "MVAr", optional=True),
         amount("max_price", "Top price", "$/MWh", 0, optional=True),
         _BINDS,
@@ -162,7 +191,7 @@ FAMILY = Ranking(
     "Families",
     rankings.families,
     [
-        Field("family", "Family", FAMILY_NAME.__getitem__),
+        Field("name", "Kind of limit"),
         count("scenarios", "Scenarios", tone="error"),
         count("elements", "Elements"),
         mixed("excess", "Worst excess"),
@@ -186,7 +215,8 @@ OUTAGES = Ranking(
         trouble("before_excess_pu", "Voltage", "past, p.u.", 3, optional=True),
         trouble("shed_mw", "Short", "MW"),
         count("lost_load_mw", "Cut off", "MW", 1),
-        trouble("moved_mw", "Moved", "MW", optional=True),
+        amount("moved_mw", "Moved", "MW", optional=True),
+        count("unserved_mwh", "Unserved", "MWh", optional=True),
         Field("worst_scenario", "Worst in", optional=True),
     ],
     ["outage"],
@@ -201,5 +231,5 @@ OUTAGES = Ranking(
 def tabs_for(record: Record) -> list[list[Ranking]]:
     """Each tab's rankings: it is named after the first, and `o` shows the other."""
     buses = [BUSES] if record.options.confirm == "all" else [BUSES, PREDICTED_BUSES]
-    tabs = [[PROBLEMS], buses, [BRANCHES], [FAMILY]]
-    return [[OUTAGES], *tabs] if record.contingencies else tabs
+    first = [[OUTAGES], [PROBLEMS, BY_OUTAGE]] if record.contingencies else [[PROBLEMS]]
+    return [*first, buses, [BRANCHES], [FAMILY]]

@@ -23,7 +23,6 @@ from lumina_app.tui.widgets.fields import Field, amount, count, marked, trouble
 from lumina_app.tui.widgets.frame import Chips, Pane, Remark, app_of
 from lumina_app.tui.widgets.table import Table
 from lumina_app.tui.words import CHECKS, VERDICTS, Mark, number, toned
-from lumina_engine.results import Record
 from lumina_engine.study import COLUMNS
 
 _FLAGGED = Mark("⚑", "flagged", "primary")
@@ -31,20 +30,23 @@ _USUAL = {"infeasible", "tight", "ok"}  # shown even at zero, unless others need
 _NO_MATCH = "No scenario matches. Esc clears the filter."
 
 
-def _fields(record: Record) -> list[Field]:
+def _fields(session: Session) -> list[Field]:
+    record = session.record
     outages = record.contingencies > 0
     label = Field("scenario", "Scenario", order="scenario_index", widest=20)
     before = [
         amount("before_loading_pct", "Loading", "before, %", 0),
         trouble("before_excess_pu", "Voltage", "past, p.u.", 3),
-        trouble("moved_mw", "Moved", "MW", optional=True),
+        amount("moved_mw", "Moved", "MW", optional=True),
         count("lost_load_mw", "Cut off", "MW", 1, optional=True),
         Field("change", "Change", optional=True),
     ]
     return [
         marked("verdict", "Verdict", VERDICTS),
         *([] if outages and record.scenarios == 1 else [label]),
-        Field("outage", "Outage", order="row", widest=16),
+        Field(
+            "outage", "Outage", lambda key: session.outage_name(key) or "", order="slot", widest=20
+        ),
         Field(
             "evidence",
             "Evidence",
@@ -100,7 +102,7 @@ class ScenariosPane(Pane):
     def __init__(self, session: Session) -> None:
         super().__init__("Scenarios")
         self.session, self.search = session, Search()
-        self.table = Table(_fields(session.record), key=["row"])
+        self.table = Table(_fields(session), key=["row"])
         self._searching = Lane(self)
         self._shown: Search | None = None
 

@@ -32,6 +32,7 @@ from lumina_app.tui.widgets.frame import Pane, TopBar, app_of
 from lumina_app.tui.widgets.table import Table
 from lumina_app.tui.words import DISPATCH, duration, lines, toned
 from lumina_engine.network import summarise_case
+from lumina_engine.results import summarise
 
 SCREENING = "Screening"
 
@@ -242,7 +243,10 @@ class RunScreen(StudyScreen):
             ("Model", record.model or "none"),
             ("Saved in", str(session.folder)),
         ]
+        summary = summarise(session.run())
+        findings = filter(None, [summary.headline, summary.energy_at_risk, summary.curtailed])
         return [
+            Section("In brief", text=" ".join(findings)),
             Section("Worth knowing", text="\n".join(f"• {note}" for note in session.results.notes)),
             Section("The study", facts),
             Section("The case", summarise_case(session.study.case).facts()),

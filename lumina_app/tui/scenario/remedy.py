@@ -9,7 +9,7 @@ from lumina_app.tui.scenario.panes import ScenarioPane
 from lumina_app.tui.scenario.subject import Subject
 from lumina_app.tui.widgets.fields import Field, mixed
 from lumina_app.tui.widgets.table import Table
-from lumina_app.tui.words import quantity, toned
+from lumina_app.tui.words import number, toned
 from lumina_engine.planning import alternatives, alternatives_table
 from lumina_engine.study import element_names
 
@@ -80,8 +80,8 @@ def _remedy(subject: Subject) -> Remedy:
             unit=control.replace_strict({name: words[1] for name, words in _CONTROLS.items()}),
             step=pl.col("after") - pl.col("before"),
         )
-        moved = f"moves {quantity(row['moved_mw'])} MW" if row["moved_mw"] else "moves no MW"
-        return f"The least action that meets every limit {moved}.", _ACTIONS, lines
+        moved = number(row["moved_mw"] or 0, 1)
+        return f"The least action that meets every limit moves {moved} MW.", _ACTIONS, lines
     if row["verdict"] in ("ok", "tight"):
         return "No limit breaks, so nothing has to be done.", [], pl.DataFrame()
     if not solved.study.options.redispatch:

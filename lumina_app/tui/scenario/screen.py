@@ -240,7 +240,7 @@ def _facts(row: Row, before: Row) -> list[Content]:
         ("moved_mw", "moved", "MW", 1),
         ("lost_load_mw", "cut off", "MW", 1),
     ):
-        if value := row[name]:
+        if value := row[name] and round(row[name], 3):
             fact = toned(f"{label} ", "muted") + f"{quantity(value, digits)} {unit}"
             if before[name] is not None and (moved := round(value - before[name], digits)):
                 fact += toned(f" ({moved:+,.{digits}f})", "primary")

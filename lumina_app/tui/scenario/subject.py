@@ -41,7 +41,6 @@ def gather(session: Session, stored: Row, change: WhatIf | None = None) -> Subje
     names = element_names(solved.network)
     limits = limits.join(names, on=["kind", "element"], maintain_order="left")
     buses = names.filter(kind="bus").select("name", bus="element")
-    out = names.filter(pl.format("{}:{}", "kind", "element") == (stored["outage"] or ""))
     views = views_of(solved)
     for view in views:
         view.buses, view.branches, view.gens  # noqa: B018 (they are cached)
@@ -52,7 +51,7 @@ def gather(session: Session, stored: Row, change: WhatIf | None = None) -> Subje
         kind, element = "branch", row["worst_branch"]
     return Subject(
         row,
-        row_name(stored["scenario"], out["name"][0] if len(out) else stored["outage"]),
+        row_name(stored["scenario"], session.outage_name(stored["outage"])),
         change is not None,
         limits.with_columns(unit=unit_of_family()),
         relief.join(buses, on="bus", maintain_order="left"),

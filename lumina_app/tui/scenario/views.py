@@ -1,7 +1,8 @@
 """The operating points that a solved scenario has, each laid out by bus, branch and generator."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -38,6 +39,7 @@ class View:
     conditions: Conditions
     point: Point
     price: Floats | None = None
+    allowed: Mapping[str, float] = field(default_factory=dict)  # past a limit, before it counts
 
     def room(self, kind: str, element: int) -> float:
         """How far the element is from its nearest limit: below zero, it is past it."""
@@ -64,7 +66,7 @@ class View:
             bus=buses.number,
             kv=np.where(buses.base_kv > 0, buses.base_kv, np.nan),
             area=buses.area,
-            **_limited("vm", vm, buses.vmin, buses.vmax),
+            **self._limited("vm", vm, buses.vmin, buses.vmax),
             va=np.where(self.on.buses[0], self.point.va[0], np.nan),
             pd=self.conditions.pd[0],
             qd=self.conditions.qd[0],
@@ -81,7 +83,7 @@ class View:
         return _frame(
             name=[branch_label(network, row) for row in range(len(rating))],
             branch=np.arange(len(rating)) + 1,
-            **_limited(
+            **self._limited(
                 "loading", loading, np.full(len(rating), -np.inf), np.full(len(rating), 100)
             ),
             mva=mva,
@@ -100,11 +102,22 @@ class View:
         return _frame(
             name=[gen_label(network, row) for row in range(len(gens))],
             gen=np.arange(len(gens)) + 1,
-            **_limited("pg", pg, pmin[0], pmax[0]),
-            **_limited("qg", qg, gens.qmin, gens.qmax),
+            **self._limited("pg", pg, pmin[0], pmax[0]),
+            **self._limited("qg", qg, gens.qmin, gens.qmax),
             used=np.divide(pg, pmax[0], out=np.full(len(pg), np.nan), where=pmax[0] > 0),
             status=[None if running else "off" for running in on],
         )
+
+    def _limited(
+        self, name: str, value: Floats, low: Floats, high: Floats
+    ) -> dict[str, np.ndarray]:
+        room, near = np.minimum(value - low, high - value), _NEAR[name]
+        side = np.where(high - value < value - low, 1, -1)
+        state = side * np.select(
+            [room < -self.allowed.get(name, near), (room <= near) & (high > low)], [2, 1], 0
+        )
+        values = {"": value, "_min": low, "_max": high, "_room": room, "_state": state}
+        return {name + suffix: column for suffix, column in values.items()}
 
 
 def views_of(solved: Solved) -> list[View]:
@@ -118,8 +131,11 @@ def views_of(solved: Solved) -> list[View]:
         views += [View("limits held, with relief", *relieved)]
     if solved.flows is not None:
         flow = "the power flow" + ", before any action" * bool(solved.flows.breaks[0])
-        views += [View(flow, *given, assessment.before.point)]
-        views += [View("after the least action", *given, assessment.corrected)]
+        settings = solved.study.flow_settings
+        allowed = {"vm": settings.voltage_tolerance, "loading": settings.tolerance_pct}
+        allowed |= dict.fromkeys(("pg", "qg"), settings.unit_tolerance * solved.network.base_mva)
+        views += [View(flow, *given, assessment.before.point, None, allowed)]
+        views += [View("after the least action", *given, assessment.corrected, None, allowed)]
     views += [View("least-cost dispatch", *given, optimum.point, optimum.price[0])]
     return [view for view in views if np.isfinite(view.point.vm).all()]
 
@@ -129,14 +145,6 @@ def bus_of(network: Network, kind: str, element: int) -> int:
     if kind == "bus":
         return int(np.flatnonzero(network.buses.number == element)[0])
     return int((network.gens.bus if kind == "gen" else network.branches.to_bus)[element - 1])
-
-
-def _limited(name: str, value: Floats, low: Floats, high: Floats) -> dict[str, np.ndarray]:
-    room, near = np.minimum(value - low, high - value), _NEAR[name]
-    side = np.where(high - value < value - low, 1, -1)
-    state = side * np.select([room < -near, (room <= near) & (high > low)], [2, 1], 0)
-    values = {"": value, "_min": low, "_max": high, "_room": room, "_state": state}
-    return {name + suffix: column for suffix, column in values.items()}
 
 
 def _frame(**columns: object) -> pl.DataFrame:

@@ -1,5 +1,6 @@
 """The form for a study of the user's own: a case, its loads and outages, and rarer options."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
@@ -21,7 +22,7 @@ from lumina_app.tui.widgets.inputs import Number, choice, is_folder
 from lumina_app.tui.words import DISPATCH
 from lumina_engine.errors import InputError
 from lumina_engine.scenarios import DEFAULT_SPREAD_PCT, MAX_FACTOR, random_sweep, scaled_sweep
-from lumina_engine.study import DEFAULT_MARGIN_PCT, Options
+from lumina_engine.study import DEFAULT_MARGIN_PCT, Options, Span
 
 if TYPE_CHECKING:
     from lumina_app.tui.session import Session
@@ -236,16 +237,19 @@ class StudyForm(Form["Session"]):
         if outages == "file":
             options["outages"] = self.path("list", "a file of contingencies")
         else:
-            if self.text("area"):
-                options["outage_areas"] = (self.number("area").whole(),)
-            if self.text("kv"):
-                options["outage_kv"] = self.number("kv").real(), float("inf")
+            options["outage_areas"], options["outage_kv"] = self._region("area", "kv")
+        options["monitor_areas"], options["monitor_kv"] = self._region("watch-area", "watch-kv")
         if self.text("floor") or self.text("ceiling"):
             options["emergency_voltage"] = (
                 self.number("floor").real(),
                 self.number("ceiling").real(),
             )
         return options
+
+    def _region(self, area: str, kv: str) -> tuple[tuple[int, ...], Span | None]:
+        lowest = self.real_or_blank(kv)
+        areas = (self.number(area).whole(),) if self.text(area) else ()
+        return areas, None if lowest is None else (lowest, math.inf)
 
     def _sweep(self) -> "list[str] | Callable[[Network], Sweep] | None":
         kind: Any = self.text("loads")
@@ -355,5 +359,10 @@ def _after_outage_rows() -> ComposeResult:
         "  Lost load",
         Number("The lost load", "0", "lost"),
         Label("MW that may be cut off without a flag"),
+    )
+    yield labelled(
+        "  Watch area",
+        Number("The area", id="watch-area", blank="any"),
+        *(Label("from"), Number("The voltage", id="watch-kv", blank="0"), Label("kV up")),
     )
     yield labelled("  Costs", choice("costs", _OUTAGE_COSTS))

@@ -67,6 +67,13 @@ def samples() -> list[tuple[str, str, Request]]:
     for sweep, description in _SWEEPS.items():
         case = sweep.split("_")[0]
         found.append((case, description, Request(case, sweep)))
-    outages = Request("case118", options=Options(outages="n-1"))
-    found.insert(1, ("case118", "N-1: each branch and unit out in turn", outages))
+    n_minus_one = Options(outages="n-1")
+    found[1:1] = [
+        (
+            "case118",
+            "Does a day's schedule survive N-1?",
+            Request("case118", "case118_schedule", options=n_minus_one),
+        ),
+        ("case118", "N-1 at the least-cost dispatch", Request("case118", options=n_minus_one)),
+    ]
     return found

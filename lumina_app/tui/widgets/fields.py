@@ -11,6 +11,7 @@ from lumina_engine.study import COLUMNS
 Row = dict[str, Any]
 Cell = tuple[str, Tone]
 
+_LEVELS = ("value", "intact_value", "limit", "before", "after")  # the rest are differences
 STATES = {
     -2: Mark("✗", "below its limit", "error"),
     -1: Mark("▼", "at its lower limit", "warning"),
@@ -75,8 +76,10 @@ def count(name: str, title: str, unit: str = "", digits: int = 0, **more: Any) -
     )
 
 
-def family(name: str, title: str) -> Field:
-    return Field(name, title, lambda value: FAMILIES[value].limit, about="The kind of limit.")
+def family(name: str, title: str, **more: Any) -> Field:
+    return Field(
+        name, title, lambda value: FAMILIES[value].limit, about="The kind of limit.", **more
+    )
 
 
 def marked(name: str, title: str, marks: Mapping[str, Mark], **more: Any) -> Field:
@@ -91,9 +94,7 @@ def mixed(name: str, title: str, **more: Any) -> Field:
 class _Mixed(Field):
     def text(self, row: Row) -> str:
         value, digits = row[self.name], 4 if row.get("unit") == "p.u." else 2
-        return (number if self.name in ("value", "limit", "before", "after") else quantity)(
-            value, digits
-        )
+        return (number if self.name in _LEVELS else quantity)(value, digits)
 
 
 def limited(name: str, title: str, unit: str, digits: int, about: str = "") -> Field:

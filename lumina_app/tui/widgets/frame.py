@@ -14,7 +14,7 @@ from textual.widgets import TabbedContent, TabPane
 
 from lumina_app.tui.background import Job, Jobs
 from lumina_app.tui.settings import Settings
-from lumina_app.tui.words import dotted, shortened, toned
+from lumina_app.tui.words import dotted, toned
 
 _BAR_CELLS, _LEAST_NAME_CELLS = 12, 24
 
@@ -89,10 +89,11 @@ class TopBar(Widget):
 
     def render(self) -> Content:
         left = Content.assemble((" LUMINA ", "bold $background on $primary"), " ")
-        room = max(self.size.width - left.cell_length - self._right.cell_length - 2, 0)
-        name = shortened(self._place, max(room - self._method.cell_length, _LEAST_NAME_CELLS))
-        place = (toned(name, bold=True) + self._method).truncate(room, ellipsis=True, pad=True)
-        return Content.assemble(left, place, " ", self._right)
+        room = max(self.size.width - left.cell_length - self._right.cell_length - 3, 0)
+        name = toned(self._place, bold=True)
+        name = name.truncate(max(room - self._method.cell_length, _LEAST_NAME_CELLS), ellipsis=True)
+        place = (name + self._method).truncate(room, ellipsis=True, pad=True)
+        return Content.assemble(left, place, "  ", self._right)
 
     def _look(self) -> None:
         jobs = list(app_of(self).jobs.values())

@@ -23,7 +23,7 @@ from lumina_app.tui.widgets.tones import rich_styles
 from lumina_app.tui.words import Tone
 
 _GAP = 2  # between columns, or 1 where they would not fit
-_LEAST_FLEXIBLE, _ROOMY_FLEXIBLE = 16, 56
+_LEAST_FLEXIBLE, _ROOMY_FLEXIBLE = 16, 44
 
 
 class Table(ScrollView, can_focus=True):
@@ -263,6 +263,8 @@ class Table(ScrollView, can_focus=True):
     def _lay_out(self, fields: list[Field]) -> None:
         widths = self._widths
         room = self.size.width - self.styles.scrollbar_size_vertical - 1
+        if sum(widths[field] + 1 for field in fields if not field.optional) > room + 1:
+            fields = [field for field in fields if field.widest]  # it is written out elsewhere
         needed = [widths[field] for field in fields if not field.optional]
         gap = self._gap = _GAP if sum(needed) + _GAP * (len(needed) - 1) <= room else 1
         spare = room + gap - sum(needed) - gap * len(needed)
