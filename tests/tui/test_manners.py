@@ -1,10 +1,10 @@
 """Help, the palette, settings, and the manual."""
 
 import ast
+import re
 from pathlib import Path
 
 import pytest
-from textual.keys import key_to_character
 
 from lumina_app.tui import messages, words
 from lumina_app.tui.keys import described_keys
@@ -93,9 +93,16 @@ async def test_the_manual_lists_every_key(console, ramp):
         for keys in ([], ["2"], ["1", "enter"]):
             await operator.press(*keys)
             for _, binding in described_keys(operator.app.screen):
-                key = key_to_character(binding.key) if "_" in binding.key else binding.key
-                key = {"slash": "/", "plus": "+", "minus": "-"}.get(key, key)
-                assert f"`{key}`" in manual
+                shown = operator.app.get_key_display(binding)
+                assert f"`{binding.key}`" in manual or f"`{shown}`" in manual
+
+
+async def test_the_manuals_example(console):
+    manual = (ROOT / "docs" / "console.md").read_text(encoding="utf-8")
+    command, shown = re.findall(r"```\w+\n(.*?)```", manual, re.DOTALL)[:2]
+    async with console(*command.split()[1::2]) as operator:
+        await operator.waits()
+        assert set(shown.splitlines()) - {""} <= set(operator.screen.splitlines())
 
 
 def test_every_remedy_that_is_reworded_is_one_that_the_engine_gives():
