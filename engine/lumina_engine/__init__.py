@@ -1,3 +1,3 @@
 """The LUMINA engine: grids, scenarios, the exact solver, the surrogate and screening."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -59,7 +59,7 @@ def test_a_long_table_carries_on_in_another_sheet(outages, tmp_path, monkeypatch
 def test_the_report_states_the_findings_and_fetches_nothing(ramp, tmp_path):
     page, summary = report(ramp, tmp_path), ramp.summary()
     assert f"<h1>{summary.headline}</h1>" in page
-    assert f"sheds {ramp.scenarios()['shed_mw'].sum():,.1f} MWh" in page
+    assert f"cannot serve {ramp.scenarios()['shed_mw'].sum():,.1f} MWh" in page
     assert all(without_commands(note) in unescape(page) for note in summary.notes)
     assert page.count('<svg class="chart"') == 2
     assert not re.search(r"<script|<link|src=|href=|url\(|@import", page)
@@ -129,3 +129,12 @@ def test_the_map_marks_and_names_the_worst_overload(ramp, tmp_path):
 )
 def test_the_report_leaves_out_advice_on_what_to_type(note, plain):
     assert without_commands(note) == plain
+
+
+def test_the_report_lists_each_limit_by_outage_with_its_value_before_and_after(outages, tmp_path):
+    table = outages.summary().contingency_violations.drop_nulls(["outage", "intact_value"])
+    line = table.row(0, named=True)
+    digits = 3 if line["unit"] == "p.u." else 1
+    cells = (f"{line[name]:,.{digits}f} {line['unit']}" for name in ("intact_value", "value"))
+    words = " ".join(re.sub("<.*?>", " ", report(outages, tmp_path)).split())
+    assert " ".join([line["name"], line["outage_name"], *cells]) in words

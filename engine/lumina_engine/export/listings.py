@@ -40,7 +40,13 @@ _PANELS = (
         "Up to, MVAr",
         1,
     ),
-    (top_elements.CONGESTION, "Congestion", "Full, which alone flags nothing.", "Worth, $/MVAh", 2),
+    (
+        top_elements.CONGESTION,
+        "Congestion",
+        "At their rating, which raises the cost.",
+        "Worth, $/MVAh",
+        2,
+    ),
     (
         top_elements.PREDICTED,
         "Where trouble is predicted",
@@ -78,7 +84,9 @@ Column = Callable[[Line], Cell | str]
 
 
 def rankings(selection: Selection) -> Iterator[Listing]:
-    found = [_outages(selection.summary)] if selection.run.record.contingencies else []
+    found = []
+    if selection.run.record.contingencies:
+        found += [_outages(selection.summary), _element_by_contingency(selection.summary)]
     found += [
         _problems(selection),
         _families(selection),
@@ -116,7 +124,7 @@ def _problems(selection: Selection) -> Listing:
     problems, record = selection.summary.problems, selection.run.record
     columns: dict[str, Column] = {
         "Where": lambda line: line["name"],
-        _rows_noun(selection): _verdict_bar(problems, ("infeasible", "needs_action", "tight")),
+        _rows_noun(selection): _verdict_bar(problems, _flagged_verdicts(problems)),
         "At its worst": problem_text,
         "Worst in": lambda line: selection.label(line, "worst_"),
     }
@@ -132,16 +140,14 @@ def _families(selection: Selection) -> Listing:
         "Kind of limit": lambda line: FAMILY_NAME[line["family"]],
         _rows_noun(selection): _verdict_bar(table, ("scenarios",)),
         ">Elements": _number("elements", 0),
-        ">Passed by up to": lambda line: (
-            f"{line['excess']:,.{3 if line['excess'] < 1 else 1}f} {line['unit']}"
-        ),
+        ">Passed by up to": _in_its_unit("excess"),
     }
     return _listing("Which kinds of limit break", "", table, columns)
 
 
 def _outages(summary: Summary) -> Listing:
     table = summary.contingencies.filter(pl.col("ok") < pl.col("scenarios"))
-    verdicts = ("infeasible", "collapse", "load_lost", "needs_action", "unresolved", "tight")
+    verdicts = _flagged_verdicts(table)
     columns: dict[str, Column] = {"Loss of": lambda line: line["name"]}
     if summary.run.record.scenarios > 1:
         columns["Flagged in"] = _verdict_bar(table, verdicts)
@@ -153,6 +159,28 @@ def _outages(summary: Summary) -> Listing:
         columns["Finding"] = lambda line: line["reason"]
     caption = "Those that bring a new or worse problem come first."
     return _listing("Which outages matter", caption, table, columns)
+
+
+def _element_by_contingency(summary: Summary) -> Listing:
+    record, table = summary.run.record, summary.contingency_violations
+    columns: dict[str, Column] = {
+        "Monitored": lambda line: line["name"],
+        "Loss of": lambda line: line["outage_name"] or "nothing: the intact grid",
+        ">Before": _in_its_unit("intact_value"),
+        ">After": _in_its_unit("value"),
+        ">Limit": _in_its_unit("limit"),
+    }
+    if record.scenarios > 1:
+        columns["Worst in"] = lambda line: line["worst_scenario"]
+        columns[">Scenarios"] = _number("scenarios", 0)
+    if record.hours_per_row:
+        columns.pop(">Scenarios", None)
+        columns |= {">Hours": _number("hours", 0), ">MWh over": _number("excess_mwh", 1)}
+    # The intact grid's lines come first, and must not crowd out those of the outages.
+    kept = pl.int_range(pl.len()).over(pl.col("outage").is_null()) < SHOWN
+    caption = "Each limit that breaks before any action. The intact grid's are listed once."
+    listing = _listing("Limits by outage", caption, table.filter(kept), columns, 2 * SHOWN)
+    return listing._replace(total=len(table))
 
 
 def _elements(selection: Selection) -> Iterator[Listing]:
@@ -207,6 +235,19 @@ def _listing(
 
 def _number(column: str, decimals: int) -> Column:
     return lambda line: "" if line[column] is None else f"{line[column]:,.{decimals}f}"
+
+
+def _in_its_unit(column: str) -> Column:
+    def text(line: Line) -> str:
+        value, decimals = line[column], 3 if line["unit"] == "p.u." else 1
+        return "" if value is None else f"{value:,.{decimals}f} {line['unit']}"
+
+    return text
+
+
+def _flagged_verdicts(table: pl.DataFrame) -> tuple[str, ...]:
+    """Those that a ranking counts, the worst first."""
+    return tuple(verdict for verdict in SEVERITY[:0:-1] if verdict in table.columns)
 
 
 def _verdict_bar(table: pl.DataFrame, parts: tuple[str, ...], decimals: int = 0) -> Column:
