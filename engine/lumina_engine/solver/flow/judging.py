@@ -1,56 +1,19 @@
 """Gives the kernel the limits to judge by, and reads its findings in the case's order and units."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from lumina_engine.arrays import Floats, Ints, stack, take
-from lumina_engine.network.physics import branch_ratings, by_bus, output_limits
-from lumina_engine.network.state import Conditions, Point
+from lumina_engine.network.physics import branch_ratings
+from lumina_engine.solver.flow.reference_units import ReferenceUnits
 from lumina_engine.solver.flow.runs import Run
-from lumina_engine.solver.flow.states import FlowModel, States, Units
+from lumina_engine.solver.flow.states import FlowModel, Scenarios
 from lumina_engine.solver.flow_results import FlowStatus, FlowSummary
 from lumina_engine.solver.kernels import flow_limits as kernel
 from lumina_engine.solver.kernels.flow_limits import Criteria
 from lumina_engine.solver.limits import NO_LIMITS
-from lumina_engine.solver.results import Family, Flow, Limits
+from lumina_engine.solver.results import Family, Limits
 
 WORSE = 1.05  # a limit that the intact grid breaks is worse once its excess grows by this factor
-
-
-class Scenarios(NamedTuple):
-    """The states that a run starts from, and what they were made of."""
-
-    conditions: Conditions
-    dispatch: Point
-    states: States
-    intact: Flow | None  # for outages
-    lists_all: bool  # rather than only what is new or worse than in the intact flow
-
-
-def blank_summary(count: int) -> FlowSummary:
-    def numbers() -> Floats:
-        return np.full(count, np.nan)
-
-    def elements() -> Ints:
-        return np.full(count, -1)
-
-    return FlowSummary(
-        status=np.full(count, FlowStatus.UNRESOLVED),
-        loadability_pct=numbers(),
-        weakest_bus=elements(),
-        lost_load_mw=np.zeros(count),
-        breaks=np.zeros(count, dtype=bool),
-        max_loading_pct=numbers(),
-        max_loading_branch=elements(),
-        min_vm=numbers(),
-        min_vm_bus=elements(),
-        max_vm=numbers(),
-        max_vm_bus=elements(),
-        max_voltage_change_pct=numbers(),
-        max_voltage_change_bus=elements(),
-        violated=NO_LIMITS,
-    )
 
 
 class Judge:
@@ -60,7 +23,7 @@ class Judge:
         ratings = branch_ratings(self.network, scenarios.conditions)
         self.ratings = np.broadcast_to(ratings, (len(scenarios.states), ratings.shape[1]))
         self.change_pct = self._greatest_changes()
-        self.criteria = self._criteria()
+        self.criteria, self._reference_units = self._criteria(), ReferenceUnits(model, scenarios)
 
     def summary(self, run: Run, scenario: Ints) -> FlowSummary:
         """Of the run's rows, each of which started from one of the scenarios."""
@@ -73,7 +36,8 @@ class Judge:
 
         loading, lowest = extreme(kernel.LOADING, branch), extreme(kernel.LOWEST, bus)
         highest, change = extreme(kernel.HIGHEST, bus), extreme(kernel.CHANGE, bus)
-        breaks, at_slack = extremes[:, kernel.BREAKS] > 0, self._slack_violations(run, scenario)
+        breaks = extremes[:, kernel.BREAKS] > 0
+        at_slack = self._reference_units.violations(run.findings.slack, scenario, solved)
         breaks[at_slack.row] = True
         return FlowSummary(
             status=np.where(solved, FlowStatus.SOLVED, FlowStatus.UNRESOLVED),
@@ -93,12 +57,6 @@ class Judge:
                 [*self._listed(run, scenario), self._new_or_worse(at_slack, scenario[at_slack.row])]
             ),
         )
-
-    def loading_pct(self, states: States, scenario: Ints) -> Floats:
-        loading = np.zeros((len(states), len(self.network.branches)))
-        squared = states.part("flow_squared") * self.criteria.per_rating[scenario]
-        loading[:, self.circuit.branch] = 100 * np.sqrt(squared)
-        return loading
 
     def _criteria(self) -> Criteria:
         circuit, network, settings = self.circuit, self.network, self.settings
@@ -159,56 +117,16 @@ class Judge:
                 low, high = buses.vmin[element], buses.vmax[element]
             else:
                 family, element = Family.VOLTAGE_CHANGE, circuit.nodes.bus[item]
-                value, (low, high) = (
-                    100 * value,
-                    (self.change_pct[scenario[row], element] * [-1, 1]).T,
-                )
-            tables.append(_violations(row, family, element, value, low, high))
-        return tables
-
-    def _slack_violations(self, run: Run, scenario: Ints) -> Limits:
-        """Where the units of a reference bus are past their limits, taken together."""
-        model, gens, (conditions, dispatch, states, *_) = (
-            self.model,
-            self.network.gens,
-            self.scenarios,
-        )
-        units = model.units(conditions, dispatch, model.is_slack(states))
-        ends = model.unit_bus[len(gens) :]
-        converters = [
-            by_bus(self.network, ends, q[:, len(gens) :]) for q in (units.qmin, units.qmax)
-        ]
-        leads = model.leading(units)[:, : len(gens)]
-        units = Units._make(part[:, : len(gens)] for part in units)
-        least, most = output_limits(self.network, conditions)
-        leading = by_bus(self.network, gens.bus, leads * np.arange(1, len(gens) + 1))
-        slack, own = states.part("slack").astype(np.int64), np.arange(len(states))[:, None]
-        bus = self.circuit.nodes.bus[slack]
-        unit = leading[own, bus].astype(np.int64) - 1
-        counts = (slack >= 0)[scenario] & run.solved[:, None]
-        added = run.findings.slack * self.circuit.base
-        allowed, tables = self.settings.unit_tolerance * self.circuit.base, []
-
-        row, island = np.nonzero(counts & (unit < 0)[scenario] & (np.abs(added[..., 0]) > allowed))
-        lacking, none = added[row, island, 0], np.zeros(len(row))
-        at = bus[scenario[row], island]
-        tables.append(_violations(row, Family.P_BALANCE, at, lacking, none, none))
-        families = [(Family.GEN_P, least, most, units.pg)]
-        families += [(Family.GEN_Q, gens.qmin, gens.qmax, 0 * units.pg)] * self.settings.q_limits
-        for k, (family, low, high, held) in enumerate(families):
-            low, high = (np.broadcast_to(limit, units.pg.shape) for limit in (low, high))
-            down, up = (
-                by_bus(self.network, gens.bus, np.where(units.regulates, limit - held, 0))[own, bus]
-                for limit in (low, high)
+                drop, high = self.change_pct[scenario[row], element].T
+                value, low = 100 * value, -drop
+            upper, families, prices = (
+                value > high,
+                np.full(len(row), family),
+                np.full(len(row), np.nan),
             )
-            if family == Family.GEN_Q:
-                down, up = down + converters[0][own, bus], up + converters[1][own, bus]
-            excess = added[..., k] - np.clip(added[..., k], down[scenario], up[scenario])
-            row, island = np.nonzero(counts & (unit >= 0)[scenario] & (np.abs(excess) > allowed))
-            excess, element = excess[row, island], unit[scenario[row], island]
-            limit = np.where(excess > 0, high[scenario[row], element], low[scenario[row], element])
-            tables.append(_violations(row, family, element, limit + excess, limit, limit))
-        return stack(tables)
+            limit = np.where(upper, high, low)
+            tables.append(Limits(row, families, element, upper, value, limit, prices))
+        return tables
 
     def _new_or_worse(self, limits: Limits, scenario: Ints) -> Limits:
         """Of the violations at reference buses."""
@@ -219,10 +137,7 @@ class Judge:
         for family, outputs in ((Family.GEN_P, intact.point.pg), (Family.GEN_Q, intact.point.qg)):
             mine = limits.family == family
             before[mine] = outputs[scenario[mine], limits.element[mine]]
-        sign, allowed = (
-            np.where(limits.upper, 1, -1),
-            self.settings.unit_tolerance * self.circuit.base,
-        )
+        sign, allowed = np.where(limits.upper, 1, -1), self._reference_units.allowed
         listed = _listed_excess(sign * (before - limits.limit), allowed)
         return take(limits, sign * (limits.value - limits.limit) > listed)
 
@@ -237,11 +152,3 @@ def _ranges(low: Floats, high: Floats, allowed: float, intact: Floats) -> Floats
     ranges[..., 2] = low - _listed_excess(low - intact, allowed)
     ranges[..., 3] = high + _listed_excess(intact - high, allowed)
     return ranges
-
-
-def _violations(
-    row: Ints, family: Family, element: Ints, value: Floats, low: Floats, high: Floats
-) -> Limits:
-    upper, none = value > high, np.full(len(row), np.nan)
-    limit = np.where(upper, high, low)
-    return Limits(row, np.full(len(row), family), element, upper, value, limit, none)

@@ -1,10 +1,11 @@
 """Calls the power flow kernel."""
 
+import threading
 from typing import NamedTuple
 
 import numpy as np
 
-from lumina_engine.arrays import Bools, Ints
+from lumina_engine.arrays import Bools, Floats, Ints
 from lumina_engine.solver.flow.states import States
 from lumina_engine.solver.kernels.compensation import COLUMNS, GROUPS, Compensation
 from lumina_engine.solver.kernels.flow_equations import MOST_RETURNS
@@ -51,23 +52,42 @@ def run(
     own = np.arange(len(states))
     trips, rows = outages or (_NO_TRIPS, Rows(own, np.full_like(own, -1), own))
     count, at = len(rows.scenario), states.at
-    judged = 0 if criteria is None else count
-    room = 16 * judged
+    judged, space = 0 if criteria is None else count, _space(grid, at.size)
     while True:
         kept = np.empty((count * keep_states, at.size))
         out = Results(np.zeros(count, dtype=bool), np.zeros(count, np.int64), kept)
         found = Findings(
             extremes=np.full((judged, EXTREMES), np.nan),
             slack=np.zeros((judged, at.level - at.shared, 2)),
-            listed=np.empty((room + 1_000_000 * bool(judged), 4)),  # untouched pages cost nothing
+            listed=space.listed,
             entries=np.zeros(1, np.int64),
         )
-        work, changes = _work(grid, at.size), _compensation(grid, method.shares_factor)
-        values, limits = states.values, criteria or _NO_CRITERIA
-        run_flows(grid, at, method, values, trips, rows, limits, work, changes, out, found)
-        if (room := int(found.entries[0])) <= len(found.listed):
-            found = found._replace(listed=found.listed[:room])
+        values, limits, work = states.values, criteria or _NO_CRITERIA, space.work
+        run_flows(grid, at, method, values, trips, rows, limits, work, space.changes, out, found)
+        if (entries := int(found.entries[0])) <= len(space.listed):
+            found = found._replace(listed=space.listed[:entries].copy())
             return Run(out.solved, out.steps, States(at, kept), found)
+        space.listed = np.empty((2 * entries, 4))
+
+
+class _Space(threading.local):
+    """A thread's scratch arrays. Fresh memory would take as long as solving a small grid."""
+
+    shape: tuple[int, ...] = ()
+    work: Work
+    changes: Compensation
+    listed: Floats
+
+
+_SPACE = _Space()
+
+
+def _space(grid: Grid, size: int) -> _Space:
+    shape = len(grid.source_at), len(grid.symbolic.row), grid.height
+    if _SPACE.shape != shape or len(_SPACE.work.state) < size:
+        _SPACE.work, _SPACE.changes = _work(grid, size), _compensation(grid)
+        _SPACE.shape, _SPACE.listed = shape, np.empty((1_000_000, 4))
+    return _SPACE
 
 
 def _work(grid: Grid, size: int) -> Work:
@@ -89,9 +109,9 @@ def _work(grid: Grid, size: int) -> Work:
     )
 
 
-def _compensation(grid: Grid, is_used: bool) -> Compensation:
-    unknowns = 2 * len(grid.source_at) * is_used
-    longest, square = GROUPS * min(unknowns // 2, WIDTH * grid.height), COLUMNS * GROUPS * is_used
+def _compensation(grid: Grid) -> Compensation:
+    unknowns = 2 * len(grid.source_at)
+    longest, square = GROUPS * min(unknowns // 2, WIDTH * grid.height), COLUMNS * GROUPS
 
     def of_each_lane(rows: int) -> np.ndarray:
         return lane_array(WIDTH * rows).reshape(WIDTH, rows, WIDTH)

@@ -13,7 +13,14 @@ from lumina_engine.network.islands import (
     stand_in_slack_buses,
 )
 from lumina_engine.network.model import BusKind, Network
-from lumina_engine.network.physics import bus_shunts, by_bus, in_service, output_limits, scheduled
+from lumina_engine.network.physics import (
+    branch_ratings,
+    bus_shunts,
+    by_bus,
+    in_service,
+    output_limits,
+    scheduled,
+)
 from lumina_engine.network.slack_sharing import room
 from lumina_engine.network.state import Conditions, Point
 from lumina_engine.solver.circuit import Circuit
@@ -21,6 +28,7 @@ from lumina_engine.solver.flow_results import FlowSettings
 from lumina_engine.solver.kernels.flow_equations import MOST_RETURNS
 from lumina_engine.solver.kernels.flow_state import AT_MAX, HOLDS_LOW, NO_LIMIT, Grid, Layout, Lists
 from lumina_engine.solver.kernels.program import BLOCK, DIAGONAL, SymbolicFactor
+from lumina_engine.solver.results import Flow
 from lumina_engine.solver.symbolic import indices
 
 POOR_START = np.radians(45)  # across a branch, net of its shift
@@ -54,6 +62,17 @@ class States:
     @property
     def voltages(self) -> Floats:
         return self.values[:, : self.at.mode]
+
+
+class Scenarios(NamedTuple):
+    """The states that a run starts from, and what they were made of."""
+
+    conditions: Conditions
+    dispatch: Point
+    units: Units
+    states: States
+    intact: Flow | None = None  # for outages
+    lists_all: bool = True  # rather than only what is new or worse than in the intact flow
 
 
 class FlowModel:
@@ -106,7 +125,7 @@ class FlowModel:
         parts = [-units.pg, -units.qg, units.up * shares, units.down * shares, *q_range]
         return np.stack([*(part / base for part in parts), units.regulates], axis=-1)
 
-    def states(self, conditions: Conditions, set_points: Point, dispatch: Point) -> States:
+    def prepare(self, conditions: Conditions, set_points: Point, dispatch: Point) -> Scenarios:
         """Ready to solve. `set_points` gives the voltages to hold, and `dispatch` all else."""
         network, circuit = self.network, self.circuit
         on, number = in_service(network, conditions), islands_by_row(network, conditions)
@@ -146,7 +165,7 @@ class FlowModel:
         for k in range(states.part("slack").shape[1]):
             alone = (regulating & (island == k + 1)).sum(axis=1) < 2
             self.lift_reference_limits(states, alone | (not self.settings.limits_reference), k)
-        return states
+        return Scenarios(conditions, dispatch, units, states)
 
     def start_from(self, states: States, va: Floats, vm: Floats) -> None:
         """Tied buses start alike, or Newton's first step would see a huge flow between them."""
@@ -178,6 +197,15 @@ class FlowModel:
         live = states.part("island")[:, node] > 0
         va, vm = (states.voltages[:, 2 * node + k] * live for k in range(2))
         return np.degrees(va), vm
+
+    def loading_pct(self, states: States, conditions: Conditions, scenario: Ints) -> Floats:
+        """Each state has the ratings of one of the scenarios."""
+        ratings, mva = (
+            branch_ratings(self.network, conditions),
+            np.zeros((len(states), len(self.network.branches))),
+        )
+        mva[:, self.circuit.branch] = np.sqrt(states.part("flow_squared"))
+        return mva * (100 * self.circuit.base / ratings[scenario if len(ratings) > 1 else 0])
 
     def point(self, conditions: Conditions, dispatch: Point, states: States) -> Point:
         """The operating points of solved states."""

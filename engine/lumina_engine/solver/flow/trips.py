@@ -9,8 +9,7 @@ from lumina_engine.network.islands import grid_forming
 from lumina_engine.network.physics import by_bus
 from lumina_engine.scenarios.outages import Outages
 from lumina_engine.scenarios.ragged import Ragged
-from lumina_engine.solver.flow.judging import Scenarios
-from lumina_engine.solver.flow.states import FlowModel, places, shunts_in_service
+from lumina_engine.solver.flow.states import FlowModel, Scenarios, places, shunts_in_service
 from lumina_engine.solver.kernels.flow_state import Lists, Rows, Trips
 
 
@@ -26,7 +25,7 @@ def plan(
 ) -> Planned:
     """An outage is not simple if it may move a reference bus, leave a new island energised, stop a
     DC line, or hand a voltage to a switched shunt."""
-    network, circuit, (conditions, dispatch, states, *_) = model.network, model.circuit, scenarios
+    network, circuit, (conditions, _, units, states, *_) = model.network, model.circuit, scenarios
     gens, shunts, count = network.gens, network.shunts, len(scenario)
     separated, dead_list = _separated(model, scenarios, outages)
     dead_list = dead_list[scenario] + outage
@@ -56,7 +55,7 @@ def plan(
         shunts=Lists(outages.shunts.starts, outages.shunts.items),
         dead_nodes=Lists(separated.starts, circuit.node[separated.items]),
         unit_node=circuit.node[gens.bus],
-        unit=np.ascontiguousarray(model.contributions(model.units(conditions, dispatch, is_slack))),
+        unit=np.ascontiguousarray(model.contributions(units)),
         shunt_node=circuit.node[shunts.bus],
         shunt=np.ascontiguousarray(on * np.c_[shunts.gs, shunts.bs] / circuit.base),
     )

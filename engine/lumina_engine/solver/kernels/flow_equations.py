@@ -10,6 +10,8 @@ its voltage has STIFF * (vm - target) for its reactive residual, and a reference
 added to dP/dva. A step then leaves that unknown where it belongs, and the node takes the imbalance.
 """
 
+from math import factorial
+
 from lumina_engine.arrays import Floats
 from lumina_engine.solver.kernels.branch import End, end_flow
 from lumina_engine.solver.kernels.flow_state import AT_MAX, AT_MIN, HOLDS_LOW, IDLE, Grid, Layout
@@ -18,6 +20,7 @@ from lumina_engine.solver.kernels.lanes import (
     Lanes,
     Quad,
     add,
+    any_less,
     formula,
     get,
     if_less,
@@ -38,13 +41,30 @@ VOLTAGE_WEIGHT = 50.0  # the reactive power that an error of 1 p.u. in a held vo
 # the point where more reactive power raises its voltage, and in the end stays at its limit.
 RETURNS_TOGETHER, MOST_RETURNS = 2, 12
 NO_ROOM = 1e-12
+SMALL_ANGLE = 0.55
+SINE = tuple((-1) ** n / factorial(2 * n + 1) for n in range(6, -1, -1))
+COSINE = tuple((-1) ** n / factorial(2 * n) for n in range(6, -1, -1))
+
+
+@formula
+def _sin_cos_across(angle: Lanes) -> tuple[Lanes, Lanes]:
+    """The angle across a line is nearly always small enough for a short series, good to 1e-14."""
+    xx, sin, cos = angle * angle, spread(SINE[0]), spread(COSINE[0])
+    for k in range(1, len(SINE)):
+        sin, cos = sin * xx + SINE[k], cos * xx + COSINE[k]
+    sin *= angle
+    if any_less(SMALL_ANGLE, abs(angle)):
+        wide = sin_cos(angle)
+        sin = if_less(SMALL_ANGLE, abs(angle), wide[0], sin)
+        cos = if_less(SMALL_ANGLE, abs(angle), wide[1], cos)
+    return sin, cos
 
 
 @formula
 def line_ends(grid: Grid, state: Floats, line: int, on: Lanes) -> tuple[End, End]:
     i, j, y = 2 * grid.near[line], 2 * grid.far[line], grid.y
     v, w = get(state, i + 1), get(state, j + 1)
-    sin, cos = sin_cos(get(state, i) - get(state, j))
+    sin, cos = _sin_cos_across(get(state, i) - get(state, j))
     vw, per_v, per_w = on * v * w, 1.0 / v, 1.0 / w
     cos, sin = vw * cos, vw * sin
     return (

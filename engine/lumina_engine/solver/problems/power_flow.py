@@ -9,7 +9,7 @@ intact solution. What is left, and any intact row, goes through `flow.attempts`.
 depends on no other row.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -22,20 +22,18 @@ from lumina_engine.network.state import Conditions, Point
 from lumina_engine.scenarios.outages import Outages
 from lumina_engine.solver.circuit import Circuit
 from lumina_engine.solver.flow.attempts import settle
-from lumina_engine.solver.flow.judging import Judge, Scenarios, blank_summary
+from lumina_engine.solver.flow.collected import Collected, Watcher
+from lumina_engine.solver.flow.judging import Judge
 from lumina_engine.solver.flow.runs import CHORD, NEARBY_NEWTON, NEWTON, run
-from lumina_engine.solver.flow.states import FlowModel, States
+from lumina_engine.solver.flow.states import FlowModel, Scenarios, States
 from lumina_engine.solver.flow.trips import plan
 from lumina_engine.solver.flow_results import FlowResult, FlowSettings, FlowStatus, FlowSummary
 from lumina_engine.solver.kernels.flow_equations import MOST_RETURNS
 from lumina_engine.solver.kernels.flow_state import HOLDS_LOW, Rows
-from lumina_engine.solver.limits import Operation, broken, moved_to, worst_first
-from lumina_engine.solver.results import Family, Flow, Limits
+from lumina_engine.solver.limits import Operation, broken
+from lumina_engine.solver.results import Family, Flow
 
 BATCH_VALUES = 2_000_000  # of the states that are held at once: 16 MB
-
-# Is given some solved rows, with their angles, voltages and loadings.
-Watcher = Callable[[Ints, Floats, Floats, Floats], None]
 
 
 def schedule(network: Network, conditions: Conditions) -> Point:
@@ -60,40 +58,6 @@ def schedule(network: Network, conditions: Conditions) -> Point:
     return replace(stated, pg=pg)
 
 
-class _Collected:
-    """The results of a call's rows, which arrive a few at a time."""
-
-    def __init__(
-        self,
-        network: Network,
-        count: int,
-        conditions: Conditions | None = None,
-        watch: Watcher | None = None,
-    ) -> None:
-        """With the rows' conditions, their operating points are kept."""
-        self.network, self.conditions, self.summary = network, conditions, blank_summary(count)
-        self.dense = dense = conditions is not None
-        self.watch, self.keeps_states = watch, dense or watch is not None
-        self.point = Point.unknown(network, count * dense)
-        self.loading_pct = np.full((count * dense, len(network.branches)), np.nan)
-        self.violated: list[Limits] = []
-
-    def add(self, rows: Ints, summary: FlowSummary) -> None:
-        overwrite(self.summary, rows, summary)
-        self.violated.append(moved_to(summary.violated, rows))
-
-    def add_flows(self, rows: Ints, point: Point, loading_pct: Floats) -> None:
-        overwrite(self.point, rows, point)
-        self.loading_pct[rows] = loading_pct
-
-    def finished(self) -> FlowSummary:
-        return replace(self.summary, violated=worst_first(self.violated, self.network.base_mva))
-
-    def result(self, conditions: Conditions) -> FlowResult:
-        solved = self.summary.status == FlowStatus.SOLVED
-        return FlowResult(solved, self.point, self.loading_pct, self.finished(), conditions)
-
-
 class PowerFlow:
     """Judges by the limits of the circuit's network. Thread-safe; its kernels release the GIL."""
 
@@ -107,13 +71,15 @@ class PowerFlow:
         """At these set points, or the schedule. Every unit's own limits are checked too."""
         set_points = schedule(self.network, conditions) if set_points is None else set_points
         conditions, lost = de_energise(self.network, conditions)
-        found = _Collected(self.network, len(conditions), conditions)
+        found = Collected(self._model, len(conditions), conditions)
         for rows in self._batches(np.arange(len(conditions))):
             given = take(set_points, rows)
-            self._solve_afresh(found, rows, take(conditions, rows), given, given)
+            self._solve_afresh(
+                found, rows, self._model.prepare(take(conditions, rows), given, given)
+            )
         found.summary.lost_load_mw[:] = lost
         self._check_units(found, conditions)
-        return found.result(conditions)
+        return found.result()
 
     def screen(
         self,
@@ -129,7 +95,7 @@ class PowerFlow:
 
         Unless `every_violation`, only those that are new or worse than when intact are listed.
         """
-        found = _Collected(self.network, len(scenario), watch=watch)
+        found = Collected(self._model, len(scenario), watch=watch)
         self._solve_outages(
             found, conditions, set_points, outages, scenario, outage, every_violation
         )
@@ -145,9 +111,9 @@ class PowerFlow:
     ) -> FlowResult:
         """The same power flows as `screen`, with their operating points and every violation."""
         outaged, _ = outages.apply(take(conditions, scenario), outage)
-        found = _Collected(self.network, len(scenario), outaged)
+        found = Collected(self._model, len(scenario), outaged)
         self._solve_outages(found, conditions, set_points, outages, scenario, outage, True)
-        return found.result(outaged)
+        return found.result()
 
     def _batches(self, rows: Ints) -> Iterator[Ints]:
         for start in range(0, len(rows), self._batch_rows):
@@ -155,7 +121,7 @@ class PowerFlow:
 
     def _solve_outages(
         self,
-        found: _Collected,
+        found: Collected,
         conditions: Conditions,
         set_points: Point | None,
         outages: Outages,
@@ -174,36 +140,45 @@ class PowerFlow:
             assert scenarios.intact is not None
             for some in self._batches(np.flatnonzero(left)):
                 outaged, lost_mw = outages.apply(take(asked, own[some]), outage[rows[some]])
-                dispatch, intact = take(scenarios.dispatch, own[some]), scenarios.intact
-                intact = replace(take(intact, own[some]), point=take(intact.point, own[some]))
-                held = take(given, own[some])
-                self._solve_afresh(found, rows[some], outaged, held, dispatch, intact, lists_all)
+                points = (take(point, own[some]) for point in (given, scenarios.dispatch))
+                intact = take(scenarios.intact, own[some])
+                intact = replace(intact, point=take(intact.point, own[some]))
+                prepared = self._model.prepare(outaged, *points)
+                self._solve_afresh(
+                    found, rows[some], prepared._replace(intact=intact, lists_all=lists_all)
+                )
                 found.summary.lost_load_mw[rows[some]] = lost_mw
 
     def _solve_intact(
         self, conditions: Conditions, set_points: Point, lists_all: bool
     ) -> tuple[Scenarios, Floats]:
         """The states that outages start from, and the MW that maintenance has already cut off."""
-        conditions, lost = de_energise(self.network, conditions)
-        rows = np.arange(len(conditions))
-        found = _Collected(self.network, len(rows), conditions)
-        solved = self._solve_afresh(found, rows, conditions, set_points, set_points)
-        intact = Flow(found.summary.status == FlowStatus.SOLVED, found.point, found.loading_pct)
-        dispatch = take(intact.point, rows)
-        overwrite(dispatch, ~intact.solved, take(set_points, ~intact.solved))
+        model, (conditions, lost) = self._model, de_energise(self.network, conditions)
+        unsolved = model.prepare(conditions, set_points, set_points).states
+        settled, rows = settle(model, unsolved), np.arange(len(conditions))
+        solved, is_solved = States(unsolved.at, settled.values), settled.status == FlowStatus.SOLVED
+        point = model.point(conditions, set_points, solved)
+        loading_pct, dispatch = model.loading_pct(solved, conditions, rows), take(point, rows)
+        overwrite(dispatch, ~is_solved, take(set_points, ~is_solved))
+        overwrite(point, ~is_solved, Point.unknown(self.network, 1))
+        loading_pct[~is_solved] = np.nan
+
         # What the units have made up is now part of their schedule, and their modes carry over.
-        states = self._model.states(conditions, set_points, dispatch)
+        scenarios = model.prepare(conditions, set_points, dispatch)
+        states = scenarios.states
         for name in ("mode", "supplied"):
             states.part(name)[:] = solved.part(name)
         states.part("stiff")[:] = np.abs(solved.part("mode")) == HOLDS_LOW
         states.part("returns")[:] = MOST_RETURNS * (solved.part("returns") >= MOST_RETURNS)
         of_units = np.repeat(states.part("units") > 0, 2, axis=1)
         np.copyto(states.part("q_range"), solved.part("q_range"), where=of_units)
-        return Scenarios(conditions, dispatch, states, intact, lists_all), lost
+        return scenarios._replace(
+            intact=Flow(is_solved, point, loading_pct), lists_all=lists_all
+        ), lost
 
     def _solve_from_intact(
         self,
-        found: _Collected,
+        found: Collected,
         rows: Ints,
         scenarios: Scenarios,
         lost_mw: Floats,
@@ -217,62 +192,35 @@ class PowerFlow:
         assert scenarios.intact is not None
         for method in (CHORD, NEARBY_NEWTON):
             tried = np.flatnonzero(left & planned.is_simple & scenarios.intact.solved[scenario])
-            for some in self._batches(tried) if found.keeps_states else [tried] * bool(len(tried)):
+            for some in self._batches(tried) if found.wants_states else [tried] * bool(len(tried)):
                 chosen = planned.trips, Rows(*(part[some] for part in planned.rows))
                 ran = run(
-                    model.grid, method, scenarios.states, chosen, judge.criteria, found.keeps_states
+                    model.grid, method, scenarios.states, chosen, judge.criteria, found.wants_states
                 )
                 summary = judge.summary(ran, scenario[some])
                 summary.lost_load_mw[:] = lost_mw[scenario[some]] + planned.cut_off_mw[some]
                 found.add(rows[some], summary)
                 left[some] = ~ran.solved
-                if found.watch and ran.solved.any():
-                    done, states = some[ran.solved], take(ran.states, ran.solved)
-                    loading = judge.loading_pct(states, scenario[done])
-                    found.watch(rows[done], *model.voltages(states), loading)
-                if found.conditions is not None and ran.solved.any():
-                    done, states = some[ran.solved], take(ran.states, ran.solved)
-                    own, outaged = scenario[done], take(found.conditions, rows[done])
-                    point = model.point(outaged, take(scenarios.dispatch, own), states)
-                    found.add_flows(rows[done], point, judge.loading_pct(states, own))
+                found.add_states(rows[some], ran.states, scenarios, scenario[some])
         return left
 
-    def _solve_afresh(
-        self,
-        found: _Collected,
-        rows: Ints,
-        conditions: Conditions,
-        set_points: Point,
-        dispatch: Point,
-        intact: Flow | None = None,
-        lists_all: bool = True,
-    ) -> States:
-        """Each row from a state of its own. Returns the states, solved where they could be."""
-        model = self._model
-        traced = settle(model, states := model.states(conditions, set_points, dispatch))
-        judge = Judge(model, Scenarios(conditions, dispatch, states, intact, lists_all))
-        solved, own = traced.status == FlowStatus.SOLVED, np.arange(len(rows))
-        states, final = States(states.at, traced.values), States(states.at, traced.values.copy())
-        final.voltages[~solved] = np.nan
-        ran = run(model.grid, NEWTON, final, criteria=judge.criteria, keep_states=False)
-        weakest = np.r_[self.circuit.nodes.bus, -1][traced.weakest_node]
+    def _solve_afresh(self, found: Collected, rows: Ints, scenarios: Scenarios) -> None:
+        """Each row from a state of its own."""
+        model, judge, own = self._model, Judge(self._model, scenarios), np.arange(len(rows))
+        settled = settle(model, scenarios.states)
+        states = States(scenarios.states.at, settled.values)
+        states.voltages[settled.status != FlowStatus.SOLVED] = np.nan
+        judged = run(model.grid, NEWTON, states, criteria=judge.criteria, keep_states=False)
         summary = replace(
-            judge.summary(ran, own),
-            status=traced.status,
-            loadability_pct=100 * traced.level,
-            weakest_bus=weakest,
+            judge.summary(judged, own),
+            status=settled.status,
+            loadability_pct=100 * settled.level,
+            weakest_bus=np.r_[self.circuit.nodes.bus, -1][settled.weakest_node],
         )
         found.add(rows, summary)
-        if found.watch and solved.any():
-            done = take(states, solved)
-            found.watch(rows[solved], *model.voltages(done), judge.loading_pct(done, own[solved]))
-        if found.dense and solved.any():
-            done = take(states, solved)
-            point = model.point(take(conditions, solved), take(dispatch, solved), done)
-            found.add_flows(rows[solved], point, judge.loading_pct(done, own[solved]))
-        return states
+        found.add_states(rows, states, scenarios, own)
 
-    def _check_units(self, found: _Collected, conditions: Conditions) -> None:
+    def _check_units(self, found: Collected, conditions: Conditions) -> None:
         """Adds the units whose own set points are past their limits."""
         allowed = self.settings.unit_tolerance * self.circuit.base
         families = [Family.GEN_P, Family.GEN_Q][: 1 + self.settings.q_limits]
