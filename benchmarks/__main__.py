@@ -4,19 +4,18 @@ import re
 import sys
 from pathlib import Path
 
-from benchmarks import accuracy, speed
+from benchmarks import accuracy, local_optima, speed, unseen
 
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
 TABLES = {
     make.__name__: make
     for make in (
         speed.commands,
-        speed.throughput,
+        unseen.unseen,
         speed.stressed,
-        speed.year,
-        speed.growth,
-        speed.avx2,
+        speed.defaults,
         accuracy.pglib,
+        local_optima.local_optima,
         accuracy.sweeps,
         accuracy.outages,
     )

@@ -23,6 +23,8 @@ GRIDS = {  # rows each
 }
 ROWS = {name: rows for rows, names in GRIDS.items() for name in names.split()}
 REGIONS = 3
+# Costs of under 1 $/h, of which Ipopt saves 0.02 % by letting dear units go 1e-8 p.u. below zero.
+NEARLY_FREE = ("197_snem",)
 
 
 def shifted(case: Network, rows: int, seed: int = 0) -> Conditions:
@@ -44,7 +46,8 @@ def ipopt_costs(name: str, rows: Conditions) -> np.ndarray:
     digest = hashlib.sha256(np.c_[rows.pd, rows.qd, rows.pmax].tobytes()).hexdigest()[:12]
     if (path := CACHE / f"five-starts-{name}-{digest}.npy").exists():
         return np.load(path)
-    ipopt, random = Ipopt(Grid(pglib_case(name))), np.random.default_rng(0)
+    options = {"bound_relax_factor": 0.0} if name in NEARLY_FREE else {}
+    ipopt, random = Ipopt(Grid(pglib_case(name)), **options), np.random.default_rng(0)
     costs, best = np.full((len(rows), 5), np.nan), {}
 
     def solve(row: int, column: int, start: dict | None) -> None:

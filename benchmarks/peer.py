@@ -29,7 +29,7 @@ class Ipopt:
     take the place of the cost.
     """
 
-    def __init__(self, grid: Grid, warm: bool = False, relief: bool = False):
+    def __init__(self, grid: Grid, warm: bool = False, relief: bool = False, **options):
         self.grid, buses, gens = grid, len(grid.vmin), len(grid.pmin)
         va, vm, pd, qd = (ca.SX.sym(name, buses) for name in ("va", "vm", "pd", "qd"))
         pg, qg = ca.SX.sym("pg", gens), ca.SX.sym("qg", gens)
@@ -51,7 +51,7 @@ class Ipopt:
         self.bounds = {"lbx": lbx, "ubx": ubx, "lbg": lbg, "ubg": ubg}
         self.flat = {"x0": np.r_[np.zeros(buses), np.ones(buses), np.zeros(len(lbx) - 2 * buses)]}
         problem = {"x": x, "p": ca.vertcat(pd, qd), "f": objective, "g": g}
-        options = OPTIONS | (WARM_OPTIONS if warm else {})
+        options = OPTIONS | (WARM_OPTIONS if warm else {}) | options
         if buses <= 2000:  # which it solves in a second or two, but can take minutes to give up on
             options["max_cpu_time"] = 10.0
         self.solver = ca.nlpsol("acopf", "ipopt", problem, {"print_time": False, "ipopt": options})

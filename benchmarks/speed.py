@@ -6,7 +6,6 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
-from functools import cache
 from multiprocessing import Manager, get_context
 from pathlib import Path
 from typing import NamedTuple
@@ -20,28 +19,14 @@ from benchmarks.referee import Grid
 from lumina_engine.cores import usable_cores
 from lumina_engine.results.run import Run
 from lumina_engine.study.definition import open_study
-from lumina_engine.study.options import Options
 
 APP = Path(sys.executable).with_name("lumina-app")
 SOLVER_ALONE = "--model", "none"
-AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": ""}
 YEAR = {"loads": "case118_year"}
 
-# Case: how many scenarios to screen, and how many of them Ipopt is timed on.
-RANDOM = {
-    "118_ieee": (800_000, 400),
-    "500_goc": (160_000, 100),
-    "1354_pegase": (12_000, 40),
-    "2000_goc": (16_000, 24),
-    "4661_sdet": (1_600, 8),
-    "10000_goc": (1_000, 4),
-}
+RANDOM = {"118_ieee": 200_000, "500_goc": 30_000, "2000_goc": 4_000}  # scenarios
 # Case: a ramp of which a third is infeasible, and the size of Ipopt's sample.
-STRESSED = {
-    "118_ieee": ("0.8:1.53:100000", 90),
-    "500_goc": ("0.8:1.38:20000", 30),
-    "2000_goc": ("0.9:1.52:3000", 8),
-}
+STRESSED = {"118_ieee": ("0.8:1.53:50000", 30), "500_goc": ("0.8:1.38:10000", 12)}
 
 
 # A small process of its own, since a child's peak memory starts from its parent's.
@@ -79,7 +64,7 @@ def screened(name: str, sweep: dict, *options: object, **environment: str) -> Ti
     return took._replace(verdict=pl.concat(spans)["verdict"])
 
 
-def ipopt_seconds(name: str, sweep: dict, ours: Timed, sample: int, outages=None) -> float:
+def ipopt_seconds(name: str, sweep: dict, ours: Timed, sample: int) -> float:
     """For the whole study: one process per core, one solve a row, its models built beforehand.
 
     Infeasible rows take it far longer, so they and the others are sampled apart.
@@ -93,33 +78,19 @@ def ipopt_seconds(name: str, sweep: dict, ours: Timed, sample: int, outages=None
     with Manager() as manager, ProcessPoolExecutor(cores, get_context("spawn")) as pool:
         ready = manager.Barrier(cores)
         shares = [
-            pool.submit(_ipopt_times, name, sweep, outages, np.array(rows[k::cores]), ready)
+            pool.submit(_ipopt_times, name, sweep, np.array(rows[k::cores]), ready)
             for k in range(cores)
         ]
         return sum(np.dot(s.result(), weights[k::cores]) for k, s in enumerate(shares)) / cores
 
 
-def _ipopt_times(name: str, sweep: dict, outages, rows: np.ndarray, ready) -> np.ndarray:
-    study = open_study(pglib_case(name), **sweep, options=Options(outages=outages))
-    loads, buses = study.conditions(rows), study.case.buses
-
-    @cache
-    def prepared(slot: int) -> tuple[Ipopt, dict | None]:
-        without = {}
-        if slot:
-            outage = study.contingencies[slot - 1]
-            on = study.conditions(np.array([slot])).bus_on
-            without = {"without_branches": outage.branches, "without_gens": outage.gens}
-            without["without_buses"] = () if on is None else np.flatnonzero(~on[0])
-        grid = Grid(pglib_case(name), **without)
-        base = Ipopt(grid).solve(buses.pd, buses.qd)
-        warm = bool(np.isfinite(base.objective))
-        return Ipopt(grid, warm=warm), base.start if warm else None
-
-    models = [prepared(row % study.width) for row in rows]
+def _ipopt_times(name: str, sweep: dict, rows: np.ndarray, ready) -> np.ndarray:
+    study, grid = open_study(pglib_case(name), **sweep), Grid(pglib_case(name))
+    loads, buses, model = study.conditions(rows), study.case.buses, Ipopt(grid, warm=True)
+    start = Ipopt(grid).solve(buses.pd, buses.qd).start
     ready.wait()
     clock = [time.perf_counter()]
-    for (model, start), pd, qd in zip(models, loads.pd, loads.qd, strict=True):
+    for pd, qd in zip(loads.pd, loads.qd, strict=True):
         model.solve(pd, qd, start)
         clock.append(time.perf_counter())
     return np.diff(clock)
@@ -137,16 +108,16 @@ def _beside_ipopt(name: str, ours: Timed, theirs: float) -> dict:
     }
 
 
-def throughput(names=RANDOM) -> str:
+def defaults() -> str:
     rows = []
-    for name in names:
-        count, sample = RANDOM[name]
+    for name, count in RANDOM.items():
         job = name, {"random": count}, *SOLVER_ALONE
         bare, margin = screened(*job, "--margin", 0), screened(*job)
-        alone = screened(*job, "--margin", 0, "--jobs", 1)
-        rows.append(_beside_ipopt(name, bare, ipopt_seconds(*job[:2], bare, sample)) | {
-            "The margin adds": f"{100 * (margin.seconds / bare.seconds - 1):.0f} %",
-            "All cores against one": f"{alone.seconds / bare.seconds:.2f}",
+        rows.append({
+            "Case": name,
+            "Scenarios": count,
+            "`--margin 0`, s": f"{bare.seconds:.1f}",
+            "Default margin, s": f"{margin.seconds:.1f}",
             "Memory, MB": round(margin.megabytes),
         })  # fmt: skip
     return table(rows)
@@ -161,47 +132,6 @@ def stressed() -> str:
     return table(rows)
 
 
-def year() -> str:
-    jobs = [
-        ("The sample year, all defaults", (), None),
-        ("The sample year × N-1, `--model none`", (*SOLVER_ALONE, "--outages", "n-1"), "n-1"),
-    ]
-    rows = []
-    for job, options, outages in jobs:
-        ours = screened("118_ieee", YEAR, *options)
-        theirs = ipopt_seconds("118_ieee", YEAR, ours, 200, outages)
-        rows.append(_whole(job, ours) | {
-            "Ipopt, s": round(theirs), "Times faster": round(theirs / ours.seconds)
-        })  # fmt: skip
-    return table(rows)
-
-
-def growth() -> str:
-    jobs = {f"`--random {count}`": {"random": count} for count in (200_000, 2_000_000)}
-    rows = [_whole(job, screened("118_ieee", sweep, *SOLVER_ALONE)) for job, sweep in jobs.items()]
-    return table(rows)
-
-
-def _whole(job: str, took: Timed) -> dict:
-    return {
-        "case118": job,
-        "Rows": len(took.verdict),
-        "Unresolved": took.unresolved(),
-        "Seconds": f"{took.seconds:.1f}",
-        "Memory, MB": round(took.megabytes),
-    }
-
-
-def avx2(names=("118_ieee", "2000_goc")) -> str:
-    rows = []
-    for name in names:
-        screened(name, {"random": 16}, *SOLVER_ALONE, **AVX2)  # compiles
-        job = name, {"random": RANDOM[name][0]}, *SOLVER_ALONE, "--margin", 0
-        ratio = screened(*job, **AVX2).seconds / screened(*job).seconds
-        rows.append({"Case": name, "Time on AVX2 against AVX-512": f"{ratio:.2f}"})
-    return table(rows)
-
-
 def commands() -> str:
     def median(run) -> float:
         return np.median([run().seconds for _ in range(3)])
@@ -211,7 +141,8 @@ def commands() -> str:
     seconds = {
         "`--help`": median(lambda: timed("--help")),
         "`inspect`, 2,000 buses": median(lambda: timed("inspect", "case2000")),
-        "`screen`, the sample year, first run on a machine": first,
+        "`screen`, the sample year": median(lambda: screened("118_ieee", YEAR)),
+        "The same, the first time on a machine": first,
     }
     for name in ("118_ieee", "2000_goc", "10000_goc"):
         job = f"`screen`, one scenario of {name}"

@@ -24,7 +24,6 @@ from lumina_engine.scenarios.outages import Outages
 from lumina_engine.solver.flow_results import FlowResult, FlowStatus, FlowSummary
 from lumina_engine.solver.problems.flow_headroom import (
     RaisedFlows,
-    closest_rows,
     fails,
     flow_headroom,
 )
@@ -132,10 +131,6 @@ class BatchSolver:
         if self.study.dispatch == "scheduled":
             return fails(self._raised_flows(rows, np.full(len(rows), pct)))
         return self.solver(outage=False).may_fall_short(self.study.conditions(rows), pct)
-
-    def closest_at_schedule(self, rows: Ints) -> Ints:
-        """A few of these intact ok rows, among them the one with the least headroom."""
-        return closest_rows(self._raised_flows, rows, HEADROOM_CEILING_PCT, LANES)
 
     def _solve_scheduled(self, rows: Ints, optimise: bool) -> Solved:
         from lumina_engine.solver.problems.power_flow import schedule

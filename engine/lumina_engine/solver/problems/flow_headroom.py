@@ -53,15 +53,5 @@ def flow_headroom(flows: RaisedFlows, rows: Ints, ceiling_pct: float) -> tuple[H
     return Headroom(pct, moved_to(limiting, short)), cause
 
 
-def closest_rows(flows: RaisedFlows, rows: Ints, ceiling_pct: float, count: int) -> Ints:
-    """Some `count` of the rows, among them the one with the least headroom."""
-    low, step = 0.0, float(ceiling_pct)
-    while len(rows) > count and step > ACCURACY_PCT:
-        step /= 2
-        short = fails(flows(rows, np.full(len(rows), low + step)))
-        rows, low = (rows[short], low) if short.any() else (rows, low + step)
-    return rows[:count]
-
-
 def fails(flows: FlowSummary) -> Bools:
     return flows.breaks | (flows.status != FlowStatus.SOLVED)

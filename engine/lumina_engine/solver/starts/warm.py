@@ -17,7 +17,6 @@ from lumina_engine.solver.starts.cold import COLD, fresh_start
 from lumina_engine.solver.starts.cost_cuts import CostCuts
 
 WARM = Settings(
-    mean_gap=2e-9,
     iterations=40,
     max_short_steps=6,
     max_gap=10.0,
