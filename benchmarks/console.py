@@ -45,7 +45,7 @@ class Terminal:
         self._own, theirs = pty.openpty()
         fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 48, 160, 0, 0))
         settings = {"LUMINA_HOME": str(home), "TERM": "xterm-256color", "COLORTERM": "truecolor"}
-        command = list(map(str, [sys.executable, "-c", LAUNCH, *arguments]))
+        command = list(map(str, [sys.executable, "-P", "-c", LAUNCH, *arguments]))
         self._shown, self._began = b"", perf_counter()
         self._process = subprocess.Popen(
             command, stdin=theirs, stdout=theirs, stderr=theirs, env=os.environ | settings

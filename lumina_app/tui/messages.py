@@ -27,6 +27,7 @@ _PHRASES = {
 CAPTIONS = {
     "loads": "Loads",
     "columns": "Columns",
+    "period": "Period",
     "outages": "Outages",
     "outage-area": "in area",
     "outage-kv": "kV up",

@@ -18,7 +18,7 @@ from lumina_app.tui.map.geometry import Geometry
 from lumina_app.tui.messages import without_options
 from lumina_app.tui.words import duration
 from lumina_engine.errors import InputError
-from lumina_engine.planning import CapacityAnalysis, CapacityRun
+from lumina_engine.planning import CapacityRun
 from lumina_engine.results import Record, Run, is_run, summarise, worst_first
 from lumina_engine.screening import Screening
 from lumina_engine.study import (
@@ -141,6 +141,8 @@ class Session:
         """Carries a partial run on with its own model, or solves a new one with the best."""
         study, record = self.study, self.record
         if record.planning:
+            from lumina_engine.planning import CapacityAnalysis
+
             question = CapacityRun(self.folder).question
             return Session.of_screening(CapacityAnalysis(study, question, self.folder))
         if not self.complete:

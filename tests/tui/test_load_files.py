@@ -47,3 +47,14 @@ async def test_files_of_loads_are_joined(console, town):
         await operator.press("enter")
         await operator.waits()
     assert loads() == [90 + 50 + 20, 110 + 70 + 20]
+
+
+async def test_a_period_takes_part_of_a_series(console, town):
+    Path("days.csv").write_text("time,pd_3\n2030-07-01,90\n2030-07-02,95\n2030-07-03,99\n")
+    async with console(town) as operator:
+        await operator.choose("loads", "From a file")
+        await operator.fill("sweep", "days.csv")
+        await operator.fill("period", "2030-07-02")
+        await operator.press("enter")
+        await operator.waits()
+    assert loads() == [95 + 60 + 20]

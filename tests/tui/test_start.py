@@ -261,10 +261,17 @@ def test_without_a_terminal_it_names_the_other_commands():
     assert "lumina-app screen" in result.stderr
 
 
-def test_the_first_screen_needs_no_heavy_library():
-    code = "import sys, lumina_app.cli, lumina_app.tui.app; print(*sys.modules)"
+@pytest.mark.parametrize(
+    ("module", "heavy"),
+    [
+        ("app", {"numba", "numpy", "pandapower", "plotext", "polars", "scipy", "torch"}),
+        ("run.screen", {"numba", "pandapower", "torch"}),
+    ],
+)
+def test_a_screen_loads_no_heavy_library_that_it_can_do_without(module, heavy):
+    code = f"import sys, lumina_app.cli, lumina_app.tui.{module}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"numba", "pandapower", "plotext", "polars", "scipy", "torch"} & set(loaded)
+    assert not heavy & set(loaded)
 
 
 def test_a_folder_left_empty_by_a_crash_does_not_block_its_study(town):

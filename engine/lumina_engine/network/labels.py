@@ -1,8 +1,12 @@
 """How elements are named for people. Each function takes a 0-based row."""
 
-import re
+from __future__ import annotations
 
-from lumina_engine.network.model import Network, Texts
+import re
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:  # the console's first screen needs `printable`, and does not wait for NumPy
+    from lumina_engine.network.model import Network, Texts
 
 # Control characters, line separators, marks that reorder text, and what UTF-8 or XML cannot hold.
 _UNPRINTABLE = re.compile(

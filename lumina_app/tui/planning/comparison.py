@@ -22,11 +22,11 @@ from lumina_app.tui.widgets.frame import Pane, Remark, TabbedScreen, TopBar
 from lumina_app.tui.widgets.table import Table
 from lumina_app.tui.words import VERDICTS, Mark, number, toned
 from lumina_engine.export import DOCUMENT_FORMATS
-from lumina_engine.planning import Remedies
 from lumina_engine.results import Comparison, Run, compare
 
 if TYPE_CHECKING:
     from lumina_engine.export import Exported
+    from lumina_engine.planning import Remedies
 
 _EFFECTS = {
     "flagged": Mark("✗", "newly flagged", "error"),
@@ -43,10 +43,10 @@ class Compared:
     before: Run
     after: Run
     comparison: Comparison
-    remedies: Remedies | None = None
+    remedies: "Remedies | None" = None
 
     @classmethod
-    def of(cls, before: Run, after: Run, remedies: Remedies | None = None) -> "Compared":
+    def of(cls, before: Run, after: Run, remedies: "Remedies | None" = None) -> "Compared":
         """Slow: call it from a thread."""
         return cls(before, after, compare(before, after), remedies)
 
@@ -110,7 +110,7 @@ def _verdict(side: str) -> Field:
 
 
 class _RemediesPane(_TablePane):
-    def __init__(self, remedies: Remedies) -> None:
+    def __init__(self, remedies: "Remedies") -> None:
         about = (
             "A short list of additions that cures the infeasible scenarios. Each is credited with "
             "what would be infeasible if it alone were left out. The other tabs compare the run "

@@ -15,7 +15,7 @@ from lumina_app.tui.widgets.file_picker import FilePicker
 from lumina_app.tui.widgets.form import Form, file_row
 from lumina_app.tui.widgets.inputs import Number, choice
 from lumina_engine.io import SWEEP_SUFFIXES
-from lumina_engine.planning import CapacityAnalysis, Hosting, Question, Transfer
+from lumina_engine.planning import Hosting, Question, Transfer
 from lumina_engine.study import Study
 
 _QUESTIONS = {
@@ -79,5 +79,7 @@ class QuestionForm(Form[Session]):
         return lambda study: Hosting.of(study.case, at, add, size, factor)
 
     def _analysis(self, question: Callable[[Study], Question]) -> Session:
+        from lumina_engine.planning import CapacityAnalysis
+
         study = self._session.study
         return Session.of_screening(CapacityAnalysis(study, question(study)))

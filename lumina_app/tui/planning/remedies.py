@@ -3,13 +3,14 @@
 from lumina_app.tui.background import Job, Stopped
 from lumina_app.tui.planning.comparison import Compared
 from lumina_app.tui.session import Session
-from lumina_engine.planning import find_remedies
 
 FINDING_REMEDIES = "Finding remedies"
 
 
 def remedied(session: Session, job: Job) -> Compared | str:
     """The run beside that of the upgraded case; or why there is none."""
+    from lumina_engine.planning import find_remedies
+
     try:
         remedies = find_remedies(
             session.run(solvable=True),

@@ -25,7 +25,7 @@ from lumina_app.tui.widgets.fields import Field, Row, count, marked
 from lumina_app.tui.widgets.frame import Pane, Remark, app_of
 from lumina_app.tui.widgets.table import Table
 from lumina_app.tui.words import CHECKS, number, row_name, toned
-from lumina_engine.planning import CapacityRun, shown_mw, verify_capacity
+from lumina_engine.planning import CapacityRun, shown_mw
 
 
 def _mw(name: str, title: str, about: str, optional: bool = False) -> Field:
@@ -92,6 +92,8 @@ class CapacityPane(Pane):
 
     def action_verify(self) -> None:
         def verify(job: Job) -> None:
+            from lumina_engine.planning import verify_capacity
+
             with suppress(Stopped):  # what was checked is kept
                 verify_capacity(CapacityRun(self._session.folder), progress=job.advance)
 

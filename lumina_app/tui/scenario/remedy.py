@@ -10,7 +10,6 @@ from lumina_app.tui.scenario.subject import Subject
 from lumina_app.tui.widgets.fields import Field, mixed
 from lumina_app.tui.widgets.table import Table
 from lumina_app.tui.words import number, toned
-from lumina_engine.planning import alternatives, alternatives_table
 from lumina_engine.study import element_names
 
 _CONTROLS = {
@@ -67,6 +66,8 @@ class RemedyPane(ScenarioPane):
 
 
 def _remedy(subject: Subject) -> Remedy:
+    from lumina_engine.planning import alternatives, alternatives_table
+
     solved, row = subject.solved, subject.row
     if found := alternatives(solved):
         totals = "; ".join(f"{one.title.lower()}, {one.total}" for one in found)

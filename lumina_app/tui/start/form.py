@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from textual import on
 from textual.app import ComposeResult
 from textual.containers import VerticalGroup, VerticalScroll
-from textual.widgets import Button, Collapsible, Label, Static
+from textual.widgets import Button, Collapsible, Input, Label, Static
 
 from lumina_app.tui.background import Lane, explain
 from lumina_app.tui.start.request import Request
@@ -119,6 +119,7 @@ class StudyForm(Form["Session"]):
                 for before, name in pairwise(_LOAD_FILES)
             },
             "columns": loads == "file",
+            "period": loads == "file",
             "region": outages == "n-1",
             "list": outages == "file",
             "after": bool(outages),
@@ -216,14 +217,17 @@ class StudyForm(Form["Session"]):
             "model": "none" if method == "solver" else None,
             "confirm": "all" if method == "solver" else method,
         }
-        columns: Any = self.text("columns") if self._load_files else None
+        columns: Any = self._load_files and self.text("columns")
+        period = self._load_files and self.text("period")
         options = Options(**chosen, **self._outage_options())
         column_map = {
             f"{name}:{heading}": meaning
             for name, meanings in self._maps_in_use().items()
             for heading, meaning in meanings.items()
         }
-        return Request(case, loads, columns or None, options, self.text("device"), column_map)
+        return Request(
+            case, loads, columns or None, options, self.text("device"), column_map, period or None
+        )
 
     def _outage_options(self) -> dict[str, Any]:
         if not (outages := self.text("outages")):
@@ -306,6 +310,8 @@ def _loads_rows() -> ComposeResult:
     yield file_row("  File", "sweep", "A row for each hour or scenario")
     for name in _LOAD_FILES[1:]:
         yield file_row("  and", name, "Optional: more columns, such as wind")
+    period = Input("", "All, or such as 2020-07-27..2020-08-02", id="period", compact=True)
+    yield labelled("  Period", period, id="period-row")
     yield labelled("  Columns", choice("columns", _COLUMNS), id="columns-row")
 
 

@@ -28,6 +28,7 @@ class Request:
     options: Options = field(default_factory=Options)
     device: str = "auto"
     column_map: Mapping[str, str] | None = None
+    period: str | None = None
 
     def open(self) -> "Session":
         from lumina_app.tui.session import Session
@@ -43,6 +44,7 @@ class Request:
                 columns=self.columns,
                 options=self.options,
                 column_map=self.column_map,
+                period=self.period,
             )
             return Session.of_screening(Screening(study, device=self.device))
         if isinstance(self.loads, str):
