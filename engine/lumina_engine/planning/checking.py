@@ -13,7 +13,7 @@ import polars as pl
 from lumina_engine.arrays import Floats, Ints
 from lumina_engine.network.model import Network
 from lumina_engine.network.state import Conditions
-from lumina_engine.planning.answers import method_for
+from lumina_engine.planning.answers import find_answers, method_for
 from lumina_engine.planning.capacity import Batch
 from lumina_engine.planning.capacity_run import CapacityRun, rows_that_break
 from lumina_engine.planning.columns import VERIFICATION
@@ -30,6 +30,10 @@ from lumina_engine.verify.verification import Verification
 STEP = 0.005  # of the firm value, either way
 _LEAST_STEP = 5e-4  # of the base power
 _AT_ONCE = 50  # candidates; each one's scenario is crossed with the others' outages too
+_LOCAL = (
+    "With {:,.2f} MW the screening finds no dispatch for pandapower to check, though maximising "
+    "finds one. The two end at different local optima."
+)
 
 
 def verify_capacity(
@@ -71,14 +75,28 @@ def _check(
         breaks = np.isin(rows, rows_that_break(pushed))
         wanted = np.r_[rows[:, 0], rows[has_above, 1]].tolist()
         checked = {one.row: one for one in Verification(pushed, wanted, jobs, time_limit, optimise)}
-    lines = [
-        (
-            candidate,
-            *_outcome(levels[i], breaks[i], [checked[r] for r in rows[i, : 1 + has_above[i]]]),
-        )
-        for i, candidate in enumerate(firm["candidate"])
-    ]
+    lines = []
+    for i, (candidate, row) in enumerate(firm["candidate", "row"].iter_rows()):
+        sides = [checked[one] for one in rows[i, : 1 + has_above[i]]]
+        outcome = _outcome(levels[i], breaks[i], sides)
+        if breaks[i, 0] and not run.by_power_flow and _reached(run, candidate, row) > levels[i, 0]:
+            outcome = "inconclusive", _LOCAL.format(levels[i, 0])
+        lines.append((candidate, *outcome))
     return pl.DataFrame(lines, schema(VERIFICATION), orient="row")
+
+
+def _reached(run: CapacityRun, candidate: int, row: int) -> float:
+    """The row's capacity, solved again."""
+    study = run.study
+    scenario, slot = divmod(row, study.width)
+    answer, counted = (
+        candidate * len(study.sweep) + scenario,
+        np.isin(range(study.width), [0, slot]),
+    )
+    found = find_answers(
+        batch_solver_of(study), run.question, np.array([answer]), counted[None], False
+    )
+    return float(found["mw"].fill_null(0.0).item())
 
 
 def _outcome(mw: Floats, breaks: np.ndarray, checked: list[VerificationResult]) -> tuple[str, str]:
