@@ -29,6 +29,11 @@ _MEASURES = (
     "lost_load_mw",
 )
 _NOISE_MW = 0.01
+_FINDINGS = {
+    "upper thermal": "rating",
+    **{f"{side} gen_p": f"{side} MW limit" for side in ("lower", "upper")},
+    **{f"{side} gen_q": f"{side} MVAr limit" for side in ("lower", "upper")},
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,7 +176,7 @@ def _elements(runs: dict[str, Run], keys: dict[str, pl.DataFrame]) -> pl.DataFra
             finding=pl.lit("congestion"),
         )
         table = pl.concat([problems, binding]).join(keys[side], on=["kind", "element"])
-        finding = pl.col("finding").replace({"upper thermal": "rating"})
+        finding = pl.col("finding").replace(_FINDINGS)
         return table.select("key", finding, pl.col("name", "scenarios").name.suffix(f"_{side}"))
 
     first, second = map(findings, _SIDES)
