@@ -80,11 +80,13 @@ def load_chunk_predictor(study: Study, model: "ModelRef", device: str) -> ChunkP
 
     Batches are cut from the chunk alone, so that rounding never depends on the timing.
     """
-    if study.contingencies and not study.options.outage_margin:
+    only_flows = study.options.confirm == "all" and not study.options.redispatch
+    if study.contingencies and not (study.options.outage_margin or only_flows):
         return _for_outages(study, model, device)
     if not study.contingencies and study.dispatch == "optimal":
         return _for_intact(study, model, device)
-    # A schedule's power flow is cheaper than a prediction, and no model knows an outage's margin.
+    # A prediction adds nothing to a power flow that is solved anyway, and no model knows an
+    # outage's margin.
     return lambda rows, *_: ChunkPredictions.blank(rows)
 
 
