@@ -3,6 +3,7 @@ import re
 import shlex
 from pathlib import Path
 
+import pytest
 import typer
 
 from lumina_app.cli.app import app, run
@@ -12,8 +13,9 @@ from lumina_engine.study import columns
 DOCS = Path(__file__).parents[2] / "docs"
 
 
-def test_the_api_examples_run():
-    page = str(DOCS / "python-api.md")
+@pytest.mark.parametrize("name", ["python-api", "outages", "verdicts", "long-runs"])
+def test_the_examples_run(name):
+    page = str(DOCS / f"{name}.md")
     result = doctest.testfile(page, False, optionflags=doctest.ELLIPSIS, encoding="utf-8")
     assert result.attempted
     assert not result.failed
