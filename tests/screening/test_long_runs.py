@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from threading import Event
 
 import polars as pl
 import pytest
@@ -20,6 +21,7 @@ from lumina_engine.results import folder
 from lumina_engine.results.run import recent_runs
 from lumina_engine.screening import workers
 from lumina_engine.screening.pipeline import Screening
+from lumina_engine.study.batch_solver import BatchSolver
 from lumina_engine.study.definition import open_study
 from lumina_engine.study.options import Options
 
@@ -175,6 +177,7 @@ def test_a_damaged_chunk_is_named_and_screened_again(finished, tmp_path, table, 
     if (table, damage) != ("scenarios", "gone"):  # which is only an unfinished run
         with pytest.raises(InputError, match=r"000003\.parquet: .* damaged"):
             open_run(out).violations()
+    assert_same(screen("case30", out=out, **STUDY), finished())
 
 
 def test_a_record_that_is_cut_short_is_called_damaged(feeder):
@@ -183,6 +186,28 @@ def test_a_record_that_is_cut_short_is_called_damaged(feeder):
     with pytest.raises(InputError, match=r"run\.json: The run's record is damaged"):
         open_run(record.parent)
     assert screen(feeder(), model="none", out=record.parent, overwrite=True).complete
+
+
+def test_a_stop_keeps_the_rows_that_are_solved(finished, tmp_path, monkeypatch):
+    """The power flows are done, and the rows that need an action are held up."""
+    release, find = Event(), BatchSolver.find
+    monkeypatch.setattr(BatchSolver, "find", lambda *given: release.wait(60) and find(*given))
+    study = open_study("case30", scale="0.7:1.1:10", options=Options(outages="n-1", model="none"))
+    screening = Screening(study, tmp_path, jobs=1)
+    for update in screening:
+        if update.done > 1:
+            screening.cancel()
+        if list(tmp_path.glob("scenarios/*.parquet")):
+            release.set()
+    partial = open_run(tmp_path)
+    rows = partial.scenarios()["row"]
+    assert 1 < len(partial) == len(rows) < 40
+    assert_frame_equal(partial.violations(), finished().violations(rows))
+    assert partial.summary().notes[0].startswith(f"Partial: {len(rows)} of 480 rows")
+    with pytest.raises(InputError, match="has no row"):
+        partial.held(set(range(40)) - set(rows))
+    assert_same(screen("case30", out=tmp_path, **STUDY), finished())
+    assert open_run(tmp_path).complete
 
 
 def test_a_batch_that_kills_each_worker_ends_the_run_with_its_cause(feeder, monkeypatch):

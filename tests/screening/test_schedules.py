@@ -88,6 +88,12 @@ def test_the_closest_call_at_a_schedule_is_the_closest(corridor):
     assert closest["headroom_pct"] == pytest.approx(100 * (120.12 - 99) / 110, abs=0.02)
 
 
+def test_a_unit_just_past_its_limit_is_moved(corridor):
+    loads = {"pd_2": [300.2], "pg_1": [220], "pg_2": [80.2]}
+    moved = row(screen(corridor(rating=0), loads))
+    assert (moved["families"], moved["moved_mw"]) == ("gen_p", pytest.approx(0.2, abs=0.02))
+
+
 def test_who_takes_up_the_slack(corridor):
     def sent(**options):
         run = screen(corridor(), {"pd_2": [128], "pg_1": [100]}, redispatch=False, **options)

@@ -54,7 +54,7 @@ class Chunk:
         if options.confirm == "all" or self._predictions is None:
             self._hand_out(self._rows[~self._taken])
             return
-        predictions = self._predictions.result()
+        predictions = self._workers.result(self._predictions)
         risk = predictions.columns["risk"]
         if options.confirm == "flagged":
             from lumina_engine.surrogate.risk.triage import triage
@@ -67,13 +67,19 @@ class Chunk:
 
     def finish(self) -> tuple[Findings | None, Columns | None]:
         for batch in self._batches:
-            batch.result()
+            self._workers.result(batch)
         findings = None
         if self._found:
             findings = with_closest_calls(self._study, Findings.joined(self._found), self._workers)
-        if self._predictions and not self._predictions.done():
+        if self._predictions is None:
+            return findings, None
+        if not self._predictions.done():
             self._tracker.stage = "Waiting for the model"
-        return findings, self._predictions.result().columns if self._predictions else None
+        return findings, self._workers.result(self._predictions).columns
+
+    def solved_so_far(self) -> Findings | None:
+        found = self._found.copy()  # batches that are under way may still add to it
+        return Findings.joined(found) if found else None
 
     def _solve_intact(self) -> None:
         """The first scenario may have begun in the chunk before, which then stores its row."""
@@ -83,7 +89,7 @@ class Chunk:
             workers.submit(workers.ask, BatchSolver.find_baseline, batch)
             for batch in self._cut(intact, workers.batch_rows)
         ]
-        findings, baselines = zip(*(batch.result() for batch in batches), strict=True)
+        findings, baselines = zip(*map(workers.result, batches), strict=True)
         self._baseline = BaseCases.joined(baselines)
         self._taken = ~self._study.is_outage(rows)
         if self._taken.any():
@@ -93,7 +99,7 @@ class Chunk:
         first = len(self._batches)
         self._hand_out(self._rows[np.unique(places[~self._taken[places]])])
         for batch in self._batches[first:]:
-            batch.result()
+            self._workers.result(batch)
         return self._flagged[places]
 
     def _hand_out(self, rows: Ints) -> None:
@@ -118,7 +124,7 @@ class Chunk:
         self._batches += batches
         if not options.redispatch:
             return rows[:0]
-        return np.concatenate([rows[:0], *(batch.result() for batch in batches)])
+        return np.concatenate([rows[:0], *map(workers.result, batches)])
 
     def _cut(self, rows: Ints, most: int) -> list[Ints]:
         size = self._batch_size(len(rows), most)

@@ -62,4 +62,4 @@ def _in_batches(
 ) -> list[Any]:
     parts = np.array_split(rows, ceil(len(rows) / workers.batch_rows))
     batches = [workers.submit(workers.ask, method, part, *more) for part in parts]
-    return [batch.result() for batch in batches]
+    return list(map(workers.result, batches))

@@ -12,8 +12,8 @@ from dataclasses import replace
 from functools import cache
 from itertools import chain, pairwise
 from pathlib import Path
-from threading import Event
-from typing import NamedTuple
+from threading import Event, Lock
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -36,6 +36,7 @@ from lumina_engine.screening.workers import Cancelled, Workers, cluster_workers,
 from lumina_engine.study.base_cases import BaseCases
 from lumina_engine.study.batch_solver import BatchSolver
 from lumina_engine.study.definition import Study
+from lumina_engine.study.findings import Columns, Findings
 from lumina_engine.study.tables import element_names, tabulate
 
 UPDATE_SECONDS = 0.1
@@ -81,9 +82,10 @@ class Screening:
         self._scheduler = scheduler
         self._names = element_names(study.case)
         self._tracker, self._cancel = Tracker(study, self._names), Event()
+        self._saving = Lock()
 
     def cancel(self) -> None:
-        """Ends the iteration soon, from any thread. Stored chunks are kept."""
+        """Ends the iteration soon, from any thread. The rows solved so far are saved."""
         self._cancel.set()
 
     def __iter__(self) -> Generator[Update, None, None]:
@@ -104,6 +106,8 @@ class Screening:
         finally:
             self.cancel()
             wait([work], _GRACE_SECONDS)
+            with self._saving:  # a batch may be left running, but not a save
+                pass
 
     def run(self, on_update: Callable[[Update], object] | None = None) -> Run:
         """Screens to the end. If `on_update` raises, the work stops with it."""
@@ -133,17 +137,19 @@ class Screening:
         return self._tracker.update()
 
     def _chunks_left(self) -> list[int]:
-        run = Run(self.folder)
-        if run.chunks:
-            for span in run.spans("scenarios"):
-                codes = span.select(pl.col("verdict").to_physical()).collect()
-                self._tracker.count(codes.to_series().to_numpy())
+        """Also those that are partial or damaged."""
+        record, done = self.record, folder.sound_chunks(self.folder)
+        for chunk in done:
+            content = folder.chunk_file(self.folder, "scenarios", chunk).read_bytes()
+            verdicts = pl.read_parquet(content, columns=["verdict"]).to_series()
+            self._tracker.count(verdicts.to_physical().to_numpy())
+        if rows := sum(len(record.rows_of(chunk)) for chunk in done):
             self._tracker.note(
                 "This run is already complete; --overwrite screens it again."
-                if run.complete and not self.record.planning
-                else f"Carrying on from {len(run):,} of {run.record.rows:,} rows."
+                if rows == record.rows and not record.planning
+                else f"Carrying on from {rows:,} of {record.rows:,} rows."
             )
-        return sorted(set(range(self.record.chunks)) - set(run.chunks))
+        return sorted(set(range(record.chunks)) - set(done))
 
     def _assemble(self, stack: ExitStack) -> _Executors:
         """The model loads while the solver is prepared."""
@@ -167,9 +173,13 @@ class Screening:
             # Each is made while the one before has yet to start, so that the model works ahead.
             for index, (chunk, _) in zip(chunks, pairwise(chain(made, [None])), strict=True):
                 assert chunk is not None
-                chunk.start()
-                if storing:
-                    storing.result()
+                try:
+                    chunk.start()
+                    if storing:
+                        storing.result()
+                except Exception:
+                    writer.submit(self._store_so_far, index, chunk)
+                    raise
                 storing = writer.submit(self._store, index, chunk)
                 while self._tracker.backlog > _MAX_BACKLOG_ROWS and not self._cancel.is_set():
                     self._cancel.wait(UPDATE_SECONDS)
@@ -178,9 +188,34 @@ class Screening:
             stack.pop_all()
 
     def _store(self, index: int, chunk: Chunk) -> None:
-        tables = tabulate(self.study, self._names, *chunk.finish())
-        folder.save_chunk(self.folder, index, tables, chunk.audit)
-        replace(self.record, seconds=round(time.monotonic() - self._began, 3)).write(self.folder)
+        try:
+            findings, predictions = chunk.finish()
+        except Exception:
+            self._store_so_far(index, chunk)
+            raise
+        self._save_chunk(index, findings, predictions, chunk.audit)
+
+    def _store_so_far(self, index: int, chunk: Chunk) -> None:
+        """After a stop or a failure, unless an earlier attempt got further."""
+        if findings := chunk.solved_so_far():
+            with suppress(OSError, InputError):  # the first failure is the one to report
+                stored = Run(self.folder).scenarios(self._rows(index))
+                if len(findings.scenarios["row"]) > len(stored):
+                    self._save_chunk(index, findings, whole=False)
+
+    def _save_chunk(
+        self,
+        index: int,
+        findings: Findings | None,
+        predictions: Columns | None = None,
+        audit: dict[str, Any] | None = None,
+        whole: bool = True,
+    ) -> None:
+        with self._saving:
+            tables = tabulate(self.study, self._names, findings, predictions)
+            folder.save_chunk(self.folder, index, tables, audit, whole)
+            seconds = round(time.monotonic() - self._began, 3)
+            replace(self.record, seconds=seconds).write(self.folder)
 
     def _workers(self) -> AbstractContextManager[Workers]:
         batch_solver, tracker = BatchSolver(self.study), self._tracker

@@ -95,8 +95,8 @@ def opf_findings(
     """The verdicts, with what the optima, the margin and the load shedding show."""
     infeasible, relief = assessment.verdict == Verdict.INFEASIBLE, assessment.relief
     optimum = assessment.optimum
-    at_optimum = extremes(optimum.point, optimum.loading_pct, optimum.solved)
-    stressed = extremes(assessment.stressed, assessment.stressed_loading_pct, infeasible)
+    at_optimum = extremes(network, optimum.point, optimum.loading_pct, optimum.solved)
+    stressed = extremes(network, assessment.stressed, assessment.stressed_loading_pct, infeasible)
     scenarios = {
         "row": rows,
         "verdict": assessment.verdict,
@@ -191,10 +191,12 @@ def _relief(rows: Ints, network: Network, relief: Relief) -> Columns:
     return kept(table, np.argsort(-_amount(relief), kind="stable"))
 
 
-def extremes(point: Point, loading_pct: Floats, wanted: NDArray[Any]) -> Columns:
+def extremes(network: Network, point: Point, loading_pct: Floats, wanted: NDArray[Any]) -> Columns:
     count = len(point)
     rows = slice(None) if wanted.all() else np.flatnonzero(wanted)
     vm, loading_pct = point.vm[rows], loading_pct[rows]
+    if network.is_star.any():
+        vm = vm[:, ~network.is_star]
     result: Columns = {name: np.full(count, np.nan) for name in ("min_vm", "max_vm")}
     lowest = vm.min(axis=1)
     dead = lowest == 0

@@ -49,7 +49,7 @@ def with_assessment(
     With `costs`, that is its optimum.
     """
     correction, rows = assessment.correction, of_flow.scenarios["row"]
-    corrected = extremes(correction.point, correction.loading_pct, correction.solved)
+    corrected = extremes(network, correction.point, correction.loading_pct, correction.solved)
     by_opf = (assessment.verdict == Verdict.INFEASIBLE) | (costs & assessment.optimum.solved)
     last = {
         name: np.select(

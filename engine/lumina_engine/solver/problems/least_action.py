@@ -16,7 +16,7 @@ import numpy as np
 
 from lumina_engine.arrays import Bools, Floats, Ints, overwrite, stack, take
 from lumina_engine.network.model import Network
-from lumina_engine.network.physics import by_bus, in_service
+from lumina_engine.network.physics import by_bus, in_service, output_limits
 from lumina_engine.network.state import Conditions, Point
 from lumina_engine.solver.blank import no_correction
 from lumina_engine.solver.circuit import Circuit
@@ -103,9 +103,13 @@ class LeastAction:
                 )
                 formulation.keep(found, rows, solution, point)
 
-        attempt(_SET_POINTS, is_slight)
+        least, most = output_limits(circuit.network, conditions)
+        past_limit = np.maximum(least - before.pg, before.pg - most).max(axis=1, initial=0)
+        can_stay = past_limit < 2 * LISTED_POWER * circuit.base
+        attempt(_SET_POINTS, can_stay & is_slight)
         attempt(_REDISPATCH, ~found.solved)
-        attempt(_SET_POINTS, ~is_slight & (2 * found.moved_mw <= _loss_allowance_mw(conditions)))
+        is_small = 2 * found.moved_mw <= _loss_allowance_mw(conditions)
+        attempt(_SET_POINTS, can_stay & ~is_slight & is_small)
         return found
 
     def persist(self, conditions: Conditions, before: Point, feasible: Point) -> Correction:
