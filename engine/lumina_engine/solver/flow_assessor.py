@@ -25,8 +25,6 @@ from lumina_engine.solver.opf_solver import OpfSolver
 from lumina_engine.solver.problems.least_action import LeastAction, actions_of
 from lumina_engine.solver.results import Assessment, Failure, Family, Verdict
 
-SLIGHT_OVERLOAD_PCT = 102.5  # set points seldom take more off a branch
-
 
 def flow_verdicts(flows: FlowSummary, allowed_lost_mw: float) -> tuple[Ints, Ints]:
     """The verdicts and failures that the power flows alone give."""
@@ -112,10 +110,8 @@ class FlowAssessor:
         # The step in a voltage has happened before anyone can act.
         wanted[violated.row[violated.family != Family.VOLTAGE_CHANGE]] = True
         if len(rows := np.flatnonzero(wanted & has_start)):
-            slight = flow.solved & ~(flow.summary.max_loading_pct > SLIGHT_OVERLOAD_PCT)
-            found = self._least_action.solve(
-                take(conditions, rows), take(start, rows), flow.loading_pct[rows], slight[rows]
-            )
+            before = take(start, rows), flow.loading_pct[rows]
+            found = self._least_action.solve(take(conditions, rows), *before)
             _placed(correction, rows, found)
         left = wanted & ~correction.solved
         if len(rows := np.flatnonzero(left)):

@@ -28,6 +28,7 @@ from lumina_engine.solver.solution import Solution
 from lumina_engine.solver.starts.cold import solve_afresh, solve_with_retries
 
 LOSS_ALLOWANCE = 1e-3  # of the load: how far set points alone may change the losses
+UNCONGESTED_PCT, SLIGHT_OVERLOAD_PCT = 97.0, 102.5  # of the highest loading
 LISTED_POWER, LISTED_VOLTAGE = 5e-4, 1e-3  # per unit: smaller changes are left out of `Actions`
 
 
@@ -38,6 +39,7 @@ class _Objective(NamedTuple):
     settings: Settings
     start_gap: float
     start_room: float
+    holds_branch_limits: bool = True  # or only checks them, which is a quarter faster
 
 
 # Quick to give up, since re-dispatch follows. The penalty is not in the objective that is reported.
@@ -58,6 +60,7 @@ _SET_POINTS = _Objective(
     start_gap=1e-2,
     start_room=0.02,
 )
+_SET_POINTS_UNCONGESTED = _SET_POINTS._replace(holds_branch_limits=False)
 # The weights only choose among set points that need the same MW.
 _REDISPATCH = _Objective(
     redispatches=True,
@@ -82,12 +85,10 @@ class LeastAction:
         self.circuit = circuit
         self._formulations: dict[tuple[_Objective, bool], _ActionFormulation] = {}
 
-    def solve(
-        self, conditions: Conditions, before: Point, loading_pct: Floats, is_slight: Bools
-    ) -> Correction:
+    def solve(self, conditions: Conditions, before: Point, loading_pct: Floats) -> Correction:
         """One quick attempt at each step. Failure says nothing of whether an action exists.
 
-        A violation that is not slight seldom yields to set points, so there they are tried only if
+        More than a slight overload seldom yields to set points, so there they are tried only if
         the least re-dispatch is small enough for that.
         """
         circuit, operating = self.circuit, self._operating(conditions, before)
@@ -106,10 +107,13 @@ class LeastAction:
         least, most = output_limits(circuit.network, conditions)
         past_limit = np.maximum(least - before.pg, before.pg - most).max(axis=1, initial=0)
         can_stay = past_limit < 2 * LISTED_POWER * circuit.base
+        highest = loading_pct.max(axis=1, initial=0)  # NaN where there is no power flow
+        is_slight = (highest > UNCONGESTED_PCT) & (highest <= SLIGHT_OVERLOAD_PCT)
+        attempt(_SET_POINTS_UNCONGESTED, can_stay & (highest <= UNCONGESTED_PCT))
         attempt(_SET_POINTS, can_stay & is_slight)
         attempt(_REDISPATCH, ~found.solved)
         is_small = 2 * found.moved_mw <= _loss_allowance_mw(conditions)
-        attempt(_SET_POINTS, can_stay & ~is_slight & is_small)
+        attempt(_SET_POINTS, can_stay & ~is_slight & is_small & (found.moved_mw > 0))
         return found
 
     def persist(self, conditions: Conditions, before: Point, feasible: Point) -> Correction:
@@ -150,7 +154,10 @@ class _ActionFormulation(Formulation):
         self._movable = np.flatnonzero(price)
         self._move_cost = np.outer(price[self._movable], [0.0, 1.0])
         self._shunt_cost = np.tile([0.0, 0.0, objective.shunt_weight], (len(shunts), 1))
-        super().__init__(circuit, equipment.unpriced, MonitoredLimits.everything(circuit))
+        held = (
+            lines & objective.holds_branch_limits for lines in MonitoredLimits.everything(circuit)
+        )
+        super().__init__(circuit, equipment.unpriced, MonitoredLimits(*held))
         self.settings = objective.settings
         if objective.redispatches:  # the sum of the gaps bounds the error in the MW
             self.settings = self.settings._replace(mean_gap=2e-4 / len(self.excess_price))
