@@ -87,6 +87,15 @@ def test_balances_break_only_where_no_power_flow_exists(five_buses):
     assert balances & set(assessment(five_buses, 30).violated.family)
 
 
+def test_the_voltage_of_a_bus_whose_unit_is_off_gives_way_like_any_other(five_buses):
+    case = changed(five_buses, "buses", vmin={4: 1.05}, qd={4: 40})
+    found = OpfSolver(case).assess(replace(Conditions.of(case), gen_on=np.array([[1, 1, 0]]) > 0))
+    expected = assessment(changed(case, "gens", status={2: False})).violated
+    assert Family.VOLTAGE in expected.family
+    assert list(found.violated.family) == list(expected.family)
+    assert found.violated.value == pytest.approx(expected.value, rel=1e-3)
+
+
 def test_a_capability_curve_holds(five_buses):
     curve = {"pc2": {1: 150}, "qc1max": {1: 40}, "qc1min": {1: -60}, "qc2min": {1: -60}}
     free, held = optimum(five_buses), optimum(changed(five_buses, "gens", **curve))

@@ -103,6 +103,10 @@ class Formulation:
             circuit.symbolic, circuit.nodes, circuit.lines, injections, monitored
         )
 
+    def excess_prices(self, conditions: Conditions) -> Floats:
+        """[1 or scenario, inequality]. The kernels know a price only through the start's z."""
+        return self.excess_price[None]
+
     def inputs(self, conditions: Conditions) -> Inputs:
         supplies = self._supplies(conditions)
         lower = side_by_side([supply.lower for supply in supplies])

@@ -14,6 +14,7 @@ from lumina_engine.solver.solution import Solution
 SEVERAL_OPTIMA = 0.05
 FALSE_EDGE = 0.3  # a least load shedding, or a greatest load, that another start betters
 MANY_OPTIMA = 0.9
+CONVEX = 0.02  # well below any of those
 NEGLIGIBLE = 1e-5  # earnings, in the objective's unit
 
 

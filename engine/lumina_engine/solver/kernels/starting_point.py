@@ -26,10 +26,12 @@ class Start(NamedTuple):
 
 
 @entry
-def fill_start(program: Program, inputs: Inputs, price: Floats, start: Start, out: Iterate) -> None:
-    soft, pairs = program.monitored.soft_rows, len(price)
+def fill_start(
+    program: Program, inputs: Inputs, prices: Floats, start: Start, out: Iterate
+) -> None:
+    soft, pairs = program.monitored.soft_rows, prices.shape[1]
     for row in range(len(out.x)):
-        x, s, z = out.x[row], out.s[row], out.z[row]
+        x, s, z, price = out.x[row], out.s[row], out.z[row], prices[row % len(prices)]
         _network(program, inputs.rating[row % len(inputs.rating)], start, row, x, s)
         _injections(program, inputs, start, row, x, s)
         for k in range(pairs):

@@ -21,7 +21,13 @@ from lumina_engine.solver.circuit import Circuit
 from lumina_engine.solver.formulation import Formulation, MonitoredLimits
 from lumina_engine.solver.kernels.program import UNMONITORED_VIOLATION, Settings
 from lumina_engine.solver.limits import NO_LIMITS, by_row, moved_to
-from lumina_engine.solver.nonconvexity import FALSE_EDGE, MANY_OPTIMA, SEVERAL_OPTIMA, concave_share
+from lumina_engine.solver.nonconvexity import (
+    CONVEX,
+    FALSE_EDGE,
+    MANY_OPTIMA,
+    SEVERAL_OPTIMA,
+    concave_share,
+)
 from lumina_engine.solver.problems.load_shedding import LoadShedding, MinimumLoadShedding
 from lumina_engine.solver.results import Optimum
 from lumina_engine.solver.solution import NETWORK_FAMILIES, Solution, solve
@@ -30,6 +36,7 @@ from lumina_engine.solver.starts.multistart import FIRST_STARTS, best_of, furthe
 from lumina_engine.solver.starts.warm import prepare_warm_starts
 
 LEAST_EARNINGS = 1e-3  # of the cost: losses that earn less cannot make another optimum much cheaper
+MARGINAL_RELIEF = 2e-3  # per unit
 
 
 class Settled(NamedTuple):
@@ -80,10 +87,11 @@ class _Batch:
         self._objective: Floats = np.full(count, np.nan)
         self._attempt, self._iterations = np.zeros((2, count), dtype=np.int64)
         self._concave_share = np.zeros(count)  # of the optimum, or else of the load shedding
-        self._is_doubtful, self._is_infeasible = np.zeros((2, count), dtype=bool)
+        self._is_doubtful, self._is_infeasible, self._is_marginal = np.zeros((3, count), dtype=bool)
         network = opf.circuit.network
         opened = network.branch_on & ~in_service(network, conditions).branches
-        self._wants_all_limits = np.broadcast_to(opened.any(axis=1), count).copy()
+        self._is_outage = np.broadcast_to(opened.any(axis=1), count)
+        self._wants_all_limits = self._is_outage.copy()
         self._shed_rows: Ints = np.empty(0, dtype=np.int64)
         self._shedding: LoadShedding | None = None
 
@@ -110,8 +118,16 @@ class _Batch:
     def outage_or_past_an_unmonitored_limit(self) -> Bools:
         return self.possible() & self._wants_all_limits
 
-    def infeasible_and_nonconvex(self) -> Bools:
-        return self._is_infeasible & (self._concave_share > FALSE_EDGE) & ~self._hopeless
+    def without_a_warm_start_of_its_grid(self) -> Bools:
+        return self.possible() & (self._is_outage | (self._opf.warm_starts is None))
+
+    def not_plainly_infeasible(self) -> Bools:
+        is_plain = self._is_infeasible & (self._concave_share < CONVEX)
+        return self.possible() & ~self.without_a_warm_start_of_its_grid() & ~is_plain
+
+    def infeasible_but_nonconvex_or_marginal(self) -> Bools:
+        is_uncertain = (self._concave_share > FALSE_EDGE) | self._is_marginal
+        return self.possible() & self._is_infeasible & is_uncertain
 
     def nonconvex_or_undecided(self) -> Bools:
         is_nonconvex = ~self.unsolved() & (self._concave_share > SEVERAL_OPTIMA)
@@ -149,13 +165,14 @@ class _Batch:
         self._shed_rows, self._shedding = rows, self._opf.load_shedding.solve(self._rows(rows))
         self._is_infeasible[rows] = self._shedding.is_needed
         self._concave_share[rows] = self._shedding.concave_share
+        self._is_marginal[rows] = self._shedding.objective < MARGINAL_RELIEF
 
     def shed_least_load_from_other_starts(self, rows: Ints) -> None:
         assert self._shedding
         places, search = np.searchsorted(self._shed_rows, rows), self._opf.load_shedding.search
         self._shedding, is_confirmed = search(self._rows(rows), places, self._shedding)
         self._is_infeasible[self._shed_rows] = self._shedding.is_needed
-        self._is_doubtful[rows] = ~is_confirmed
+        self._is_doubtful[rows] = ~is_confirmed & (self._concave_share[rows] > FALSE_EDGE)
 
     def from_three_starts(self, rows: Ints) -> None:
         """What an earlier attempt found is dropped, unless the search finds nothing."""
@@ -218,9 +235,10 @@ ATTEMPTS: tuple[tuple[Callable[[_Batch], Bools], Callable[[_Batch, Ints], None]]
     (_Batch.like_the_typical, _Batch.from_warm_start),
     (_Batch.outage_or_past_an_unmonitored_limit, _Batch.from_warm_start_with_all_limits),
     (_Batch.possible, _Batch.from_given_point),
-    (_Batch.possible, _Batch.from_flat_start),
+    (_Batch.without_a_warm_start_of_its_grid, _Batch.from_flat_start),
     (_Batch.unsolved, _Batch.shed_least_load),
-    (_Batch.infeasible_and_nonconvex, _Batch.shed_least_load_from_other_starts),
+    (_Batch.not_plainly_infeasible, _Batch.from_flat_start),
+    (_Batch.infeasible_but_nonconvex_or_marginal, _Batch.shed_least_load_from_other_starts),
     (_Batch.nonconvex_or_undecided, _Batch.from_three_starts),
     (_Batch.still_in_doubt, _Batch.from_many_starts),
     (_Batch.undecided, _Batch.with_shorter_steps),

@@ -1,23 +1,29 @@
 """Serve the load: which limits break if every load is supplied regardless.
 
 Limits give way in the order of their prices below, and only as far as they must: the penalty is
-linear, so a dear limit is not bent to ease a cheap one. Voltage limits at generator buses never
-give way, and the balances only where no power flow exists.
+linear, so a dear limit is not bent to ease a cheap one. The balances give way only where no
+power flow exists with the running units' voltages within their limits.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from lumina_engine.arrays import Bools, Floats, Ints, overwrite, take
-from lumina_engine.network.physics import output_limits
+from lumina_engine.network.physics import by_bus, output_limits
 from lumina_engine.network.state import Conditions, Point
 from lumina_engine.solver.causes import lone_fixed_q, regulating
 from lumina_engine.solver.circuit import Circuit
 from lumina_engine.solver.equipment import InjectionGroup
-from lumina_engine.solver.formulation import Formulation, MonitoredLimits, Softness, at_buses
-from lumina_engine.solver.kernels.program import Settings
+from lumina_engine.solver.formulation import (
+    Formulation,
+    InjectionSource,
+    MonitoredLimits,
+    Softness,
+    at_buses,
+)
+from lumina_engine.solver.kernels.program import STALLED, VM, Iterate, Settings
 from lumina_engine.solver.limits import broken, moved_to, worst_first
 from lumina_engine.solver.results import Family, Limits
 from lumina_engine.solver.solution import Solution, solve
@@ -32,6 +38,7 @@ PRICE = {
     Family.VOLTAGE: 50.0,
     Family.P_BALANCE: 500.0,
 }
+REGULATED_VOLTAGE_PRICE = 1e4
 FIXED_Q_PRICE = 100.0  # of MVAr from a unit whose range is nil, where no other unit has any
 NEGLIGIBLE = 1e-5  # per unit
 LEAST = Settings(relative_gap=0.0, mean_gap=1e-7, dual_tolerance=1e-3)
@@ -45,14 +52,23 @@ class SoftLimitPoint:
     violated: Limits
 
 
-class SoftLimitOpf:
-    def __init__(self, circuit: Circuit) -> None:
-        self.circuit, network = circuit, circuit.network
+class _SoftFormulation(Formulation):
+    def __init__(self, circuit: Circuit, extras: tuple[InjectionSource, ...]) -> None:
         voltage = np.full(len(circuit), PRICE[Family.VOLTAGE])
-        regulates = network.gen_on & ~network.gens.is_load & (network.gens.qmax > network.gens.qmin)
-        voltage[circuit.node[network.gens.bus[regulates]]] = np.inf
         softness = Softness(voltage, PRICE[Family.THERMAL], PRICE[Family.ANGLE])
         monitor = MonitoredLimits.everything(circuit, soft_ratings=True)
+        super().__init__(circuit, circuit.equipment.unpriced, monitor, extras, softness)
+
+    def excess_prices(self, conditions: Conditions) -> Floats:
+        held = self.circuit.by_node(_is_regulated(self.circuit, conditions)).repeat(2, axis=1) > 0
+        prices = np.tile(self.excess_price, (len(held), 1))
+        prices[:, : held.shape[1]][held] = REGULATED_VOLTAGE_PRICE
+        return prices
+
+
+class SoftLimitOpf:
+    def __init__(self, circuit: Circuit) -> None:
+        self.circuit = circuit
         units = [
             partial(_past_limit, family, sign)
             for family in (Family.GEN_P, Family.GEN_Q)
@@ -60,8 +76,7 @@ class SoftLimitOpf:
         ]
         balances = [partial(_unbalanced, sign) for sign in (1, -1)]
         self.balanced, self.unbalanced = (
-            Formulation(circuit, circuit.equipment.unpriced, monitor, tuple(extras), softness)
-            for extras in (units, units + balances)
+            _SoftFormulation(circuit, tuple(extras)) for extras in (units, units + balances)
         )
 
     def solve(self, conditions: Conditions, held: Point) -> SoftLimitPoint:
@@ -76,21 +91,31 @@ class SoftLimitOpf:
             overwrite(point, rows, new)
             violated.extend(moved_to(table, rows) for table in tables)
 
-        flat = (
-            fresh_start(self.balanced, conditions, None, 0.1, 0.1)
-            if np.isnan(held.vm).any()
-            else None
-        )
         start = fresh_start(self.balanced, conditions, held, 0.1, 0.1)
-        for part, instead in zip(start, flat or (), strict=False):
-            np.copyto(part, instead, where=np.isnan(held.vm[:, :1]))
-        keep(np.arange(count), solve(self.balanced, conditions, LEAST, start))
+        if (unknown := np.isnan(held.vm[:, :1])).any():
+            flat = fresh_start(self.balanced, conditions, None, 0.1, 0.1)
+            start = Iterate._make(
+                np.where(unknown, *parts) for parts in zip(flat, start, strict=True)
+            )
+        solution = solve(self.balanced, conditions, LEAST, start)
+        vm, buses = solution.by_bus(VM), network.buses
+        outside = (vm > buses.vmax + NEGLIGIBLE) | ((vm > 0) & (vm < buses.vmin - NEGLIGIBLE))
+        solution.out.status[(outside & _is_regulated(self.circuit, conditions)).any(axis=1)] = (
+            STALLED
+        )
+        keep(np.arange(count), replace(solution))
         rows = np.flatnonzero(~found)
         for tried, solution in solve_with_retries(
             self.unbalanced, take(conditions, rows), LEAST, take(held, rows)
         ):
             keep(rows[tried], solution)
         return SoftLimitPoint(found, point, loading, worst_first(violated, network.base_mva))
+
+
+def _is_regulated(circuit: Circuit, conditions: Conditions) -> Bools:
+    """[1 or scenario, bus]."""
+    network = circuit.network
+    return by_bus(network, network.gens.bus, regulating(network, conditions)) > 0
 
 
 def _past_limit(

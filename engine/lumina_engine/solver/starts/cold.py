@@ -74,8 +74,12 @@ def fresh_start(
     va, vm = circuit.by_node(va), circuit.by_node(vm, 1.0)
     given = va, vm, equipment, circuit.flows(va, vm) if flows is None else flows
     start = Start._make([*map(np.ascontiguousarray, given), float(gap), float(room)])
-    program, price, rows = formulation.program, formulation.excess_price, len(conditions)
-    pairs = rows, len(price) + len(program.monitored.soft_rows)
+    program, price, rows = (
+        formulation.program,
+        formulation.excess_prices(conditions),
+        len(conditions),
+    )
+    pairs = rows, price.shape[1] + len(program.monitored.soft_rows)
     x = np.zeros((rows, 4 * len(circuit) + inputs.span.shape[1]))
     fill_start(
         program, inputs, price, start, iterate := Iterate(x, np.empty(pairs), np.empty(pairs))
