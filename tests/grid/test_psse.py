@@ -171,6 +171,22 @@ def test_later_revisions_are_the_same_grid(raw, form, suffix):
     assert (case.gens.id, case.branches.circuit) == (raw().gens.id, raw().branches.circuit)
 
 
+@pytest.mark.parametrize("header", ["0, 100.0, 30", "0, 100.00 / PSS/E-30.3 MON"])
+def test_revision_30_is_the_same_grid(raw, header):
+    sections = re.split(r"(?m)^0 / END.*\n", VALLEY.split("Valley\n")[1])
+    buses = re.sub(
+        r"(?m)(,\d),( \d, \d),( \d),(1.0\d+, +0.0000).*", r"\1,0.0,0.0,\2,\4,\3", sections[0]
+    )
+    buses = buses.replace("230.0,1,0.0,0.0", "230.0,1,0.0,-10.0")
+    switched = sections[16].replace("4,2,0,1,", "4,2,")
+    lines = sections[4].replace("2, 3,", "2, -3,")
+    parts = [buses, sections[1], sections[3], lines, *sections[5:9], switched, *sections[9:16]]
+    case = raw(text=f"{header}\n\n\n" + "0\n".join(parts) + "0\n")
+    assert bus_admittance(case) == approx(bus_admittance(raw()))
+    assert sorted(case.shunts.bmax) == [-10, 30]
+    assert (case.buses.vm[0], case.buses.owner[3], case.zone_names[2]) == (1.03, 2, "LOWER")
+
+
 def test_a_short_branch_record_and_a_switch_of_revision_35(raw):
     added = {
         "branch": "1, 3, '7', 0.01, 0.1, 0.0, '', 55, 66",
@@ -210,7 +226,7 @@ def test_an_open_breaker_that_splits_a_bus_is_refused(raw):
         ({"induction": "5, '1', 1"}, "an induction machine at bus '5'"),
         ({"multi_terminal": "'MESH', 0, 0, 0, 1"}, "multi-terminal DC line 'MESH'"),
         ({"gne": "'MINE', 'model', 1, 2"}, "(GNE) device 'MINE'"),
-        ({"swaps": {"100.00, 33": "100.00, 30"}}, "revision 30. Save it as revision 32 to 35"),
+        ({"swaps": {"100.00, 33": "100.00, 29"}}, "revision 29. Save it as revision 30 to 35"),
         ({"swaps": {"0, 100.00": "1, 100.00", "230.0,3": "230.0,2"}}, "IC = 1"),
         ({"swaps": {"0.006,": "0.0O6,"}}, "line 26: Cannot read the case"),
         ({"swaps": {"'T1',1,1,1": "'T1',1,7,1"}}, "line 29: The case cannot be read as it stands"),

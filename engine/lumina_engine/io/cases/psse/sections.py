@@ -14,9 +14,10 @@ from pathlib import Path
 from typing import Any
 
 from lumina_engine.errors import InputError
+from lumina_engine.io.cases.psse import older
 from lumina_engine.wording import quoted
 
-REVISIONS = (32, 33, 34, 35)
+REVISIONS = range(30, 36)
 
 # In the file's order: RAWX's name, the title that powerio knows, and how comments spell it.
 _SECTIONS = {
@@ -110,13 +111,15 @@ def raw_sections(text: str, path: Path) -> tuple[str, Sections]:
     lines = text.split("\n")
     first = next((at for at, line in enumerate(lines) if _holds_data(line)), 0)
     header = _record([(first + 1, lines[first])], ["ic sbase rev xfrrat nxfrat"], path)
-    revision = _revision(header)
+    revision = _revision(header, lines[first])
     found = _split(lines, first + 3, revision, path)
     if revision >= 34:  # powerio would take a short record for revision 33's, which has no name
         for number, line in found["acline"]:
             if line.count(",") < _BRANCH_FIELDS_34 and len(_split_fields(line)) < _BRANCH_FIELDS_34:
-                values = [f"'{value}'" if value else "" for value in _split_fields(line)]
-                lines[number - 1] = ",".join(values) + "," * _BRANCH_FIELDS_34
+                lines[number - 1] = _joined(_split_fields(line)) + "," * _BRANCH_FIELDS_34
+    if revision < 32:
+        lines[first] = _joined([header.text("ic"), header.text("sbase"), "33"])
+        _rewrite_older(lines, found, revision)
     layouts = _LAYOUTS | ({"generator": _UNIT_35} if revision >= 35 else {})
     sections: Sections = defaultdict(list, caseid=[header])
     for name, layout in layouts.items():
@@ -124,16 +127,34 @@ def raw_sections(text: str, path: Path) -> tuple[str, Sections]:
     return "\n".join(lines), sections
 
 
-def _revision(header: Fields) -> int:
+def _rewrite_older(lines: list[str], found: dict[str, list[Line]], revision: int) -> None:
+    for section in ("bus", "acline", "swshunt"):
+        for number, line in found[section]:
+            lines[number - 1] = _joined(
+                older.as_revision_33(section, _split_fields(line), revision)
+            )
+    if revision == 30:  # added at the end, so that every line keeps its number
+        shunts = (older.fixed_shunt(_split_fields(line)) for _, line in found["bus"])
+        end = lines.index("Q") if "Q" in lines else len(lines)
+        lines[end:] = ["0 / BEGIN FIXED SHUNT DATA", *map(_joined, filter(None, shunts)), "Q"]
+
+
+def _joined(fields: list[str]) -> str:
+    return ",".join(f'"{value}"' if value else "" for value in fields)
+
+
+def _revision(header: Fields, line: str) -> int:
     if not re.fullmatch(r"[01]?", header.text("ic")) or not header.text("sbase"):
         remedy = "A RAW file starts with a line such as: 0, 100.0, 33"
         raise InputError("This is not a PSS/E RAW case.", remedy, header.path, header.place)
     stated = header.text("rev").partition(".")[0]
+    if not stated and (comment := re.search(r"/ *(?:PSS\S{0,6}E-|RAWD VER )([0-9]{2})\b", line)):
+        stated = comment[1]  # as PSS/E itself wrote it, up to revision 30
     if stated not in map(str, REVISIONS):
         raise InputError(
             f"This case is of RAW revision {stated}."
             if stated.isdigit()
-            else "This case states no RAW revision, as was usual up to revision 30.",
+            else "This case states no RAW revision, so it is probably older than 30.",
             f"Save it as revision {REVISIONS[0]} to {REVISIONS[-1]}.",
             header.path,
             header.place,
@@ -146,6 +167,9 @@ def _split(lines: list[str], start: int, revision: int, path: Path) -> dict[str,
     lines[start:] = [line if _holds_data(line) else "@!" for line in lines[start:]]
     data = [(at, line) for at, line in enumerate(lines[start:], start) if line != "@!"]
     order = [name for name in _SECTIONS if revision >= 34 or name not in ("system", "sysswd")]
+    if revision == 30:
+        order = [name for name in order if name not in ("fixshunt", "swshunt")]
+        order.insert(order.index("impcor"), "swshunt")
     if revision >= 34 and data and re.match(r"\s*[1-9]", data[0][1]):
         order.remove("system")
     found: dict[str, list[Line]] = defaultdict(list)
