@@ -1,4 +1,6 @@
 import json
+import shutil
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -167,6 +169,18 @@ def test_verify_confirms_a_firm_value_and_catches_a_wrong_one(dispatch):
     assert outcomes["verification"].to_list() == ["confirmed", "disagrees", "disagrees"]
     assert "already breaks" in outcomes["verification_detail"][1]
     assert "still holds" in outcomes["verification_detail"][2]
+
+
+def test_a_stored_hosting_run_of_format_2_opens(tmp_path):
+    stored = Path(__file__).parents[1] / "stored" / "hosting-2"
+    run = lumina_app.open_run(shutil.copytree(stored, tmp_path / "run"))
+    assert run.question == Hosting((3, 4), "load", 0.98, 100.0)
+    assert run.ranking()["bus", "limit", "scenario"].row(0) == (
+        4,
+        "rating of branch 1 (1–2)",
+        "150%",
+    )
+    assert run.by_scenario(3)["mw"].to_list() == pytest.approx([169.095, 128.882], abs=1e-3)
 
 
 def test_the_command_prints_a_line_for_each_candidate(pair, capsys):
