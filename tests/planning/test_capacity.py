@@ -90,6 +90,25 @@ def test_a_transfer_ends_at_the_line_or_at_the_units_room(pair, dispatch, rating
     assert limit in firm(run)["limit"]
 
 
+@DISPATCHES
+def test_an_island_that_stays_energised_takes_what_its_own_units_can_supply(
+    pair, dispatch, tmp_path
+):
+    case = pair(("1 100 1  20 0", "1 100 1 90 0"))
+    (outages := tmp_path / "line.txt").write_text("branch:1\n")
+    run = lumina_app.hosting(case, scale=(0.8, 1, 20), at=2, outages=outages, dispatch=dispatch)
+    assert (firm(run)["limit"], firm(run)["outage"]) == ("generation runs out", "branch:1")
+    assert run.by_scenario()["mw"].to_list() == pytest.approx(
+        90 - np.linspace(48, 60, 20), abs=0.11
+    )
+
+
+@DISPATCHES
+def test_an_unlimited_source_is_not_said_to_run_out(pair, dispatch):
+    case = pair(("300 -300 1 100 1 500 0", "Inf -Inf 1 100 1 Inf -Inf"))
+    assert "no limit" in firm(lumina_app.hosting(case, at=1, dispatch=dispatch))["limit"]
+
+
 def test_there_is_no_answer_rather_than_zero_where_every_scenario_is_flagged(pair):
     run = lumina_app.hosting(pair(), hours(130, 140), at="all", size=5)
     assert run.ranking()["firm_mw", "curtailed_mwh", "scenario"].null_count().row(0) == (2, 2, 2)

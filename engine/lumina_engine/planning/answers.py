@@ -27,6 +27,9 @@ def find_answers(
     batch = Batch(study, question, *np.divmod(answers, len(study.sweep)))
     method = _Rows(batch, method_for(batch_solver, batch))
     least = LeastCapacity(batch, method, counted, batch_solver.batch_rows()).find(prune)
+    # Limits that the case leaves open are closed far away, which is no finding.
+    far = batch_solver.solver(outage=False).circuit.equipment.unbounded_mw
+    least.capacity.ended_by[least.capacity.mw > 0.8 * far] = EndedBy.NOTHING
     return _table(batch, least)
 
 
@@ -56,9 +59,14 @@ class _Rows:
 
     def stress(self, answer: Ints, slot: Ints, mw: Floats) -> Floats:
         batch, stress = self._batch, self._solver.stress(answer, slot, mw)
-        if (rows := np.flatnonzero((stress == 0) & self._may_cut_off[slot - 1])).size:
-            conditions = batch.study.conditions(batch.rows(answer[rows], slot[rows]))
-            stress[rows[batch.is_cut_off(conditions, answer[rows])]] = np.inf
+        rows = np.flatnonzero((stress == 0) & self._may_cut_off[slot - 1])
+        if isinstance(batch.question, Hosting) and len(rows):
+            # Whether an island stays energised can depend on the MW that are added.
+            own, study = answer[rows], batch.study
+            intact = study.conditions(batch.rows(own, 0))
+            for conditions in (intact, batch.connected(intact, own, mw[own])):
+                outaged, _ = study.outages.apply(conditions, slot[rows] - 1)
+                stress[rows[batch.is_cut_off(outaged, own)]] = np.inf
         return stress
 
     @cached_property

@@ -25,6 +25,7 @@ class EndedBy(IntEnum):
     CUT_OFF = 3  # the outage disconnects the candidate
     COLLAPSE = 4
     NO_POWER_FLOW = 5  # none is found further on, though no nose is either
+    NOTHING = 6
 
 
 @dataclass(frozen=True, eq=False)

@@ -143,6 +143,11 @@ class CapacityRun(Run):
             notes.append(
                 f"Not counted, because {why} before anything is added: {', and '.join(parts)}."
             )
+        undecided = self._table("scenarios").select((pl.col("verdict") == "unresolved").sum())
+        if rows := undecided.collect().item():
+            notes.append(
+                f"Those include {counted(rows, 'row')} that the screening left unresolved."
+            )
         if unresolved := int(self._ranking["unresolved"].sum()):
             notes.append(
                 f"The solver reached no conclusion on {counted(unresolved, 'row')}, so the "
@@ -239,6 +244,7 @@ def _limit(source: str, sink: str) -> pl.Expr:
     otherwise = {
         "no_room_up": f"generation runs out{source}",
         "no_room_down": f"units{sink} cannot run lower",
+        "nothing": "no limit is reached, even at this much",
         "cut_off": "the bus is cut off",
         "collapse": "voltage collapse",
         "no_power_flow": "no power flow is found beyond it",

@@ -67,7 +67,11 @@ def _check(
     levels = np.c_[np.maximum(mw - step, 0), mw + step]
     study, rows = _pushed(run, firm, levels.ravel())
     # No more can be asked of a bus that is cut off, or of units that are at their limits.
-    no_further = ["cut_off", *["no_room_up", "no_room_down"] * isinstance(run.question, Transfer)]
+    no_further = [
+        "cut_off",
+        "nothing",
+        *["no_room_up", "no_room_down"] * isinstance(run.question, Transfer),
+    ]
     has_above = ~firm["ended_by"].is_in(no_further).to_numpy()
     rows = rows.reshape(-1, 2)
     with TemporaryDirectory() as folder:

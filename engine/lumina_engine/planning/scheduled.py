@@ -56,28 +56,21 @@ class ByPowerFlow:
         before: tuple[Floats, Floats] | None = None
         while len(rows):
             flow = self._flow(power_flow, answer[rows], slot[rows], mw)
-            broke = flow.summary.breaks | ~flow.solved
+            # An island that cannot balance the added MW is lost, and so breaks no limit.
+            is_lost = self._batch.is_cut_off(flow.conditions, answer[rows])
+            broke = flow.summary.breaks | ~flow.solved | is_lost
             holds[rows[~broke]], fails[rows[broke]] = mw[~broke], mw[broke]
-            overwrite(capacity, rows[broke], take(_what_broke(power_flow, flow), broke))
+            ending = _what_broke(power_flow, flow)
+            ending.ended_by[is_lost] = no_room(self._upward[answer[rows[is_lost]]])
+            overwrite(capacity, rows[broke], take(ending, broke))
 
-            low, high, excess = (
-                holds[rows],
-                np.minimum(fails, ceiling)[rows],
-                _excess(power_flow, flow),
-            )
+            low, high, excess = holds[rows], fails[rows], _excess(power_flow, flow)
+            guess = low + _FIRST_STEP * base
+            if before is not None:
+                guess = _first_crossing(*before, mw, excess, low)
             gap = np.maximum(RELATIVE_ACCURACY * low, ACCURACY * base)
-            guess = (
-                low + _FIRST_STEP * base
-                if before is None
-                else _first_crossing(*before, mw, excess, low)
-            )
-            halve = np.isfinite(fails[rows]) & ((guess > high + gap) | (step >= _SECANT_STEPS))
-            guess = np.where(halve, (low + high) / 2, guess * (2 if step >= _SECANT_STEPS else 1))
-            # Never so near a try that has been made that the gap would not close.
-            guess = np.minimum(
-                np.maximum(guess, low + 0.9 * gap), np.minimum(fails[rows] - 0.9 * gap, high)
-            )
-            going = (fails[rows] - low > gap) & (low < ceiling[rows])
+            guess = np.minimum(_safeguarded(guess, low, high, gap, step), ceiling[rows])
+            going = (high - low > gap) & (low < ceiling[rows])
             before, rows, mw, step = (mw[going], excess[going]), rows[going], guess[going], step + 1
         return replace(capacity, mw=holds)
 
@@ -111,12 +104,19 @@ class ByPowerFlow:
         return power_flow.solve_outages(*self._with_added(answer, mw), outages, own, slot - 1)
 
 
+def _safeguarded(guess: Floats, holds: Floats, fails: Floats, gap: Floats, step: int) -> Floats:
+    """Halves the gap where the guess is outside it, or where guessing has taken too long."""
+    is_slow = step >= _SECANT_STEPS
+    halve = np.isfinite(fails) & ((guess > fails + gap) | is_slow)
+    guess = np.where(halve, (holds + fails) / 2, 2 * guess if is_slow else guess)
+    # Never so near a try that has been made that the gap would not close.
+    return np.minimum(np.maximum(guess, holds + 0.9 * gap), fails - 0.9 * gap)
+
+
 def _what_broke(power_flow: PowerFlow, flow: FlowResult) -> Capacity:
     violated = flow.summary.violated
     upward = np.isin(np.arange(len(flow.solved)), violated.row[violated.upper])
-    if (
-        power_flow.settings.slack == "shared"
-    ):  # a unit passes its MW limit only once all are at theirs
+    if power_flow.settings.slack == "shared":  # one passes its MW limit only once all are at theirs
         violated = take(violated, violated.family != Family.GEN_P)
     capacity = Capacity.of(np.zeros(len(flow.solved)), no_room(upward), violated)
     capacity.ended_by[flow.summary.status == FlowStatus.COLLAPSE] = EndedBy.COLLAPSE
@@ -127,11 +127,8 @@ def _what_broke(power_flow: PowerFlow, flow: FlowResult) -> Capacity:
 def _excess(power_flow: PowerFlow, flow: FlowResult) -> Floats:
     """[row, limit]: how far the usual limits are passed. It only steers the search."""
     network, settings, point = power_flow.network, power_flow.settings, flow.point
-    buses, gens, (least, most) = (
-        network.buses,
-        network.gens,
-        output_limits(network, flow.conditions),
-    )
+    buses, gens = network.buses, network.gens
+    least, most = output_limits(network, flow.conditions)
     of_units = [(point.pg - most).sum(axis=1)[:, None], (least - point.pg).sum(axis=1)[:, None]]
     if settings.slack == "single":
         at_slack = slack_buses(network, flow.conditions)[:, gens.bus]
