@@ -97,4 +97,4 @@ def _range(limits: Limits, operation: Operation) -> Floats:
     reactive, gens = limits.family == Family.GEN_Q, operation.network.gens
     half = (gens.qmax - gens.qmin)[limits.element[reactive]] / 2
     ranges[reactive] = np.where(np.isfinite(half), half, ranges[reactive])
-    return np.maximum(ranges, 1e-3)
+    return np.clip(ranges, 1e-3, 1e6)  # a limit that the case leaves open is infinite
