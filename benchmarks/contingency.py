@@ -88,7 +88,7 @@ def speed(names: list[str]) -> str:
     lines = []
     for name in names or HOURS:
         peer = peer_seconds(name)
-        plain, _, unresolved = screened(name, HOURS[name], "--no-q-limits")
+        plain, megabytes, unresolved = screened(name, HOURS[name], "--no-q-limits")
         limited, _, more = screened(name, HOURS[name])
         lines.append(
             {
@@ -98,6 +98,7 @@ def speed(names: list[str]) -> str:
                 "LUMINA, ms": f"{1e3 * plain:.3g}",
                 "times faster": f"{peer / plain:.1f}",
                 "with reactive limits, ms": f"{1e3 * limited:.3g}",
+                "memory, MB": f"{megabytes:.0f}",
                 "unresolved": unresolved + more,
             }
         )

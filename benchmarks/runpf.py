@@ -112,7 +112,7 @@ def compare(name: str, q_limits: bool, sample: int | None = None) -> dict[str, f
     stuck = (above > 1e-7) & (theirs["q"] > gens.qmax - 1e-4)
     stuck |= (above < -1e-7) & (theirs["q"] < gens.qmin + 1e-4)
     if (again := differs & stuck.any(axis=1)).any():
-        limited = (np.abs(ours.point.vm[:, gens.bus] - gens.vg) > 1e-7) & regulates
+        limited = (np.abs(ours.point.vm[:, gens.bus] - gens.vg) > 1e-9) & regulates
         rows["kind"][by_bus(case, gens.bus, limited) > 0] = BusKind.LOAD
         rows["qg"] = ours.point.qg.round(4)
         theirs = runpf(path, {key: values[again] for key, values in rows.items()}, False)
@@ -145,7 +145,7 @@ def agreement(names: list[str] | None = None) -> str:
     for name in names or EVERY_OUTAGE + SAMPLED:
         for q_limits in (False, True):
             found = compare(name, q_limits, SAMPLE if name in SAMPLED else None)
-            found |= {key: f"{found[key]:.0e}" for key in ("voltage", "MVA")}
+            found |= {key: f"{found[key]:.1e}" for key in ("voltage", "MVA")}
             lines.append({"case": name, "reactive limits": "on" if q_limits else "off"} | found)
             print(lines[-1], file=sys.stderr, flush=True)
     return table(lines)

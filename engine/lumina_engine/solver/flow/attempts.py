@@ -4,8 +4,9 @@ import numpy as np
 
 from lumina_engine.arrays import Bools, Ints, take
 from lumina_engine.solver.flow.continuation import Settled, trace
+from lumina_engine.solver.flow.model import FlowModel
 from lumina_engine.solver.flow.runs import NEWTON, run
-from lumina_engine.solver.flow.states import FlowModel, States
+from lumina_engine.solver.flow.states import States
 from lumina_engine.solver.flow_results import FlowStatus
 from lumina_engine.solver.kernels.flow_equations import MOST_RETURNS
 

@@ -7,7 +7,9 @@ import numpy as np
 
 from lumina_engine.arrays import Floats, Ints, overwrite, take
 from lumina_engine.network.state import Conditions, Point
-from lumina_engine.solver.flow.states import FlowModel, Scenarios, States
+from lumina_engine.solver.flow import points
+from lumina_engine.solver.flow.model import FlowModel
+from lumina_engine.solver.flow.states import Scenarios, States
 from lumina_engine.solver.flow_results import FlowResult, FlowStatus, FlowSummary
 from lumina_engine.solver.limits import NO_LIMITS, moved_to, worst_first
 from lumina_engine.solver.results import Limits
@@ -44,13 +46,15 @@ class Collected:
             rows, states, scenario = rows[solved], take(states, solved), scenario[solved]
         if not len(rows):
             return
-        loading_pct = self.model.loading_pct(states, scenarios.conditions, scenario)
+        loading_pct = points.loading_pct(self.model, states, scenarios.conditions, scenario)
         if self.watch:
-            self.watch(rows, *self.model.voltages(states), loading_pct)
+            self.watch(rows, *points.voltages(self.model, states), loading_pct)
         if self.conditions is not None:
             dispatch = take(scenarios.dispatch, scenario)
             overwrite(
-                self.point, rows, self.model.point(take(self.conditions, rows), dispatch, states)
+                self.point,
+                rows,
+                points.operating_point(self.model, take(self.conditions, rows), dispatch, states),
             )
             self.loading_pct[rows] = loading_pct
 

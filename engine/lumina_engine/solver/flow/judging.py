@@ -4,9 +4,10 @@ import numpy as np
 
 from lumina_engine.arrays import Floats, Ints, stack, take
 from lumina_engine.network.physics import branch_ratings
+from lumina_engine.solver.flow.model import FlowModel
 from lumina_engine.solver.flow.reference_units import ReferenceUnits
 from lumina_engine.solver.flow.runs import Run
-from lumina_engine.solver.flow.states import FlowModel, Scenarios
+from lumina_engine.solver.flow.states import Scenarios
 from lumina_engine.solver.flow_results import FlowStatus, FlowSummary
 from lumina_engine.solver.kernels import flow_limits as kernel
 from lumina_engine.solver.kernels.flow_limits import Criteria

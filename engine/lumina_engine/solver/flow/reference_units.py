@@ -4,7 +4,8 @@ import numpy as np
 
 from lumina_engine.arrays import Bools, Floats, Ints, stack
 from lumina_engine.network.physics import output_limits
-from lumina_engine.solver.flow.states import FlowModel, Scenarios
+from lumina_engine.solver.flow.model import FlowModel
+from lumina_engine.solver.flow.states import Scenarios
 from lumina_engine.solver.limits import NO_LIMITS
 from lumina_engine.solver.results import Family, Limits
 

@@ -9,7 +9,9 @@ from lumina_engine.network.islands import grid_forming
 from lumina_engine.network.physics import by_bus
 from lumina_engine.scenarios.outages import Outages
 from lumina_engine.scenarios.ragged import Ragged
-from lumina_engine.solver.flow.states import FlowModel, Scenarios, places, shunts_in_service
+from lumina_engine.solver.flow.grid import places
+from lumina_engine.solver.flow.model import FlowModel, shunts_in_service
+from lumina_engine.solver.flow.states import Scenarios
 from lumina_engine.solver.kernels.flow_state import Lists, Rows, Trips
 
 

@@ -21,11 +21,13 @@ from lumina_engine.network.physics import in_service
 from lumina_engine.network.state import Conditions, Point
 from lumina_engine.scenarios.outages import Outages
 from lumina_engine.solver.circuit import Circuit
+from lumina_engine.solver.flow import points
 from lumina_engine.solver.flow.attempts import settle
 from lumina_engine.solver.flow.collected import Collected, Watcher
 from lumina_engine.solver.flow.judging import Judge
+from lumina_engine.solver.flow.model import FlowModel
 from lumina_engine.solver.flow.runs import CHORD, NEARBY_NEWTON, NEWTON, run
-from lumina_engine.solver.flow.states import FlowModel, Scenarios, States
+from lumina_engine.solver.flow.states import Scenarios, States
 from lumina_engine.solver.flow.trips import plan
 from lumina_engine.solver.flow_results import FlowResult, FlowSettings, FlowStatus, FlowSummary
 from lumina_engine.solver.kernels.flow_equations import MOST_RETURNS
@@ -140,10 +142,10 @@ class PowerFlow:
             assert scenarios.intact is not None
             for some in self._batches(np.flatnonzero(left)):
                 outaged, lost_mw = outages.apply(take(asked, own[some]), outage[rows[some]])
-                points = (take(point, own[some]) for point in (given, scenarios.dispatch))
+                both = (take(point, own[some]) for point in (given, scenarios.dispatch))
                 intact = take(scenarios.intact, own[some])
                 intact = replace(intact, point=take(intact.point, own[some]))
-                prepared = self._model.prepare(outaged, *points)
+                prepared = self._model.prepare(outaged, *both)
                 self._solve_afresh(
                     found, rows[some], prepared._replace(intact=intact, lists_all=lists_all)
                 )
@@ -157,8 +159,11 @@ class PowerFlow:
         unsolved = model.prepare(conditions, set_points, set_points).states
         settled, rows = settle(model, unsolved), np.arange(len(conditions))
         solved, is_solved = States(unsolved.at, settled.values), settled.status == FlowStatus.SOLVED
-        point = model.point(conditions, set_points, solved)
-        loading_pct, dispatch = model.loading_pct(solved, conditions, rows), take(point, rows)
+        point = points.operating_point(model, conditions, set_points, solved)
+        loading_pct, dispatch = (
+            points.loading_pct(model, solved, conditions, rows),
+            take(point, rows),
+        )
         overwrite(dispatch, ~is_solved, take(set_points, ~is_solved))
         overwrite(point, ~is_solved, Point.unknown(self.network, 1))
         loading_pct[~is_solved] = np.nan
