@@ -58,7 +58,7 @@ class Terminal:
         os.write(self._own, keys.encode())
         return self.until(answer)
 
-    def until(self, answer: str, limit: float = 300) -> float:
+    def until(self, answer: str, limit: float = 90) -> float:
         """Seconds since the last key, or since the start."""
         while not re.search(answer, _CODES.sub(b"", self._shown).decode(errors="ignore")):
             if perf_counter() - self._began > limit:
@@ -168,7 +168,7 @@ def large_map(home: Path) -> Times:
             for name, keys in (("Zoom", "++"), ("Pan", (DOWN, UP)), ("Zoom", "-0")):
                 for key in keys:
                     yield name, terminal.press(key, BRAILLE)
-            yield "Select the next worst", terminal.press("]", r"bus \d+ .* · ")
+            yield "Select the next worst", terminal.press("]", r"(bus|branch) \d+ .* · ")
             for legend in ("too low", "over 80 %", "has prices", "past a limit"):
                 yield "Change the colours", terminal.press("m", legend)
             terminal.press("/", "Find")

@@ -88,7 +88,7 @@ async def test_search_click_wheel_and_keys(console, ramp):
         await operator.tab("Map")
         canvas = operator.app.screen.pane.panel.canvas
         for typed, found in (("4", "bus 4"), ("5-4", "branch 5"), ("branch 1", "branch 1 ")):
-            await operator.press("/", "ctrl+u")
+            await operator.press("/")
             await operator.type(typed)
             await operator.press("enter")
             assert found in selection(operator)

@@ -119,6 +119,8 @@ class MapPanel(Vertical):
 
     def action_search(self) -> None:
         self.query_one("#search").display = True
+        self.query_one(Input).clear()
+        self.query_one("#matches", Static).update(layout=False)
         self.screen.set_focus(self.query_one(Input))
 
     @on(Input.Submitted)
@@ -164,12 +166,13 @@ class MapPanel(Vertical):
             self.table.show(layer.lines, from_top=from_worst and not self.canvas.is_zoomed)
             self._write_legend(layer)
 
+        self._write_choices()
         self._grading.submit(lambda: grade(self._geometry()), take)
 
     def _fail(self, problem: str) -> None:
         self.query_one("#selection", Static).update(toned(problem, "error"))
 
-    def _write_legend(self, layer: Layer) -> None:
+    def _write_choices(self) -> None:
         names = (
             toned(f" {name} ", "primary", bold=True).stylize(
                 Style.from_meta({"@click": f"layer({name!r})"}) + Style(reverse=name == self.chosen)
@@ -177,6 +180,8 @@ class MapPanel(Vertical):
             for name in self._layers
         )
         self.query_one(_Choices).show(list(names))
+
+    def _write_legend(self, layer: Layer) -> None:
         marks = [toned(f" {mark} ", mark.tone) for mark in layer.marks]
         nothing = toned(f" {layer.empty}" * (not self._note), "muted")
         self.query_one("#legend", Chips).show(marks or [nothing])
