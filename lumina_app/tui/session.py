@@ -52,7 +52,8 @@ class Session:
         self.folder, self.record = folder, record
         self.screening = screening  # waiting to be started
         self.is_running = screening is not None
-        self.saved_rows, self.is_answered = 0, record.planning is None
+        self.saved_rows, self.complete, self.is_answered = 0, False, record.planning is None
+        self.whole_chunks: list[int] = []
         # What to say while there are no rows.
         self.instead = "Preparing the solver…" if screening else "Nothing has been screened."
         self.checked_rows: dict[int, VerificationResult] = {}
@@ -88,10 +89,6 @@ class Session:
         return working if self.is_running else self.instead
 
     @property
-    def complete(self) -> bool:
-        return self.saved_rows == self.record.rows
-
-    @property
     def study(self) -> Study:
         with self._opening:
             self._study = self._study or Run(self.folder).study
@@ -114,7 +111,10 @@ class Session:
         return self._outage_names.get(outage, outage)
 
     def saved(self, rows: pl.Series) -> pl.Series:
-        return rows.filter(rows < self.saved_rows)
+        """Rows are shown before their chunk is saved, but only while it is being screened."""
+        if not self.is_running:
+            return rows
+        return rows.filter((rows // self.record.chunk_rows).is_in(self.whole_chunks))
 
     def ranked(self, rank: Callable[[Run], pl.DataFrame]) -> pl.DataFrame:
         """A ranking of what is saved. The tabs and the map share it."""
@@ -159,10 +159,15 @@ class Session:
         if screening is None:
             return
         job.on_cancel(screening.cancel)
+        rows = self.results.rows  # a chunk that was stopped part way is screened again
+        self._set(rows.filter(pl.col("row").is_in(self.saved(rows["row"]).implode())))
         try:
             self._follow(screening, job, changed)
         finally:
+            self.instead = "Stopped before the first result."
             self.is_running = False
+            if is_run(self.folder):
+                self.reload()
 
     def _follow(self, screening: Screening, job: Job, changed: Callable[[], object]) -> None:
         waiting, due = [], 0.0
@@ -179,16 +184,10 @@ class Session:
             waiting.append(update)
             if any(len(one.scenarios) for one in waiting) and (began := time.monotonic()) > due:
                 self._add(one.scenarios for one in waiting)
-                self.saved_rows = len(self.run())
+                self._note_what_is_saved(self.run())
                 job.post(changed)
                 waiting, cost = [], time.monotonic() - began
                 due = began + max(cost / _SORTING_SHARE, _QUICKEST_SECONDS)
-        run, self.instead = self.run(), "Stopped before the first result."
-        if run.complete:
-            self.reload()
-        else:  # what was solved stays in view, though its last chunk is not saved
-            self._add(one.scenarios for one in waiting)
-            self.saved_rows = len(run)
 
     def fail(self, problem: str) -> None:
         """The message outlasts its toast."""
@@ -199,7 +198,6 @@ class Session:
         with self._changing:
             run = self.run()
             summary = summarise(run)
-            self._outage_names = dict(run.outage_names.iter_rows())
             self._set(worst_first(run.scan().drop(_UNSEEN).collect()))
             notes = summary.notes
             if run.record.planning:
@@ -207,7 +205,8 @@ class Session:
                 notes, self.is_answered = (*answers.notes, *notes), answers.is_answered
             notes = tuple(dict.fromkeys(map(without_options, notes)))
             self.results = replace(self.results, notes=notes, agreement=summary.agreement)
-            self.record, self.saved_rows = run.record, len(run)
+            self.record = run.record
+            self._note_what_is_saved(run)
 
     def mark(self, checked_rows: list["VerificationResult"]) -> None:
         """Shows outcomes at once; the verification saves them itself."""
@@ -222,6 +221,11 @@ class Session:
         )
         with self._changing:
             self.results = replace(self.results, rows=self.results.rows.update(marks, on="row"))
+
+    def _note_what_is_saved(self, run: Run) -> None:
+        self._outage_names = self._outage_names or dict(run.outage_names.iter_rows())
+        self.whole_chunks = sorted(set(run.chunks) - run.partial_chunks)
+        self.saved_rows, self.complete = len(run), run.complete
 
     def _add(self, frames: Iterable[pl.DataFrame]) -> None:
         with self._changing:

@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from typing import TYPE_CHECKING, ClassVar
 
+import polars as pl
 from textual.binding import Binding, BindingType
 
 from lumina_app.tui.background import Job
@@ -92,7 +93,7 @@ def _verify(home: StudyScreen, rows: list[int] | None, job: Job) -> str:
     from lumina_engine.verify import Verification
 
     session = home.session
-    saved = max(rows or [0]) < session.saved_rows
+    saved = len(session.saved(pl.Series(rows))) == len(rows) if rows else session.saved_rows
     verification = Verification(session.run(solvable=True), rows) if saved else None
     if not verification:
         if not session.complete:

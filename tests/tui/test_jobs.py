@@ -125,7 +125,8 @@ async def test_a_worker_is_stopped_by_a_key_is_missed_if_it_dies_and_ends_with_t
 
 async def test_a_row_that_is_shown_but_not_saved_cannot_be_verified_yet(console, ramp):
     async with console(ramp) as operator:
-        operator.app.screen.session.saved_rows = 1  # as while its chunk is still being solved
+        session = operator.app.screen.session  # as while its chunk is still being solved:
+        session.is_running, session.complete, session.whole_chunks = True, False, []
         await operator.press("v")
         await operator.waits()
         assert "That is not saved yet" in operator.news

@@ -173,6 +173,35 @@ async def test_a_stopped_screening_is_partial_and_carries_on(console, monkeypatc
         assert sorted(listed(operator)["row"]) == list(range(3200))
 
 
+async def test_a_stop_saves_every_row_that_is_shown(console):
+    async with console("case118") as operator:
+        await operator.choose("method", "without the model")
+        await operator.fill("steps", 20_000)  # all in one chunk
+        operator.app.simulate_key("enter")
+        await operator.until(lambda: "solved" in operator.screen, settle=False)
+        operator.app.jobs["Screening"].cancel()
+        await operator.waits()
+        (run,) = recent_runs()
+        assert 0 < len(run) < 20_000
+        assert sorted(listed(operator)["row"]) == sorted(run.scenarios()["row"])
+
+        await operator.press("e")
+        await operator.choose("rows", f"All the scenarios ({len(run):,})")
+        await operator.fill("path", "partial.csv")
+        await operator.press("enter")
+        await operator.waits()
+        assert len(pl.read_csv("partial.csv")) == len(run)
+
+        first = operator.app.screen
+        operator.app.simulate_key("r")
+        await operator.until(lambda: operator.app.screen is not first, settle=False)
+        session = operator.app.screen.session
+        await operator.until(lambda: len(session.results.rows) > len(run), settle=False)
+        assert session.results.rows["row"].is_unique().all()
+        operator.app.jobs["Screening"].cancel()
+        await operator.waits()
+
+
 async def test_a_prediction_is_never_shown_as_solved(console, town):
     run = lumina_app.screen(town, scale=(1, 1.48, 21), confirm="none")
     async with console(run.folder) as operator:
