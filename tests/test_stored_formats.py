@@ -8,7 +8,10 @@ import pytest
 
 import lumina_app
 from lumina_app.tui.settings import Settings
+from lumina_engine.io.cases.reader import read_case
+from lumina_engine.io.samples import find_case
 from lumina_engine.study import columns
+from lumina_engine.surrogate import ModelRef, evaluate
 
 STORED = Path(__file__).parent / "stored"
 
@@ -54,6 +57,23 @@ def test_a_model_of_format_1():
     rows = lumina_app.screen("case30", scale=(0.7, 1.3, 16), model=model).scenarios()
     assert rows["predicted_cost"][0] == pytest.approx(rows["cost"][0], rel=1e-3)
     assert rows["risk"][0] < 0.1 < 0.9 < rows["risk"][-1]
+
+
+@pytest.mark.parametrize("name", ["model-1-tuned", "model-2-tuned"])
+def test_a_tuned_model_of_either_format(name):
+    """Each is for case30 with loads varied ±20 %, and far more exact there than its estimate."""
+    model = ModelRef.at(STORED / f"{name}.safetensors")
+    scores = evaluate(model, read_case(find_case("case30")), None, 128)
+    assert scores["tuned"]
+    assert scores["solution_mse"] < scores["estimate"]["solution_mse"] / 2
+    assert scores["risk"]["brier"] < 0.02
+    rows = (
+        lumina_app.screen("case30", outages="n-1", model=str(model.path))
+        .scenarios()
+        .drop_nulls("risk")
+    )
+    assert len(rows) > 40
+    assert ((rows["risk"] > 0.5) == (rows["verdict"] != "ok")).mean() > 0.85
 
 
 def test_settings_of_format_1(tmp_path, monkeypatch):

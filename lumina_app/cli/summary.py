@@ -87,11 +87,13 @@ def _verdicts(summary: Summary) -> Group:
                 Text(bar, STYLES[verdict]),
                 _gloss(summary, verdict),
             )
-    broken = [
-        f"{name}, in {counted(n, 'row')}"
-        for name, n in summary.families[["name", "scenarios"]].iter_rows()
-    ]
-    return Group(grid, *([f"What breaks: {'; '.join(broken)}."] if broken else []))
+    lines, rankings = [], [("What breaks", summary.families[["name", "scenarios"]])]
+    if summary.predicted:
+        rankings.append(("Predicted to break", summary.predicted_families[["name", "predicted"]]))
+    for title, families in rankings:
+        if broken := [f"{name}, in {counted(n, 'row')}" for name, n in families.iter_rows()]:
+            lines.append(f"{title}: {'; '.join(broken)}.")
+    return Group(grid, *lines)
 
 
 def _gloss(summary: Summary, verdict: str) -> str:

@@ -77,7 +77,9 @@ def test_confirm_flagged_finds_the_trouble_and_marks_the_rest(solved):
     guessed = run.scenarios().filter(evidence="predicted")
     assert guessed["reason"].str.starts_with("Predicted, not solved").all()
     assert run.summary().predicted == len(guessed) > 0
-    assert any("95 % confidence" in note for note in run.summary().notes)
+    found = len(run.flagged())
+    bound = f"at least {1000 * found // (found + 13) / 10:g} % of all flagged rows were found"
+    assert bound in " ".join(run.summary().notes)
 
 
 def test_confirm_none_predicts_each_outage_from_its_solved_scenario():
@@ -95,7 +97,13 @@ def test_confirm_none_predicts_each_outage_from_its_solved_scenario():
     assert ((ours["verdict"] == "load_lost") == (exact["verdict"] == "load_lost")).all()
     first = exact["families"].str.split("+").list.first()
     assert (ours["predicted_family"].cast(pl.String) == first).mean() > 0.9
+    assert "outage cases are predicted to be flagged" in run.summary().headline
     assert len(run.summary().predicted_buses) > 5
+    assert run.summary().predicted_families["family"][0] == first.drop_nulls().mode().item()
+    overloads = (first == "thermal") & (ours["predicted_branch"] == exact["worst_branch"])
+    error = (ours["predicted_loading_pct"] - exact["before_loading_pct"]).filter(overloads).abs()
+    assert len(error) > 20
+    assert error.median() < 0.5
     streamed = pl.concat(update.scenarios for update in updates).sort("row")
     assert_frame_equal(streamed["row", "verdict", "risk"], table["row", "verdict", "risk"])
 

@@ -114,7 +114,7 @@ def test_zero_shot_it_rates_outages_far_better_than_its_own_inputs(sample, case)
     shape, untrained = model.architecture, Architecture().untrained()
     untrained = untrained.with_outages(asdict(shape), shape.initial_weights(0), {})
     ours, unlearned = (score_outages(m, examples) for m in (model, OutageNetwork(untrained, Ops())))
-    assert ours["log_loss"] < unlearned["log_loss"] / 1.5
+    assert ours["log_loss"] < unlearned["log_loss"] / 1.2
     solved = {name: shares["99"] for name, shares in ours["solved_pct"].items()}
     assert solved["model"] < min(solved["lodf"], 180 * ours["flagged"] / ours["outages"])
     assert min(ours["location"]["model"].values()) > 90

@@ -113,19 +113,27 @@ def buses(run: Run) -> pl.DataFrame:
 
 def predicted_buses(run: Run) -> pl.DataFrame:
     """Where the model places the trouble, in the rows that it flags and that were not solved."""
-    table = tally(
-        run,
-        "scenarios",
-        lambda rows: rows.filter(_verdict != "ok", evidence="predicted").select(
-            "risk", element="predicted_bus", predicted=True
-        ),
-        ["element"],
-        ["predicted"],
-        ["risk"],
-    )
-    return ranked(named(run, table, "bus"), ["predicted", "risk"], ["element"]).select(
+    table = named(run, _by_prediction(run, "predicted_bus"), "bus")
+    return ranked(table, ["predicted", "risk"], ["element"]).select(
         "name", pl.col("element").alias("bus"), "predicted", "risk"
     )
+
+
+def predicted_families(run: Run) -> pl.DataFrame:
+    """The kinds of limit that the model expects those rows to break."""
+    table = (
+        _by_prediction(run, "predicted_family").drop_nulls("element").rename({"element": "family"})
+    )
+    name = _family.replace_strict(FAMILY_NAME, return_dtype=pl.String)
+    return ranked(table.select(name.alias("name"), pl.all()), ["predicted"], ["family"])
+
+
+def _by_prediction(run: Run, column: str) -> pl.DataFrame:
+    def flagged(rows: pl.LazyFrame) -> pl.LazyFrame:
+        rows = rows.filter(_verdict != "ok", evidence="predicted")
+        return rows.select("risk", element=column, predicted=True)
+
+    return tally(run, "scenarios", flagged, ["element"], ["predicted"], ["risk"])
 
 
 def branches(run: Run) -> pl.DataFrame:

@@ -1,5 +1,6 @@
 """A run in brief: what every report starts from."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -80,6 +81,10 @@ class Summary:
     @cached_property
     def predicted_buses(self) -> pl.DataFrame:
         return rankings.predicted_buses(self.run)
+
+    @cached_property
+    def predicted_families(self) -> pl.DataFrame:
+        return rankings.predicted_families(self.run)
 
     @cached_property
     def branches(self) -> pl.DataFrame:
@@ -188,9 +193,10 @@ def _tally(table: pl.LazyFrame, allowed_lost_mw: float) -> pl.DataFrame:
 
 def _headline(run: Run, tally: pl.DataFrame) -> str:
     flagged, outage = _verdict != "ok", pl.col("outage")
-    word = "flagged" if count(tally, _solved) else "predicted to be flagged"
 
     def share(which: pl.Expr, noun: str) -> str:
+        is_guess = run.record.options.confirm == "none" and count(tally, which, ~_solved)
+        word = "predicted to be flagged" if is_guess else "flagged"
         some, total = count(tally, which, flagged), count(tally, which)
         if total == 1:
             return f"the {noun} is {'' if some else 'not '}{word}"
@@ -237,9 +243,13 @@ def _findings_notes(run: Run, tally: pl.DataFrame) -> list[str]:
             from lumina_engine.surrogate.risk.triage import Audit, missed_at_most
 
             missed = missed_at_most([Audit(**audit) for audit in audits])
-            text += f" With 95 % confidence, at most {missed:,} of them would be flagged."
+            text += " With 95 % confidence, "
+            if found := count(tally, _solved, _verdict != "ok"):
+                recall = math.floor(1000 * found / (found + missed)) / 10
+                text += f"at least {recall:g} % of all flagged rows were found: "
+            text += f"at most {missed:,} of these would be flagged."
         else:
-            text += " Nothing is solved; --confirm all does that."
+            text += " --confirm all solves them."
         if unseen := count(tally, ~_solved, pl.col("out_of_range")):
             text += f" The model has seen nothing like {unseen:,} of them."
         notes.append(text)

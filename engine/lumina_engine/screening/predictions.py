@@ -80,14 +80,22 @@ def load_chunk_predictor(study: Study, model: "ModelRef", device: str) -> ChunkP
 
     Batches are cut from the chunk alone, so that rounding never depends on the timing.
     """
-    only_flows = study.options.confirm == "all" and not study.options.redispatch
-    if study.contingencies and not (study.options.outage_margin or only_flows):
+    options, only_flows = (
+        study.options,
+        _solves_every_outage(study) and not study.options.redispatch,
+    )
+    if study.contingencies and not (options.outage_margin or only_flows):
         return _for_outages(study, model, device)
     if not study.contingencies and study.dispatch == "optimal":
         return _for_intact(study, model, device)
     # A prediction adds nothing to a power flow that is solved anyway, and no model knows an
     # outage's margin.
     return lambda rows, *_: ChunkPredictions.blank(rows)
+
+
+def _solves_every_outage(study: Study) -> bool:
+    confirm, is_small = study.options.confirm, len(study.case.buses) < FEWEST_BUSES_TO_SKIP
+    return confirm == "all" or (confirm == "flagged" and is_small)
 
 
 def _for_intact(study: Study, model: "ModelRef", device: str) -> ChunkPredictor:
@@ -169,7 +177,7 @@ def _rate(
         "load_mw": np.repeat(total_load(study.case, conditions), len(which)),
         "lost_load_mw": ratings.lost_load_mw,
         "risk": np.where(loses_load, 1.0, ratings.risk),
-        "doubtful": np.full(len(loses_load), len(study.case.buses) < FEWEST_BUSES_TO_SKIP),
+        "doubtful": np.full(len(loses_load), _solves_every_outage(study)),
     }
     return kept(columns | _likeliest_limit(study, ratings), ratings.applies)
 

@@ -120,6 +120,9 @@ SCENARIOS = {
     "curtailed_mw": _real(
         "MW", "Intact rows: availability that the sweep gives and the units do not use."
     ),
+    "predicted_branch": _whole("Outage rows: the branch, if the model's likeliest limit is one's."),
+    "predicted_loading_pct": _real("%", "The model's estimate of that branch's loading."),
+    "predicted_vm": _real("p.u.", "Its estimate of the voltage at `predicted_bus`, if that is it."),
 }
 
 VERIFICATION = {

@@ -109,10 +109,17 @@ def explain(
 
 def predicted() -> pl.Expr:
     percent = (100 * pl.col("risk")).round().cast(pl.Int64)
-    flagged = pl.col("verdict") != "ok"
+    flagged, lost = pl.col("verdict") != "ok", pl.col("lost_load_mw").round(1)
+    loading = pl.col("predicted_loading_pct").round().cast(pl.Int64, strict=False)
+    vm = pl.col("predicted_vm").round(3)
     return _sentences([
         pl.format("Predicted, not solved: {} % risk of being flagged.", percent),
-        pl.when(flagged).then(pl.format("Likeliest at bus {}.", "predicted_bus")),
+        pl.when(pl.col("verdict") == "load_lost").then(pl.format("It cuts off {} MW.", lost)),
+        pl.when(flagged).then(pl.coalesce(
+            pl.format("Likeliest: branch {}, at about {} %.", "predicted_branch", loading),
+            pl.format("Likeliest: bus {}, at about {} p.u.", "predicted_bus", vm),
+            pl.format("Likeliest at bus {}.", "predicted_bus"),
+        )),
         pl.when("out_of_range").then(pl.lit("The model has not seen inputs like these.")),
     ])  # fmt: skip
 

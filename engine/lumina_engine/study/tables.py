@@ -15,7 +15,11 @@ from lumina_engine.study.definition import Study
 from lumina_engine.study.findings import KIND_OF_FAMILY, Columns, Findings, Stage, column, kept
 from lumina_engine.study.lines import Lines, frame, picked
 
-_PREDICTIONS = ("risk", "predicted_cost", "predicted_bus", "predicted_family", "out_of_range")
+_PREDICTIONS = (
+    "risk",
+    "out_of_range",
+    *(n for n in columns.SCENARIOS if n.startswith("predicted")),
+)
 
 
 class Tables(NamedTuple):

@@ -1,7 +1,7 @@
 """The rankings over a whole run: their columns, and the scenarios behind each line."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -43,7 +43,10 @@ def element_scope(run: Run, kind: str, element: int, line: Row) -> Scope:
 
 def predicted_scope(run: Run, line: Row) -> Scope:
     flagged = (pl.col("evidence") == "predicted") & (pl.col("verdict") != "ok")
-    return Scope(f"{line['name']}, predicted", flagged & (pl.col("predicted_bus") == line["bus"]))
+    kind = "bus" if "bus" in line else "family"
+    return Scope(
+        f"{line['name']}, predicted", flagged & (pl.col(f"predicted_{kind}") == line[kind])
+    )
 
 
 def outage_scope(run: Run, line: Row) -> Scope:
@@ -168,6 +171,14 @@ PREDICTED_BUSES = Ranking(
     remark=lambda line: "The model's estimate: nothing here is solved. Press r to solve it all.",
     counts_predicted=True,
 )
+PREDICTED_FAMILIES = replace(
+    PREDICTED_BUSES,
+    name="Predicted families",
+    rank=rankings.predicted_families,
+    fields=[Field("name", "Kind of limit"), *PREDICTED_BUSES.fields[1:]],
+    key=["family"],
+    about="What the model expects to break, in the flagged scenarios that were not solved.",
+)
 BRANCHES = Ranking(
     "Branches",
     rankings.branches,
@@ -231,5 +242,6 @@ OUTAGES = Ranking(
 def tabs_for(record: Record) -> list[list[Ranking]]:
     """Each tab's rankings: it is named after the first, and `o` shows the other."""
     buses = [BUSES] if record.options.confirm == "all" else [BUSES, PREDICTED_BUSES]
+    families = [FAMILY] if record.options.confirm == "all" else [FAMILY, PREDICTED_FAMILIES]
     first = [[OUTAGES], [PROBLEMS, BY_OUTAGE]] if record.contingencies else [[PROBLEMS]]
-    return [*first, buses, [BRANCHES], [FAMILY]]
+    return [*first, buses, [BRANCHES], families]

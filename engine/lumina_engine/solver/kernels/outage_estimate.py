@@ -36,8 +36,10 @@ from lumina_engine.solver.kernels.lanes import (
 # The kinds of limit, and how many of each are kept. REACTIVE ones are buses whose units run out.
 THERMAL, ANGLE, VOLTAGE, REACTIVE = range(4)
 KEPT = (6, 1, 6, 3)
-BUCKETS = 32  # each holds the most threatened of every 32nd element, which needs no branching
+BUCKETS = 64  # each holds the most threatened of every 64th element, which needs no branching
 DOUBT = 0.3  # the share of a change that may in truth go the other way
+# Even a far limit moves by this share of the voltage step at the outage, as voltages shift MW.
+VOLTAGE_SPILL, THERMAL_SPILL, WIDEST_STEP = 0.02, 0.1, 0.02
 
 # Columns of a line, as seen from its heavier end, which is its near one.
 WEIGHT, P, Q, NEAR_DQ, FAR_DQ, PER_RATING, LOADING_ROOM, LEAD_ROOM, LAG_ROOM = range(9)
@@ -117,11 +119,13 @@ def estimate(
         _angles(active, grid, outage, work, path, total)
         _absorb(grid, outage, work, total)
         _voltages(reactive, outage, work, path, total)
-        _scan_buses(grid, work, total)
-        _scan_lines(grid, outage, work)
         for lane in range(WIDTH):
             total[NEAR_U, lane] = work.u[int(outage[NEAR, lane]), lane]
             total[FAR_U, lane] = work.u[int(outage[FAR, lane]), lane] * (outage[FAR, lane] >= 0)
+        step = smaller(larger(abs(get(total, NEAR_U)), abs(get(total, FAR_U))), WIDEST_STEP)
+        _scan_buses(grid, work, total, step * VOLTAGE_SPILL)
+        _scan_lines(grid, outage, work, step * THERMAL_SPILL)
+        for lane in range(WIDTH):
             _choose(grid, work, lane, limits[group])
 
 
@@ -218,7 +222,7 @@ def _absorb(grid: Grid, outage: Floats, work: Work, total: Floats) -> None:
         add(work.u, grid.far[k], -at_far)
         absorbed += at_near + at_far
         if min(lines[k, LEAD_ROOM], lines[k, LAG_ROOM]) < np.inf:
-            score = _threat(opening, lines[k, LEAD_ROOM], lines[k, LAG_ROOM])
+            score = _threat(opening, lines[k, LEAD_ROOM], lines[k, LAG_ROOM], 0.0)
             _keep(work.best, ANGLE, k, if_less(abs(own - k), 0.5, -1.0, score))
     put(total, ABSORBED, absorbed)
     for lane in range(WIDTH):
@@ -245,9 +249,9 @@ def _voltages(factor: Factor, outage: Floats, work: Work, path: Ints, total: Flo
 
 
 @formula
-def _threat(change: Lanes, rise: float, fall: float) -> Lanes:
+def _threat(change: Lanes, rise: float, fall: float, doubt: Any) -> Lanes:
     """The share of its room that a change uses up; past the limit, 1 and the excess."""
-    up, down = larger(change, change * -DOUBT), larger(-change, change * DOUBT)
+    up, down = larger(change, change * -DOUBT) + doubt, larger(-change, change * DOUBT) + doubt
     used = larger(up * (1 / max(rise, 1e-9)), down * (1 / max(fall, 1e-9)))
     excess = larger(change - rise, -change - fall)
     return if_less(0.0, excess, excess + 1.0, smaller(used, 1.0))
@@ -262,15 +266,17 @@ def _keep(best: Floats, kind: int, element: int, score: Lanes) -> None:
 
 
 @kernel
-def _scan_buses(grid: Grid, work: Work, total: Floats) -> None:
+def _scan_buses(grid: Grid, work: Work, total: Floats, doubt: Lanes) -> None:
     nodes, lowest, highest, beyond = grid.nodes, spread(0.0), spread(0.0), spread(0.0)
     for node in range(len(nodes)):
         u = get(work.u, node)
         lowest, highest = smaller(u, lowest), larger(u, highest)
-        _keep(work.best, VOLTAGE, node, _threat(u, nodes[node, RISE_ROOM], nodes[node, FALL_ROOM]))
+        own = doubt * (1.0 if nodes[node, STIFFNESS] == 0 else 0.0)
+        score = _threat(u, nodes[node, RISE_ROOM], nodes[node, FALL_ROOM], own)
+        _keep(work.best, VOLTAGE, node, score)
         if nodes[node, STIFFNESS] > 0:
             supplied = u * -nodes[node, STIFFNESS]
-            score = _threat(supplied, nodes[node, SUPPLY_ROOM], nodes[node, ABSORB_ROOM])
+            score = _threat(supplied, nodes[node, SUPPLY_ROOM], nodes[node, ABSORB_ROOM], 0.0)
             _keep(work.best, REACTIVE, node, score)
             beyond += larger(supplied - nodes[node, SUPPLY_ROOM], 0.0)
     put(total, LOWEST_U, lowest)
@@ -285,7 +291,7 @@ def _flow_change(lines: Floats, k: int, opening: Any, near_u: Any, far_u: Any) -
 
 
 @kernel
-def _scan_lines(grid: Grid, outage: Floats, work: Work) -> None:
+def _scan_lines(grid: Grid, outage: Floats, work: Work, doubt: Lanes) -> None:
     """In squares of the loading, which need no root."""
     lines, own = grid.lines, get(outage, LINE)
     for k in range(len(lines)):
@@ -294,7 +300,7 @@ def _scan_lines(grid: Grid, outage: Floats, work: Work) -> None:
             opening = get(work.angle, near) - get(work.angle, far)
             dp, dq = _flow_change(lines, k, opening, get(work.u, near), get(work.u, far))
             change = dp * (dp + 2 * lines[k, P]) + dq * (dq + 2 * lines[k, Q])
-            score = _threat(change * lines[k, PER_RATING] ** 2, lines[k, LOADING_ROOM], 1e30)
+            score = _threat(change * lines[k, PER_RATING] ** 2, lines[k, LOADING_ROOM], 1e30, doubt)
             _keep(work.best, THERMAL, k, if_less(abs(own - k), 0.5, -1.0, score))
 
 

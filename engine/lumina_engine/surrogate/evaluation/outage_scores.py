@@ -18,17 +18,22 @@ TOP = 5
 
 
 def labels_of(examples: Sequence[Arrays]) -> Arrays:
+    """Of the outages that the solver resolved."""
     names = under("label", examples[0])
-    return {name: np.concatenate([one[f"label.{name}"] for one in examples]) for name in names}
+    return {name: _resolved(examples, [one[f"label.{name}"] for one in examples]) for name in names}
+
+
+def _resolved(examples: Sequence[Arrays], parts: list[np.ndarray]) -> np.ndarray:
+    return np.concatenate(parts)[np.concatenate([one["label.resolved"] for one in examples])]
 
 
 def score_outages(model: OutageNetwork, examples: Sequence[Arrays]) -> Scores:
     """Rows that the estimate does not apply to are always solved, so every method finds those."""
-    if not examples:
+    if not any(one["label.resolved"].any() for one in examples):
         return {"outages": 0, "flagged": 0}
     labels, outputs = labels_of(examples), in_parallel(model, examples)
-    logit = np.concatenate([out.flagged for out in outputs]).astype(float)
-    worst = softmax(np.concatenate([out.worst for out in outputs]), axis=1)[:, :LIMITS]
+    logit = _resolved(examples, [out.flagged for out in outputs]).astype(float)
+    worst = softmax(_resolved(examples, [out.worst for out in outputs]), axis=1)[:, :LIMITS]
     flagged, applies = labels["flagged"], labels["applies"]
     rated, alarm = flagged[applies], expit(logit[applies]) >= FLAGGED_RISK
     log_loss = np.logaddexp(0, np.where(rated, -1, 1) * logit[applies])

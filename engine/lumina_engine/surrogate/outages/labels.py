@@ -35,9 +35,9 @@ class OutageLabeller:
     def example(self, conditions: Conditions, set_points: Point, which: Ints) -> Arrays | None:
         """Of these contingencies in each scenario that has a power flow; None if none has one.
 
-        Beside the features, `label.` has `flagged`, `no_flow` and `applies` by outage; `change`,
-        `breaks` and `known` by limit; `worst`, the place of the worst broken limit or -1, with its
-        `family`; and the indices that a model is compared with.
+        Beside the features, `label.` has by outage `flagged`, `no_flow`, `resolved` (the solver
+        reached a conclusion) and `applies`; by limit `change`, `breaks` and `known`; `worst`, the
+        place of the worst broken limit or -1, with its `family`; and indices to compare with.
         """
         flow = self._flow.solve(conditions, set_points)
         if not flow.solved.any():
@@ -57,7 +57,8 @@ class OutageLabeller:
         given = conditions, set_points, self.outages, scenario, which[place]
         summary = self._flow.screen(*given, every_violation=True, watch=watch)
         labels = _labels(intact, scenario[:, None], limit, values, summary)
-        labels |= {"applies": estimate.applies.ravel()}
+        resolved = summary.status != FlowStatus.UNRESOLVED
+        labels |= {"applies": estimate.applies.ravel() & resolved, "resolved": resolved}
         labels |= _indices(intact, estimate) | {"contingency": which[place]}
         inputs = features(intact, estimate)
         inputs |= {name: inputs[name].astype(np.float16) for name in (*FEATURES, *EDGE_FEATURES)}

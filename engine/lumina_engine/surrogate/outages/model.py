@@ -91,9 +91,6 @@ class OutageModel:
             HgtLayer(ops, under(f"layer{index}", weights)) for index in range(architecture.layers)
         ]
 
-    def __call__(self, inputs: Arrays) -> Outputs:
-        return self.rate(inputs, self.embed(inputs))
-
     def embed(self, inputs: Arrays) -> Arrays:
         """What each bus tells an outage or a limit that is at it, at either end."""
         ops, weights, ends = self._ops, self._weights, {}

@@ -49,7 +49,8 @@ def triage(
     ranked = ranked[np.argsort(-risk[ranked], kind="stable")]
     expected = max(float(risk[ranked].sum()), 1.0)
     depth = int((np.cumsum(risk[ranked][::-1]) > MISSED_SHARE * expected).sum())
-    depth = max(min(depth, int((risk >= RISKY * 0.05).sum())), LEAST_CLEAN_ROWS)
+    # A model that is never sure would have everything solved.
+    depth = max(min(depth, int((risk >= RISKY).sum() + expected)), LEAST_CLEAN_ROWS)
     share = AUDIT_FLAGGED * count / (expected * study_rows)
     share = float(np.clip(share, LEAST_AUDIT_SHARE, MOST_AUDIT_SHARE))
     # The audit is solved along with the search, to keep every core busy. The search never looks at
