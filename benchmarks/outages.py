@@ -1,156 +1,58 @@
-"""How well models rank N-1 outages on grids that pretraining never saw.
+"""N-1 through the whole pipeline, as a user runs it.
 
-    python -m benchmarks.outages [--models NAME|PATH...] [--studies TEXT...] [--device cuda]
-
-Each study is a made-up week. Eight hours of its first day are the "earlier hours", and eight
-later ones, which fine-tuning holds out, are the test. Labels are kept under build/.
+    python -m benchmarks.outages time RELEASE    beside a checkout of release 0.1, with all defaults
+    python -m benchmarks.outages memory HOURS... the peak on ACTIVSg10k, for schedules this long
 """
 
-import argparse
-import pickle
-from dataclasses import replace
-from functools import partial
-from itertools import chain
+import os
+import sys
+import tempfile
 from pathlib import Path
-from typing import NamedTuple
 
-import matpower
-import numpy as np
+from benchmarks.common import table
+from benchmarks.contingency import write_schedule
+from benchmarks.runpf import MATPOWER
+from benchmarks.speed import Timed, timed
+from lumina_engine.io.samples import find_sweep
 
-from benchmarks.common import CACHE, pglib_case, table
-from lumina_engine.arrays import take
-from lumina_engine.io.cases.reader import read_case
-from lumina_engine.network.model import Network
-from lumina_engine.network.state import Conditions
-from lumina_engine.scenarios.limits import with_rating, with_relaxed_pmin
-from lumina_engine.scenarios.outages import n_minus_one
-from lumina_engine.scenarios.sweep import Sweep
-from lumina_engine.solver.flow_results import FlowSettings
-from lumina_engine.surrogate.devices import choose_ops
-from lumina_engine.surrogate.evaluation.outage_scores import labels_of, score_outages, solved_pct
-from lumina_engine.surrogate.labels import in_parallel
-from lumina_engine.surrogate.outages.rating import OutageNetwork
-from lumina_engine.surrogate.outages.setup import OutageSetup
-from lumina_engine.surrogate.outages.study import OutageExamples
-from lumina_engine.surrogate.registry import find_model
-
-HOURS, EARLIER, TESTED = 168, np.arange(0, 24, 3), np.arange(29, 168, 15)[:8]
-MOST_OUTAGES = 4000  # drawn at random on a larger grid
+EVERY = 11  # of the year's hours; a prime, so that it meets every hour of the day
 
 
-class Study(NamedTuple):
-    """`emergency` allows 120 % of the rating and 0.05 p.u. more; `scheduled` follows the load."""
-
-    grid: str
-    kind: str
-
-    def __str__(self) -> str:
-        return f"{self.grid}, {self.kind}"
+def _screened(*arguments: object, **environment: str) -> Timed:
+    with tempfile.TemporaryDirectory() as out:
+        return timed("screen", *arguments, "--outages", "n-1", "--out", out, **environment)
 
 
-STUDIES = [
-    *(
-        Study(grid, kind)
-        for grid in ("118_ieee", "500_goc", "793_goc", "2000_goc", "4661_sdet", "10000_goc")
-        for kind in ("optimal", "emergency")
-    ),
-    *(Study(grid, "scheduled") for grid in ("ACTIVSg500", "ACTIVSg2000", "ACTIVSg10k")),
-]
-
-
-class Week:
-    """A daily shape from 75 to 100 %, with each area off it by up to 5 % and each bus by 5 %."""
-
-    def __init__(self, network: Network, scheduled: bool) -> None:
-        rng, buses, gens = np.random.default_rng(0), network.buses, network.gens
-        level = 0.875 - 0.125 * np.cos((np.arange(HOURS)[:, None] - 4) * np.pi / 12)
-        area = np.unique(buses.area, return_inverse=True)[1]
-        factor = level * rng.uniform(0.95, 1.05, (HOURS, area.max() + 1))[:, area]
-        factor *= rng.uniform(0.95, 1.05, factor.shape)
-        pg = (gens.pg * level).clip(gens.pmin, gens.pmax) if scheduled else None
-        self.hours = Conditions(buses.pd * factor, buses.qd * factor, pg=pg)
-
-    def __len__(self) -> int:
-        return HOURS
-
-    def conditions(self, _: Network, rows: np.ndarray) -> Conditions:
-        return take(self.hours, rows)
-
-
-def inputs(study: Study) -> tuple[Network, Sweep, OutageSetup]:
-    scheduled = study.kind == "scheduled"
-    own = Path(matpower.__file__).parent / "data" / f"case_{study.grid}.m"
-    network = with_relaxed_pmin(read_case(own if scheduled else pglib_case(study.grid)))
-    after, buses = with_rating(network, "b"), network.buses
-    if study.kind != "optimal":
-        after = replace(
-            after,
-            buses=replace(buses, vmin=buses.vmin - 0.05, vmax=buses.vmax + 0.05),
-            branches=replace(after.branches, rate_a=1.2 * after.branches.rate_a),
-        )
-    every = n_minus_one(network)
-    chosen = np.sort(np.random.default_rng(0).permutation(len(every))[:MOST_OUTAGES])
-    settings = FlowSettings(limits_reference=not scheduled)
-    setup = OutageSetup(after, tuple(every[index] for index in chosen), settings, scheduled)
-    return network, Sweep(network, Week(network, scheduled), "a week"), setup
-
-
-def labelled(study: Study) -> tuple[list[dict], list[dict]]:
-    path = CACHE / f"outages-{study.grid}-{study.kind}.pickle"
-    if not path.exists():
-        network, sweep, setup = inputs(study)
-        source = OutageExamples(network, setup, sweep.conditions(EARLIER))
-        label = partial(source, most=MOST_OUTAGES, rng=np.random.default_rng(0))
-        found = [
-            list(chain(*in_parallel(label, [sweep.conditions(hour[None]) for hour in hours])))
-            for hours in (EARLIER, TESTED)
-        ]
-        CACHE.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(pickle.dumps(found))
-    return pickle.loads(path.read_bytes())
-
-
-def measured(study: Study, models: dict[str, OutageNetwork]) -> dict:
-    earlier, tested = labelled(study)
-    before, labels = labels_of(earlier), labels_of(tested)
-    often = np.bincount(before["contingency"], before["flagged"], MOST_OUTAGES)
-    by_history = solved_pct(often[labels["contingency"]], labels["flagged"], labels["applies"])
-    share = 100 * labels["flagged"].mean()
-
-    def times(solved: dict) -> str:
-        return " / ".join(f"{solved[r] / share:.2f}" if share else "–" for r in ("99", "99.9"))
-
-    scores = {name: score_outages(model, tested) for name, model in models.items()}
-    first = next(iter(scores.values()))
-    return {
-        "Study": str(study),
-        "Flagged": f"{share:.1f} %",
-        "Never rated": f"{100 * first['always_solved'] / first['outages']:.1f} %",
-        **{name: times(found["solved_pct"]["model"]) for name, found in scores.items()},
-        "1P-1Q": times(first["solved_pct"]["estimate"]),
-        "LODF": times(first["solved_pct"]["lodf"]),
-        "Earlier hours": times(by_history),
-        "Log loss": " / ".join(f"{found['log_loss']:.4f}" for found in scores.values()),
-        "Top five, family": ", ".join(
-            f"{value or 0:.1f} %" for value in first["location"]["model"].values()
-        ),
+def time_beside(release: Path, folder: Path) -> str:
+    heading, *hours = find_sweep("case118_year").read_text().splitlines()
+    (loads := folder / "hours.csv").write_text("\n".join([heading, *hours[::EVERY]]))
+    studies = {
+        "ACTIVSg2000": [MATPOWER / "data" / "case_ACTIVSg2000.m"],
+        f"The sample year, every {EVERY}th hour": ["case118", "--loads", loads],
     }
+    earlier = {"PYTHONPATH": f"{release}{os.pathsep}{release / 'engine'}"}
+    for environment in ({}, earlier):  # so that neither is timed while it compiles
+        _screened("case30", "--scale", "0.8:1.2:9", **environment)
+    lines = []
+    for name, study in studies.items():
+        was, now = _screened(*study, **earlier).seconds, _screened(*study).seconds
+        shown = {"Release 0.1, s": f"{was:.1f}", "Now, s": f"{now:.1f}", "Ratio": f"{now / was:.2f}"}
+        lines.append({"N-1 of": name} | shown)
+    return table(lines)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--models", nargs="*", default=["foundation"], help="none only labels")
-    parser.add_argument("--studies", nargs="+", default=[""], help="parts of their names")
-    parser.add_argument("--device", default="cpu")
-    given = parser.parse_args()
-    studies = [study for study in STUDIES if any(text in str(study) for text in given.studies)]
-    ops = choose_ops(given.device)
-    models = {(ref := find_model(name)).name: OutageNetwork.read(ref, ops) for name in given.models}
-    for study in studies:
-        labelled(study)
-    if models:
-        print(table([measured(study, models) for study in studies]))
+def memory(lengths: list[int], folder: Path) -> str:
+    name, lines = "case_ACTIVSg10k", []
+    for hours in lengths:
+        write_schedule(loads := folder / "schedule.parquet", name, hours)
+        took = _screened(MATPOWER / "data" / f"{name}.m", "--loads", loads, "--no-redispatch")
+        lines.append({"Hours": hours, "Peak memory, MB": round(took.megabytes)})
+    return table(lines)
 
 
 if __name__ == "__main__":
-    main()
+    with tempfile.TemporaryDirectory() as scratch:
+        if sys.argv[1] == "time":
+            print(time_beside(Path(sys.argv[2]).resolve(), Path(scratch)))
+        else:
+            print(memory(list(map(int, sys.argv[2:])), Path(scratch)))
