@@ -1,7 +1,7 @@
 """N-1 through the whole pipeline, as a user runs it.
 
-    python -m benchmarks.outages time RELEASE    beside a checkout of release 0.1, with all defaults
-    python -m benchmarks.outages memory HOURS... the peak on ACTIVSg10k, for schedules this long
+python -m benchmarks.outages time RELEASE    beside a checkout of release 0.1, with all defaults
+python -m benchmarks.outages memory HOURS... the peak on ACTIVSg10k, for schedules this long
 """
 
 import os
@@ -36,7 +36,11 @@ def time_beside(release: Path, folder: Path) -> str:
     lines = []
     for name, study in studies.items():
         was, now = _screened(*study, **earlier).seconds, _screened(*study).seconds
-        shown = {"Release 0.1, s": f"{was:.1f}", "Now, s": f"{now:.1f}", "Ratio": f"{now / was:.2f}"}
+        shown = {
+            "Release 0.1, s": f"{was:.1f}",
+            "Now, s": f"{now:.1f}",
+            "Ratio": f"{now / was:.2f}",
+        }
         lines.append({"N-1 of": name} | shown)
     return table(lines)
 

@@ -23,6 +23,12 @@ from lumina_engine.study.definition import LANES, Study
 from lumina_engine.study.findings import Columns, Findings
 
 _FLOWS_A_SOLVE = 16  # a batch of power flows takes this many times the rows of a batch of OPFs
+_CORRECTED_BUS_ROWS = 300_000
+_SLOW_BUS_ROWS = 10_000_000  # corrective actions for so many take about a minute
+_SLOW = (
+    "Most outages break a limit, as when the intact grid already does, and each needs its own "
+    "corrective action. That is slow: --no-redispatch gives the power flows alone."
+)
 
 
 class Chunk:
@@ -106,13 +112,20 @@ class Chunk:
         """In input order until the predictions arrive, and from then on riskiest first."""
         self._taken[rows - self._rows[0]] = True
         rows = self._left_by_power_flows(rows)
-        ordered, size = False, self._batch_size(len(rows), self._workers.batch_rows)
+        ordered, size = False, self._batch_size(len(rows), self._most_rows())
         while len(rows):
             if not ordered and (predictions := self._ready_predictions()):
                 risk = predictions.columns["risk"][rows - self._rows[0]]
                 rows, ordered = rows[np.argsort(-risk, kind="stable")], True
             batch, rows = rows[:size], rows[size:]
             self._batches.append(self._workers.submit(self._solve, batch))
+
+    def _most_rows(self) -> int:
+        """A corrective action holds several operating points a row, so its batches are smaller."""
+        study, most = self._study, self._workers.batch_rows
+        if self._baseline is None and study.dispatch == "optimal":
+            return most
+        return min(most, max(_CORRECTED_BUS_ROWS // len(study.case.buses), 3 * LANES))
 
     def _left_by_power_flows(self, rows: Ints) -> Ints:
         """Most outage rows need nothing more, and those that do then fill whole batches."""
@@ -124,7 +137,10 @@ class Chunk:
         self._batches += batches
         if not options.redispatch:
             return rows[:0]
-        return np.concatenate([rows[:0], *map(workers.result, batches)])
+        left = np.concatenate([rows[:0], *map(workers.result, batches)])
+        if 2 * len(left) > len(rows) and len(left) * len(self._study.case.buses) > _SLOW_BUS_ROWS:
+            self._tracker.note(_SLOW)
+        return left
 
     def _cut(self, rows: Ints, most: int) -> list[Ints]:
         size = self._batch_size(len(rows), most)
