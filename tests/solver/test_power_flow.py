@@ -220,3 +220,16 @@ def test_a_converter_with_a_reactive_range_holds_its_voltage(two_buses):
     flow = after(case, Contingency("line", (0,)))
     assert (flow.point.vm[0, 1], flow.point.dc_qf[0, 0]) == pytest.approx((0.99, 5))
     assert np.abs(mismatch(case, flow.conditions, flow.point)).max() < 2e-4
+
+
+def test_a_unit_past_its_nose_stays_at_its_limit(two_buses):
+    """At 0.6 p.u. and this load, less MVAr raises the voltage: neither mode of the unit holds."""
+    case = changed(two_buses, "buses", kind={1: 2}, pd={1: 290}, va={1: -75})
+    gens = take(case.gens, np.array([0, 0]))
+    gens.bus[1], gens.pmax[1], gens.vg[1] = 1, 0, 0.6
+    needed = intact(replace(case, gens=gens)).point.qg[0, 1]
+    gens.qmax[1] = needed - 0.1
+    flow = intact(replace(case, gens=gens))
+    assert flow.solved[0]
+    assert flow.point.qg[0, 1] == pytest.approx(needed - 0.1)
+    assert 0.6 < flow.point.vm[0, 1] < 0.601

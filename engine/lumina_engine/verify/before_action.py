@@ -154,7 +154,8 @@ def _regulation(readings: LimitValues, flow: ReportedFlow) -> tuple[Floats, Bool
 
 def _past_their_nose(readings: LimitValues, flow: ReportedFlow) -> Bools:
     above, at_min, at_max = _regulation(readings, flow)
-    return np.asarray(((above > 0) & at_max & ~at_min) | ((above < 0) & at_min & ~at_max))
+    wrong_side = np.where(above > 0, at_max & ~at_min, at_min & ~at_max)
+    return np.asarray(wrong_side & (np.abs(above) > flow.settings.voltage_tolerance))
 
 
 def _off_their_voltage(readings: LimitValues, flow: ReportedFlow) -> Iterator[str]:

@@ -5,10 +5,10 @@ import numpy as np
 from lumina_engine.arrays import Bools, Ints, take
 from lumina_engine.solver.flow.continuation import Settled, trace
 from lumina_engine.solver.flow.model import FlowModel
-from lumina_engine.solver.flow.runs import NEWTON, run
+from lumina_engine.solver.flow.runs import DEADBAND, NEWTON, run
 from lumina_engine.solver.flow.states import States
 from lumina_engine.solver.flow_results import FlowStatus
-from lumina_engine.solver.kernels.flow_equations import MOST_RETURNS
+from lumina_engine.solver.kernels.flow_equations import LOCKED
 
 LOW_VOLTAGE = 0.8
 
@@ -34,8 +34,8 @@ def settle(model: FlowModel, states: States) -> Settled:
     starts, is_sound = [(is_poor, False), (~is_poor, False)], np.zeros(count, dtype=bool)
     for start in starts + [(is_poor, True)] * model.settings.limits_reference:
         if (rows := np.flatnonzero(is_given & ~is_sound)).size:
-            ran = run(model.grid, NEWTON, begun := started(rows, *start))
-            is_sound[rows] = ran.solved & ~_is_doubtful(begun, ran.states)
+            ran = run(model.grid, NEWTON, started(rows, *start))
+            is_sound[rows] = ran.solved & ~_is_doubtful(model, ran.states)
             counts = is_sound[rows] | (ran.solved & (status[rows] != FlowStatus.SOLVED))
             status[rows[counts]], values[rows[counts]] = (
                 FlowStatus.SOLVED,
@@ -50,7 +50,9 @@ def settle(model: FlowModel, states: States) -> Settled:
     return Settled(status, level, weakest, values)
 
 
-def _is_doubtful(start: States, solved: States) -> Bools:
+def _is_doubtful(model: FlowModel, solved: States) -> Bools:
     """It may be on the lower half of the PV curve. It stands only if no better one is found."""
-    cycled = (solved.part("returns") >= MOST_RETURNS) & (start.part("returns") < MOST_RETURNS)
+    cycled = (solved.wrong_side(model.grid.source_node) > DEADBAND) & (
+        solved.part("returns") < LOCKED
+    )
     return np.asarray(cycled.any(axis=1) | (solved.voltages[:, 1::2].min(axis=1) < LOW_VOLTAGE))

@@ -23,7 +23,7 @@ from lumina_engine.solver.circuit import Circuit
 from lumina_engine.solver.flow.grid import grid_of
 from lumina_engine.solver.flow.states import Scenarios, States, Units
 from lumina_engine.solver.flow_results import FlowSettings
-from lumina_engine.solver.kernels.flow_equations import MOST_RETURNS
+from lumina_engine.solver.kernels.flow_equations import LOCKED
 from lumina_engine.solver.kernels.flow_state import AT_MAX, HOLDS_LOW, NO_LIMIT, Layout
 
 POOR_START = np.radians(45)  # across a branch, net of its shift
@@ -170,7 +170,7 @@ class FlowModel:
         _pair(states.part("band"), *(np.where(regulates, target, v) for v in (-NO_LIMIT, NO_LIMIT)))
         has_no_range = regulates & (q_high <= q_low)
         states.part("mode")[:] = np.where(has_no_range, AT_MAX, HOLDS_LOW * regulates)
-        states.part("returns")[:] = MOST_RETURNS * has_no_range
+        states.part("returns")[:] = LOCKED * has_no_range
         island, totals = states.part("island")[:, self.grid.source_node], states.part("island_room")
         for item in range(totals.shape[1]):
             own = (up, down)[item % 2] * (island == item // 2 + 1)

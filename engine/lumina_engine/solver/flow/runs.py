@@ -8,19 +8,18 @@ import numpy as np
 from lumina_engine.arrays import Bools, Floats, Ints
 from lumina_engine.solver.flow.states import States
 from lumina_engine.solver.kernels.compensation import COLUMNS, GROUPS, Compensation
-from lumina_engine.solver.kernels.flow_equations import MOST_RETURNS
 from lumina_engine.solver.kernels.flow_limits import EXTREMES, Criteria, Findings
 from lumina_engine.solver.kernels.flow_state import Grid, Lists, Rows, Trips
 from lumina_engine.solver.kernels.lanes import WIDTH, lane_array
 from lumina_engine.solver.kernels.power_flow import BY_LANE, EMPTY, Method, Results, Work, run_flows
 
-NEWTON = Method(shares_factor=False, tolerance=1e-8, patience=12, most_steps=150, growth=1e3)
-# From a solution nearby, Newton's method converges at once or not at all. Neither this nor the
-# chord method has the steps to leave a source that cycles at its limit.
-NEARBY_NEWTON = NEWTON._replace(patience=7, most_steps=2 * MOST_RETURNS, growth=4.0)
-CHORD = Method(
-    shares_factor=True, tolerance=1e-6, patience=14, most_steps=2 * MOST_RETURNS, growth=3.0
+DEADBAND = 1e-3
+NEWTON = Method(
+    shares_factor=False, tolerance=1e-8, patience=12, most_steps=80, growth=1e3, deadband=np.inf
 )
+# From a solution nearby, Newton's method converges at once or not at all.
+NEARBY_NEWTON = NEWTON._replace(patience=7, most_steps=60, growth=4.0, deadband=DEADBAND)
+CHORD = NEARBY_NEWTON._replace(shares_factor=True, tolerance=1e-6, patience=14, growth=3.0)
 
 _NO_ITEMS, _NO_VALUES = np.empty(0, np.int64), np.empty((0, 0, 0))
 _NO_LISTS = Lists(_NO_ITEMS, _NO_ITEMS)

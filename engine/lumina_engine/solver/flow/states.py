@@ -3,9 +3,12 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from lumina_engine.arrays import Bools, Floats
 from lumina_engine.network.state import Conditions, Point
-from lumina_engine.solver.kernels.flow_state import Layout
+from lumina_engine.solver.kernels.flow_state import AT_MAX, Layout
+from lumina_engine.solver.kernels.program import Indices
 from lumina_engine.solver.results import Flow
 
 
@@ -37,6 +40,12 @@ class States:
     @property
     def voltages(self) -> Floats:
         return self.values[:, : self.at.mode]
+
+    def wrong_side(self, source_node: Indices) -> Floats:
+        """[row, source]: how far one that is at a limit has gone past the voltage that it seeks."""
+        vm, mode, band = self.voltages[:, 2 * source_node + 1], self.part("mode"), self.part("band")
+        past = np.where(mode > 0, vm - band[:, 0::2], band[:, 1::2] - vm)
+        return np.where(np.abs(mode) == AT_MAX, past, 0.0)
 
 
 class Scenarios(NamedTuple):

@@ -14,7 +14,15 @@ from math import factorial
 
 from lumina_engine.arrays import Floats
 from lumina_engine.solver.kernels.branch import End, end_flow
-from lumina_engine.solver.kernels.flow_state import AT_MAX, AT_MIN, HOLDS_LOW, IDLE, Grid, Layout
+from lumina_engine.solver.kernels.flow_state import (
+    AT_MAX,
+    AT_MIN,
+    HOLDS_LOW,
+    IDLE,
+    NO_LIMIT,
+    Grid,
+    Layout,
+)
 from lumina_engine.solver.kernels.lanes import (
     WIDTH,
     Lanes,
@@ -36,10 +44,10 @@ from lumina_engine.solver.kernels.lu import add_block, triangles
 
 STIFF = 1e9
 VOLTAGE_WEIGHT = 50.0  # the reactive power that an error of 1 p.u. in a held voltage counts as
-# Neighbours that switch together can go back and forth for ever, so those that have gone back to
-# holding their voltage twice switch one at a time (Murty's rule). One that still cycles is past
-# the point where more reactive power raises its voltage, and in the end stays at its limit.
-RETURNS_TOGETHER, MOST_RETURNS = 2, 12
+# Past a nose, more reactive power lowers a source's voltage, and it would go back and forth for
+# ever. So after this many returns to its voltage, it may stay at a limit on the wrong side.
+MOST_RETURNS = 3
+LOCKED = 1000  # the returns of a source that never leaves its limit
 NO_ROOM = 1e-12
 SMALL_ANGLE = 0.55
 SINE = tuple((-1) ** n / factorial(2 * n + 1) for n in range(6, -1, -1))
@@ -190,12 +198,15 @@ def within_room(at: Layout, state: Floats, island: int, shared: Lanes) -> Lanes:
 
 
 @kernel
-def switch_modes(grid: Grid, at: Layout, state: Floats, residual: Floats, margin: Lanes) -> Lanes:
+def switch_modes(
+    grid: Grid, at: Layout, state: Floats, residual: Floats, margin: Lanes, deadband: float
+) -> Lanes:
     """Moves each source that is past the end of its step by more than `margin` to the next one.
 
-    Completes the sources' residuals, and returns how many have moved.
+    One that cycles stays at its limit within `deadband` of its voltage. Completes the sources'
+    residuals, and returns how many have moved.
     """
-    moved, cycling, v_margin = spread(0.0), spread(0.0), margin * (1.0 / VOLTAGE_WEIGHT)
+    moved, v_margin = spread(0.0), margin * (1.0 / VOLTAGE_WEIGHT)
     for source in range(len(grid.source_node)):
         i, mode = 2 * grid.source_node[source] + 1, get(state, at.mode + source)
         vm, supplied = get(state, i), get(state, at.supplied + 2 * source + 1)
@@ -210,12 +221,11 @@ def switch_modes(grid: Grid, at: Layout, state: Floats, residual: Floats, margin
         idle = if_less(vm, v_low - v_margin, 1.0, if_less(v_high + v_margin, vm, -1.0, IDLE))
         back = if_less(v_low, v_high, 0.5 * mode, HOLDS_LOW)
         wrong_side = if_less(0.0, mode, vm - v_low, v_high - vm)
-        limited = if_less(returns, MOST_RETURNS, if_less(v_margin, wrong_side, back, mode), mode)
+        allowed = if_less(returns, MOST_RETURNS, 0.0, if_less(returns, LOCKED, deadband, NO_LIMIT))
+        limited = if_less(allowed + v_margin, wrong_side, back, mode)
         new = if_less(abs(mode), 0.5, idle, if_less(abs(mode), 1.5, held, limited))
-        new = if_less(returns, RETURNS_TOGETHER, new, if_less(0.0, cycling, mode, new))
 
         moved += abs(new - mode)
-        cycling += if_less(returns, RETURNS_TOGETHER, 0.0, abs(new - mode))
         put(state, at.mode + source, new)
         put(state, at.returns + source, returns + holds(new) * (1.0 - holds(mode)))
         lacking = get(residual, i) + supplied - _limit(at, state, source, new) * per_limit

@@ -80,6 +80,7 @@ class Method(NamedTuple):
     patience: int  # the steps allowed since a source last switched
     most_steps: int
     growth: float  # gives up on a row whose mismatch grows by more than this in a step
+    deadband: float  # p.u. of voltage: see `switch_modes`
 
 
 class Work(NamedTuple):
@@ -152,7 +153,9 @@ def run_flows(
         near = if_less(worst, method.tolerance, 1.0, near)
         margin = if_less(0.5, near, SWITCH_MARGIN + worst, np.inf)
         put(by_lane, MISMATCH, worst)
-        put(by_lane, SWITCHED, switch_modes(grid, at, state, work.residual, margin))
+        put(
+            by_lane, SWITCHED, switch_modes(grid, at, state, work.residual, margin, method.deadband)
+        )
 
         for lane in range(WIDTH):
             row = work.row[lane]

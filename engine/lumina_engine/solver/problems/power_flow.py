@@ -30,7 +30,7 @@ from lumina_engine.solver.flow.runs import CHORD, NEARBY_NEWTON, NEWTON, run
 from lumina_engine.solver.flow.states import Scenarios, States
 from lumina_engine.solver.flow.trips import plan
 from lumina_engine.solver.flow_results import FlowResult, FlowSettings, FlowStatus, FlowSummary
-from lumina_engine.solver.kernels.flow_equations import MOST_RETURNS
+from lumina_engine.solver.kernels.flow_equations import LOCKED
 from lumina_engine.solver.kernels.flow_state import HOLDS_LOW, Rows
 from lumina_engine.solver.limits import Operation, broken
 from lumina_engine.solver.results import Family, Flow
@@ -174,7 +174,8 @@ class PowerFlow:
         for name in ("mode", "supplied"):
             states.part(name)[:] = solved.part(name)
         states.part("stiff")[:] = np.abs(solved.part("mode")) == HOLDS_LOW
-        states.part("returns")[:] = MOST_RETURNS * (solved.part("returns") >= MOST_RETURNS)
+        is_stuck = solved.wrong_side(model.grid.source_node) > 1e-6
+        states.part("returns")[:] = LOCKED * (is_stuck | (solved.part("returns") >= LOCKED))
         of_units = np.repeat(states.part("units") > 0, 2, axis=1)
         np.copyto(states.part("q_range"), solved.part("q_range"), where=of_units)
         return scenarios._replace(
