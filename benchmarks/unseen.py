@@ -20,6 +20,7 @@ from lumina_engine.solver.opf_solver import OpfSolver
 
 SEED, GRIDS, MOST_BUSES = 2, 20, 10_000
 LEVEL, SPREAD = 0.9, 0.1
+FEWER_ROWS = {"162_ieee_dtc": 8_000}  # each of its rows is searched for other optima
 IPOPT_SECONDS, IPOPT_ROWS = 1.5, 3  # each grid's sample takes at least this long, and this many
 
 
@@ -45,6 +46,7 @@ def measured(name: str) -> dict:
     """Both sides are held to one core."""
     case, cores = read_case(pglib_case(name)), os.sched_getaffinity(0)
     count = int(np.clip(round(6e7 / len(case.buses) ** 1.25, -2), 1_000, 800_000))
+    count = min(count, FEWER_ROWS.get(name, count))
     loads, loaded = varied(case, np.full(count, LEVEL), SPREAD), case.buses.pd != 0
     headings = [f"pd_{number}" for number in case.buses.number[loaded]]
     with tempfile.TemporaryDirectory() as folder:

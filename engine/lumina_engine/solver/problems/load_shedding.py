@@ -33,7 +33,7 @@ from lumina_engine.solver.nonconvexity import concave_share
 from lumina_engine.solver.results import Cause, Family, Limits, Relief
 from lumina_engine.solver.solution import Solution
 from lumina_engine.solver.starts.cold import solve_afresh, solve_with_retries
-from lumina_engine.solver.starts.multistart import FIRST_STARTS, best_of, further_starts, is_lower
+from lumina_engine.solver.starts.multistart import SMALL_BARRIER, best_of, further_starts, is_lower
 
 NEGLIGIBLE = 1e-6  # per unit at a bus: the tolerance of a feasible point
 MVAR_PRICE = 100.0  # in MW, so that reactive relief is the last resort
@@ -41,8 +41,9 @@ BRANCH_PRICE = 1e3  # of exceeding a branch limit, which comes after even that
 # The gap is closed so far that the barrier's own residue of relief is negligible.
 LEAST = Settings(relative_gap=0.0, mean_gap=1e-9, objective_cutoff=NEGLIGIBLE / 2)
 
-LEAST_EARNINGS = 0.5  # of the relief: losses that earn less cannot be made to replace it
-SEARCHED_START_NODES, SEARCHED_STARTS = 1200, (4, 12)  # starts times nodes; the fewest and most
+LEAST_EARNINGS = 1.0  # of the relief: losses that earn less cannot be made to replace it
+SEARCHED_START_NODES, SEARCHED_STARTS = 1200, (2, 12)  # starts times nodes; the fewest and most
+LARGE_GRID_NODES = 300
 _LOOSE = Settings(relative_gap=1e-6, dual_tolerance=1e-3)
 _BROKEN = {Family.THERMAL: 0.01, Family.ANGLE: 1e-3}  # percent, and degrees
 
@@ -126,15 +127,18 @@ class MinimumLoadShedding:
     ) -> tuple[LoadShedding, Bools]:
         """Tries other starts for these rows of `shedding`, and keeps the least relief.
 
-        Also returns the rows for which every start that converged found the same relief.
+        Also returns the rows whose relief is confirmed: every start that converged found the same,
+        or on a large grid, where a further search takes long, none found much less.
         """
         nodes, before = len(self.circuit), shedding.objective[rows]
-        starts = [*FIRST_STARTS[1:], *further_starts(nodes)]
+        starts = [SMALL_BARRIER, *further_starts(nodes)]
         count = int(np.clip(SEARCHED_START_NODES // nodes, *SEARCHED_STARTS))
         best = best_of(self.in_mw, conditions, LEAST, starts[:count])
         found = _read(best.solution)
         is_less = is_lower(found.objective, before)
         is_confirmed = best.is_confirmed & ~is_less & ~is_lower(before, found.objective)
+        if nodes > LARGE_GRID_NODES:
+            is_confirmed = found.objective > 0.8 * before
         return shedding.updated(rows, found, is_less), is_confirmed
 
     def beyond_relief(

@@ -83,11 +83,8 @@ def _point(
 
 
 FLAT = Start(Attempt.FLAT, fresh_start)
-FIRST_STARTS = (
-    FLAT,
-    Start(Attempt.SMALL_BARRIER, partial(fresh_start, gap=0.01, room=0.1)),
-    Start(Attempt.HEAVIER_LOAD, partial(_continued, 1.5)),
-)
+SMALL_BARRIER = Start(Attempt.SMALL_BARRIER, partial(fresh_start, gap=0.01, room=0.1))
+FIRST_STARTS = FLAT, SMALL_BARRIER, Start(Attempt.HEAVIER_LOAD, partial(_continued, 1.5))
 
 
 def further_starts(nodes: int) -> list[Start]:
