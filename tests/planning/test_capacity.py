@@ -143,6 +143,7 @@ def test_each_scenario_agrees_with_ipopt(add):
         ({"dispatch": "scheduled"}, lambda study: Hosting.of(study.case, "3,7,21,26")),
         ({"dispatch": "scheduled"}, lambda study: Transfer.of(study.sweep, "bus:2", "bus:1")),
         ({"redispatch": False}, lambda study: Hosting.of(study.case, "7,30")),
+        ({"redispatch": False}, lambda study: Hosting.of(study.case, "7,9,30", "generation")),
     ],
 )
 def test_pruning_gives_what_solving_every_combination_gives(options, ask, tmp_path):
@@ -155,6 +156,23 @@ def test_pruning_gives_what_solving_every_combination_gives(options, ask, tmp_pa
     assert (theirs > 1).sum() >= 8
     assert ours == pytest.approx(theirs, rel=5e-4, abs=2e-3)
     assert pruned.maximised() < whole.maximised() / 2
+
+
+@pytest.mark.parametrize("outage", [False, True])
+def test_a_voltage_that_breaks_its_limit_and_then_recovers_ends_it(pair, tmp_path, outage):
+    """V = 1 + rP - (xP)²/2, nearly, passes 1.002 at 23 MW and is back below it at 177 MW."""
+    weak = "    1 2 0.01 0.1 0 0 0 0 0 0 1 -360 360;\n"
+    case = pair(
+        (LINE, weak + LINE.replace("100 100 100", "250 0 0") * outage),
+        ("2 2 60 0 0 0 2 1 0 110 1 1.1", "2 1 0 0 0 0 2 1 0 110 1 1.001"),
+        ("1 3  0", "1 3 400"),
+        ("1 100 1  20 0", "1 100 0  20 0"),
+    )
+    (outages := tmp_path / "line.txt").write_text("branch:2\n")
+    options = {"dispatch": "scheduled", "outages": outages if outage else None}
+    line = firm(lumina_app.hosting(case, at=2, add="generation", **options))
+    assert line["limit"] == "high voltage at bus 2 (Town)"
+    assert line["firm_mw"] == pytest.approx(22.6, abs=0.2)
 
 
 def test_an_interrupted_run_carries_on_and_takes_a_new_size(pair, monkeypatch):
@@ -188,6 +206,11 @@ def test_verify_confirms_a_firm_value_and_catches_a_wrong_one(dispatch):
     assert outcomes["verification"].to_list() == ["confirmed", "disagrees", "disagrees"]
     assert "already breaks" in outcomes["verification_detail"][1]
     assert "still holds" in outcomes["verification_detail"][2]
+
+
+def test_verify_lets_the_reference_unit_of_an_optimum_give_way_at_its_mvar_limit():
+    run = lumina_app.hosting("case14", at=[6, 14], redispatch=False)
+    assert set(verify_capacity(run, jobs=1, optimise=0)["verification"]) == {"confirmed"}
 
 
 def test_a_stored_hosting_run_of_format_2_opens(tmp_path):

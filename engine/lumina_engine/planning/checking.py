@@ -4,7 +4,7 @@ Those rows make a small run of their own, which pandapower then checks as it doe
 """
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from tempfile import TemporaryDirectory
 
 import numpy as np
@@ -21,6 +21,7 @@ from lumina_engine.planning.questions import Transfer
 from lumina_engine.scenarios.sweep import Sweep
 from lumina_engine.scenarios.table import Column, Dense, Table
 from lumina_engine.screening.pipeline import Screening
+from lumina_engine.solver.flow_results import FlowSettings
 from lumina_engine.study.batch_solver import batch_solver_of
 from lumina_engine.study.columns import schema
 from lumina_engine.study.definition import Study
@@ -34,6 +35,25 @@ _LOCAL = (
     "With {:,.2f} MW the screening finds no dispatch for pandapower to check, though maximising "
     "finds one. The two end at different local optima."
 )
+_NOT_A_SCHEDULE = (
+    "With {:,.2f} MW the row cannot be rebuilt for pandapower: it depends on set points of the "
+    "least-cost dispatch, such as a switched shunt's or a DC line's, that a schedule does not hold."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class _HeldDispatch(Study):
+    """Schedules that are judged as `source` judges its own dispatch, even if that is an optimum."""
+
+    source: Study = field(kw_only=True)
+
+    @property
+    def flow_settings(self) -> FlowSettings:
+        return self.source.flow_settings
+
+    @property
+    def intact(self) -> Network:
+        return self.source.intact
 
 
 def verify_capacity(
@@ -76,6 +96,7 @@ def _check(
     rows = rows.reshape(-1, 2)
     with TemporaryDirectory() as folder:
         pushed = Screening(study, folder, jobs=jobs).run()
+        pushed.study = study
         breaks = np.isin(rows, rows_that_break(pushed))
         wanted = np.r_[rows[:, 0], rows[has_above, 1]].tolist()
         checked = {one.row: one for one in Verification(pushed, wanted, jobs, time_limit, optimise)}
@@ -85,6 +106,10 @@ def _check(
         outcome = _outcome(levels[i], breaks[i], sides)
         if breaks[i, 0] and not run.by_power_flow and _reached(run, candidate, row) > levels[i, 0]:
             outcome = "inconclusive", _LOCAL.format(levels[i, 0])
+        if outcome[0] == "disagrees" and run.by_power_flow and run.study.dispatch == "optimal":
+            differs = (levels[i] > _reached(run, candidate, row)) != breaks[i]
+            if differs[: len(sides)].any():
+                outcome = "inconclusive", _NOT_A_SCHEDULE.format(levels[i, differs.argmax()])
         lines.append((candidate, *outcome))
     return pl.DataFrame(lines, schema(VERIFICATION), orient="row")
 
@@ -126,12 +151,10 @@ def _pushed(run: CapacityRun, firm: pl.DataFrame, mw: Floats) -> tuple[Study, In
     options = replace(study.options, margin=0.0)
     if run.by_power_flow:
         options = replace(options, dispatch="scheduled", redispatch=False)
-    pushed = replace(
-        study,
-        sweep=Sweep(study.network, table, "firm values"),
-        contingencies=tuple(study.contingencies[one - 1] for one in slots[1:]),
-        options=options,
-    )
+    sweep = Sweep(study.network, table, "firm values")
+    contingencies = tuple(study.contingencies[one - 1] for one in slots[1:])
+    parts = study.case, study.case_file, sweep, contingencies, options, study.monitor
+    pushed = _HeldDispatch(*parts, source=study) if run.by_power_flow else Study(*parts)
     return pushed, np.arange(len(mw)) * len(slots) + np.searchsorted(slots, slot)
 
 

@@ -2,6 +2,10 @@
 
 Each row keeps the most MW known to hold and the least known to fail, and narrows the gap. The next
 try is where the first limit would be reached if each went on as between the last two tries.
+
+A limit may break and then hold again: a voltage first rises with new generation, and then falls.
+Such an excess is concave in the MW, so beyond two tries it stays below the line through them. The
+search therefore cannot step over it, and pruning follows such lines back to zero.
 """
 
 from dataclasses import replace
@@ -15,14 +19,15 @@ from lumina_engine.network.slack_sharing import room, share_out
 from lumina_engine.network.state import Conditions, Point
 from lumina_engine.planning.capacity import Batch, Capacity, EndedBy, no_room, stress_of
 from lumina_engine.planning.questions import Transfer
-from lumina_engine.solver.flow_results import FlowResult, FlowStatus
+from lumina_engine.solver.flow_results import FlowResult, FlowStatus, FlowSummary
 from lumina_engine.solver.problems.loadability import ACCURACY, RELATIVE_ACCURACY
-from lumina_engine.solver.problems.power_flow import PowerFlow, schedule
+from lumina_engine.solver.problems.power_flow import BATCH_VALUES, PowerFlow, schedule
 from lumina_engine.solver.results import Family
 from lumina_engine.study.batch_solver import BatchSolver
 
-_FIRST_STEP = 0.05  # per unit
+_FIRST_STEP = 1e-3  # per unit
 _SECANT_STEPS = 12  # after which the gap is halved instead
+_WAY_BACK = (1.0, 0.98, 0.6, 0.3, 0.1, 0.0)  # shares of the MW at which pruning may try an outage
 
 
 class ByPowerFlow:
@@ -75,17 +80,46 @@ class ByPowerFlow:
         return replace(capacity, mw=holds)
 
     def stress(self, answer: Ints, slot: Ints, mw: Floats) -> Floats:
-        distinct, own = np.unique(answer, return_inverse=True)
-        power_flow, outages = self._batch_solver.power_flow(outage=True), self._batch.study.outages
-        return stress_of(
-            power_flow.screen(*self._with_added(distinct, mw[distinct]), outages, own, slot - 1)
-        )
+        size = max(BATCH_VALUES // len(self._batch.study.intact.buses), 1)
+        parts = (slice(start, start + size) for start in range(0, len(answer), size))
+        return np.concatenate([self._stress_up_to(answer[part], slot[part], mw) for part in parts])
 
     def pushed(self, _: Ints, mw: Floats) -> Conditions:
         """Each answer's intact scenario with its `mw` added, and its set points as the schedule."""
         conditions, set_points = self._with_added(np.arange(len(mw)), mw)
         vg = set_points.vm[:, self._batch.study.intact.gens.bus]
         return replace(conditions, pg=set_points.pg, vg=np.where(vg > 0, vg, 1.0))
+
+    def _stress_up_to(self, answer: Ints, slot: Ints, mw: Floats) -> Floats:
+        """0 only where every limit holds all the way from nothing to `mw`."""
+        stress, excess = self._screened(answer, slot, mw)
+        rows = np.flatnonzero(stress == 0)
+        excess = excess[rows]
+        for higher, share, lower in zip(_WAY_BACK, _WAY_BACK[1:], _WAY_BACK[2:], strict=False):
+            if not len(rows):
+                break
+            stress[rows], here = self._screened(answer[rows], slot[rows], share * mw)
+            with np.errstate(invalid="ignore"):  # a limit may be infinite
+                slope = (excess - here) / (higher - share)
+                near = (here - slope * share > 0).any(axis=1) & (stress[rows] == 0)
+                rows, excess, slope = rows[near], here[near], slope[near]
+                may_break = (excess - slope * (share - lower) > 0).any(axis=1)
+            stress[rows[may_break]] = 1.0
+            rows, excess = rows[~may_break], excess[~may_break]
+        return stress
+
+    def _screened(self, answer: Ints, slot: Ints, mw: Floats) -> tuple[Floats, Floats]:
+        """Each outage row's stress and concave excesses, with `mw[answer]` added."""
+        distinct, own = np.unique(answer, return_inverse=True)
+        power_flow, outages = self._batch_solver.power_flow(outage=True), self._batch.study.outages
+        voltages = np.full((len(answer), len(power_flow.network.buses)), np.nan)
+
+        def keep(rows: Ints, _va: Floats, vm: Floats, _loading: Floats) -> None:
+            voltages[rows] = vm
+
+        added = self._with_added(distinct, mw[distinct])
+        flows = power_flow.screen(*added, outages, own, slot - 1, watch=keep)
+        return stress_of(flows), _concave_excess(power_flow, voltages, flows)
 
     def _with_added(self, answer: Ints, mw: Floats) -> tuple[Conditions, Point]:
         """The intact scenarios and their set points. The slack makes up for a new connection."""
@@ -132,13 +166,22 @@ def _excess(power_flow: PowerFlow, flow: FlowResult) -> Floats:
     of_units = [(point.pg - most).sum(axis=1)[:, None], (least - point.pg).sum(axis=1)[:, None]]
     if settings.slack == "single":
         at_slack = slack_buses(network, flow.conditions)[:, gens.bus]
-        beyond = point.pg - most, least - point.pg, point.qg - gens.qmax, gens.qmin - point.qg
+        beyond = point.pg - most, point.qg - gens.qmax
         of_units = [part.sum(axis=1, where=at_slack)[:, None] for part in beyond]
     return np.hstack([
         flow.loading_pct - 100 - settings.tolerance_pct,
-        point.vm - buses.vmax - settings.voltage_tolerance,
+        _concave_excess(power_flow, point.vm, flow.summary),
         buses.vmin - point.vm - settings.voltage_tolerance,
         np.hstack(of_units) - settings.unit_tolerance * power_flow.circuit.base,
+    ])  # fmt: skip
+
+
+def _concave_excess(power_flow: PowerFlow, vm: Floats, flows: FlowSummary) -> Floats:
+    """[row, limit]: high voltage, and a reference bus's minimum, since losses are convex."""
+    settings = power_flow.settings
+    return np.hstack([
+        vm - (power_flow.network.buses.vmax + settings.voltage_tolerance),
+        -flows.reference_room - settings.unit_tolerance * power_flow.circuit.base,
     ])  # fmt: skip
 
 

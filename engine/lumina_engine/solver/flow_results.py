@@ -48,6 +48,8 @@ class FlowSummary:
     max_vm_bus: Ints
     max_voltage_change_pct: Floats  # outage rows: the largest, up or down, from the intact flow
     max_voltage_change_bus: Ints
+    # [row, 2]: the MW and the MVAr by which a reference bus's units are above their minimum
+    reference_room: Floats
     violated: Limits  # by row, each row's worst first; no prices
 
 

@@ -89,5 +89,6 @@ def _blank_summary(count: int) -> FlowSummary:
         max_vm_bus=elements(),
         max_voltage_change_pct=numbers(),
         max_voltage_change_bus=elements(),
+        reference_room=np.full((count, 2), np.nan),
         violated=NO_LIMITS,
     )

@@ -54,6 +54,7 @@ class Judge:
             max_vm_bus=highest[1],
             max_voltage_change_pct=100 * change[0],
             max_voltage_change_bus=change[1],
+            reference_room=self._reference_units.room_down(run.findings.slack, scenario),
             violated=stack(
                 [*self._listed(run, scenario), self._new_or_worse(at_slack, scenario[at_slack.row])]
             ),

@@ -61,3 +61,11 @@ class ReferenceUnits:
             families, prices = np.where(is_bare, balance, family), np.full(len(row), np.nan)
             tables.append(Limits(row, families, element, excess > 0, limit + excess, limit, prices))
         return stack(tables)
+
+    def room_down(self, added: Floats, scenario: Ints) -> Floats:
+        """[row, 2]: the least MW and MVAr by which the units of any island can still fall."""
+        room = np.full((len(scenario), 2), np.inf)
+        for k, (down, *_) in enumerate(self.ranges.values()):
+            least = np.where(self.bus >= 0, down, -np.inf)[scenario]
+            room[:, k] = np.fmin.reduce(added[..., k] * self.base - least, axis=1)
+        return room
