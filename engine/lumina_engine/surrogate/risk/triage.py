@@ -12,7 +12,7 @@ import numpy as np
 
 from lumina_engine.arrays import Bools, Floats, Ints
 
-RISKY = 0.02  # a row with this risk is always solved
+RISKY = 0.1  # a row with this risk is always solved
 MISSED_SHARE = 1e-3  # of the flagged rows: by the model's own risks, the rest hold no more
 # The search ends after a run of clean rows that is this long beside all the rows before it.
 CLEAN_SHARE, LEAST_CLEAN_ROWS = 0.1, 64
