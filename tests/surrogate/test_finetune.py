@@ -2,6 +2,7 @@ from dataclasses import asdict, replace
 
 import numpy as np
 import pytest
+import torch
 
 from lumina_app.cli.app import run
 from lumina_engine.arrays import take
@@ -37,6 +38,7 @@ class Clock:
 @pytest.fixture
 def tune(monkeypatch, torch_ops):
     def tuned(network, start, ticks, incumbent=None, sweep=None, outages=None):
+        torch.manual_seed(0)
         monkeypatch.setattr(budget, "time", Clock())
         monkeypatch.setattr(tuner, "usable_cores", lambda: 1)
         monkeypatch.setattr(tuner, "MOST_HELD_OUT", 256)

@@ -34,7 +34,7 @@ def test_a_poor_model_solves_more_and_misses_no_more(model):
     flagged = stress > 1.645
     solved, _ = run_triage(np.exp(-np.logaddexp(0, -np.nan_to_num(logit))) + 0 * logit, flagged)
     assert solved[flagged].mean() >= 0.995
-    assert (solved.mean() < 0.3) == (model == "good")
+    assert (solved.mean() < 0.35) == (model == "good")
 
 
 def test_rows_that_are_marked_or_have_no_risk_are_always_solved():

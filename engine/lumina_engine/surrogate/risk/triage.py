@@ -14,6 +14,7 @@ from lumina_engine.arrays import Bools, Floats, Ints
 
 RISKY = 0.1  # a row with this risk is always solved
 MISSED_SHARE = 1e-3  # of the flagged rows: by the model's own risks, the rest hold no more
+DOUBTED_SHARE = 0.06  # of all rows: or as many as are expected to be flagged, if that is more
 # The search ends after a run of clean rows that is this long beside all the rows before it.
 CLEAN_SHARE, LEAST_CLEAN_ROWS = 0.1, 64
 # A clean audit of a share s allows 3 / s misses, so s = 300 / flagged shows a recall of 99 %.
@@ -50,7 +51,8 @@ def triage(
     expected = max(float(risk[ranked].sum()), 1.0)
     depth = int((np.cumsum(risk[ranked][::-1]) > MISSED_SHARE * expected).sum())
     # A model that is never sure would have everything solved.
-    depth = max(min(depth, int((risk >= RISKY).sum() + expected)), LEAST_CLEAN_ROWS)
+    deepest_doubt = (risk >= RISKY).sum() + max(expected, DOUBTED_SHARE * len(ranked))
+    depth = max(min(depth, int(deepest_doubt)), LEAST_CLEAN_ROWS)
     share = AUDIT_FLAGGED * count / (expected * study_rows)
     share = float(np.clip(share, LEAST_AUDIT_SHARE, MOST_AUDIT_SHARE))
     # The audit is solved along with the search, to keep every core busy. The search never looks at
