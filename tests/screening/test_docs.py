@@ -45,10 +45,10 @@ def test_the_first_study_shows_what_its_page_says(tmp_path, monkeypatch, capsys)
         if language == "matlab":
             Path("upgraded.m").write_text(find_case("case118").read_text() + text)
         elif language == "sh":
-            capsys.readouterr()
             for _, *words in (shlex.split(line, comments=True) for line in text.splitlines()):
                 if words[0] not in ("verify", "finetune"):  # slow, and tested on their own
                     assert run(words) == 0
+            printed = capsys.readouterr().out
         else:
-            assert text in capsys.readouterr().out
+            assert text in printed
     assert Path("report.html").exists()
