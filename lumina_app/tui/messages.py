@@ -54,6 +54,11 @@ CAPTIONS = {
     "confirm": "Method",
     "model": "Method",
 }
+_METHODS = {
+    ("model", "none"): "no model",
+    ("confirm", "none"): "predicted only",
+    ("confirm", "flagged"): "risky ones solved",
+}
 _SUGGESTED_MAP = re.compile(r" Edit this and add it: --map .*")
 _OPTION = re.compile(r"(?<![\w/\\-])--([a-z]+(?:-[a-z]+)*)")
 # A later sentence with an option that has no field is advice that cannot be taken here.
@@ -76,7 +81,9 @@ def unusual_options(options: Options) -> list[str]:
     usual, told = Options(), []
     for name, value in vars(options).items():
         if name != "outages" and value != getattr(usual, name):
-            if isinstance(value, bool):
+            if (name, value) in _METHODS:
+                told.append(_METHODS[name, value])
+            elif isinstance(value, bool):
                 told.append(name.replace("_", " ") if value else f"no {name.replace('_', ' ')}")
             else:
                 parts = value if isinstance(value, tuple) else (value,)

@@ -131,6 +131,9 @@ class Session:
             return f"Only the {self.saved_rows:,} saved of {self.record.rows:,} are counted."
         if self.results.predicted and not counts_predicted:
             return f"The {self.results.predicted:,} only predicted are left out: r solves them."
+        unsolved = sum(self.results.counts.get(name, 0) for name in ("collapse", "unresolved"))
+        if unsolved and not counts_predicted:
+            return f"The {unsolved:,} with no power flow have no limits to count."
         return ""
 
     def prepare(self, outage: bool) -> None:

@@ -130,3 +130,18 @@ async def test_outages_on_the_runs_map_and_on_a_scenarios(console, outages):
             assert operator.app.screen.pane.panel.chosen == layer
         await operator.press("enter")
         assert operator.app.screen.pane.label == "Diagram"
+
+
+async def test_a_collapse_is_marked_and_never_reads_as_all_well(console, town):
+    options = {"dispatch": "scheduled", "redispatch": False, "model": "none"}
+    run = lumina_app.screen(town, scale=(8, 9, 2), **options)
+    weakest = f"▼ bus {run.scenarios()['worst_bus'][0]}"
+    async with console(run.folder) as operator:
+        await operator.tab("Problems")
+        assert "The 2 with no power flow" in operator.screen
+        await operator.tab("Map")
+        assert f"{weakest} · collapses ×2" in selection(operator)
+        await operator.press("enter", "enter")
+        assert "no limit can be checked" in operator.screen
+        await operator.tab("Map")
+        assert weakest in selection(operator)

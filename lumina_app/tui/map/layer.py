@@ -12,6 +12,7 @@ from lumina_app.tui.words import Mark, Tone, number
 from lumina_engine.arrays import Ints
 
 PREDICTED = Mark("○", "only predicted", "secondary")
+COLLAPSE = Mark("▼", "voltage collapses", "error")
 OPEN = Mark("╳", "out of service", "secondary")
 _BANDS: list[tuple[str, Tone]] = [
     ("●", "error"),

@@ -109,7 +109,7 @@ class CapacityPane(Pane):
     @on(Table.Highlighted)
     def _highlighted(self) -> None:
         if line := self.table.row:
-            self.query_one(Remark).text = _finding(line)
+            self.query_one(Remark).text = _finding(line, self._session.outage_name(line["outage"]))
             self.query_one(Chart).draw(partial(self._duration_curve, line))
 
     def _rank(self) -> tuple[Content, pl.DataFrame]:
@@ -124,6 +124,7 @@ class CapacityPane(Pane):
     def _show(self, answer: tuple[Content, pl.DataFrame]) -> None:
         self.query_one("#headline", Static).update(answer[0])
         self.table.show(answer[1])
+        self.refresh_bindings()
 
     def _duration_curve(self, line: Row, canvas: Canvas) -> Content | str:
         run = CapacityRun(self._session.folder)
@@ -142,10 +143,10 @@ class CapacityPane(Pane):
         return title
 
 
-def _finding(line: Row) -> str:
+def _finding(line: Row, outage: str | None) -> str:
     if line["firm_mw"] is None:
         return f"There is no answer for {line['name']}."
-    where = row_name(line["scenario"], line["outage"])
+    where = row_name(line["scenario"], outage)
     return f"{line['name']}: {shown_mw(line['firm_mw'])} MW. Limit: {line['limit']}. {where}."
 
 

@@ -8,7 +8,7 @@ from textual.app import ComposeResult
 
 from lumina_app.tui.background import Lane
 from lumina_app.tui.map.geometry import Geometry
-from lumina_app.tui.map.layer import PREDICTED, Grade, Layer, elements, written
+from lumina_app.tui.map.layer import COLLAPSE, PREDICTED, Grade, Layer, elements, written
 from lumina_app.tui.map.panel import MAP_HELP, MapPanel
 from lumina_app.tui.run.capacity import firm_scope, hosting_layer
 from lumina_app.tui.run.rankings import element_scope, predicted_scope
@@ -30,8 +30,10 @@ _WORDS = {
     "limiting": "limits load",
     "price_spikes": "spikes",
     "binding": "binds",
+    "collapse": "collapses",
     "predicted": "predicted",
 }
+_COLLAPSES = (pl.col("verdict") == "collapse") & (pl.col("evidence") == "solved")
 _violations = pl.col("violations")
 
 
@@ -84,6 +86,10 @@ class RunMapPane(Pane):
             names = _outage_elements(session).filter(kind=kind, element=element)["outage"]
             taken_out = pl.col("outage").is_in(names.implode())
             return Scope(f"Outages at {line['name']}", taken_out) if len(names) else None
+        if line["sign"] == COLLAPSE.sign:
+            return Scope(
+                f"Collapse near {line['name']}", _COLLAPSES & (pl.col("worst_bus") == element)
+            )
         if line["sign"] == PREDICTED.sign:
             return predicted_scope(session.run(), line | {"bus": element})
         ranking = session.ranked(rankings.buses if kind == "bus" else rankings.branches)
@@ -126,8 +132,13 @@ def _trouble(session: Session, geometry: Geometry) -> Layer:
             (units, _having(units, "bus", "violations", " at ", pl.col("name"))),
         )
     ).sort("violations", descending=True, maintain_order=True)
+    weakest = session.results.rows.filter(_COLLAPSES).group_by(bus="worst_bus", maintain_order=True)
     frequent = "breaks" + f" {often:,}+ times" * (often > 1)
     grades: list[Grade] = [
+        (
+            COLLAPSE,
+            _having(weakest.len("collapse").sort("collapse", descending=True), "bus", "collapse"),
+        ),
         (Mark("✗", frequent, "error"), broken.filter(_violations >= often)),
         (Mark("×", "breaks less often", "accent"), broken),
         (_RELIEF, _having(buses, "bus", "relieves", ", to ", written("max_shed_mw", 2), " MW")),

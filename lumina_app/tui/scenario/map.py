@@ -6,7 +6,7 @@ import polars as pl
 from textual.app import ComposeResult
 
 from lumina_app.tui.map.geometry import Geometry
-from lumina_app.tui.map.layer import OPEN, Grade, Layer, bands, elements, written
+from lumina_app.tui.map.layer import COLLAPSE, OPEN, Grade, Layer, bands, elements, written
 from lumina_app.tui.map.panel import MAP_HELP, MapPanel
 from lumina_app.tui.scenario.panes import NO_POINT, NO_PRICES, ScenarioPane
 from lumina_app.tui.scenario.subject import Subject
@@ -99,7 +99,10 @@ def _trouble(subject: Subject, view: View | None, geometry: Geometry) -> Layer:
     if view:
         opened, *readings = _readings(view)
         grades = [grades[0], opened, *grades[1:], *readings]
-    return Layer.of(geometry, grades, "No limit is reached.")
+    if subject.row["verdict"] == "collapse":
+        weakest = pl.DataFrame({"bus": [subject.row["worst_bus"]]})
+        grades.insert(0, (COLLAPSE, elements(weakest, "bus", pl.lit("the weakest bus"))))
+    return Layer.of(geometry, grades, subject.why_no_limits)
 
 
 def _voltage(view: View, geometry: Geometry) -> Layer:

@@ -113,7 +113,7 @@ class LimitsPane(ScenarioPane):
             worth = pl.when(stage="binding").then("price")
             share = pl.when(pl.col("stage").is_in(LIMITING)).then("price")
             limits = subject.limits.with_columns(worth=worth, share=share)
-            self._limits.show(limits, "No limit is reached.")
+            self._limits.show(limits, subject.why_no_limits)
             amounts = pl.col(pl.Float64)
             self._relief.show(subject.relief.with_columns(pl.when(amounts != 0).then(amounts)))
             self._relief.display = len(subject.relief) > 0

@@ -22,6 +22,15 @@ class Subject:
     views: list[View]
     bus: int  # where the trouble is
 
+    @property
+    def why_no_limits(self) -> str:
+        """What an empty list of limits means."""
+        if self.row["verdict"] in ("collapse", "unresolved"):
+            return "No power flow was found, so no limit can be checked."
+        if (flows := self.solved.flows) is not None and flows.breaks[0]:
+            return "Nothing breaks but what already does on the intact grid."
+        return "No limit is reached."
+
 
 def gather(session: Session, stored: Row, change: WhatIf | None = None) -> Subject:
     """The scenario is solved again: with a change, or just as it was screened."""
@@ -47,6 +56,8 @@ def gather(session: Session, stored: Row, change: WhatIf | None = None) -> Subje
     kind, element = "bus", solved.network.buses.number[0]
     if len(limits):
         kind, element = limits["kind"][0], limits["element"][0]
+    elif row["verdict"] == "collapse" and row["worst_bus"] is not None:
+        element = row["worst_bus"]
     elif row["worst_branch"]:
         kind, element = "branch", row["worst_branch"]
     return Subject(

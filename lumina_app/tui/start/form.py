@@ -44,7 +44,7 @@ _OUTAGES = {
     "n-1": "N-1: each branch and generator in turn",
     "file": "A list of contingencies, from a file",
 }
-_DISPATCH = {"": "Scheduled if the loads give a schedule, else optimal"} | DISPATCH
+_DISPATCH = {"": "Automatic: optimal, unless the loads give a schedule"} | DISPATCH
 _SLACK = {"shared": "All running units share any gap", "single": "The reference bus takes it all"}
 _Q_LIMITS = {"": "A unit at its limit gives up its voltage", "off": "Ignored in the power flow"}
 _CURES = {"": "Find the least re-dispatch that cures it", "off": "Only report it"}
@@ -71,7 +71,8 @@ class StudyForm(Form["Session"]):
         "for each hour or scenario, random variations, or just the loads in the case.\n"
         "Outages repeats every scenario with equipment out of service.\n"
         "Dispatch says how generators run: at least cost (an AC optimal power flow), or at the "
-        "MW and voltages that the case or the load file gives (a power flow).\n"
+        "MW and voltages that the case or the load file gives (a power flow). A case with no costs runs at its "
+        "schedule.\n"
         "More options are rarely needed. A blank field takes the value that it shows in grey."
     )
     AUTO_FOCUS = "#case"

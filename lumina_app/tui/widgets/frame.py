@@ -74,7 +74,7 @@ class TopBar(Widget):
 
     def __init__(self, place: str = "", method: str = "") -> None:
         super().__init__()
-        self._method = toned(f" · {method}", "muted") if method else Content()
+        self._method = method
         self._place, self._standing, self._right = place, Content(), Content()
         self._busy = False
 
@@ -90,9 +90,12 @@ class TopBar(Widget):
     def render(self) -> Content:
         left = Content.assemble((" LUMINA ", "bold $background on $primary"), " ")
         room = max(self.size.width - left.cell_length - self._right.cell_length - 3, 0)
-        name = toned(self._place, bold=True)
-        name = name.truncate(max(room - self._method.cell_length, _LEAST_NAME_CELLS), ellipsis=True)
-        place = (name + self._method).truncate(room, ellipsis=True, pad=True)
+        name, method = toned(self._place, bold=True), self._method
+        if name.cell_length + len(method) + 3 > room:
+            method = method.partition(" ")[0]
+        told = toned(f" · {method}", "muted") if method else Content()
+        name = name.truncate(max(room - told.cell_length, _LEAST_NAME_CELLS), ellipsis=True)
+        place = (name + told).truncate(room, ellipsis=True, pad=True)
         return Content.assemble(left, place, "  ", self._right)
 
     def _look(self) -> None:

@@ -277,6 +277,11 @@ class Table(ScrollView, can_focus=True):
                 shown.append(field)
                 spare -= widths[field] + gap
         self._columns = [(f, widths[f] + (0 if f.widest else max(spare, 0))) for f in shown]
+        texts = [place for place, field in enumerate(shown) if not field.numeric]
+        if spare < 0 and texts:  # long names give way to the numbers
+            longest = max(texts, key=lambda place: self._columns[place][1])
+            field, width = self._columns[longest]
+            self._columns[longest] = field, max(width + spare, min(width, _LEAST_FLEXIBLE))
         self._header = 1 + any(field.unit for field in shown)
         width = sum(width + gap for _, width in self._columns) + 1 - gap
         self.virtual_size = Size(max(width, 0), len(self.frame) + self._header)
