@@ -140,7 +140,7 @@ def _trouble(session: Session, geometry: Geometry) -> Layer:
             _having(weakest.len("collapse").sort("collapse", descending=True), "bus", "collapse"),
         ),
         (Mark("✗", frequent, "error"), broken.filter(_violations >= often)),
-        (Mark("×", "breaks less often", "accent"), broken),
+        (Mark("■", "breaks less often", "accent"), broken),
         (_RELIEF, _having(buses, "bus", "relieves", ", to ", written("max_shed_mw", 2), " MW")),
         (
             _LIMITS,
@@ -165,7 +165,7 @@ def _voltage(session: Session, geometry: Geometry) -> Layer:
     far = past.filter(pl.col("max_excess_pu") > _FAR_PU)
     grades: list[Grade] = [
         (Mark("✗", f"over {_FAR_PU:g} p.u. past a limit", "error"), _broken_buses(far)),
-        (Mark("×", "past a limit", "accent"), _broken_buses(past)),
+        (Mark("■", "past a limit", "accent"), _broken_buses(past)),
         (_LIMITS, _having(buses, "bus", "limiting")),
         (Mark("▽", "its floor binds", "primary"), _having(buses, "bus", "binding")),
     ]
@@ -178,7 +178,7 @@ def _loading(session: Session, geometry: Geometry) -> Layer:
     far = past.filter(pl.col("max_loading_pct") > _FAR_PCT)
     grades: list[Grade] = [
         (Mark("✗", f"over {_FAR_PCT} %", "error"), _broken_branches(far)),
-        (Mark("×", "over 100 %", "accent"), _broken_branches(past)),
+        (Mark("■", "over 100 %", "accent"), _broken_branches(past)),
         (_LIMITS, _having(branches, "branch", "limiting")),
         (Mark("△", "binds", "primary"), _having(branches, "branch", "binding")),
     ]

@@ -10,19 +10,19 @@ from typing import TYPE_CHECKING, Any
 from textual import on
 from textual.app import ComposeResult
 from textual.containers import VerticalGroup, VerticalScroll
-from textual.widgets import Button, Collapsible, Input, Label, Static
+from textual.widgets import Button, Collapsible, Static
 
 from lumina_app.tui.background import Lane, explain
 from lumina_app.tui.start.request import Request
-from lumina_app.tui.widgets.dialog import buttons, labelled
+from lumina_app.tui.start.rows import LOAD_FILES, MORE, study_rows
+from lumina_app.tui.widgets.dialog import buttons
 from lumina_app.tui.widgets.file_picker import FilePicker
 from lumina_app.tui.widgets.form import Form, file_row
 from lumina_app.tui.widgets.frame import app_of
-from lumina_app.tui.widgets.inputs import Number, choice, is_folder
-from lumina_app.tui.words import DISPATCH
+from lumina_app.tui.widgets.inputs import is_folder
 from lumina_engine.errors import InputError
-from lumina_engine.scenarios import DEFAULT_SPREAD_PCT, MAX_FACTOR, random_sweep, scaled_sweep
-from lumina_engine.study import DEFAULT_MARGIN_PCT, Options, Span
+from lumina_engine.scenarios import MAX_FACTOR, random_sweep, scaled_sweep
+from lumina_engine.study import Options, Span
 
 if TYPE_CHECKING:
     from lumina_app.tui.session import Session
@@ -30,36 +30,6 @@ if TYPE_CHECKING:
     from lumina_engine.network import Network
     from lumina_engine.scenarios import Sweep
 
-_LOADS = {
-    "range": "A range: all loads rise together",
-    "file": "From a file: CSV, Excel or Parquet",
-    "bus": "Random, bus by bus",
-    "area": "Random, area by area",
-    "zone": "Random, zone by zone",
-    "own": "The case's own loads",
-}
-_COLUMNS = {"": "Worked out from the file", "bus": "Buses", "area": "Areas", "zone": "Zones"}
-_OUTAGES = {
-    "": "None: the intact grid",
-    "n-1": "N-1: each branch and generator in turn",
-    "file": "A list of contingencies, from a file",
-}
-_DISPATCH = {"": "Automatic: optimal, unless the loads give a schedule"} | DISPATCH
-_SLACK = {"shared": "All running units share any gap", "single": "The reference bus takes it all"}
-_Q_LIMITS = {"": "A unit at its limit gives up its voltage", "off": "Ignored in the power flow"}
-_CURES = {"": "Find the least re-dispatch that cures it", "off": "Only report it"}
-_OUTAGE_COSTS = {"": "Only for a scenario that is opened", "on": "For every outage: much slower"}
-_RATINGS = {"": "Usual: A, and B after an outage", "a": "A", "b": "B", "c": "C"}
-_UNITS = {"": "Keep to their minimum MW", "relax": "May run down to 0 MW (no unit commitment)"}
-_METHODS = {
-    "all": "Predict, then solve every scenario",
-    "solver": "Solve every scenario, without the model",
-    "flagged": "Predict, then solve the risky ones",
-    "none": "Predict only: nothing is solved",
-}
-_DEVICES = {"auto": "The GPU if there is one", "cpu": "The processor", "cuda": "The GPU (CUDA)"}
-_LOAD_FILES = ("sweep", *(f"sweep{number}" for number in range(2, 7)))
-_MORE = "More options"
 _LEAST_LIKELY_PCT = 5  # a range that ends lower was meant as factors
 
 
@@ -71,8 +41,8 @@ class StudyForm(Form["Session"]):
         "for each hour or scenario, random variations, or just the loads in the case.\n"
         "Outages repeats every scenario with equipment out of service.\n"
         "Dispatch says how generators run: at least cost (an AC optimal power flow), or at the "
-        "MW and voltages that the case or the load file gives (a power flow). A case with no costs runs at its "
-        "schedule.\n"
+        "MW and voltages that the case or the load file gives (a power flow). A case with no "
+        "costs runs at its schedule.\n"
         "More options are rarely needed. A blank field takes the value that it shows in grey."
     )
     AUTO_FOCUS = "#case"
@@ -92,11 +62,7 @@ class StudyForm(Form["Session"]):
         with VerticalScroll(can_focus=False):
             yield file_row("Case", "case", "A case file, a sample or a saved run")
             yield Static("A saved run opens with its own loads, outages and options.", id="run-row")
-            with VerticalGroup(id="study-row"):
-                yield from _loads_rows()
-                yield from _outage_rows()
-                yield labelled("Dispatch", choice("dispatch", _DISPATCH))
-                yield Collapsible(*_rarer_rows(), title=_MORE)
+            yield VerticalGroup(*study_rows(), id="study-row")
         yield Static(id="message")
         yield buttons("Screen")
 
@@ -117,7 +83,7 @@ class StudyForm(Form["Session"]):
             "sweep": loads == "file",
             **{
                 name: loads == "file" and bool(self.text(before) or self.text(name))
-                for before, name in pairwise(_LOAD_FILES)
+                for before, name in pairwise(LOAD_FILES)
             },
             "columns": loads == "file",
             "period": loads == "file",
@@ -156,7 +122,7 @@ class StudyForm(Form["Session"]):
         more, values = self.query_one(Collapsible), self.values
         names = (str(entry.id) for entry in more.query("Input, Select"))
         changed = more.collapsed and sum(values[name] != self.defaults[name] for name in names)
-        more.title = _MORE + f" ({changed} changed)" * bool(changed)
+        more.title = MORE + f" ({changed} changed)" * bool(changed)
 
     @property
     def _is_saved_run(self) -> bool:
@@ -164,7 +130,7 @@ class StudyForm(Form["Session"]):
 
     @property
     def _load_files(self) -> list[str]:
-        return list(filter(None, map(self.text, _LOAD_FILES))) * (self.text("loads") == "file")
+        return list(filter(None, map(self.text, LOAD_FILES))) * (self.text("loads") == "file")
 
     def _opened(self, outcome: "Session | ColumnError") -> None:
         if isinstance(outcome, InputError):
@@ -290,86 +256,3 @@ def _open(request: Request) -> "Session | ColumnError":
         return request.open()
     except ColumnError as refusal:
         return refusal
-
-
-def _loads_rows() -> ComposeResult:
-    yield labelled("Loads", choice("loads", _LOADS))
-    yield labelled(
-        "",
-        *(Label("from"), Number("The lowest level", "80", "low")),
-        *(Label("% to"), Number("The highest level", "120", "high")),
-        *(Label("% in"), Number("The number of steps", "41", "steps"), Label("steps")),
-        id="range-row",
-    )
-    yield labelled(
-        "",
-        *(Number("The number of scenarios", "1000", "count"), Label("scenarios, within ±")),
-        *(Number("The spread", f"{DEFAULT_SPREAD_PCT:g}", "spread"), Label("%, seed")),
-        Number("The seed", "0", "seed"),
-        id="random-row",
-    )
-    yield file_row("  File", "sweep", "A row for each hour or scenario")
-    for name in _LOAD_FILES[1:]:
-        yield file_row("  and", name, "Optional: more columns, such as wind")
-    period = Input("", "All, or such as 2020-07-27..2020-08-02", id="period", compact=True)
-    yield labelled("  Period", period, id="period-row")
-    yield labelled("  Columns", choice("columns", _COLUMNS), id="columns-row")
-
-
-def _outage_rows() -> ComposeResult:
-    yield labelled("Outages", choice("outages", _OUTAGES))
-    yield labelled(
-        "",
-        *(Label("in area"), Number("The area", id="area", blank="any")),
-        *(Label("from"), Number("The voltage", id="kv", blank="0"), Label("kV up")),
-        id="region-row",
-    )
-    yield file_row("  File", "list", "A table, or a PSS/E .con file")
-
-
-def _rarer_rows() -> ComposeResult:
-    yield labelled(
-        "Margin",
-        Number("The margin", id="margin"),
-        Label(f"% more load; blank: {DEFAULT_MARGIN_PCT:g} intact, 0 after outage"),
-    )
-    yield labelled("Rating", choice("rating", _RATINGS))
-    yield labelled(
-        "Tolerance",
-        Number("The tolerance", f"{Options.tolerance:g}", "tolerance"),
-        Label("% past a rating before a power flow counts"),
-    )
-    yield labelled("Slack", choice("slack", _SLACK))
-    yield labelled("MVAr limits", choice("q-limits", _Q_LIMITS))
-    yield labelled("A violation", choice("cure", _CURES))
-    yield labelled("Generators", choice("units", _UNITS))
-    yield file_row("Monitor", "monitor", "Every limit, or a PSS/E .mon file")
-    yield file_row("Subsystems", "subsystems", "A PSS/E .sub file, for .con and .mon")
-    yield labelled("Method", choice("method", _METHODS))
-    yield labelled("Predict on", choice("device", _DEVICES), id="device-row")
-    yield VerticalGroup(*_after_outage_rows(), id="after-row")
-
-
-def _after_outage_rows() -> ComposeResult:
-    yield Label("After an outage", classes="heading")
-    yield labelled(
-        "  Voltages",
-        *(Number("The lowest voltage", id="floor"), Label("to")),
-        *(Number("The highest voltage", id="ceiling"), Label("p.u., or as in the case")),
-    )
-    yield labelled(
-        "  Change",
-        Number("The voltage change", id="change", blank="any"),
-        Label("% that a bus voltage may move"),
-    )
-    yield labelled(
-        "  Lost load",
-        Number("The lost load", "0", "lost"),
-        Label("MW that may be cut off without a flag"),
-    )
-    yield labelled(
-        "  Watch area",
-        Number("The area", id="watch-area", blank="any"),
-        *(Label("from"), Number("The voltage", id="watch-kv", blank="0"), Label("kV up")),
-    )
-    yield labelled("  Costs", choice("costs", _OUTAGE_COSTS))
