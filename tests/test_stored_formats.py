@@ -52,6 +52,22 @@ def test_a_run_of_format_1_is_not_carried_on(tmp_path):
     assert lumina_app.open_run(out).complete
 
 
+def test_a_run_of_format_2(tmp_path):
+    run = lumina_app.open_run(shutil.copytree(STORED / "run-2", tmp_path / "run"))
+    rows, counts = run.scenarios(), run.summary().counts
+    assert run.complete and run.record.dispatch == "scheduled"
+    assert (counts["ok"], counts["needs_action"], counts["infeasible"]) == (5, 3, 19)
+    assert [len(run.actions()), len(run.relief()), len(run.contingency_violations())] == [
+        18,
+        35,
+        55,
+    ]
+    cured = rows.filter(verdict="needs_action")
+    again = next(run.solve(cured["row"])).proof
+    assert again.moved_mw == pytest.approx(cured["moved_mw"].to_list(), rel=0.01, abs=0.05)
+    assert run.export(tmp_path / "book.xlsx").path.exists()
+
+
 def test_a_model_of_format_1():
     model = str(STORED / "model-1.safetensors")
     rows = lumina_app.screen("case30", scale=(0.7, 1.3, 16), model=model).scenarios()

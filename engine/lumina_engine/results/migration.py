@@ -19,16 +19,16 @@ def record_of_format_1(content: dict[str, Any]) -> dict[str, Any]:
     return content | {"options": options, "dispatch": "optimal"}
 
 
-def table_of_format_1(table: pl.LazyFrame, name: str) -> pl.LazyFrame:
+def in_todays_columns(table: pl.LazyFrame, name: str) -> pl.LazyFrame:
     """Verdicts and families are matched by name, and the columns that came later are empty."""
-    if name == "scenarios":
-        table = table.with_columns(dispatch=pl.lit("optimal", columns.DISPATCH))
-    stored = table.collect_schema()
+    stored, today = table.collect_schema(), columns.empty(name).schema
+    if stored == today:
+        return table
 
     def upgraded(column: str, dtype: pl.DataType) -> pl.Expr:
         if column not in stored:
-            return pl.lit(None, dtype).alias(column)
+            return pl.lit("optimal" if column == "dispatch" else None, dtype).alias(column)
         same = stored[column] == dtype
         return pl.col(column) if same else pl.col(column).cast(pl.String).cast(dtype)
 
-    return table.select(upgraded(*one) for one in columns.empty(name).schema.items())
+    return table.select(upgraded(*one) for one in today.items())

@@ -214,7 +214,7 @@ class Run:
         kept = self.record.format > 1 or table in migration.TABLES_OF_FORMAT_1
         if kept and (stored := sorted(set(chunks).intersection(self.chunks))):
             found = self._scan_files([folder.chunk_file(self.folder, table, c) for c in stored])
-            return migration.table_of_format_1(found, table) if self.record.format == 1 else found
+            return migration.in_todays_columns(found, table)
         return columns.empty(table).lazy()
 
     def _scan_files(self, files: list[Path]) -> pl.LazyFrame:

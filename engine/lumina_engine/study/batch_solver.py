@@ -27,7 +27,7 @@ from lumina_engine.solver.problems.flow_headroom import (
     fails,
     flow_headroom,
 )
-from lumina_engine.solver.results import Assessment, Verdict
+from lumina_engine.solver.results import Assessment, Failure, Verdict
 from lumina_engine.study.base_cases import BaseCases, beside_intact, lists_every_violation
 from lumina_engine.study.definition import LANES, Study
 from lumina_engine.study.findings import Columns, Findings, Stage, listed, total_load
@@ -158,6 +158,9 @@ class BatchSolver:
         assessment = assessor.assess(flow, start, optimise or reoptimised)
         if reoptimised:
             assessment = opf.test_margin(assessment, flow.conditions, margin)
+            untested = (assessment.verdict == Verdict.OK) & ~assessment.optimum.solved
+            assessment.verdict[untested] = Verdict.UNRESOLVED
+            assessment.failure[untested] = Failure.NO_HEADROOM
         else:
             assessment = _with_flow_margin(assessment, self._raised_flows, rows, margin)
         own = flow.conditions, assessment, flow.summary.lost_load_mw, baseline, flow.summary

@@ -65,9 +65,10 @@ def fresh_start(
     The formulation's `inputs`, and the point's `flows` by line, are worked out unless given.
     """
     circuit, inputs = formulation.circuit, inputs or formulation.inputs(conditions)
-    va, vm = (part[None] for part in circuit.flat_voltages)
-    equipment = np.full((1, formulation.columns[0].stop), np.nan)
-    if point is not None:
+    if point is None:
+        va, vm = (part[None] for part in circuit.flat_voltages)
+        equipment = np.full((1, formulation.columns[0].stop), np.nan)
+    else:
         va, vm = np.radians(point.va), np.where(point.vm == 0, 1.0, point.vm)
         totals = circuit.equipment.quantities(point)
         equipment = circuit.equipment.in_pieces(totals, formulation.pieces)
