@@ -34,7 +34,7 @@ _TERMS = {
     "break.",
     "binding": "A limit that the least-cost dispatch sits on. Its worth is the saving from one "
     "more unit of it.",
-    "loading": "A branch's MVA at its heavier end, as a share of its rating.",
+    "loading": "A branch's MVA or current at its heavier end, as a share of its rating.",
     "price": "What one more MW at a bus would cost, in $/MWh: the locational marginal price.",
     "N-1": "Each branch and each generator is taken out in turn, under emergency ratings. Each "
     "outage is cured on its own: this is not security-constrained OPF.",

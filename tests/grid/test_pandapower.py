@@ -88,7 +88,6 @@ def test_the_api_takes_a_network_and_finds_the_cost_of_runopp(tmp_path):
     pp.create_pwl_cost(net, 1, "gen", [[10, 100, 12.0], [100, 270, 30.0]])
     net.poly_cost["cp2_eur_per_mw2"] = 0.0  # pandapower cannot mix them with piecewise costs
     net.poly_cost["cp0_eur"] = 0.0
-    net.line["max_loading_percent"] = 200.0  # runopp limits currents, not MVA
     run = lumina_app.screen(net, model="none", jobs=1, out=tmp_path / "run")
     pp.runopp(net, numba=False)
     assert run.scan().collect()["cost"][0] == approx(net.res_cost, rel=1e-4)

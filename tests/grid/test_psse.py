@@ -63,6 +63,16 @@ def test_loads_in_service_add_up_and_a_star_is_not_a_bus(raw):
     assert with_emergency_voltages(case).buses.vmax.tolist() == [1.1] * 6 + [1.5]
 
 
+def test_the_header_says_which_ratings_are_currents(raw):
+    def rated_vm(xfrrat, nxfrat):
+        return raw({"33, 0, 0,": f"33, {xfrrat}, {nxfrat},"}).branches.rated_vm
+
+    assert rated_vm(0, -1) is None
+    assert np.nan_to_num(rated_vm(0, 1), nan=-1).tolist() == [[1, 1]] * 4 + [[-1, -1]] * 4
+    assert np.isnan(rated_vm(1, 0)[:4]).all()
+    assert rated_vm(1, 0)[4:].tolist() == [[1, 1], [1, 0], [1, 0], [1, 0]]
+
+
 def test_line_reactors_and_magnetising_sit_at_their_own_bus(raw):
     y = admittances(raw())
     assert (y.yff[1] - y.yff[0], y.ytt[1] - y.ytt[0]) == approx((-0.03j, 0))

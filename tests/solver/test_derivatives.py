@@ -41,17 +41,23 @@ def call(program, batch, lanes, stage):
 
 
 class Probe:
-    """case14 with shifters, a switched shunt and curved costs, at a random interior iterate."""
+    """case14 with shifters, a switched shunt, curved costs and some ratings that are currents.
+
+    It sits at a random interior iterate.
+    """
 
     def __init__(self, seed, extras=(), soft=False):
         case, random = read_case(find_case("case14")), np.random.default_rng(seed)
         costs = tuple(replace(c, coefficients=(1.0, 20.0, 0.05, 1e-4)) for c in case.gens.p_cost)
+        rated_vm = np.tile(
+            [[1.0, 1.0], [np.nan, np.nan], [1.05, 0.9], [0.95, 0.0], [np.nan] * 2], (4, 1)
+        )
         case = replace(
             case,
             buses=replace(case.buses, gs=random.uniform(0, 5, 14)),
             listed_shunts=replace(case.shunts, bmin=case.shunts.bs - 30, bmax=case.shunts.bs + 50),
             gens=replace(case.gens, p_cost=costs),
-            branches=replace(case.branches, shift=random.uniform(-5, 5, 20)),
+            branches=replace(case.branches, shift=random.uniform(-5, 5, 20), rated_vm=rated_vm),
         )
         circuit = Circuit(case)
         monitor = MonitoredLimits(thermal=np.arange(20) % 4 > 0, angle=np.arange(20) % 3 > 0)

@@ -7,6 +7,7 @@ from lumina_engine.io.cases.reader import read_case
 from lumina_engine.io.samples import find_case
 from lumina_engine.scenarios.outages import Contingency, Outages, n_minus_one
 from lumina_engine.scenarios.sweep import scaled_loads
+from lumina_engine.solver.circuit import Circuit
 from lumina_engine.solver.flow_results import FlowSettings
 from lumina_engine.solver.opf_solver import OpfSolver
 from lumina_engine.solver.problems.outage_estimate import (
@@ -49,6 +50,26 @@ def test_the_estimate_is_near_the_power_flow_and_lost_load_is_exact(solved, slac
     overloads = rows & (after.summary.max_loading_pct > 105)
     assert overloads.sum() > 10
     assert (limit == after.summary.max_loading_branch[:, None])[overloads].any(axis=1).all()
+
+
+def test_a_current_is_seen_to_rise_as_the_voltage_falls(solved):
+    network, conditions, optimum, _ = solved
+    rated_vm = np.tile([1.0, 0.0], (186, 1))  # limited at the from end alone
+    case = replace(network, branches=replace(network.branches, rated_vm=rated_vm))
+    settings, outages = FlowSettings(q_limits=False), Outages(case, n_minus_one(case))
+    flow, which = PowerFlow(Circuit(case), settings), np.arange(len(outages))
+    before = flow.solve(conditions, optimum)
+    after = flow.solve_outages(conditions, optimum, outages, 0 * which, which)
+    intact = IntactState(case, conditions, before.point, settings)
+    np.testing.assert_allclose(100 * intact.loading, before.loading_pct, atol=1e-6)
+
+    estimate = OutageEstimator(outages).estimate(intact, which)
+    branch, change = estimate.limit[0][:, KINDS == 0], estimate.change[0][:, KINDS == 0]
+    error = 100 * change - np.take_along_axis(after.loading_pct - before.loading_pct, branch, 1)
+    vm = np.take_along_axis(after.point.vm / before.point.vm, case.branches.from_bus[branch], 1)
+    falls = (estimate.applies[0] & after.solved)[:, None] & (vm > 0) & (vm < 0.995)
+    assert falls.sum() > 50
+    assert abs(np.median(error[falls])) < 0.05  # the change in MVA alone is 0.16 points short
 
 
 def test_it_covers_only_one_element_and_not_a_branch_that_maintenance_made_a_bridge(solved):

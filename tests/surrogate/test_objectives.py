@@ -42,6 +42,9 @@ def test_residuals_are_the_engines_with_shifts_shunts_and_outages(case57, labell
     )
     shift = rng.uniform(-5, 5, len(branches)) * (branches.ratio != 0)
     branches = replace(branches, shift=shift, rate_a=branches.rate_a / 4, angmax=0 * shift + 2)
+    rated_vm = rng.uniform(0.9, 1.1, (len(branches), 2))
+    rated_vm[::2] = np.nan
+    branches = replace(branches, rated_vm=rated_vm)
     network = replace(case57, branches=branches, buses=replace(case57.buses, gs=np.ones(57)))
     closed = rng.random((len(exact.point), len(branches))) > 0.05
     conditions = replace(exact.conditions, branch_on=closed)
@@ -53,8 +56,11 @@ def test_residuals_are_the_engines_with_shifts_shunts_and_outages(case57, labell
     )
     lead = point.va[:, branches.from_bus] - point.va[:, branches.to_bus]
     flows = np.abs(np.hstack(branch_flows(network, conditions, point)))
+    vm, rated_vm = point.vm[:, np.r_[branches.from_bus, branches.to_bus]], rated_vm.ravel("F")
+    rating = np.tile(branches.rate_a, 2)
+    excess = np.where(np.isnan(rated_vm), flows - rating, flows * rated_vm - rating * vm)
     expected = {
-        "thermal": (flows - np.tile(branches.rate_a, 2)).clip(0) / 100,
+        "thermal": excess.clip(0) / 100,
         "angle": np.radians(np.c_[lead - 2, branches.angmin - lead].clip(0)) * np.tile(closed, 2),
         "p_balance": np.abs(lack.real) / 100,
         "q_balance": np.abs(lack.imag) / 100,

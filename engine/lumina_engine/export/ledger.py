@@ -11,7 +11,13 @@ import polars as pl
 
 from lumina_engine.arrays import Bools, Floats
 from lumina_engine.export.selection import Selection
-from lumina_engine.network.physics import branch_flows, branch_ratings, in_service, output_limits
+from lumina_engine.network.physics import (
+    branch_flows,
+    branch_ratings,
+    in_service,
+    monitored_flows,
+    output_limits,
+)
 from lumina_engine.network.state import Point
 from lumina_engine.study.batch_solver import Solved
 
@@ -109,7 +115,7 @@ def _flows(solved: Solved, point: Point) -> _Values:
         "to_mvar": at_to.imag,
         "loss_mw": (at_from + at_to).real,
         "rating_mva": rating,
-        "loading_pct": 100 * np.maximum(np.abs(at_from), np.abs(at_to)) / rating,
+        "loading_pct": 100 * monitored_flows(network, conditions, point) / rating,
     }
     return _Values("branch", in_service(network, conditions).branches, columns)
 

@@ -17,7 +17,15 @@ if TYPE_CHECKING:
         shunt_label,
     )
     from .model import Network
-    from .physics import InService, branch_flows, branch_ratings, by_bus, in_service, output_limits
+    from .physics import (
+        InService,
+        branch_flows,
+        branch_ratings,
+        by_bus,
+        in_service,
+        monitored_flows,
+        output_limits,
+    )
     from .state import Conditions, Point
     from .summary import summarise_case
 else:

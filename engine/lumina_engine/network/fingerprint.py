@@ -17,6 +17,7 @@ _EXTENSIONS = frozenset(
         "is_star",
         "shunt_from",
         "shunt_to",
+        "rated_vm",
         "emergency_vmax",
         "emergency_vmin",
         "max_drop",

@@ -130,9 +130,18 @@ class Branches:
     shunt_to: Complexes | None = None
     circuit: Texts | None = None  # tells the branches between two buses apart
     name: Texts | None = None
+    # [branch, end]: where the ratings are currents, the voltage in p.u. at which each end's rated
+    # current carries those MVA; 0 for an end without a limit. NaN where they are plain MVA.
+    rated_vm: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.from_bus)
+
+    @property
+    def is_rated_by_current(self) -> Bools:
+        if self.rated_vm is None:
+            return np.zeros(len(self), bool)
+        return np.asarray(~np.isnan(self.rated_vm[:, 0]))
 
     @property
     def is_tie(self) -> Bools:

@@ -7,6 +7,7 @@ each of its buses:
     [I_to  ] = [ytf  ytt] [V_to  ]
 """
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -144,6 +145,28 @@ def branch_flows(
     at_from, at_to = end_powers(admittances(network), *ends, np.radians(point.va), point.vm)
     scale = network.base_mva * in_service(network, conditions).branches
     return scale * at_from, scale * at_to
+
+
+def end_weights(rated_vm: Floats | None, start: Any, end: Any, vm: Floats) -> list[Any]:
+    """What one MVA at each end counts for against the rating: rated_vm / V if that is a current."""
+    if rated_vm is None:
+        return [1.0, 1.0]
+    return [
+        np.divide(rated, v, out=np.ones(v.shape), where=~np.isnan(rated) & (v > 0))
+        for rated, v in zip(rated_vm.T, (vm[:, start], vm[:, end]), strict=True)
+    ]
+
+
+def heavier_end(powers: Iterable[Complexes], weights: list[Any]) -> Floats:
+    first, second = (np.abs(s) * weight for s, weight in zip(powers, weights, strict=True))
+    return np.asarray(np.maximum(first, second))
+
+
+def monitored_flows(network: Network, conditions: Conditions, point: Point) -> Floats:
+    """What each rating limits: the heavier end's MVA, or its current as MVA at rated voltage."""
+    branches = network.branches
+    weights = end_weights(branches.rated_vm, branches.from_bus, branches.to_bus, point.vm)
+    return heavier_end(branch_flows(network, conditions, point), weights)
 
 
 def by_bus(network: Network, bus: Ints, values: np.ndarray) -> np.ndarray:

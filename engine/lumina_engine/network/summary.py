@@ -148,6 +148,11 @@ def _limit_notes(network: Network, rated: int) -> list[str]:
         notes.append(
             f"No overload can be found on the {counted(closed - rated, 'branch')} without a rating."
         )
+    if currents := int((network.branch_on & network.branches.is_rated_by_current).sum()):
+        notes.append(
+            f"Ratings limit the current on {counted(currents, 'branch')}, as the case states."
+            " Such a rating, and the flow set against it, are given as MVA at rated voltage."
+        )
     if network.gens.p_cost is None:
         notes.append("The case has no costs, so it is screened for feasibility only.")
     return notes

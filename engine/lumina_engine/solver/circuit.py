@@ -15,6 +15,8 @@ from lumina_engine.network.physics import (
     branch_ratings,
     bus_shunts,
     end_powers,
+    end_weights,
+    heavier_end,
     in_service,
     turns_ratio,
 )
@@ -86,10 +88,12 @@ class Circuit:
         return np.stack(parts, axis=-1).reshape(len(parts[0]), 2 * len(self))
 
     def flows(self, va: Floats, vm: Floats) -> Floats:
-        """[scenario, line]: the apparent power at each heavier end, for voltages by node."""
-        y = Admittances(*self.lines.y.view(complex).T[[0, 1, 3, 2]])
-        ends = end_powers(y, self.lines.near, self.lines.far, va, vm)
-        return np.maximum(np.abs(ends[0]), np.abs(ends[1]))
+        """[scenario, line]: what each rating limits, for voltages by node."""
+        lines = self.lines
+        y = Admittances(*lines.y.view(complex).T[[0, 1, 3, 2]])
+        rated_vm = lines.rated_vm if len(lines.rated_vm) else None
+        weights = end_weights(rated_vm, lines.near, lines.far, vm)
+        return heavier_end(end_powers(y, lines.near, lines.far, va, vm), weights)
 
     @cached_property
     def flat_voltages(self) -> tuple[Floats, Floats]:
@@ -151,6 +155,10 @@ class Circuit:
         y = np.where(turned, y[:, [3, 2, 0, 1]], y[:, [0, 1, 3, 2]])
         angle = np.radians(np.c_[branches.angmax, branches.angmin])[self.branch]
         block = matrix_entry(self.symbolic, 4 * ends[:, 0], 4 * ends[:, 1])
+        rated_vm = np.empty((0, 2))
+        if branches.rated_vm is not None:
+            rated_vm = branches.rated_vm[self.branch]
+            rated_vm = np.where(turned, rated_vm[:, ::-1], rated_vm)
         return Lines(
             near=indices(ends[:, 0]),
             far=indices(ends[:, 1]),
@@ -158,6 +166,7 @@ class Circuit:
             is_parallel=np.diff(block, prepend=-1) == 0,
             y=np.ascontiguousarray(y * (self.network.base_mva / self.base)).view(float),
             rating=self.ratings(Conditions.of(self.network))[0].copy(),
+            rated_vm=np.ascontiguousarray(rated_vm),
             angle=np.clip(np.where(turned, -angle[:, ::-1], angle), -4 * np.pi, 4 * np.pi).copy(
                 "C"
             ),

@@ -44,8 +44,11 @@ class MonitoredLimits(NamedTuple):
         lines, vmin = circuit.lines, circuit.nodes.vmin
         mutual, own = np.hypot(*lines.y[:, 2:4].T), lines.y[:, 0] + 1j * lines.y[:, 1]
         # |own v + mutual w| <= rating / v bounds the angle between the two terms.
+        v = vmin[lines.near]
+        if len(lines.rated_vm):  # the bound on a current does not move with the voltage
+            v = np.where(np.isnan(lines.rated_vm[:, 0]), v, lines.rated_vm[:, 0])
         with np.errstate(divide="ignore"):
-            sine = lines.rating / (vmin[lines.near] * vmin[lines.far] * mutual)
+            sine = lines.rating / (v * vmin[lines.far] * mutual)
         offset = np.abs(np.angle(-own * (lines.y[:, 2] - 1j * lines.y[:, 3])))
         is_bounded = (sine < 1) & (not (circuit.ratings_vary or soft_ratings))
         widest = np.where(is_bounded, np.arcsin(np.minimum(sine, 1)) + offset, 2 * np.pi)

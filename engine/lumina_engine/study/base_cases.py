@@ -7,7 +7,7 @@ import numpy as np
 
 from lumina_engine.arrays import Bools, Floats, Ints, stack, take
 from lumina_engine.network.model import Network
-from lumina_engine.network.physics import branch_flows
+from lumina_engine.network.physics import monitored_flows
 from lumina_engine.network.state import Conditions, Point
 from lumina_engine.solver.flow_results import FlowSettings
 from lumina_engine.solver.results import Family, Verdict
@@ -41,7 +41,7 @@ class BaseCases:
         ends, zeros = network.branches, np.zeros_like(point.vm)
         by_family = {
             Family.VOLTAGE: point.vm,
-            Family.THERMAL: np.maximum(*np.abs(branch_flows(network, conditions, point))),
+            Family.THERMAL: monitored_flows(network, conditions, point),
             Family.ANGLE: point.va[:, ends.from_bus] - point.va[:, ends.to_bus],
             Family.GEN_P: point.pg,
             Family.GEN_Q: point.qg,

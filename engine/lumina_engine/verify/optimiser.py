@@ -1,7 +1,7 @@
 """`runopp` on the problem that the case states, from a flat start or from a given point.
 
 pandapower's tables cannot hold all of that problem, though the optimiser behind them can. So the
-rest is written into its matrices on their way in: MVA ratings, angle limits, reference angles,
+rest is written into its matrices on their way in: ratings, angle limits, reference angles,
 transformer charging, any mix of costs, and the units' ties. The patches are not thread-safe.
 """
 
@@ -19,12 +19,12 @@ from pandapower.pypower.totcost import totcost
 from scipy import sparse
 
 from lumina_engine.arrays import Bools, Complexes, Floats, Ints
-from lumina_engine.network.model import BusKind, Cost, Network, Piecewise
+from lumina_engine.network.model import Branches, BusKind, Cost, Network, Piecewise
 from lumina_engine.network.state import Point
+from lumina_engine.verify.current_limits import APPARENT_POWER, CURRENT, current_limits
 from lumina_engine.verify.pandapower_net import PandapowerNet, fed
 from lumina_engine.verify.units import Tie, Unit, UnitSet, output_at
 
-_APPARENT_POWER, _CURRENT = 0, 2
 _SETTINGS = {"PDIPM_MAX_IT": 100, "PDIPM_FEASTOL": 1e-8}
 
 
@@ -72,17 +72,21 @@ def optimise(
             output = np.r_[given, np.zeros(len(units) - len(given))]
             _start_from(matrices, net._pd2ppc_lookups["bus"], live, start, output[kept])
             options["INIT"] = "pf"
-        _complete_branches(matrices, pandapower_net, case)
+        every_branch = np.r_[pandapower_net.lines, pandapower_net.trafos]
+        branch_rows = every_branch[matrices["internal"]["branch_is"]]
+        _complete_branches(matrices["branch"], case.branches, branch_rows)
         # With nothing rated the two are the same, and only the second runs.
         rated = matrices["branch"][:, idx_brch.RATE_A].any()
-        options["OPF_FLOW_LIM"] = _APPARENT_POWER if rated else _CURRENT
+        options["OPF_FLOW_LIM"] = APPARENT_POWER if rated else CURRENT
         if unit_set.ties:
             rows, least, most = _tie_rows(unit_set.ties, len(units))
             rows = rows[:, np.r_[kept, kept + len(units)]]
             used = rows.getnnz(axis=1) > 0
             ties = rows[used], least[used] / case.base_mva, most[used] / case.base_mva
             add_userfcn(matrices, "formulation", _add_ties, ties)
-        return opf(matrices, options)
+        ends = matrices["branch"][:, [idx_brch.F_BUS, idx_brch.T_BUS]].real.astype(np.int64)
+        with current_limits(case.branches, branch_rows, ends):
+            return opf(matrices, options)
 
     with (
         patch.object(optimal_powerflow, "opf", completed),
@@ -118,11 +122,7 @@ class _Jacobian:
         self.T = sparse.csr_matrix((block.data, block.indices, block.indptr), self.shape).T
 
 
-def _complete_branches(
-    matrices: dict[str, Any], pandapower_net: PandapowerNet, case: Network
-) -> None:
-    rows = np.r_[pandapower_net.lines, pandapower_net.trafos][matrices["internal"]["branch_is"]]
-    table, branches = matrices["branch"], case.branches
+def _complete_branches(table: Floats, branches: Branches, rows: Ints) -> None:
     table[:, idx_brch.BR_B] = branches.b[rows]
     table[:, idx_brch.RATE_A] = np.nan_to_num(branches.rate_a[rows], posinf=0.0)
     for column, limit in ((idx_brch.ANGMIN, branches.angmin), (idx_brch.ANGMAX, branches.angmax)):

@@ -15,7 +15,7 @@ import pandas as pd
 from lumina_engine.arrays import Bools, Complexes, Floats, Ints
 from lumina_engine.network.islands import energised, islands, slack_buses
 from lumina_engine.network.model import Network
-from lumina_engine.network.physics import end_shunts, impedances
+from lumina_engine.network.physics import end_shunts, end_weights, heavier_end, impedances
 from lumina_engine.network.state import Conditions
 from lumina_engine.verify.units import UnitSet
 
@@ -30,7 +30,7 @@ class State:
 
     voltage: Complexes  # NaN where it finds no path to a slack
     output: Complexes  # of the unit set
-    mva: Floats  # at each branch's heavier end
+    mva: Floats  # at each branch's heavier end, as its rating counts it
     lacking: Complexes  # what a slack bus with no unit would have to supply
 
 
@@ -143,7 +143,9 @@ class PandapowerNet:
             power[:, rows] = [_power(results, f"p_{end}_mw", f"q_{end}_mvar") for end in ends]
         shunts = _power(net.res_shunt, "p_mw", "q_mvar")[len(net.bus) :]
         power[:, self._shunted] += shunts.reshape(2, -1)
-        return np.asarray(np.abs(power).max(axis=0))
+        branches, vm = self.grid.branches, np.abs(self.voltage())[None]
+        weights = end_weights(branches.rated_vm, branches.from_bus, branches.to_bus, vm)
+        return np.asarray(heavier_end(power[:, None], weights)[0])
 
     def _create_lines(self) -> None:
         branches, lines, ohms = self.grid.branches, self.lines, KV**2 / self.grid.base_mva

@@ -21,6 +21,7 @@ from lumina_engine.network import (
     by_bus,
     gen_label,
     in_service,
+    monitored_flows,
     output_limits,
 )
 from lumina_engine.solver import Verdict
@@ -79,7 +80,8 @@ class View:
         network, rating = self.network, branch_ratings(self.network, self.conditions)[0]
         sent, returned = (np.where(self.on.branches[0], flow, np.nan) for flow in self.flows)
         mva = np.maximum(abs(sent), abs(returned))
-        loading = np.where(np.isfinite(rating), 100 * mva / rating, np.nan)
+        monitored = monitored_flows(network, self.conditions, self.point)[0]
+        loading = np.where(np.isfinite(rating + mva), 100 * monitored / rating, np.nan)
         return _frame(
             name=[branch_label(network, row) for row in range(len(rating))],
             branch=np.arange(len(rating)) + 1,

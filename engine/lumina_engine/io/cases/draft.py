@@ -179,8 +179,14 @@ class Draft:
         columns = self._columns(
             self.branches, _BRANCH | _LINK, name="", circuit="", shunt_from=0j, shunt_to=0j
         )
+        is_rated = np.zeros(len(self.branches), bool)
         for rating in ("rate_a", "rate_b", "rate_c"):
+            is_rated |= columns[rating] > 0
             columns[rating][~(columns[rating] > 0)] = np.inf
+        rated_vm = np.array([row.get("rated_vm", (np.nan, np.nan)) for row in self.branches])
+        rated_vm[~is_rated] = np.nan
+        if not np.isnan(rated_vm).all():
+            columns["rated_vm"] = rated_vm
         return Branches(**columns)
 
     def _shunts(self) -> Shunts:

@@ -21,7 +21,7 @@ _RANGES = {
     for lower in ("vmin", "pmin", "qmin", "qminf", "qmint", "angmin")
 }
 _UPPER_LIMITS = (*_RANGES.values(), "rate_a", "rate_b", "rate_c")
-_MAY_BE_UNKNOWN = ("position", "vlow", "vhigh")
+_MAY_BE_UNKNOWN = ("position", "vlow", "vhigh", "rated_vm")
 _LABELS = {
     "bus": labels.bus_label,
     "gen": labels.gen_label,

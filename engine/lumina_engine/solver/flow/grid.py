@@ -30,6 +30,7 @@ def grid_of(circuit: Circuit) -> Grid:
         lines.far,
         indices(block),
         lines.y,
+        lines.rated_vm,
         lines_at,
         indices(sources),
         places(sources, size),

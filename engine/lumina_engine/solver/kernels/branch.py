@@ -9,8 +9,10 @@ and the angle d by which this end leads:
 Derivatives are by (d, v, w).
 """
 
+from math import isnan
 from typing import NamedTuple
 
+from lumina_engine.arrays import Floats
 from lumina_engine.solver.kernels.lanes import Lanes, formula, spread
 
 
@@ -98,6 +100,27 @@ def plus_outer(h: Hessian, weight: Lanes, g: Gradient) -> Hessian:
 
 
 @formula
+def limits_current(rated_vm: Floats, line: int) -> bool:
+    return len(rated_vm) > 0 and not isnan(rated_vm[line, 0])
+
+
+@formula
+def current_weight(end: End, rated_vm: float) -> Lanes:
+    """m, by which P^2 + Q^2 becomes the square of the current, as power at the rated voltage."""
+    return (rated_vm * rated_vm) * (end.per_v * end.per_v)
+
+
+@formula
+def squared_flows(near: End, far: End, rated_vm: Floats, line: int) -> tuple[Lanes, Lanes]:
+    """At each end, the square of what the line's rating limits."""
+    at_near, at_far = near.p * near.p + near.q * near.q, far.p * far.p + far.q * far.q
+    if limits_current(rated_vm, line):
+        at_near *= current_weight(near, rated_vm[line, 0])
+        at_far *= current_weight(far, rated_vm[line, 1])
+    return at_near, at_far
+
+
+@formula
 def rated_end(
     end: End, lam_p: Lanes, lam_q: Lanes, per_rating: Lanes, z: Lanes, sigma: Lanes
 ) -> tuple[Gradient, Hessian, Gradient]:
@@ -110,3 +133,20 @@ def rated_end(
     curved = plus_outer(hessian(end, alpha, beta), z * per_rating, end.dp)
     curved = plus_outer(curved, z * per_rating, end.dq)
     return gradient(end, alpha, beta), plus_outer(curved, sigma, slope), slope
+
+
+@formula
+def current_rated_end(
+    end: End, lam_p: Lanes, lam_q: Lanes, per_rating: Lanes, z: Lanes, sigma: Lanes, rated_vm: float
+) -> tuple[Gradient, Hessian, Gradient]:
+    """The same for h = (m (P^2 + Q^2) - rating^2) / (2 rating), with m = (rated_vm / v)^2.
+
+    `rated_end` gives the terms at a fixed m. The rest follow from m' = -2 m / v, m" = 6 m / v^2.
+    """
+    weight = per_rating * current_weight(end, rated_vm)
+    g, h, fixed = rated_end(end, lam_p, lam_q, weight, z, spread(0.0))
+    by_m = -weight * (end.p * end.p + end.q * end.q) * end.per_v  # what m adds to dh/dv
+    slope, cross = Gradient(fixed.d, fixed.v + by_m, fixed.w), -2.0 * z * end.per_v
+    vv = h.vv + cross * (2.0 * fixed.v + 1.5 * by_m)
+    h = Hessian(h.dd, h.dv + cross * fixed.d, h.dw, vv, h.vw + cross * fixed.w, h.ww)
+    return Gradient(g.d, g.v + z * by_m, g.w), plus_outer(h, sigma, slope), slope

@@ -13,7 +13,7 @@ added to dP/dva. A step then leaves that unknown where it belongs, and the node 
 from math import factorial
 
 from lumina_engine.arrays import Floats
-from lumina_engine.solver.kernels.branch import End, end_flow
+from lumina_engine.solver.kernels.branch import End, end_flow, squared_flows
 from lumina_engine.solver.kernels.flow_state import (
     AT_MAX,
     AT_MIN,
@@ -148,8 +148,8 @@ def evaluate(grid: Grid, at: Layout, state: Floats, residual: Floats) -> None:
         add(residual, i + 1, near.q)
         add(residual, j, far.p)
         add(residual, j + 1, far.q)
-        heavier = larger(near.p * near.p + near.q * near.q, far.p * far.p + far.q * far.q)
-        put(state, at.flow_squared + line, heavier)
+        at_near, at_far = squared_flows(near, far, grid.rated_vm, line)
+        put(state, at.flow_squared + line, larger(at_near, at_far))
     for island in range(islands(at)):
         shared, room = get(state, at.shared + island), at.island_room + 2 * island
         up = larger(shared, 0.0) / larger(get(state, room), NO_ROOM)

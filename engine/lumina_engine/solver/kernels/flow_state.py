@@ -51,7 +51,7 @@ class Layout(NamedTuple):
     # Outputs.
     supplied: int  # by source: the P and Q that it adds to its schedule
     unbalanced: int  # by island: the P that is left to its reference node
-    flow_squared: int  # by line, at its heavier end
+    flow_squared: int  # by line, at its heavier end, as its rating counts it
     size: int
 
 
@@ -69,6 +69,7 @@ class Grid(NamedTuple):
     far: Indices
     block: Indices  # the block of the factor that joins its nodes
     y: Floats  # as `Lines.y`
+    rated_vm: Floats  # as `Lines.rated_vm`
     lines_at: Lists  # of each node
     source_node: Indices
     source_at: Ints  # of each node, or -1

@@ -11,7 +11,16 @@ G = C span is how the injections' shares enter the balances, and D is their diag
 """
 
 from lumina_engine.arrays import Floats
-from lumina_engine.solver.kernels.branch import End, end_flow, gradient, hessian, rated_end
+from lumina_engine.solver.kernels.branch import (
+    End,
+    current_rated_end,
+    end_flow,
+    gradient,
+    hessian,
+    limits_current,
+    rated_end,
+    squared_flows,
+)
 from lumina_engine.solver.kernels.lanes import (
     Lanes,
     Quad,
@@ -220,7 +229,7 @@ def _lines(
         add(residual, 4 * j + LAM_P, far.p)
         add(residual, 4 * j + LAM_Q, far.q)
 
-        square_i, square_j = near.p * near.p + near.q * near.q, far.p * far.p + far.q * far.q
+        square_i, square_j = squared_flows(near, far, lines.rated_vm, e)
         k, rating = monitored.thermal_row[e], get(inputs.rating, e)
         per_rating = 1.0 / rating
         if k >= 0:
@@ -239,8 +248,16 @@ def _lines(
         if k >= 0:
             z_i, sigma_i = get(at.z, k), get(work.sigma, k)
             z_j, sigma_j = get(at.z, k + 1), get(work.sigma, k + 1)
-            g_i, h_i, slope_i = rated_end(near, lam_p_i, lam_q_i, per_rating, z_i, sigma_i)
-            g_j, h_j, slope_j = rated_end(far, lam_p_j, lam_q_j, per_rating, z_j, sigma_j)
+            if limits_current(lines.rated_vm, e):
+                g_i, h_i, slope_i = current_rated_end(
+                    near, lam_p_i, lam_q_i, per_rating, z_i, sigma_i, lines.rated_vm[e, 0]
+                )
+                g_j, h_j, slope_j = current_rated_end(
+                    far, lam_p_j, lam_q_j, per_rating, z_j, sigma_j, lines.rated_vm[e, 1]
+                )
+            else:
+                g_i, h_i, slope_i = rated_end(near, lam_p_i, lam_q_i, per_rating, z_i, sigma_i)
+                g_j, h_j, slope_j = rated_end(far, lam_p_j, lam_q_j, per_rating, z_j, sigma_j)
             first = 3 * (k - monitored.thermal_start)
             put4(work.thermal_slope, first, (slope_i.d, slope_i.v, slope_i.w, -slope_j.d))
             put(work.thermal_slope, first + 4, slope_j.w)

@@ -42,7 +42,7 @@ DOUBT = 0.3  # the share of a change that may in truth go the other way
 VOLTAGE_SPILL, THERMAL_SPILL, WIDEST_STEP = 0.02, 0.1, 0.02
 
 # Columns of a line, as seen from its heavier end, which is its near one.
-WEIGHT, P, Q, NEAR_DQ, FAR_DQ, PER_RATING, LOADING_ROOM, LEAD_ROOM, LAG_ROOM = range(9)
+WEIGHT, P, Q, NEAR_DQ, FAR_DQ, PER_RATING, LOADING_ROOM, LEAD_ROOM, LAG_ROOM, IS_CURRENT = range(10)
 # Columns of a node.
 STIFFNESS, RISE_ROOM, FALL_ROOM, SUPPLY_ROOM, ABSORB_ROOM, ISLAND, UP_ANGLE, DOWN_ANGLE = range(8)
 # Rows of a group of outages. LINE is -1 for a unit, and so is FAR. SPLITS is 1 for a bridge.
@@ -287,7 +287,10 @@ def _scan_buses(grid: Grid, work: Work, total: Floats, doubt: Lanes) -> None:
 @formula
 def _flow_change(lines: Floats, k: int, opening: Any, near_u: Any, far_u: Any) -> tuple[Any, Any]:
     by_voltage = (near_u - far_u) * lines[k, WEIGHT] + near_u * (2 * lines[k, Q])
-    return opening * lines[k, WEIGHT], _absorbed(lines, k, opening)[0] + by_voltage
+    dp, dq = opening * lines[k, WEIGHT], _absorbed(lines, k, opening)[0] + by_voltage
+    if lines[k, IS_CURRENT]:  # I = S / V, so a fall in voltage counts as that much more power
+        return dp - near_u * lines[k, P], dq - near_u * lines[k, Q]
+    return dp, dq
 
 
 @kernel

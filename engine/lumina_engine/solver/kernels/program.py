@@ -69,6 +69,7 @@ class Lines(NamedTuple):
     is_parallel: Bools  # an earlier line has written that block
     y: Floats  # [line, 8]: own g, b and mutual g, b, at the near end and then the far end
     rating: Floats  # the case's; a scenario's own is in `Inputs`
+    rated_vm: Floats  # [line, 2]: as `Branches.rated_vm`, near end first; no rows if it is None
     angle: Floats  # [line, 2]: the greatest and least va_near - va_far
 
 
@@ -140,7 +141,7 @@ class Work(NamedTuple):
     sigma: Floats  # each inequality's barrier weight: z / s if it is hard
     thermal_slope: Floats  # of each thermal row's h: by va_near - va_far, vm_near and vm_far
     inverse_hessian: Floats  # of each injection's share, barrier included
-    flow_squared: Floats  # of each line's heavier end
+    flow_squared: Floats  # of each line's heavier end, as its rating counts it
     matrix: Floats  # diagonal blocks, then the blocks below them; its factor once `factor` has run
     growth_response: Floats  # the step in x that one more unit of growth would cause
     metrics: Floats

@@ -18,6 +18,7 @@ from lumina_engine.network.physics import (
     branch_ratings,
     by_bus,
     end_powers,
+    end_weights,
     in_service,
     output_limits,
 )
@@ -65,8 +66,12 @@ class IntactState:
         ends = branches.from_bus, branches.to_bus
         powers = end_powers(self.y, *ends, np.radians(point.va), point.vm)
         self.at_from, self.at_to = (power * self.closed for power in powers)
-        self.per_rating = self.closed * base / branch_ratings(network, conditions)
-        self.loading = np.maximum(np.abs(self.at_from), np.abs(self.at_to)) * self.per_rating
+        weights = end_weights(branches.rated_vm, *ends, point.vm)
+        at_from, at_to = np.abs(self.at_from), np.abs(self.at_to)
+        self.is_turned = at_to * weights[1] > at_from * weights[0]  # its to end is the heavier
+        weight = np.where(self.is_turned, weights[1], weights[0])
+        self.per_rating = self.closed * base * weight / branch_ratings(network, conditions)
+        self.loading = np.where(self.is_turned, at_to, at_from) * self.per_rating
         self.values = limited_values(network, point.va, point.vm, self.loading)
         self.rise, self.fall = self._room(settings)
 
@@ -217,7 +222,7 @@ class OutageEstimator:
             s - x * intact.closed for s, x in zip((intact.at_from, intact.at_to), own, strict=True)
         ]
         weight = -(mutual[0] + mutual[1]).imag / 2
-        turned, count = _is_turned(intact), len(branches)
+        turned, count = intact.is_turned, len(branches)
         power = np.where(turned, intact.at_to, intact.at_from)
         lead, lag = intact.rise[:, count : 2 * count], intact.fall[:, count : 2 * count]
         columns = [
@@ -230,6 +235,7 @@ class OutageEstimator:
             (intact.rise[:, :count] + intact.loading) ** 2 - intact.loading**2,
             np.where(turned, lag, lead),
             np.where(turned, lead, lag),
+            np.broadcast_to(branches.is_rated_by_current, turned.shape),
         ]
         ends = self._node[branches.from_bus], self._node[branches.to_bus]
         near, far = (
@@ -316,7 +322,7 @@ class OutageEstimator:
         limit, change = np.empty_like(element), np.empty(element.shape)
         lines = np.r_[self._branch, 0]
         thermal, angle, voltage = KINDS == THERMAL, KINDS == ANGLE, KINDS >= VOLTAGE
-        turned = _is_turned(intact)
+        turned = intact.is_turned
         if count:
             limit[..., thermal] = branch = lines[element[..., thermal]]
             power = np.where(turned, intact.at_to, intact.at_from)[row, branch]
@@ -327,10 +333,6 @@ class OutageEstimator:
         limit[..., voltage] = 2 * count + (bus := self._bus[element[..., voltage]])
         change[..., voltage] = details[..., voltage, 0] * intact.point.vm[row, bus]
         return np.where(element < 0, -1, limit), change, details
-
-
-def _is_turned(intact: IntactState) -> Bools:
-    return np.abs(intact.at_to) > np.abs(intact.at_from)
 
 
 def _elements(outages: Outages) -> _Elements:

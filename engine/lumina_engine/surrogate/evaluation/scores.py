@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit
 
 from lumina_engine.arrays import Bools, Floats, take
-from lumina_engine.network.physics import branch_flows, in_service, mismatch, output_limits
+from lumina_engine.network.physics import in_service, mismatch, monitored_flows, output_limits
 from lumina_engine.network.state import Conditions, Point
 from lumina_engine.solver.results import Flow
 from lumina_engine.surrogate.hgt.features import values_of
@@ -63,7 +63,7 @@ def _violations(context: GridContext, conditions: Conditions, point: Point, flow
     lack = mismatch(network, conditions, point) / base
     conditions, closed = take(conditions, flow.solved), take(flow.point, flow.solved)
     on, (pmin, pmax) = in_service(network, conditions), output_limits(network, conditions)
-    heavier = np.maximum(*map(np.abs, branch_flows(network, conditions, closed)))
+    heavier = monitored_flows(network, conditions, closed)
     lead = closed.va[:, branches.from_bus] - closed.va[:, branches.to_bus]
 
     def beyond(value: Floats, least: Floats, most: Floats, counted: Bools) -> Floats:

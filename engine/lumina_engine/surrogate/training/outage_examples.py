@@ -15,7 +15,7 @@ from lumina_engine.arrays import take
 from lumina_engine.atomic import replacing
 from lumina_engine.network.islands import slack_buses
 from lumina_engine.network.model import Network
-from lumina_engine.network.physics import branch_flows, output_limits
+from lumina_engine.network.physics import monitored_flows, output_limits
 from lumina_engine.network.state import Conditions, Point
 from lumina_engine.scenarios.limits import with_relaxed_pmin
 from lumina_engine.scenarios.outages import Outages, n_minus_one
@@ -137,7 +137,7 @@ def _emergency(
     """With limits for after an outage. A schedule that broke them already would teach little."""
     buses, branches = network.buses, network.branches
     rating, vmin, vmax = branches.rate_a, buses.vmin, buses.vmax
-    heaviest = np.fmax.reduce(np.abs(np.vstack(branch_flows(network, conditions, point))))
+    heaviest = np.fmax.reduce(monitored_flows(network, conditions, point))
     if np.isinf(rating).all():
         rating = (heaviest + np.median(heaviest)) * rng.uniform(1.2, 3, len(rating))
     if scheduled and rng.random() < 0.9:

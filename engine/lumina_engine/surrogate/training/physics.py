@@ -25,12 +25,16 @@ class Physics:
             np.r_[branches.to_bus, branches.from_bus],
         )
         own, mutual = np.r_[y.yff, y.ytt], np.r_[y.yft, y.ytf]
+        is_current = np.tile(branches.is_rated_by_current, 2)
+        rated_vm = 1.0 if branches.rated_vm is None else branches.rated_vm.ravel("F")
         constants = {
             "own_g": own.real,
             "own_b": own.imag,
             "g": mutual.real,
             "b": mutual.imag,
             "rating": np.tile(branches.rate_a / base, 2),
+            "is_current": 1.0 * is_current,
+            "rated_vm": np.where(is_current, rated_vm, 1.0),
             "widest": np.radians(np.r_[branches.angmax, -branches.angmin]),
             "gs": buses.gs / base,
             "bs": buses.bs / base,
@@ -50,9 +54,10 @@ class Physics:
         lead, y = near[:, 0] - far[:, 0], (c["own_g"], c["own_b"], c["g"], c["b"])
         p, q = (closed * s for s in end_power(*y, near[:, 1], far[:, 1], lead.cos(), lead.sin()))
         drawn, squared = batch["demand"] - self._from_units(values["gen"]), values["bus"][:, 1] ** 2
+        rating = c["rating"] * (1 + c["is_current"] * (near[:, 1] - 1))
         return {
             "p_balance": self._from_ends(p) + drawn[:, 0] + c["gs"] * squared,
             "q_balance": self._from_ends(q) + drawn[:, 1] - c["bs"] * squared,
-            "thermal": ((p * p + q * q + 1e-12).sqrt() - c["rating"]).relu(),
+            "thermal": ((p * p + q * q + 1e-12).sqrt() * c["rated_vm"] - rating).relu(),
             "angle": closed * (lead - c["widest"]).relu(),
         }

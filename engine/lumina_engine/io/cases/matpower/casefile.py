@@ -14,6 +14,7 @@ from lumina_engine.io.cases.matpower.matlab.values import Matrix, Struct, Value
 from lumina_engine.network.labels import counted, printable
 
 END_SHUNTS = ("branch_g", "branch_g_asym", "branch_b_asym")
+RATED_VM = "branch_rated_vm"  # our own, for ratings that are currents
 _ESSENTIAL = ("baseMVA", "bus", "gen", "branch")
 _READ: tuple[str, ...] = (
     *_ESSENTIAL,
@@ -24,7 +25,7 @@ _READ: tuple[str, ...] = (
     "bus_name",
     "gen_name",
 )
-_READ += END_SHUNTS
+_READ += (*END_SHUNTS, RATED_VM)
 # Descriptions, and what a solved case keeps of its solution.
 _WITHOUT_EFFECT = (
     *("areas", "gentype", "genfuel", "name", "freq", "basekVA", "userfcn", "order", "internal"),

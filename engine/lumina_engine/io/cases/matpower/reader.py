@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from lumina_engine.io.cases.matpower.casefile import END_SHUNTS, CaseFile, open_case_file
+from lumina_engine.arrays import Floats
+from lumina_engine.io.cases.matpower.casefile import END_SHUNTS, RATED_VM, CaseFile, open_case_file
 from lumina_engine.io.cases.matpower.cells import Table, check_cells
 from lumina_engine.io.cases.matpower.columns import (
     BRANCH,
@@ -91,9 +92,22 @@ def _network(case: CaseFile, base_mva: float, tables: dict[str, Table]) -> Netwo
         base_mva,
         Buses(**bus, name=case.names("bus_name", len(numbers))),
         Generators(**gen, name=case.names("gen_name", len(gen["bus"]))),
-        _with_end_shunts(case, Branches(**branch)),
+        _with_end_shunts(case, Branches(**branch, rated_vm=_rated_vm(case, len(branch["r"])))),
         DcLines(**dc_line),
     )
+
+
+def _rated_vm(case: CaseFile, count: int) -> Floats | None:
+    table = case.matrix(RATED_VM).data
+    if not table.any():
+        return None
+    if table.shape != (count, 2) or not (np.isfinite(table) & (table >= 0)).all():
+        raise case.error(
+            RATED_VM,
+            f"{RATED_VM} is not two voltages for each of {counted(count, 'branch')}.",
+            "Give each a row: 1 1 if its ratings are currents, or 0 0 if they are MVA.",
+        )
+    return np.where(table.any(axis=1, keepdims=True), table, np.nan)
 
 
 def _with_end_shunts(case: CaseFile, branches: Branches) -> Branches:

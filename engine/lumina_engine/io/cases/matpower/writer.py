@@ -11,6 +11,7 @@ import numpy as np
 from lumina_engine.arrays import Floats
 from lumina_engine.atomic import replacing
 from lumina_engine.io.cases.matpower import columns
+from lumina_engine.io.cases.matpower.casefile import RATED_VM
 from lumina_engine.io.cases.matpower.matlab.constants import KEYWORDS
 from lumina_engine.network.labels import branch_label, gen_label, printable
 from lumina_engine.network.model import (
@@ -56,6 +57,8 @@ def case_text(network: Network, name: str, comments: Iterable[str] = ()) -> str:
         _elements(network, gens, columns.GEN, labels[0]),
         _elements(network, network.branches, columns.BRANCH, labels[1]),
     ]
+    if (rated_vm := network.branches.rated_vm) is not None:
+        parts.append(_table(RATED_VM, ("FROM", "TO"), np.nan_to_num(rated_vm)))
     if gens.p_cost:
         parts.append(_costs("gencost", gens.p_cost + (gens.q_cost or ())))
     for field, names in (("bus_name", network.buses.name), ("gen_name", gens.name)):
@@ -95,6 +98,12 @@ def _in_matpower_terms(network: Network) -> tuple[Network, list[str]]:
         z = impedances(branches)
         branches = replace(branches, r=z.real, x=z.imag)
         changes.append(f"Switches and ties have BR_X = {TIE_IMPEDANCE:g}.")
+    if branches.rated_vm is not None:
+        changes += [
+            "Some ratings are currents, which MATPOWER cannot mix with MVA. It takes all as MVA,",
+            f"or all as currents with opf.flow_lim = 'I'. lumina-app goes by {RATED_VM}: the",
+            "p.u. voltage at each end at which the rated current gives RATE_A, or 0 0 for MVA.",
+        ]
     if network.shunts.is_switched.any():
         changes.append("Switched shunts are fixed at their present setting.")
     return replace(network, buses=buses, branches=branches), changes

@@ -87,6 +87,7 @@ def _converted(net: Any, base_mva: float) -> dict[str, list[_Pi]]:
 def _branches(
     draft: Draft, net: Any, converted: dict[str, list[_Pi]]
 ) -> Iterator[tuple[Row, Element]]:
+    by_power = net.user_pf_options.get("trafo_loading") == "power"
     for table, (start, end) in _ENDS.items():
         for row, pi in zip(rows(net, table), converted[table], strict=True):
             if row["in_service"] and (pi.r_asym or pi.x_asym):
@@ -94,12 +95,13 @@ def _branches(
                 raise draft.refusal(what, "Make rft_pu equal rtf_pu, and xft_pu equal xtf_pu.")
             branch = _pi_section(pi, is_transformer=table == "trafo")
             branch |= {"from_bus": row[start], "to_bus": row[end]}
-            mva = (
-                row.get("sn_mva", 0)
-                if table == "trafo"
-                else _mva(draft, row[start], row, "max_i_ka")
-            )
-            yield row, branch | {"rate_a": mva * _share(row)}
+            if table == "trafo":
+                branch["rate_a"] = row.get("sn_mva", 0)
+                if not by_power:
+                    branch["rated_vm"] = _rated_vm(draft, row, "hv"), _rated_vm(draft, row, "lv")
+            else:
+                branch |= _current_rating(draft, branch, row.get("max_i_ka", 0))
+            yield row, branch | {"rate_a": branch["rate_a"] * _share(row)}
     for place, row in enumerate(rows(net, "trafo3w")):
         stored = draft.bus(row["hv_bus"])
         star = draft.add_star(row["hv_bus"], vm=stored["vm"], va=stored["va"], name="star point")
@@ -107,11 +109,19 @@ def _branches(
             leg = _pi_section(pi, is_transformer=True)
             leg = leg if side == "hv" else _reversed(leg)
             leg |= {"from_bus": row[f"{side}_bus"], "to_bus": star}
+            if not by_power:
+                leg["rated_vm"] = _rated_vm(draft, row, side), 0.0
             yield row, leg | {"rate_a": row[f"sn_{side}_mva"] * _share(row)}
 
 
-def _mva(draft: Draft, bus: int, row: Row, current: str) -> float:
-    return float(math.sqrt(3) * draft.bus(bus)["base_kv"] * row.get(current, 0))
+def _current_rating(draft: Draft, branch: Element, ka: float) -> Element:
+    kv, other_kv = (draft.bus(branch[end])["base_kv"] for end in ("from_bus", "to_bus"))
+    return {"rate_a": math.sqrt(3) * kv * ka, "rated_vm": (1.0, kv / other_kv)}
+
+
+def _rated_vm(draft: Draft, row: Row, side: str) -> float:
+    """A winding's rated voltage need not be its bus's nominal one."""
+    return float(row[f"vn_{side}_kv"] / draft.bus(row[f"{side}_bus"])["base_kv"])
 
 
 def _share(row: Row) -> float:
@@ -171,5 +181,5 @@ def _switch(draft: Draft, net: Any, row: Row) -> Element:
     z = row.get("z_ohm", 0) * draft.base_mva / draft.bus(bus)["base_kv"] ** 2
     x = z / math.hypot(1, r_per_x)
     tie = {"from_bus": bus, "to_bus": row["element"], "r": x * r_per_x, "x": x}
-    tie |= {"rate_a": _mva(draft, bus, row, "in_ka"), "status": row["closed"]}
+    tie |= _current_rating(draft, tie, row.get("in_ka", 0)) | {"status": row["closed"]}
     return tie | {"circuit": row["id"], "name": row["name"]}

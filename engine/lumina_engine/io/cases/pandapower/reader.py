@@ -60,8 +60,6 @@ def _network(path: Path) -> Network:
     injections.add_equivalents(draft, net)
     if count := objects.get("controller"):
         draft.notes.append(f"Controllers are not run, as in runpp: {counted(count, 'controller')}.")
-    if any(branch.get("rate_a") for branch in draft.branches):
-        draft.notes.append("Current ratings are held as MVA at the nominal voltage.")
     return draft.network()
 
 

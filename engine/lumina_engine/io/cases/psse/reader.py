@@ -61,9 +61,10 @@ def read_psse(path: Path) -> Network:
     draft.gens += [_statcom(draft, one) for one in sections["facts"] if not one.whole("jbus")]
     draft.shunts = [_shunt(draft, shunt) for shunt in tables["shunts"]]
     _add_branches(draft, tables)
+    _mark_current_ratings(draft, sections["caseid"][0])
     draft.dc_lines = [converters.line_commutated(draft, line) for line in tables["hvdc"]]
     draft.dc_lines += [converters.voltage_source(draft, line) for line in sections["vscdc"]]
-    _note_controls(draft, tables, sections["caseid"][0])
+    _note_controls(draft, tables)
     return draft.network()
 
 
@@ -169,7 +170,15 @@ def _add_branches(draft: Draft, tables: Record) -> None:
         draft.branches.append(tie)
 
 
-def _note_controls(draft: Draft, tables: Record, header: Fields) -> None:
+def _mark_current_ratings(draft: Draft, header: Fields) -> None:
+    """PSS/E gives a current as MVA at 1 p.u. A winding's is taken at its own bus."""
+    of_transformers, of_others = (header.number(field) > 0 for field in ("xfrrat", "nxfrat"))
+    for branch in draft.branches:
+        if of_transformers if branch.get("ratio") else of_others:
+            branch["rated_vm"] = 1.0, 0.0 if draft.bus(branch["to_bus"]).get("is_star") else 1.0
+
+
+def _note_controls(draft: Draft, tables: Record) -> None:
     windings = [(one["from"], one) for one in tables["branches"] if one["in_service"]]
     for transformer in tables["transformers_3w"]:
         windings += [(w["bus"], w) for w in transformer["windings"] if transformer["in_service"]]
@@ -178,9 +187,3 @@ def _note_controls(draft: Draft, tables: Record, header: Fields) -> None:
             draft.note("Regulating taps and phase shifters stay as set", bus, "winding")
     if any(area["slack_bus"] and area["net_interchange"] for area in tables["areas"]):
         draft.notes.append("Area interchange schedules are not enforced.")
-    by_current = header.number("nxfrat") > 0 or header.number("xfrrat") > 0
-    if by_current and any(branch.get("rate_a") for branch in draft.branches):
-        draft.notes.append(
-            "Ratings are held as MVA, though the file states them as currents:"
-            " at 0.95 p.u., PSS/E shows a loading 5 % higher."
-        )
