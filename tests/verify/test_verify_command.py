@@ -19,7 +19,7 @@ def verify(own_study, capsys, monkeypatch):
 
 
 def test_a_corrupted_row_fails_alone_and_its_outcome_is_saved(own_study, corrupt, verify):
-    corrupt("day/branch:7", "scenarios", lambda line: line.with_columns(pl.col("cost") + 10))
+    corrupt("day/branch:7", "scenarios", lambda line: line.with_columns(pl.col("moved_mw") + 10))
     code, out, _ = verify("--scenario day/branch:7 --scenario heat/branch:3 --format json")
     assert code == 3
     items = [(item["scenario"], item["outage"], item["outcome"]) for item in json.loads(out)]
