@@ -68,7 +68,9 @@ ChunkPredictor = Callable[[Ints, BaseCases | None, Workers], ChunkPredictions]
 
 
 def choose_model(study: Study) -> "ModelRef | None":
-    if study.options.model == "none":
+    options = study.options
+    only_flows = study.contingencies and options.confirm == "all" and not options.redispatch
+    if options.model == "none" or (options.model is None and only_flows):
         return None
     from lumina_engine.surrogate.registry import resolve_model
 
