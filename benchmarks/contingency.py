@@ -24,7 +24,7 @@ from lumina_engine.io.cases.reader import read_case
 from lumina_engine.results.run import Run
 
 HOURS = {
-    "case118": 4368,
+    "case118": 8760,
     "case_ACTIVSg500": 336,
     "case_ACTIVSg2000": 24,
     "case9241pegase": 2,
