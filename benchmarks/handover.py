@@ -43,15 +43,6 @@ def outages(folder: Path) -> Lines:
         yield name, dispatch, len(run), *(rows[outcome] for outcome in OUTCOMES)
 
 
-def verifying(folder: Path) -> Lines:
-    """Wall time on one core, with the loading of pandapower."""
-    yield "case", "rows", "of them optimised", "seconds"
-    for case, rows, optimised in (("case118", 100, 0), ("case118", 5, 5), ("case2000", 20, 0)):
-        run = screen(case, random=rows, out=folder / "run")
-        work = partial(list, Verification(run, range(rows), jobs=1, optimise=optimised))
-        yield case, rows, optimised, f"{_seconds(work, 1):.1f}"
-
-
 def exporting(folder: Path) -> Lines:
     """10,000 flagged scenarios of case118, from tight to short of capacity."""
     yield "format", "scenarios", "seconds", "MB"
@@ -90,7 +81,7 @@ def _seconds(work: Callable[[], object], tries: int = 3) -> float:
     return max(times)
 
 
-PARTS = {part.__name__: part for part in (outages, verifying, exporting, reading)}
+PARTS = {part.__name__: part for part in (outages, exporting, reading)}
 
 
 def main(parts: Iterable[str] = PARTS) -> None:
