@@ -38,6 +38,8 @@ def corrupt(own_study):
         assert not changed.equals(lines)
         others = stored.filter(pl.col("row") != row)
         pl.concat([others, changed]).sort("row", maintain_order=True).write_parquet(file)
+        # As if the solver had been wrong: a damaged file would be refused before any check.
+        shutil.rmtree(own_study.folder / "checksums", ignore_errors=True)
         return row
 
     return corrupt
