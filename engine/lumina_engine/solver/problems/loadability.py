@@ -31,6 +31,7 @@ from lumina_engine.solver.starts.neighbours import solve_from_neighbours
 ACCURACY = 1e-5  # of the level of load, or in per unit of power
 RELATIVE_ACCURACY = 2e-4  # of a hosting capacity
 BELOW_ZERO = 0.02  # room to approach a maximum of zero from inside
+SHARED_STARTS = 8  # local maxima that all doubtful rows are solved from
 
 
 class Direction(NamedTuple):
@@ -134,20 +135,24 @@ def _searched(
 ) -> Iterator[tuple[Ints, Solution]]:
     """Where units can run no lower, losses take up more generation, in many locally best ways.
 
-    Each bus's lowest row is solved from many starts, and its other rows from the best of those.
+    Each bus's lowest row, and a few others, are solved from many starts. The best way is much the
+    same from bus to bus, so every row is then solved from those few, and from its bus's lowest.
     """
     assert isinstance(conditions, Connected) and conditions.bus is not None
     order = np.argsort(amount, kind="stable")
     buses, first = np.unique(conditions.bus[order], return_index=True)
+    spread = order[np.unique(np.linspace(0, len(order) - 1, SHARED_STARTS).astype(int))]
+    searched = np.union1d(order[first], spread)
     starts = [*FIRST_STARTS, *further_starts(len(formulation.circuit))]
-    best = best_of(formulation, take(conditions, order[first]), settings, starts).solution
-    yield order[first], best
-    lowest = np.searchsorted(buses, conditions.bus)
-    rows = np.setdiff1d(np.flatnonzero(best.solved[lowest]), order[first])
-    if len(rows):
-        chosen, near = take(conditions, rows), take(best.operation().point, lowest[rows])
-        start = fresh_start(formulation, chosen, near, gap=1e-3, room=0.01)
-        yield rows, solve(formulation, chosen, settings, start)
+    best = best_of(formulation, take(conditions, searched), settings, starts).solution
+    yield searched, best
+    point, lowest = best.operation().point, order[first][np.searchsorted(buses, conditions.bus)]
+    for source in (lowest, *(np.full(len(order), row) for row in spread)):
+        place = np.searchsorted(searched, source)
+        if (rows := np.flatnonzero(best.solved[place] & (source != np.arange(len(order))))).size:
+            chosen, near = take(conditions, rows), take(point, place[rows])
+            start = fresh_start(formulation, chosen, near, gap=1e-3, room=0.01)
+            yield rows, solve(formulation, chosen, settings, start)
 
 
 def find_headroom(
