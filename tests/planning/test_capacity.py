@@ -244,6 +244,7 @@ def test_the_command_prints_a_line_for_each_candidate(pair, capsys):
         ("hosting --at missing.csv", "Cannot read the file"),
         ("hosting --at ,", "No bus is named"),
         ("hosting --at 1 --size 0", "--size cannot be 0"),
+        ("hosting --at 1 --size 1e308", "up to 1,000,000"),
         ("hosting --at 1 --size nan", "--size cannot be nan"),
         ("hosting --at 1 --power-factor 98", "out of range"),
         ("transfer --from 1 --to area:2", "area:1, zone:2 or bus:44"),

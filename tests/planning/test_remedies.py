@@ -96,11 +96,32 @@ def test_nothing_of_the_users_is_written_over(pair, tmp_path):
     for to, more in (
         (own, {}),
         (case, {"overwrite": True}),
+        (run.folder / "inputs" / "case" / "new.m", {}),
         (None, {"out": run.folder, "overwrite": True}),
     ):
         with pytest.raises(InputError):
             run.remedies(to, **more)
     assert (own.read_text(), len(lumina_app.open_run(run.folder).flagged())) == ("mine", 1)
+
+
+def test_a_change_table_that_the_run_read_is_not_written_over(pair, tmp_path):
+    text = "function chgtab = contab\nchgtab = [\n1 0 CT_TGEN 2 GEN_STATUS CT_REP 0;\n];\n"
+    (outages := tmp_path / "contab.m").write_text(text)
+    with pytest.raises(InputError, match="never written over"):
+        screened(pair(*CABLE), outages=outages).remedies(outages, overwrite=True)
+    assert outages.read_text() == text
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"confirm": "none"}, {"model": "none", "dispatch": "scheduled", "redispatch": False}],
+)
+def test_rows_that_a_run_left_open_are_solved_before_anything_is_sized(options):
+    remedies = lumina_app.screen("case14", scale=(1.17, 1.3, 4), **options).remedies()
+    solved = screened("case14", scale=(1.17, 1.3, 4)).scenarios().filter(verdict="infeasible")
+    assert remedies.before.scenarios().filter(verdict="infeasible")["row"].equals(solved["row"])
+    assert set(remedies.before.scenarios()["evidence"]) == {"solved"}
+    assert f"all {len(solved)} infeasible" in remedies.headline
 
 
 def test_the_command_lists_additions_and_alternatives(capsys, tmp_path):

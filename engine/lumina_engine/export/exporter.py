@@ -23,12 +23,12 @@ from lumina_engine.export.formats import (
     AlreadyExists,
     Table,
 )
-from lumina_engine.export.inputs import refuse_inputs
 from lumina_engine.export.selection import Progress, Selection
 from lumina_engine.folders import expanded
 from lumina_engine.io.cases.matpower.writer import function_name
 from lumina_engine.network.labels import counted
 from lumina_engine.results.comparison import Comparison, compare
+from lumina_engine.results.own_files import refuse_inputs
 from lumina_engine.results.run import Run
 from lumina_engine.results.spreadsheet import csv_text
 

@@ -19,6 +19,7 @@ from lumina_engine.wording import quoted, some
 Add = Literal["load", "generation"]
 
 _POWER_FACTOR = {"load": 0.98, "generation": 1.0}
+_LARGEST_MW = 1_000_000
 _PART = re.compile(r"(area|zone|bus)\s*[:_ ]\s*(.+)", re.IGNORECASE)
 
 
@@ -141,8 +142,8 @@ def question_from_json(stored: dict[str, Any]) -> Question:
 
 
 def _checked(size: float | None) -> float | None:
-    if size is not None and not 0 < size < math.inf:
-        raise InputError(f"--size cannot be {size:g}.", "Give it in MW, above zero.")
+    if size is not None and not 0 < size <= _LARGEST_MW:
+        raise InputError(f"--size cannot be {size:g}.", f"Give it in MW, up to {_LARGEST_MW:,}.")
     return None if size is None else float(size)
 
 

@@ -18,6 +18,7 @@ from lumina_engine.network.labels import counted, printable
 from lumina_engine.network.model import Network
 from lumina_engine.planning.additions import in_words, listed, upgraded
 from lumina_engine.planning.sizing import Sizing
+from lumina_engine.results.own_files import refuse_inputs
 from lumina_engine.results.run import Run
 from lumina_engine.screening.pipeline import Screening
 from lumina_engine.solver.circuit import Circuit
@@ -30,12 +31,16 @@ Progress = Callable[[str, int, int], None]
 _ROWS_A_ROUND = 48  # are sized at once; the others are then checked against that list
 _BATCH_BUS_ROWS = 200_000
 _infeasible = pl.col("verdict") == "infeasible"
+_NOT_SIZED = {
+    "load_lost": "in which load is cut off, which takes a new branch",
+    "unresolved": "on which the solver reached no conclusion",
+}
 
 
 @dataclass(frozen=True, eq=False)
 class Remedies:
     table: pl.DataFrame  # an addition a line, with what is infeasible if it alone is left out
-    before: Run
+    before: Run  # the run itself, or its study screened in full if the run left rows open
     after: Run | None  # the upgraded case screened in the same way; None if nothing is added
     case: Path | None  # the upgraded case
 
@@ -55,14 +60,11 @@ class Remedies:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        notes = []
-        if not self.before.record.options.redispatch:
-            notes.append(
-                "The run sought no re-dispatch, so it cannot tell which rows need building for. "
-                "Screen it again without --no-redispatch."
-            )
-        if not self.before.complete:
-            notes.append("The run is partial: the additions are sized for the rows that it has.")
+        notes = [
+            f"Nothing is sized for {counted(rows, 'row')} {which}."
+            for verdict, which in _NOT_SIZED.items()
+            if (rows := _count(self.before, pl.col("verdict") == verdict))
+        ]
         if self.after:
             counts = self.after.scan().group_by("verdict").len().sort("verdict").collect()
             verdicts = ", ".join(f"{rows:,} {verdict}" for verdict, rows in counts.iter_rows())
@@ -83,6 +85,11 @@ def find_remedies(
     name = function_name(f"{Path(run.record.case_file).stem[:50]}_upgraded")
     path = run.folder / f"{name}.m" if to is None else expanded(to)
     _check_places(run, path, out)
+    is_open = not (run.complete and run.record.options.redispatch)
+    if is_open or _count(run, pl.col("evidence") == "predicted"):
+        run = Screening(_on(run, run.study.case), jobs=jobs).run(
+            lambda update: report("Solving every row first", update.done, update.total)
+        )
     search = _Search(run, report)
     amounts = search.size()
     table = search.credit(amounts)
@@ -186,7 +193,7 @@ class _Search:
 
 def _on(run: Run, case: Network) -> Study:
     """The run's own sweep, outages and options on another case, with every row solved."""
-    options = replace(run.record.options, model="none", confirm="all")
+    options = replace(run.record.options, model="none", confirm="all", redispatch=True)
     return replace(
         run.study, case=case, sweep=open_sweep(run.folder / "inputs", case), options=options
     )
@@ -199,8 +206,7 @@ def _count(run: Run, which: pl.Expr) -> int:
 def _check_places(run: Run, case: Path, out: str | Path | None) -> None:
     if case.suffix.lower() != ".m" or case.is_dir():
         raise InputError("The upgraded case is a MATPOWER file.", "End its name in .m.", case)
-    if case.name.casefold() == run.record.case_file.casefold():
-        raise InputError("This is the name of the run's own case.", "Choose another --to.", case)
+    refuse_inputs(run, [case])
     if out is not None and expanded(out).resolve() == run.folder.resolve():
         problem = "The upgraded case's run cannot take the place of the one that it cures."
         raise InputError(problem, "Choose another --out.", printable(str(out)))

@@ -1,4 +1,4 @@
-"""Keeps an export away from the files that a run was made from, and from the run's own."""
+"""Keeps what is written away from the files that a run was made from, and from the run's own."""
 
 import re
 from collections.abc import Iterable
