@@ -105,7 +105,7 @@ def test_nothing_of_the_users_is_written_over(pair, tmp_path):
 
 
 def test_a_change_table_that_the_run_read_is_not_written_over(pair, tmp_path):
-    text = "function chgtab = contab\nchgtab = [\n1 0 CT_TGEN 2 GEN_STATUS CT_REP 0;\n];\n"
+    text = "define_constants;\nchgtab = [1 0 CT_TGEN 2 GEN_STATUS CT_REP 0];\n"
     (outages := tmp_path / "contab.m").write_text(text)
     with pytest.raises(InputError, match="never written over"):
         screened(pair(*CABLE), outages=outages).remedies(outages, overwrite=True)
@@ -122,6 +122,26 @@ def test_rows_that_a_run_left_open_are_solved_before_anything_is_sized(options):
     assert remedies.before.scenarios().filter(verdict="infeasible")["row"].equals(solved["row"])
     assert set(remedies.before.scenarios()["evidence"]) == {"solved"}
     assert f"all {len(solved)} infeasible" in remedies.headline
+
+
+def test_a_case_from_another_format_keeps_its_bus_numbers_when_screened_again(tmp_path):
+    import pandapower
+
+    net = pandapower.create_empty_network()
+    buses = pandapower.create_buses(net, 3, 110.0)
+    pandapower.create_ext_grid(net, buses[0])
+    for bus in buses[1:]:
+        pandapower.create_line_from_parameters(net, buses[0], bus, 1, 0.01, 0.1, 0, 0.25)
+        pandapower.create_load(net, bus, 10.0)
+    pandapower.to_json(net, case := str(tmp_path / "feeders.json"))
+    remedies = screened(
+        case, loads=pl.DataFrame({"pd_1": [10.0, 20], "pd_2": [20.0, 60]})
+    ).remedies()
+    after = lumina_app.open_run(remedies.after.folder)
+    assert remedies.headline == "1 addition cures the 1 infeasible scenario."
+    assert after.network.buses.number.tolist() == [0, 1, 2]
+    assert after.study.conditions(np.array([1])).pd.tolist() == [[0, 20, 60]]
+    assert lumina_app.compare(remedies.before, after).edits[0].startswith("branch 2 (0–2")
 
 
 def test_the_command_lists_additions_and_alternatives(capsys, tmp_path):

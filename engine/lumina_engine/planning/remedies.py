@@ -69,6 +69,11 @@ class Remedies:
             counts = self.after.scan().group_by("verdict").len().sort("verdict").collect()
             verdicts = ", ".join(f"{rows:,} {verdict}" for verdict, rows in counts.iter_rows())
             notes.append(f"Screened again with them: {verdicts}.")
+            if self.after.study.case_file.is_approximate:
+                notes.append(
+                    "That screening is of the original case with the additions. The .m file is "
+                    "as near as MATPOWER's format allows; its first lines say what differs."
+                )
         return tuple(notes)
 
 
@@ -97,13 +102,16 @@ def find_remedies(
         return Remedies(table, run, None, None)
 
     comments = [f"{run.record.case} with:", *(f"  {in_words(one)}" for one in table.to_dicts())]
-    content = case_text(upgraded(run.study.case, amounts), path.stem, comments).encode()
+    case = replace(upgraded(run.study.case, amounts), name=function_name(path.stem))
+    content = case_text(case, path.stem, comments).encode()
     if path.exists() and not overwrite and path.read_bytes() != content:
         raise InputError("This file exists.", "Choose another --to, or add --overwrite.", path)
     with replacing(path) as draft:
         draft.write_bytes(content)
 
-    study = replace(_on(run, read_case(path)), case_file=CaseFile(path.name, content))
+    # A .m file has no bus 0, switched shunts or star buses, which a study may refer to.
+    file = CaseFile(path.name, content, not run.study.case_file.gives_the_network)
+    study = replace(_on(run, case if file.is_approximate else read_case(path)), case_file=file)
     after = Screening(study, out, overwrite, jobs).run(
         lambda update: report("Screening the upgraded case", update.done, update.total)
     )

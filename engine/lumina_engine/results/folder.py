@@ -148,7 +148,7 @@ def save_inputs(folder: Path, study: Study, names: pl.DataFrame) -> None:
         return
     inputs = folder / "inputs"
     _write(inputs / "case" / study.case_file.name, study.case_file.content)
-    if not study.case_file.name.lower().endswith(".m"):  # other formats go through libraries
+    if not study.case_file.gives_the_network:
         _write(inputs / _NETWORK, network_bytes(study.case))
     if study.monitor:
         _write(inputs / _MONITOR, json.dumps(study.monitor.to_json()).encode())
@@ -176,7 +176,8 @@ def open_inputs(folder: Path, record: Record) -> Study:
     monitor = None
     if record.options.monitor:
         monitor = Monitor.from_json(json.loads((inputs / _MONITOR).read_bytes()))
-    source = CaseFile(path.name, path.read_bytes())
+    is_approximate = path.suffix.lower() == ".m" and (inputs / _NETWORK).exists()
+    source = CaseFile(path.name, path.read_bytes(), is_approximate)
     return Study(case, source, sweep, contingencies, record.options, monitor)
 
 

@@ -40,6 +40,12 @@ Loads = str | Path | Sequence[str | Path] | Callable[[Network], Sweep]
 class CaseFile(NamedTuple):
     name: str
     content: bytes
+    is_approximate: bool = False  # written from a network that holds more than its format can
+
+    @property
+    def gives_the_network(self) -> bool:
+        """Exactly, and in any version: other formats than MATPOWER's go through libraries."""
+        return self.name.lower().endswith(".m") and not self.is_approximate
 
 
 @dataclass(frozen=True, eq=False)
