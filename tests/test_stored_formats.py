@@ -52,6 +52,15 @@ def test_a_run_of_format_1_is_not_carried_on(tmp_path):
     assert lumina_app.open_run(out).complete
 
 
+def test_a_run_of_format_1_without_its_cases_angle_limit_solves_as_it_did_and_says_so():
+    run = lumina_app.open_run(STORED / "run-1-loose-variables")
+    stored, solved = run.scenarios(), run.solve_one(3).tables.scenarios
+    assert stored["verdict"].to_list() == ["ok"] * 4
+    assert solved["cost"][0] == pytest.approx(stored["cost"][3], rel=1e-6)
+    assert "left out this case's angle limits" in run.summary().notes[0]
+    assert "left out" not in " ".join(lumina_app.open_run(STORED / "run-1").summary().notes)
+
+
 def test_a_run_of_format_2(tmp_path):
     run = lumina_app.open_run(shutil.copytree(STORED / "run-2", tmp_path / "run"))
     rows, counts = run.scenarios(), run.summary().counts

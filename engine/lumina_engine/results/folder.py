@@ -199,8 +199,15 @@ def _stored_case(inputs: Path, path: Path, record: Record) -> Network:
     if (inputs / _NETWORK).exists():
         return network_from_bytes((inputs / _NETWORK).read_bytes())
     case = read_case(path)
-    is_changed = path.suffix.lower() == ".mat" and fingerprint(case) != record.identity["case"]
-    return as_version_1(case) if is_changed else case
+    return as_version_1(case) if was_read_as_version_1(inputs.parent, record) else case
+
+
+def was_read_as_version_1(folder: Path, record: Record) -> bool:
+    """Whether release 0.1 dropped limits from this run's `.mat` file of loose variables."""
+    path = folder / "inputs" / "case" / Path(record.case_file).name
+    if record.format != 1 or path.suffix.lower() != ".mat" or not path.exists():
+        return False
+    return fingerprint(read_case(path)) != record.identity["case"]
 
 
 def save_chunk(

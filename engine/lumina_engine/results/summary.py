@@ -11,6 +11,7 @@ from lumina_engine.network.labels import counted, printable
 from lumina_engine.results import rankings
 from lumina_engine.results.curtailment import curtailment, curtailment_in_words
 from lumina_engine.results.energy_at_risk import energy_at_risk
+from lumina_engine.results.folder import was_read_as_version_1
 from lumina_engine.results.run import Run
 from lumina_engine.study.columns import VERDICT, empty
 from lumina_engine.study.notes import method_notes
@@ -235,6 +236,11 @@ def _findings_notes(run: Run, tally: pl.DataFrame) -> list[str]:
         notes.append(
             f"Partial: {len(run):,} of {record.rows:,} rows are screened. "
             "The same command carries on."
+        )
+    if was_read_as_version_1(run.folder, record):
+        notes.append(
+            "Release 0.1 left out this case's angle limits and capability curves, so these "
+            "verdicts ignore them. Screen the case again."
         )
     if predicted := count(tally, ~_solved):
         rows = counted(predicted, "row")
