@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from benchmarks.common import table
-from benchmarks.study_runs import BATCH, OPS, STEPS, datasets, exam, train, trained
+from benchmarks.study_runs import BATCH, OPS, STEPS, datasets, held_out, train, trained
 from lumina_engine.surrogate.checkpoint import Checkpoint
 from lumina_engine.surrogate.hgt.graph import degrees
 from lumina_engine.surrogate.hgt.model import BACKBONES, Architecture, solution_error
@@ -25,7 +25,7 @@ SHARES = 0, 1 / 10, 1 / 3, 1
 
 
 def cell(model: Trainable | None, case: int, bare: bool) -> str:
-    mse, violation = exam(case, bare).score(model)
+    mse, violation = held_out(case, bare).score(model)
     return f"{mse:.1e} / {violation:.2g}"
 
 
@@ -99,7 +99,7 @@ def stress() -> list[dict]:
     """On case118, jointly trained."""
     rows = []
     for mode, backbone in [*(("bare", name) for name in BACKBONES), ("estimate", "hgt")]:
-        on_device, bare = exam(118, MODES[mode]), MODES[mode]
+        on_device, bare = held_out(118, MODES[mode]), MODES[mode]
         errors, loads, at_bus, lacks = [], [], 0.0, 0.0
         model = trained(backbone, "mse", ALL, bare).model()
         for batch in map(OPS.load, on_device.dataset.batches):
@@ -127,7 +127,7 @@ _FIFTHS = {"lightest": 0, "middle": 2, "heaviest": 4}
 
 def probes() -> list[dict]:
     """Of the bare, jointly trained HGT's bus states on case118, layer by layer."""
-    on_device, rows = exam(118, True), []
+    on_device, rows = held_out(118, True), []
     batches = [OPS.load(batch) for batch in on_device.dataset.batches]
     load = np.concatenate([OPS.unload(batch["demand"][:, 0]) for batch in batches], axis=1)
     total = load.sum(axis=0)

@@ -62,7 +62,7 @@ def datasets(case: int, bare: bool) -> Split:
 
 
 @cache
-def exam(case: int, bare: bool) -> DeviceDataset:
+def held_out(case: int, bare: bool) -> DeviceDataset:
     return DeviceDataset(datasets(case, bare).test, OPS)
 
 

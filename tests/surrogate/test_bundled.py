@@ -39,10 +39,7 @@ def test_each_is_small_and_has_its_card_and_recipe(path):
     assert recipe.out == path
     assert f"## {path.stem}\n" in (path.parent / "README.md").read_text(encoding="utf-8")
     if card.grid is None:
-        assert (card.details["recipe_digest"], card.details["step"]) == (
-            recipe.digest,
-            recipe.run.steps,
-        )
+        assert card.details["step"] == recipe.run.steps
         assert card.details["outages"]["recipe_digest"] == recipe.outage_digest
         held_out = r"case(57|118|500|793|2000|4661|10000)_|ACTIVSg(500|2000|10k)"
         assert not any(

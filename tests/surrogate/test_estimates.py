@@ -35,8 +35,8 @@ def test_more_steps_and_a_good_guess_come_nearer_the_optimum(case57, context57, 
     ]
     prior, rough, finer = (np.median(errors(case57, point, exact)) for point in points)
     assert prior > 10 * rough > 100 * finer
-    guided = errors(case57, many.estimate(conditions, guess).final.point, exact).mean()
-    assert guided < 1e-5 < errors(case57, points[-1], exact).mean()
+    predicted = errors(case57, many.estimate(conditions, guess).final.point, exact).mean()
+    assert predicted < 1e-5 < errors(case57, points[-1], exact).mean()
 
 
 def test_a_guess_does_not_depend_on_the_order_of_elimination(sample, monkeypatch):

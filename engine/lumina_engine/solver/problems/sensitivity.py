@@ -113,11 +113,11 @@ class Sensitivity:
     def estimate(self, conditions: Conditions, guess: PrimalDualGuess | None = None) -> Estimate:
         base_point = self.base_point(conditions)
         if guess is None:
-            trail = self._from_base_points(conditions)
+            last_three = self._from_base_points(conditions)
             unmoved = take(self._unmoved, self._nearest(conditions))
         else:
-            trail, unmoved = self._from_guess(conditions, guess), base_point.optimum.point
-        earlier, stepped, final = trail
+            last_three, unmoved = self._from_guess(conditions, guess), base_point.optimum.point
+        earlier, stepped, final = last_three
         with np.errstate(all="ignore"):
             return Estimate(
                 base_point,
@@ -157,23 +157,23 @@ class Sensitivity:
     def _from_guess(self, conditions: Conditions, guess: PrimalDualGuess) -> list[Solution]:
         """The few scenarios that do not settle get twice the steps, and then the base point's."""
         starts, gaps = self._start_at(guess, self._nearest(conditions)), guess.gap * self._shares
-        trail = self._steps(conditions, starts, None, gaps, KEPT_FROM_GUESS)
+        last_three = self._steps(conditions, starts, None, gaps, KEPT_FROM_GUESS)
 
         def for_longer(rows: Ints) -> list[Solution]:
             longer = np.r_[np.full(len(gaps), guess.gap), gaps]
             return self._steps(take(conditions, rows), starts, rows, longer, KEPT_FROM_GUESS)
 
         for retry in (for_longer, lambda rows: self._from_base_points(take(conditions, rows))):
-            last_step = self._last_step(trail)
+            last_step = self._last_step(last_three)
             if len(rows := np.flatnonzero(last_step > SETTLED)):
-                calmer = self._last_step(others := retry(rows)) < last_step[rows]
-                for solution, other in zip(trail, others, strict=True):
-                    _adopt(solution, rows[calmer], other, calmer)
-        return trail
+                is_nearer = self._last_step(others := retry(rows)) < last_step[rows]
+                for solution, other in zip(last_three, others, strict=True):
+                    _adopt(solution, rows[is_nearer], other, is_nearer)
+        return last_three
 
-    def _last_step(self, trail: list[Solution]) -> Floats:
+    def _last_step(self, last_three: list[Solution]) -> Floats:
         """The mean square of the injections' last step, as shares of their ranges."""
-        before, after = (solution.out.x[:, 4 * len(self._circuit) :] for solution in trail[1:])
+        before, after = (solution.out.x[:, 4 * len(self._circuit) :] for solution in last_three[1:])
         with np.errstate(all="ignore"):
             return np.fmin(np.square(after - before).mean(axis=1), np.inf)
 

@@ -83,24 +83,26 @@ class Features:
     def __call__(self, conditions: Conditions, estimate: Estimate) -> Arrays:
         network, inputs = self._network, self._limits(conditions)
         with np.errstate(all="ignore"):
-            base_point = _tamed(values_of(network, estimate.base_point.optimum.point), None)
-            trail = [_tamed(values_of(network, estimate.unmoved), base_point)]
+            base_point = _unless_diverged(
+                values_of(network, estimate.base_point.optimum.point), None
+            )
+            path = [_unless_diverged(values_of(network, estimate.unmoved), base_point)]
             for point in (estimate.earlier, estimate.stepped.point, estimate.final.point):
-                trail.append(_tamed(values_of(network, point), trail[-1]))
+                path.append(_unless_diverged(values_of(network, point), path[-1]))
             inverse_hessian = np.fmin(
                 stacked([estimate.p_inverse_hessian, estimate.q_inverse_hessian]), WIDEST
             )
             bus, gen = (
-                _Motion(base_point[kind], [values[kind] for values in trail], inputs, kind)
+                _Steps(base_point[kind], [values[kind] for values in path], inputs, kind)
                 for kind in ("bus", "gen")
             )
-            spilt = gen.share_out(inverse_hessian)
+            clipped = gen.share_out(inverse_hessian)
             inputs["bus"] = self._buses(conditions, estimate, inputs, bus)
             inputs["gen"] = self._gens(inputs, inverse_hessian, gen)
-            inputs |= self._edges(conditions, estimate, trail[-2]["bus"][:, 0])
+            inputs |= self._edges(conditions, estimate, path[-2]["bus"][:, 0])
             sizes = np.vstack([bus.typical_size, gen.typical_size, estimate.gap * 10])
             overload = np.maximum(estimate.final.loading_pct.max(axis=1, initial=0) - 100, 0)
-            excesses = _squashed(np.vstack([100 * spilt, overload]))
+            excesses = _squashed(np.vstack([100 * clipped, overload]))
             progress = np.vstack([_logarithm(sizes * 300), bus.onward, gen.onward, excesses])
             inputs["progress"] = progress[None].astype(np.float32)
         return inputs
@@ -122,7 +124,7 @@ class Features:
         return limits
 
     def _buses(
-        self, conditions: Conditions, estimate: Estimate, inputs: Arrays, motion: "_Motion"
+        self, conditions: Conditions, estimate: Estimate, inputs: Arrays, steps: "_Steps"
     ) -> Array:
         stepped, final, per_unit = estimate.stepped, estimate.final, 1 / self._network.base_mva
         changes = [
@@ -132,16 +134,16 @@ class Features:
             final.q_price,
             final.q_price - stepped.q_price,
         ]
-        turns = motion.moves[:, 0, :BIAS] * 1000
+        turns = steps.moves[:, 0, :BIAS] * 1000
         signed = _joined([stacked(changes, [100 * per_unit, 3, 300, 1000, 3000]), turns])
         sigma = _logarithm(stacked([estimate.voltage_sigma]))
         live, load = inputs["bus.upper"][:, :1] > 0, stacked([conditions.pd != 0])
-        return _joined([_squashed(signed), *motion.shape(1), sigma, live, load, self._bus])
+        return _joined([_squashed(signed), *steps.shape(1), sigma, live, load, self._bus])
 
-    def _gens(self, inputs: Arrays, inverse_hessian: Array, motion: "_Motion") -> Array:
+    def _gens(self, inputs: Arrays, inverse_hessian: Array, steps: "_Steps") -> Array:
         span = inputs["gen.upper"] - inputs["gen.lower"]
-        shapes = *motion.shape(0), *motion.shape(1)
-        signed = _squashed(_joined([motion.moves[:, :, SHARE] * 1000, span * 3]))
+        shapes = *steps.shape(0), *steps.shape(1)
+        signed = _squashed(_joined([steps.moves[:, :, SHARE] * 1000, span * 3]))
         return _joined([*shapes, signed, _logarithm(inverse_hessian), span[:, :1] > 0, self._gen])
 
     def _edges(self, conditions: Conditions, estimate: Estimate, va: Array) -> Arrays:
@@ -166,14 +168,14 @@ class Features:
         return found
 
 
-class _Motion:
+class _Steps:
     """How the estimate moved at one type of node. Making one adds its start and moves to `inputs`.
 
     No move is much larger than the last steps, so a converged estimate is left alone.
     """
 
-    def __init__(self, base_point: Array, trail: list[Array], inputs: Arrays, kind: str) -> None:
-        unmoved, earlier, stepped, final = trail
+    def __init__(self, base_point: Array, path: list[Array], inputs: Arrays, kind: str) -> None:
+        unmoved, earlier, stepped, final = path
         lower, upper, aim = (
             inputs[f"{kind}.lower"],
             inputs[f"{kind}.upper"],
@@ -195,11 +197,11 @@ class _Motion:
 
     def share_out(self, inverse_hessian: Array) -> Array:
         """One move gives the output that limits cut off to the units that can take it."""
-        spilt = self.moves[:, :, OVERSHOOT].sum(axis=0)
-        room = np.where(spilt > 0, *self.rooms)
-        share = np.sqrt(inverse_hessian) * np.minimum(room, np.abs(spilt))
-        self.moves[:, :, SHARE] = share * (spilt / (share.sum(axis=0) + 1e-20))
-        return spilt
+        clipped = self.moves[:, :, OVERSHOOT].sum(axis=0)
+        room = np.where(clipped > 0, *self.rooms)
+        share = np.sqrt(inverse_hessian) * np.minimum(room, np.abs(clipped))
+        self.moves[:, :, SHARE] = share * (clipped / (share.sum(axis=0) + 1e-20))
+        return clipped
 
     def shape(self, variable: int) -> list[Array]:
         """Ten features, mostly the same whichever way and however far it moved."""
@@ -244,7 +246,7 @@ def _logarithm(x: Floats) -> Array:
     return np.fmin(np.log(x + 1e-7) * 0.25, 4)
 
 
-def _tamed(values: Arrays, fallback: Arrays | None) -> Arrays:
+def _unless_diverged(values: Arrays, fallback: Arrays | None) -> Arrays:
     """A scenario whose step diverged stays where it was."""
     sane = np.all([np.abs(x).max(axis=(0, 1), initial=0) < WIDEST for x in values.values()], axis=0)
     if sane.all():

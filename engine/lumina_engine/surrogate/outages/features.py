@@ -25,7 +25,7 @@ from lumina_engine.solver.problems.outage_estimate import (
 from lumina_engine.surrogate.hgt.graph import RELATIONS, edge_ends
 from lumina_engine.surrogate.ops import Array, Arrays
 
-FEATURES = {"bus": 19, "gen": 6, "outage": 23, "limit": 20}
+FEATURES = {"bus": 19, "gen": 6, "outage": 20, "limit": 20}
 EDGE_FEATURES = {"line": 10, "transformer": 10, "feeds": 1, "hosts": 1}
 # The least change that matters: of a loading, an angle in radians, and a voltage.
 RESOLUTION = np.array([2e-3, 2e-3, 5e-4, 5e-4], np.float32)[KINDS]
@@ -134,7 +134,6 @@ def _outages(intact: IntactState, estimate: OutageEstimate) -> Arrays:
             total[rows.ABSORBED] * 100,
             total[rows.BEYOND_Q] * 100,
             estimate.lacking_share * 100,
-            *_at_limits(intact),
         ],
         plain=[
             total[rows.OPENING] * 2 * ~splits,
@@ -152,15 +151,6 @@ def _outages(intact: IntactState, estimate: OutageEstimate) -> Arrays:
     found = {"outage.near": (first + estimate.near), "outage.far": (first + estimate.far)}
     found = {name: x.ravel() for name, x in found.items()}
     return found | {"outage": outage} | _limits(intact, estimate)
-
-
-def _at_limits(intact: IntactState) -> list[Floats]:
-    """How many branches, free buses and units are at a limit, where any nudge may break one."""
-    count, room = len(intact.network.branches), np.minimum(intact.rise, intact.fall)
-    given_up = (intact.at_buses(intact.regulates) > 0) & ~intact.holds
-    at_limit = room[:, :count] < 5e-3, (room[:, 2 * count :] < 2e-3) & ~intact.holds
-    share = given_up.sum(axis=1) / (given_up | intact.holds).sum(axis=1).clip(1)
-    return [x[:, None] for x in (*(tight.sum(axis=1) for tight in at_limit), 10 * share)]
 
 
 def _limits(intact: IntactState, estimate: OutageEstimate) -> Arrays:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
-from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, dropout, softplus
+from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, softplus
 
 from lumina_engine.surrogate.ops import Array, Arrays
 from lumina_engine.surrogate.outages.features import INDICES
@@ -15,7 +15,6 @@ from lumina_engine.surrogate.training.optimiser import Optimiser
 
 # Of each loss, beside that of whether the outage is flagged.
 CHANGE_WEIGHT, LIMIT_WEIGHT, NO_FLOW_WEIGHT, WORST_WEIGHT = 0.1, 0.25, 0.5, 0.15
-DROPOUT = 0.2  # of what the buses tell: else it learns the pretraining grids by heart
 MOST_BYTES, GPU_SHARE = 1e9, 0.4  # for the examples: on CUDA, a share of its free memory
 
 
@@ -28,7 +27,7 @@ class OutageTrainer:
         self._weights = {
             name: loaded[name].clone().requires_grad_() for name in architecture.shapes()
         }
-        self.optimiser = Optimiser(self._weights.values(), learning_rate, decay=0.1)
+        self.optimiser = Optimiser(self._weights.values(), learning_rate, decay=0.05)
         self.examples: deque[Arrays] = deque()
         self.labelled = 0  # outages
         self._bytes_left = MOST_BYTES
@@ -59,8 +58,7 @@ class OutageTrainer:
         batch = joined(examples)
         model = OutageModel(self._architecture, self._weights, self._ops)
         with in_bf16(self._ops.device, self._bf16):
-            at_buses = {name: dropout(x, DROPOUT) for name, x in model.embed(batch).items()}
-            out = model.rate(batch, at_buses)
+            out = model.rate(batch, model.embed(batch))
         applies, count = batch["label.applies"], len(out.flagged)
         known = batch["label.known"] * applies[:, None]
         off = ((batch["label.change"] - out.change) * (-out.log_spread).exp()).abs()
