@@ -13,7 +13,7 @@ from lumina_engine.study import columns
 DOCS = Path(__file__).parents[2] / "docs"
 
 
-@pytest.mark.parametrize("name", ["python-api", "outages", "verdicts", "long-runs"])
+@pytest.mark.parametrize("name", ["python-api", "outages", "verdicts", "long-runs", "models"])
 def test_the_examples_run(name):
     page = str(DOCS / f"{name}.md")
     result = doctest.testfile(page, False, optionflags=doctest.ELLIPSIS, encoding="utf-8")

@@ -102,7 +102,7 @@ def test_the_risk_mlp_alone_agrees_with_the_hgt(case57, labelled57):
 
 
 @pytest.mark.parametrize("case", ["case118", "case500"])
-def test_zero_shot_it_rates_outages_far_better_than_its_own_inputs(sample, case):
+def test_zero_shot_it_rates_outages_better_than_its_own_inputs(sample, case):
     network, model = sample(case), OutageNetwork.read(find_model("foundation"), Ops())
     conditions = random_sweep(network, 8).conditions(np.arange(8)).at_level(0.9)
     examples = outage_examples(
@@ -113,7 +113,7 @@ def test_zero_shot_it_rates_outages_far_better_than_its_own_inputs(sample, case)
     ours, unlearned = (score_outages(m, examples) for m in (model, OutageNetwork(untrained, Ops())))
     assert ours["log_loss"] < unlearned["log_loss"] / 1.2
     solved = {name: shares["99"] for name, shares in ours["solved_pct"].items()}
-    assert solved["model"] < min(solved["lodf"], 180 * ours["flagged"] / ours["outages"])
+    assert solved["model"] < 0.8 * solved["lodf"]
     assert min(ours["location"]["model"].values()) > 90
 
 
