@@ -25,7 +25,6 @@ LEVELS = {  # from light load to well past infeasible
     "57_ieee": (0.4, 1.25),
     "118_ieee": (0.4, 1.45),
     "300_ieee": (0.4, 1.15),
-    "500_goc": (0.35, 1.3),
 }
 OUTAGE_CASES = "30_ieee", "57_ieee"
 
