@@ -13,7 +13,8 @@ from lumina_engine.solver.kernels.program import Inputs, Iterate, Settings
 from lumina_engine.solver.kernels.starting_point import Start, fill_start
 from lumina_engine.solver.solution import Solution, solve
 
-COLD = Settings(iterations=120, max_short_steps=12, max_gap=1e3)
+# The gap is small enough for 0.01 % of a cost that is nearly nil.
+COLD = Settings(mean_gap=2e-9, iterations=120, max_short_steps=12, max_gap=1e3)
 
 
 class Retry(NamedTuple):

@@ -17,6 +17,7 @@ from lumina_engine.solver.starts.cold import COLD, fresh_start
 from lumina_engine.solver.starts.cost_cuts import CostCuts
 
 WARM = Settings(
+    mean_gap=COLD.mean_gap,
     iterations=40,
     max_short_steps=6,
     max_gap=10.0,
