@@ -4,12 +4,13 @@ import polars as pl
 import pytest
 
 import lumina_app
-from lumina_app.tui.run.rankings import COUNTS
+from lumina_app.tui.run.rankings import BUSES, COUNTS
 from lumina_app.tui.run.search import Search
 from lumina_app.tui.session import Session
 from lumina_app.tui.widgets.fields import count
-from lumina_engine.results import rankings, record
+from lumina_engine.results import rankings, record, summarise
 from lumina_engine.results.run import Run, recent_runs
+from lumina_engine.results.top_elements import SHEDDING, VOLTAGES, top_elements
 
 THERMAL = pl.col("families").str.contains("thermal") | (pl.col("cause") == "thermal")
 
@@ -76,6 +77,14 @@ async def test_a_lines_scenarios_are_as_many_as_its_first_count(console, outages
             assert len(listed(operator)) == next(filter(None, map(line.get, COUNTS)))
             await operator.press("escape", "down")
     assert lines
+
+
+def test_buses_are_in_the_order_of_the_report(outages):
+    run = Run(outages)
+    lists = (top_elements(summarise(run), measure)["bus"] for measure in (VOLTAGES, SHEDDING))
+    reported = pl.concat(lists).unique(maintain_order=True).to_list()
+    assert len(reported) > 2
+    assert BUSES.rank(run)["bus"].to_list()[: len(reported)] == reported
 
 
 async def test_a_branch_is_drawn_where_it_is_worst(console, outages):

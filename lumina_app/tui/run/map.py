@@ -50,7 +50,7 @@ class RunMapPane(Pane):
         self._session, self._drilling = session, Lane(self)
         self.panel = MapPanel(session.geometry)
 
-    def compose(self) -> ComposeResult:
+    def contents(self) -> ComposeResult:
         yield self.panel
 
     def fill(self) -> None:

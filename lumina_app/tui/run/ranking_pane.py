@@ -47,7 +47,7 @@ class RankingPane(Pane):
     def HELP(self) -> str:  # type: ignore[override]
         return self.ranking.about
 
-    def compose(self) -> ComposeResult:
+    def contents(self) -> ComposeResult:
         yield Static(id="coverage")
         yield self.table
         yield Remark()

@@ -8,7 +8,7 @@ import polars as pl
 from lumina_app.tui.run.search import Scope, among
 from lumina_app.tui.widgets.fields import Field, Row, amount, count, family, mixed, trouble
 from lumina_app.tui.words import FAMILIES, VERDICTS, number
-from lumina_engine.results import Record, Run, rankings
+from lumina_engine.results import Record, Run, rankings, summarise, top_elements
 
 # A bus's or a branch's counts, the gravest first, and what each says of it.
 COUNTS = {
@@ -69,6 +69,18 @@ def _by_outage_scope(run: Run, line: Row) -> Scope:
 
 def _family_scope(run: Run, line: Row) -> Scope:
     return Scope(line["name"], among(rankings.rows_with(run, family=line["family"])))
+
+
+def _as_in_the_report(*measures: top_elements.Measure) -> Callable[[Run], pl.DataFrame]:
+    """The report's lists of one kind of element, one after the other, and then the rest."""
+
+    def rank(run: Run) -> pl.DataFrame:
+        summary = summarise(run)
+        lists = [top_elements.top_elements(summary, measure) for measure in measures]
+        lines = pl.concat([*lists, getattr(summary, measures[0].ranking)])
+        return lines.unique("name", keep="first", maintain_order=True)
+
+    return rank
 
 
 def _outages(run: Run) -> pl.DataFrame:
@@ -134,7 +146,7 @@ BY_OUTAGE = Ranking(
 )
 BUSES = Ranking(
     "Buses",
-    rankings.buses,
+    _as_in_the_report(top_elements.VOLTAGES, top_elements.SHEDDING, top_elements.REACTIVE_RELIEF),
     [
         Field("name", "Bus", order="bus"),
         _BREAKS,
@@ -181,7 +193,7 @@ PREDICTED_FAMILIES = replace(
 )
 BRANCHES = Ranking(
     "Branches",
-    rankings.branches,
+    _as_in_the_report(top_elements.OVERLOADS),
     [
         Field("name", "Branch", order="branch"),
         _BREAKS,

@@ -27,7 +27,7 @@ class ScenarioMapPane(ScenarioPane):
         super().__init__("Map")
         self.panel = MapPanel(session.geometry)
 
-    def compose(self) -> ComposeResult:
+    def contents(self) -> ComposeResult:
         yield self.panel
 
     def fill(self) -> None:

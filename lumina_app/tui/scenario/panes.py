@@ -133,7 +133,7 @@ class DiagramPane(ScenarioPane):
         self.diagram = Diagram()
         self.centre: int | None = None  # left out, wherever the trouble is
 
-    def compose(self) -> ComposeResult:
+    def contents(self) -> ComposeResult:
         yield self.diagram
 
     def element(self) -> tuple[str, int] | None:
@@ -166,7 +166,7 @@ class ListingPane(ScenarioPane):
         self._listing, self.table = listing, Table(listing.fields)
         self.HELP = listing.about  # type: ignore[misc]
 
-    def compose(self) -> ComposeResult:
+    def contents(self) -> ComposeResult:
         if self._listing.chart:
             yield Chart()
         yield self.table

@@ -48,7 +48,7 @@ class RemedyPane(ScenarioPane):
         self._table, self._finding = Table([]), Lane(self)
         self._shown: Subject | None = None
 
-    def compose(self) -> ComposeResult:
+    def contents(self) -> ComposeResult:
         yield Static(id="headline")
         yield self._table
 

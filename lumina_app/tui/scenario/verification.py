@@ -43,7 +43,7 @@ class VerificationPane(ScenarioPane):
         self._model = Section(_MODEL)
         self._predicting = Lane(self, lambda problem: self._take(Section(_MODEL, text=problem)))
 
-    def compose(self) -> ComposeResult:
+    def contents(self) -> ComposeResult:
         yield VerticalScroll(Sections())
 
     def fill(self) -> None:

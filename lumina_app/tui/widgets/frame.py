@@ -1,6 +1,6 @@
 """What every full screen has: a top bar with the work in progress, and numbered tabs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from textwrap import wrap
 from typing import ClassVar, Protocol, cast
 
@@ -127,7 +127,16 @@ class Pane(TabPane):
 
     def __init__(self, name: str) -> None:
         super().__init__(name, id=name.lower().replace(" ", "-"))
-        self.label, self.stale = name, True
+        self.label, self.stale, self.is_built = name, True, False
+
+    def contents(self) -> Iterable[Widget]:
+        """Unlike those of `compose`, these are mounted when the tab is opened, which saves time."""
+        return ()
+
+    async def build(self) -> None:
+        if not self.is_built:
+            await self.mount_all(list(self.contents()))
+            self.is_built = True
 
     def fill(self) -> None:
         raise NotImplementedError
@@ -187,12 +196,13 @@ class TabbedScreen(Screen[None]):
         self._tabs.query_one("Tabs").can_focus = False
 
     @on(TabbedContent.TabActivated)
-    def _opened(self) -> None:
+    async def _opened(self) -> None:
+        await self.pane.build()
         self.fill_if_stale()
         self.pane.take_focus()
         self.refresh_bindings()
 
     def fill_if_stale(self) -> None:
-        if self.pane.stale:
+        if self.pane.stale and self.pane.is_built:
             self.pane.stale = False
             self.pane.fill()
