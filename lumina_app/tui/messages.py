@@ -7,7 +7,7 @@ from lumina_engine.study import Options
 
 # Remedies that are a key or a step here, and no field.
 _PHRASES = {
-    "--confirm all does that": "r does that",
+    "--confirm all solves them": "Pressing r solves them",
     "The same command carries on": "Pressing r carries on",
     "The same command carries it on": "Pressing r carries it on",
     "Choose some with --scenario, or export their --loads": "Filter them, or export their loads",

@@ -30,7 +30,7 @@ def listed(operator):
         ("5-4", (pl.col("outage") == "branch:5") | (pl.col("worst_branch") == 5)),
         ("intact", pl.col("outage").is_null()),
         ("generator 2", pl.col("outage") == "gen:2"),
-        ("short bus 5", pl.col("reason").str.contains("short at bus 5")),
+        ("CUTS off", pl.col("lost_load_mw") > 0),
     ],
 )
 def test_the_filter_reads_words(outages, text, condition):
