@@ -108,7 +108,7 @@ async def test_the_bus_that_causes_the_trouble_leads_the_voltages(console):
     [
         ("Load at bus", {"element": 3, "value": 170}, {"bus_load": {3: 170}}),
         ("Load of area", {"element": 2, "value": 250}, {"area_load": {2: 250}}),
-        ("All loads", {"value": 130}, {"scale": 1.3}),
+        ("All loads", {"value": 150}, {"scale": 1.5}),
         ("Rating", {"element": 5, "value": 10}, {"rating": {5: 10}}),
         ("Open branch", {"element": 2}, {"opened": [2]}),
     ],
