@@ -28,7 +28,7 @@ lowest-check: $(VENV)/dev-installed
 	$(BIN)/python .ci/requirements.py lowest > $(LOWEST).txt
 	$(BIN)/python -m pip install -qq --no-compile --target $(LOWEST) --requirement $(LOWEST).txt
 	$(WITH_LOWEST) $(BIN)/python .ci/smoke.py
-	$(WITH_LOWEST) $(BIN)/pytest --quiet tests/scenarios
+	$(WITH_LOWEST) PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(BIN)/pytest --quiet tests/scenarios
 
 windows-check: $(VENV)/dev-installed
 	VENV=$(VENV) .ci/windows --install
