@@ -100,6 +100,6 @@ def test_cuda_predicts_as_the_cpu_does(case57, labelled57, outage_examples57):
 @pytest.mark.parametrize("outages", [False, True])
 def test_fine_tuning_on_cuda_gains(case57, tmp_path, outages):
     setup, out = OutageSetup(case57) if outages else None, tmp_path / "tuned.safetensors"
-    *_, last = FineTuning(case57, None, 0.5, out, "cuda", "foundation", setup)
+    *_, last = FineTuning(case57, None, 2.0, out, "cuda", "foundation", setup)
     assert isinstance(last, Finished)
     assert last.kept, last.message
