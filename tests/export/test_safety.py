@@ -65,3 +65,11 @@ def test_chosen_rows_keep_their_order_and_say_what_chose_them(ramp, tmp_path):
     content = json.loads((tmp_path / "a.json").read_bytes())
     assert [line["row"] for line in content["scenarios"]] == rows
     assert content["provenance"]["Rows chosen by"] == "the filter 'thermal'"
+
+
+def test_the_file_that_mapped_the_columns_is_an_input_too(tmp_path):
+    (tmp_path / "series.csv").write_text("scenario,Demand\npeak,500\n")
+    (meanings := tmp_path / "meanings.csv").write_text("Demand,shape\n")
+    run = screen("case14", tmp_path / "series.csv", map=meanings, model="none")
+    with pytest.raises(InputError, match="never written over"):
+        run.export(meanings, [0], overwrite=True)

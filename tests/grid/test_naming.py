@@ -67,7 +67,7 @@ def test_summary(read):
     [
         ("mpc.branch(:, 6) = 0;", "No branch has a rating"),
         ("mpc.branch(1, 6) = 0;", "1 branch without a rating"),
-        ("mpc.gencost = [];", "feasibility only"),
+        ("mpc.gencost = [];", "no cost or price"),
         ("mpc.bus(5, 2) = 4;", "30 MW of load is at isolated buses"),
         ("mpc.branch(4:5, 11) = 0;", "no path to a generator in service: 1, first bus 4"),
         ("mpc.branch(4, 11) = 0;", "no reference bus"),

@@ -154,7 +154,9 @@ def _limit_notes(network: Network, rated: int) -> list[str]:
             " Such a rating, and the flow set against it, are given as MVA at rated voltage."
         )
     if network.gens.p_cost is None:
-        notes.append("The case has no costs, so it is screened for feasibility only.")
+        notes.append(
+            "The case has no costs, so its limits are checked but no cost or price is given."
+        )
     return notes
 
 

@@ -17,7 +17,8 @@ def refuse_inputs(run: Run, targets: Iterable[Path]) -> None:
     """Inputs are known by name, since a study's files are often moved or copied together."""
     record = run.record
     named = (value for value in vars(record.options).values() if isinstance(value, str))
-    inputs = "\n".join([record.case_file, record.sweep, *named])
+    noted = (note.partition(": ")[0] for note in record.notes)  # a note on a file starts with it
+    inputs = "\n".join([record.case_file, record.sweep, *named, *noted])
     for path in targets:
         if any(path.resolve().is_relative_to(run.folder.resolve() / name) for name in _OF_THE_RUN):
             raise InputError("This is part of the run itself.", "Choose another place.", path)

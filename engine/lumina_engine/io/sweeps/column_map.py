@@ -52,7 +52,7 @@ class ColumnMap:
     """A heading may be written `FILE:HEADING`, and `*` in it stands for any text."""
 
     def __init__(self, entries: MapEntries | None = None) -> None:
-        self.entries = _pairs(entries or {})
+        self.entries, self.files = _pairs(entries or {})
         self._meanings = {plain(heading): meaning for heading, meaning in self.entries.items()}
         self._patterns = {
             key: re.sub(r"[?\[]", r"[\g<0>]", key) for key in self._meanings if "*" in key
@@ -108,17 +108,20 @@ def _keys(heading: str, file: str) -> tuple[str, str]:
     return plain(f"{file}:{heading.strip()}"), plain(heading)
 
 
-def _pairs(entries: MapEntries) -> dict[str, str]:
+def _pairs(entries: MapEntries) -> tuple[dict[str, str], list[Path]]:
+    """Each heading's meaning, and the files that gave any."""
     if isinstance(entries, Mapping):
-        return {str(heading): str(meaning) for heading, meaning in entries.items()}
+        return {str(heading): str(meaning) for heading, meaning in entries.items()}, []
     pairs: dict[str, str] = {}
+    files = []
     for entry in [entries] if isinstance(entries, str | Path) else entries:
         if isinstance(entry, str) and "=" in entry:
             heading, _, meaning = entry.rpartition("=")
             pairs[heading.strip()] = meaning.strip()
         else:
-            pairs |= _read_pairs(expanded(entry))
-    return pairs
+            files.append(expanded(entry))
+            pairs |= _read_pairs(files[-1])
+    return pairs, files
 
 
 def _read_pairs(path: Path) -> dict[str, str]:

@@ -61,7 +61,9 @@ def read_sweep(
         return read_load_changes(table, network, columns)
     readings = [_read(one, network, Meanings(names, mapping, one.name), columns) for one in paths]
     mapping.refuse_unused()
-    return as_sweep(joined(readings), network)
+    sweep = as_sweep(joined(readings), network)
+    used = (f"{file.name}: This file says what the columns mean." for file in mapping.files)
+    return replace(sweep, notes=(*sweep.notes, *used))
 
 
 def _read(path: Path, network: Network, meanings: Meanings, numbered: Grouping | None) -> Reading:
