@@ -95,7 +95,7 @@ def speed(names: list[str]) -> str:
                 "case": name,
                 "hours": HOURS[name],
                 "lightsim2grid, ms": f"{1e3 * peer:.3g}",
-                "LUMINA, ms": f"{1e3 * plain:.3g}",
+                "lumina-app, ms": f"{1e3 * plain:.3g}",
                 "times faster": f"{peer / plain:.1f}",
                 "with reactive limits, ms": f"{1e3 * limited:.3g}",
                 "memory, MB": f"{megabytes:.0f}",

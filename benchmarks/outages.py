@@ -38,7 +38,7 @@ def time_beside(release: Path, folder: Path) -> str:
         was, now = _screened(*study, **earlier).seconds, _screened(*study).seconds
         shown = {
             "Release 0.1, s": f"{was:.1f}",
-            "Now, s": f"{now:.1f}",
+            "Release 0.2, s": f"{now:.1f}",
             "Ratio": f"{now / was:.2f}",
         }
         lines.append({"N-1 of": name} | shown)
