@@ -290,7 +290,7 @@ def _study(
             options[name] = str(value)
         elif name.endswith("_areas"):
             options[name] = tuple(sorted(value))
-    source = None if loads is None else partial(_sweep_of, loads, columns, map)
+    source = None if loads is None else partial(_sweep_of, loads, columns, map, period)
     steps = None if scale is None else ":".join(str(part) for part in scale)
     with TemporaryDirectory() as folder:
         if not isinstance(case, str | Path):
@@ -301,7 +301,11 @@ def _study(
 
 
 def _sweep_of(
-    loads: Loads, columns: Grouping | None, column_map: MapEntries | None, network: Network
+    loads: Loads,
+    columns: Grouping | None,
+    column_map: MapEntries | None,
+    period: str | None,
+    network: Network,
 ) -> Sweep:
     """A frame goes through a file, so that it gets the same reading and the same checks."""
     sources = [loads] if isinstance(loads, str | Path | pl.DataFrame) else loads
@@ -314,7 +318,7 @@ def _sweep_of(
             else:
                 paths.append(source)
         try:
-            return read_sweep(paths, network, columns, column_map)
+            return read_sweep(paths, network, columns, column_map, period)
         except InputError as error:
             if isinstance(error.file, Path) and error.file.is_relative_to(folder):
                 error.file = error.file.stem

@@ -37,6 +37,7 @@ def test_a_run_of_format_1(tmp_path):
 def test_a_run_of_format_1_keeps_every_value_in_todays_columns():
     run = lumina_app.open_run(STORED / "run-1")
     assert (run.record.dispatch, run.record.options.allow_lost_load) == ("optimal", float("inf"))
+    assert {"plain.m", "hours.csv"} <= set(run.record.inputs)
     assert run.actions().is_empty() and set(run.scenarios()["dispatch"]) == {"optimal"}
     for name in ("scenarios", "limits", "relief"):
         stored = pl.read_parquet(STORED / "run-1" / name / "000000.parquet")

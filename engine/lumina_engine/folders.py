@@ -19,3 +19,9 @@ def user_folder(kind: Literal["runs", "models", "settings"]) -> Path:
 def expanded(path: str | Path) -> Path:
     """With `~` as the home folder. `Path.expanduser` would fail on a file called `~draft.m`."""
     return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
+def file_names(*paths: str | Path | None) -> tuple[str, ...]:
+    """The names of those that are files, and of the files that any of them link to."""
+    files = [expanded(path) for path in paths if path and os.path.isfile(expanded(path))]  # noqa: PTH113
+    return tuple(name for file in files for name in (file.name, file.resolve().name))

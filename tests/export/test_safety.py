@@ -6,7 +6,7 @@ import shutil
 import polars as pl
 import pytest
 
-from lumina_app import InputError, screen
+from lumina_app import InputError, hosting, screen
 from lumina_engine.export import export_run
 from lumina_engine.io import find_case
 
@@ -73,3 +73,19 @@ def test_the_file_that_mapped_the_columns_is_an_input_too(tmp_path):
     run = screen("case14", tmp_path / "series.csv", map=meanings, model="none")
     with pytest.raises(InputError, match="never written over"):
         run.export(meanings, [0], overwrite=True)
+
+
+def test_the_record_lists_every_input_even_behind_a_link(tmp_path):
+    (tmp_path / "load, v2.csv").write_text("scenario,scale\npeak,1\n")
+    (tmp_path / "wind.csv").write_text("scenario,pmax_2\npeak,50\n")
+    (tmp_path / "sites.csv").write_text("bus\n9\n")
+    try:
+        (tmp_path / "latest.csv").symlink_to(tmp_path / "wind.csv")
+    except OSError:
+        pytest.skip("needs symbolic links")
+    loads = [tmp_path / "load, v2.csv", tmp_path / "latest.csv"]
+    run = hosting("case14", loads, at=tmp_path / "sites.csv")
+    assert run.record.inputs[1:] == ("load, v2.csv", "latest.csv", "wind.csv", "sites.csv")
+    for name in run.record.inputs[1:]:
+        with pytest.raises(InputError, match="never written over"):
+            run.export(tmp_path / name, overwrite=True)

@@ -295,8 +295,14 @@ def test_files_join_on_time_however_it_is_spelled(join):
     assert totals(sweep) == approx([100, 110]) and sweep.name == "a.csv + b.csv"
     assert everything(sweep).pmax[:, 2].tolist() == [35.5, 12]
     assert "b.csv has 1 scenario that a.csv lacks, which are left out." in sweep.notes
-    with pytest.raises(InputError, match=r"lacks 1 scenario of a\.csv, from '2031-07-21 02:00'"):
-        join(wind, load)
+    swapped = join(wind, load)
+    assert totals(swapped) == approx([110, 100])
+    assert "a.csv has 1 scenario that b.csv lacks, which are left out." in swapped.notes
+
+
+def test_files_without_labels_must_be_of_one_length(join):
+    with pytest.raises(InputError, match=r"a\.csv: The file lacks 1 scenario of b\.csv"):
+        join("total\n100\n", "Wind_1\n20\n30\n")
 
 
 def test_files_with_the_same_columns_follow_one_another(join):

@@ -88,6 +88,34 @@ def test_marks_on_the_repeated_hour(read, heading, cells):
     assert [label[11:] for label in found] == ["00:00", "01:00", "01:00 (2)"]
 
 
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(
+    ("day", "ends", "starts"),
+    [
+        ("2030-03-10", "1 a.m. PST,3 a.m. PDT,4 a.m. PDT", "00:00,01:00,03:00"),
+        ("2030-03-31", "01:00 CET,03:00 CEST,04:00 CEST", "00:00,01:00,03:00"),
+        ("2030-03-10", "01:00-05,03:00-04,04:00-04", "00:00-05:00,01:00-05:00,03:00-04:00"),
+        ("2030-11-03", "01:00-04,01:00-05,02:00-05", "00:00-04:00,01:00-04:00,01:00-05:00"),
+    ],
+)
+def test_an_hour_that_ends_as_the_clocks_change(read, day, ends, starts, order):
+    cells = [f"{day} {end}" for end in ends.split(",")][::order]
+    found = labels(read(table("Hour Ending", *cells)))
+    assert [label[11:] for label in found] == starts.split(",")[::order]
+
+
+def test_the_hour_that_ends_as_daylight_saving_does(read):
+    cells = [f"2030-11-03 {end}" for end in ("1 a.m. EDT", "1 a.m. EST", "2 a.m. EST")]
+    found = labels(read(table("Hour Ending", *cells)))
+    assert [label[11:] for label in found] == ["00:00", "01:00", "01:00 (2)"]
+
+
+@pytest.mark.parametrize(("day", "third"), [(30, "03:00"), (27, "02:00")])
+def test_a_spring_sunday_of_23_numbered_hours_skips_the_third(read, day, third):
+    cells = [f"2025-03-{day};{hour}" for hour in range(1, 24)] + [f"2025-03-{day + 1};1"]
+    assert labels(read(table("date;period", *cells)))[2][11:] == third
+
+
 def test_one_clear_date_settles_the_column(read):
     assert labels(read(table("date", "01/02/2030", "13/02/2030")))[0] == "2030-02-01"
     assert labels(read(table("date", "01/02/2030", "02/13/2030")))[0] == "2030-01-02"

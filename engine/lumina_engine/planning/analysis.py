@@ -14,7 +14,7 @@ from lumina_engine.arrays import Bools, Ints
 from lumina_engine.folders import expanded
 from lumina_engine.planning.answers import find_answers
 from lumina_engine.planning.capacity_run import CapacityRun
-from lumina_engine.planning.questions import Question, question_to_json
+from lumina_engine.planning.questions import Hosting, Question, question_to_json
 from lumina_engine.results import folder
 from lumina_engine.screening.pipeline import Screening
 from lumina_engine.screening.progress import Update
@@ -39,6 +39,8 @@ class CapacityAnalysis(Screening):
     ) -> None:
         """Without `prune` every combination is solved, which only takes longer."""
         study = replace(study, options=replace(study.options, model="none", confirm="all"))
+        if isinstance(question, Hosting):
+            study = replace(study, input_names=(*study.input_names, *question.input_names))
         super().__init__(study, out, overwrite, jobs, scheduler=scheduler)
         self.question, self._prune = question, prune
         self._answers, size = len(question) * len(study.sweep), _batch_answers(study)

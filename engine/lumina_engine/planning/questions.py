@@ -2,13 +2,14 @@
 
 import math
 import re
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 import numpy as np
 
 from lumina_engine.arrays import Bools, Ints
 from lumina_engine.errors import InputError
+from lumina_engine.folders import file_names
 from lumina_engine.io.bus_list import read_bus_list
 from lumina_engine.network.labels import counted
 from lumina_engine.network.model import Network
@@ -29,6 +30,7 @@ class Hosting:
     add: Add
     power_factor: float  # negative: a load that supplies MVAr, or a generator that absorbs them
     size: float | None = None  # MW of a flexible connection
+    input_names: tuple[str, ...] = field(default=(), compare=False)  # of a file of candidates
 
     @classmethod
     def of(
@@ -50,7 +52,7 @@ class Hosting:
         buses = usable if at.strip().lower() == "all" else read_bus_list(at, network)
         if dead := sorted(set(buses) - set(usable)):
             raise InputError(f"Bus {some(dead)} is out of service.", "Leave it out of --at.")
-        return cls(tuple(buses), add, float(power_factor), _checked(size))
+        return cls(tuple(buses), add, float(power_factor), _checked(size), file_names(at))
 
     def __len__(self) -> int:
         return len(self.buses)
@@ -131,6 +133,7 @@ def holds_dispatch(dispatch: Dispatch, options: Options) -> bool:
 def question_to_json(question: Question) -> dict[str, Any]:
     """The size is kept apart: it changes no answer, so a stored run serves any size."""
     fields = asdict(question)
+    fields.pop("input_names", None)  # the record has them
     return {"size": fields.pop("size"), "question": fields}
 
 

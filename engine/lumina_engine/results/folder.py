@@ -178,7 +178,7 @@ def open_inputs(folder: Path, record: Record) -> Study:
         monitor = Monitor.from_json(json.loads((inputs / _MONITOR).read_bytes()))
     is_approximate = path.suffix.lower() == ".m" and (inputs / _NETWORK).exists()
     source = CaseFile(path.name, path.read_bytes(), is_approximate)
-    return Study(case, source, sweep, contingencies, record.options, monitor)
+    return Study(case, source, sweep, contingencies, record.options, monitor, record.inputs)
 
 
 def stored_contingencies(folder: Path) -> tuple[Contingency, ...]:

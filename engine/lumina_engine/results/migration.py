@@ -1,5 +1,6 @@
 """Reads a run of format 1 (release 0.1) as today's format. Its files are never rewritten."""
 
+from pathlib import PureWindowsPath
 from typing import Any
 
 import polars as pl
@@ -16,7 +17,10 @@ def record_of_format_1(content: dict[str, Any]) -> dict[str, Any]:
     if content["options"]["outages"]:
         always |= {"outage_costs": True, "allow_lost_load": None}
     options = Options().to_json() | content["options"] | always
-    return content | {"options": options, "dispatch": "optimal"}
+    # A Windows path is split at either slash, so this suits a run from any platform.
+    paths = content["case_file"], content["sweep"], options["outages"], options["model"]
+    inputs = [PureWindowsPath(path).name for path in paths if path]
+    return content | {"options": options, "dispatch": "optimal", "inputs": inputs}
 
 
 def in_todays_columns(table: pl.LazyFrame, name: str) -> pl.LazyFrame:

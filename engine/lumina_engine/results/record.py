@@ -32,6 +32,7 @@ class Record:
     case: str
     case_file: str
     sweep: str
+    inputs: tuple[str, ...]  # the names of the files that it was made from
     scenarios: int
     contingencies: int
     hours_per_row: float | None
@@ -57,6 +58,7 @@ class Record:
             case=study.case.name,
             case_file=study.case_file.name,
             sweep=study.sweep.name,
+            inputs=tuple(dict.fromkeys((study.case_file.name, *study.input_names))),
             scenarios=len(study.sweep),
             contingencies=len(study.contingencies),
             hours_per_row=study.sweep.hours_per_row,
@@ -128,7 +130,7 @@ class Record:
             if content["format"] == 1:
                 content = migration.record_of_format_1(content)
             content["options"] = Options.from_json(content["options"])
-            content["notes"] = tuple(content["notes"])
+            content |= {name: tuple(content[name]) for name in ("inputs", "notes")}
             return cls(
                 **{one.name: content[one.name] for one in fields(cls) if one.name in content}
             )

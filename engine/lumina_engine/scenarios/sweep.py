@@ -4,6 +4,7 @@ import hashlib
 import json
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
@@ -45,6 +46,7 @@ class Sweep:
     times: Times | None = None  # on the file's own clock, to the second
     hours_per_row: float | None = None  # only a time series has a duration
     notes: tuple[str, ...] = ()  # how the input was understood, for the user
+    files: tuple[Path, ...] = ()  # that it was just read from, with any that map its columns
 
     def __len__(self) -> int:
         return len(self.source)

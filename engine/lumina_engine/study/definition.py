@@ -13,7 +13,7 @@ import numpy as np
 
 from lumina_engine.arrays import Bools, Floats, Ints
 from lumina_engine.errors import InputError
-from lumina_engine.folders import expanded
+from lumina_engine.folders import expanded, file_names
 from lumina_engine.io.cases.reader import read_case
 from lumina_engine.io.contingencies.mon_file import read_monitor
 from lumina_engine.io.contingencies.subsystems import Subsystems
@@ -24,11 +24,10 @@ from lumina_engine.network.state import Conditions
 from lumina_engine.scenarios import limits, sampling
 from lumina_engine.scenarios.monitor import Monitor
 from lumina_engine.scenarios.outages import Contingency, Outages, n_minus_one
-from lumina_engine.scenarios.period import within_period
 from lumina_engine.scenarios.region import Region
 from lumina_engine.scenarios.sweep import Sweep
 from lumina_engine.solver.flow_results import FlowSettings
-from lumina_engine.study.options import Dispatch, Options, Span
+from lumina_engine.study.options import BY_CONTENT, Dispatch, Options, Span
 
 TYPICAL_ROWS = 64
 # The solver works on eight rows at once, so fewer take no less time.
@@ -56,6 +55,7 @@ class Study:
     contingencies: tuple[Contingency, ...]
     options: Options
     monitor: Monitor | None = None
+    input_names: tuple[str, ...] = ()  # of the user's files, which no export may replace
 
     def __len__(self) -> int:
         return len(self.sweep) * self.width
@@ -193,9 +193,9 @@ def open_study(
     options = options or Options()
     if sum(source is not None for source in (loads, scale, random)) > 1:
         raise InputError("A study has one sweep.", "Give only one of --loads, --scale, --random.")
-    if (columns or column_map) and loads is None:
-        flag = "--columns" if columns else "--map"
-        raise InputError(f"{flag} says how to read a file of loads.", "Add --loads FILE.")
+    for flag, given in (("--columns", columns), ("--map", column_map), ("--period", period)):
+        if given and loads is None:
+            raise InputError(f"{flag} says how to read a file of loads.", "Add --loads FILE.")
     if not (path := find_case(case)).is_file():  # it could not be read again, for the run's copy
         raise InputError("This is a pipe or a device.", "Name a saved file.", path)
     network = read_case(path)
@@ -204,20 +204,19 @@ def open_study(
     elif loads is not None:
         from lumina_engine.io.sweeps.reader import read_sweep
 
-        sweep = read_sweep(loads, network, columns, column_map)
+        sweep = read_sweep(loads, network, columns, column_map, period)
     elif scale is not None:
         sweep = sampling.scaled_sweep(network, *sampling.parse_scale(scale))
     elif random is not None:
         sweep = sampling.random_sweep(network, random, options.seed)
     else:
         sweep = sampling.base_sweep(network)
-    if period is not None:
-        sweep = within_period(sweep, network, period)
     source = CaseFile(path.name, path.read_bytes())
     subsystems = Subsystems(sweep.network, options.subsystems)
     monitor = read_monitor(expanded(options.monitor), subsystems) if options.monitor else None
     contingencies = _contingencies(sweep, options, subsystems)
-    study = Study(network, source, sweep, contingencies, options, monitor)
+    names = file_names(path, *sweep.files, *(getattr(options, name) for name in BY_CONTENT))
+    study = Study(network, source, sweep, contingencies, options, monitor, names)
     study.network_for(len(study) - 1)  # refuses limits that make no sense for this case
     return study
 

@@ -21,6 +21,7 @@ from lumina_engine.io.tables.sheet import Sheet
 _HOUR_ROLES = ("hour", "hour_ending", "period")
 # HE07, 00 - 01, and the marks for the hour that daylight saving repeats: 02X, 2*, 2B.
 _MARKED_HOUR = r"(?i)^(?:he|h)? ?([0-9]{1,3})(?: ?[x*ab]| dst| ?[-–] ?[0-9]{1,2})?$"
+_SUMMER_ZONE = r"(?i)[^a-z](?:[a-z]{1,2}dt|[cew]est|bst|mesz)\W*$"
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,14 +41,22 @@ def read_clock(sheet: Sheet, keys: dict[int, Heading]) -> Clock | None:
         return clock and replace(clock, columns=[*clock.columns, *ends])
     if (clock := _added_up(sheet, keys, starts | ends)) is None:
         return None
-    stamps = clock.stamps
-    hours = step_hours(stamps.seconds - stamps.offset) or 0.0
+    is_summer = np.any([sheet.text(column).str.contains(_SUMMER_ZONE) for column in ends], axis=0)
+    ahead = np.where(clock.stamps.offset == 0, HOUR * is_summer, clock.stamps.offset)
+    hours = step_hours(clock.stamps.seconds - ahead) or 0.0
     if any(keys[column].role == "hour_ending" for column in ends):
         hours = min(hours or 1.0, 1.0)
     note = f"Each time is the end of its row, which starts {60 * hours:g} minutes before."
-    return Clock(
-        replace(stamps, seconds=stamps.seconds - hours * HOUR), clock.columns, note * bool(hours)
-    )
+    return Clock(_starts(clock.stamps, ahead, hours * HOUR), clock.columns, note * bool(hours))
+
+
+def _starts(ends: Stamps, ahead: Floats, step: float) -> Stamps:
+    """A row starts on the clock on which the one before it ends, which may be `ahead` by less."""
+    instants = ends.seconds - ahead
+    order = np.argsort(instants)
+    before = order[np.searchsorted(instants, instants - step, sorter=order)]
+    before = np.where(instants[before] == instants - step, before, np.arange(len(order)))
+    return replace(ends, seconds=instants - step + ahead[before], offset=ends.offset[before])
 
 
 def _stamped(sheet: Sheet, keys: dict[int, Heading], roles: tuple[str, ...]) -> dict[int, Stamps]:
@@ -117,6 +126,13 @@ def _within_day(role: str, counts: Floats, midnight: Floats) -> tuple[Floats, st
     hours = index / fitting[0]
     long_day = np.isin(midnight, midnight[hours >= 24]) & from_one
     hours = np.where(long_day & (hours >= 2), hours - 1, hours)
+    # A day of 23 hours that are counted without a gap has skipped 02:00.
+    days, day = np.unique(midnight, return_inverse=True)
+    last = np.zeros(len(days))
+    np.maximum.at(last, day, index)
+    for short in np.flatnonzero(last[:-1] + 1 == 23 * fitting[0]) if from_one else ():
+        if could_be_skipped(days[[short]] + 2 * HOUR):
+            hours = hours + ((day == short) & (hours >= 2))
     unit = "Period" if role == "period" else "Hour"
     note = f"{unit} 1 is read as the {60 // fitting[0]} minutes from 00:00."
     return np.round(hours * HOUR), note if from_one else ""

@@ -1,27 +1,32 @@
 """Several files as one sweep: one after another, or side by side."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
+from itertools import compress
 
 import numpy as np
 
 from lumina_engine.errors import InputError
-from lumina_engine.io.sweeps.readings import Reading
+from lumina_engine.io.sweeps.readings import Reading, with_shapes_scaled
 from lumina_engine.io.sweeps.scenario_labels import Identity
 from lumina_engine.io.tables.sheet import check_size
 from lumina_engine.network.labels import counted, printable
+from lumina_engine.scenarios.period import Period
 from lumina_engine.scenarios.table import Column, Dense
 from lumina_engine.wording import quoted, some
 
 
-def joined(readings: list[Reading]) -> Reading:
-    """Files with the same columns follow one another. The rest join the first, by scenario."""
+def joined(readings: list[Reading], period: Period | None) -> Reading:
+    """Files with the same columns follow one another. The rest are set side by side."""
     if len(readings) == 1:
-        return readings[0]
+        return with_shapes_scaled(readings[0])
     alike: dict[tuple[Column, ...], list[Reading]] = {}
     for reading in readings:
         alike.setdefault(tuple(reading.headings), []).append(replace(reading, notes=[]))
-    whole = reduce(_beside, (reduce(_followed_by, files) for files in alike.values()))
+    # A shape peaks where its whole series does, whichever rows are kept.
+    parts = [with_shapes_scaled(reduce(_followed_by, files)) for files in alike.values()]
+    whole = reduce(_beside, _aligned(parts, period)) if parts[1:] else parts[0]
     return replace(whole, notes=[*_notes_by_file(readings), *whole.notes])
 
 
@@ -75,33 +80,56 @@ def _beside(first: Reading, second: Reading) -> Reading:
         if column in first.headings:
             problem = f"{printable(first.name)} gives {column.name} too."
             raise second.error_at(problem, "Delete or ignore one of the two columns.", index)
-    _check_both_named(first, second)
-    wanted, offered = _keys(first, second), _keys(second, first)
-    row_of = {key: row for row, key in enumerate(offered)}
-    if missing := [row for row, key in enumerate(wanted) if key not in row_of]:
-        raise InputError(
-            f"The file lacks {counted(len(missing), 'scenario')} of {printable(first.name)}, "
-            f"from {first.label(missing[0])}. Its own start at {second.label(0)}.",
-            "The first file sets the scenarios, so give the shortest first.",
-            second.name,
-        )
-    notes = []
-    if extra := len(offered) - len(wanted):
-        notes.append(
-            f"{printable(second.name)} has {counted(extra, 'scenario')} that "
-            f"{printable(first.name)} lacks, which are left out."
-        )
-    rows = np.array([row_of[key] for key in wanted])
-    both = first.beside(replace(second, cells=Dense(second.matrix()[rows]), notes=notes))
-    return replace(both, name=f"{first.name} + {second.name}")
+    return replace(first.beside(second), name=f"{first.name} + {second.name}")
 
 
-def _keys(reading: Reading, other: Reading) -> list[object]:
-    """Times if they tell the scenarios of both files apart; else labels, or positions."""
-    times = [one.identity.times for one in (reading, other)]
+def _aligned(parts: list[Reading], period: Period | None) -> list[Reading]:
+    """Each with the scenarios that all have. None may lack one of the shortest's in the period."""
+    for part in parts[1:]:
+        _check_both_named(parts[0], part)
+    rows = [{key: row for row, key in enumerate(keys)} for keys in _keys(parts)]
+    wanted = [
+        list(compress(keys, period.contains(times)))
+        if period and (times := part.identity.times) is not None
+        else list(keys)
+        for part, keys in zip(parts, rows, strict=True)
+    ]
+    # Rows with no label are matched by position, which only files of one length can be.
+    choose = min if parts[0].identity.names else max
+    leader = choose(range(len(parts)), key=lambda index: len(wanted[index]) or np.inf)
+    for part, own in zip(parts, rows, strict=True):
+        if missing := [key for key in wanted[leader] if key not in own]:
+            raise InputError(
+                f"The file lacks {counted(len(missing), 'scenario')} of "
+                f"{printable(parts[leader].name)}, from "
+                f"{parts[leader].label(rows[leader][missing[0]])}. Its own run from "
+                f"{part.label(0)} to {part.label(len(own) - 1)}.",
+                "Give files for the same scenarios, or a --period that they all cover.",
+                part.name,
+            )
+    shared = [key for key in rows[0] if all(key in own for own in rows[1:])]
+    if not shared:
+        raise InputError(f"No scenario starts within {period}.", "Check the dates.")
+    aligned = []
+    for part, own, keys in zip(parts, rows, wanted, strict=True):
+        if extra := len(keys) - len(wanted[leader]):
+            note = (
+                f"{printable(part.name)} has {counted(extra, 'scenario')} that "
+                f"{printable(parts[leader].name)} lacks, which are left out."
+            )
+            part = replace(part, notes=[*part.notes, note])
+        aligned.append(part.of_rows(np.array([own[key] for key in shared])))
+    # The rows are as long as those of the file that sets them.
+    hours = parts[leader].identity.hours_per_row
+    return [replace(one, identity=replace(one.identity, hours_per_row=hours)) for one in aligned]
+
+
+def _keys(parts: list[Reading]) -> list[Sequence[object]]:
+    """Times if they tell the scenarios of every file apart; else labels, or positions."""
+    times = [part.identity.times for part in parts]
     if all(one is not None and len(np.unique(one)) == len(one) for one in times):
-        return list(np.asarray(times[0]).tolist())
-    return list(reading.identity.names or range(len(reading.cells)))
+        return [np.asarray(one).tolist() for one in times]
+    return [part.identity.names or range(len(part.cells)) for part in parts]
 
 
 def _check_both_named(first: Reading, second: Reading) -> None:

@@ -29,6 +29,7 @@ from lumina_engine.io.sweeps.wide_layout import read_wide
 from lumina_engine.io.tables.formats import read_sheet
 from lumina_engine.io.tables.sheet import Sheet
 from lumina_engine.network.model import Network
+from lumina_engine.scenarios.period import Period, within_period
 from lumina_engine.scenarios.sampling import Grouping
 from lumina_engine.scenarios.sweep import Sweep
 from lumina_engine.wording import quoted, some
@@ -43,27 +44,31 @@ def read_sweep(
     network: Network,
     columns: Grouping | None = None,
     column_map: MapEntries | None = None,
+    period: str | None = None,
 ) -> Sweep:
     """`path` is a file, a bundled sample, or several to join.
 
     `columns` says what bare numbers as headings stand for, and `column_map` what any column does.
+    `period` keeps a part of a time series, such as `2030-07-21..2030-07-27`.
     """
     paths = [find_sweep(one) for one in ([path] if isinstance(path, Path | str) else path)]
     mapping, names = ColumnMap(column_map), Names(network)
+    kept = None if period is None else Period.parse(period)
     if not paths:
         raise InputError("No file of loads is given.", "Name at least one.")
-    for table in (one for one in paths if one.suffix.lower() == ".m"):
+    if tables := [one for one in paths if one.suffix.lower() == ".m"]:
         from lumina_engine.io.sweeps.change_table import read_load_changes
 
         if paths[1:] or mapping:
             problem = "A change table has no columns to join or to map."
-            raise InputError(problem, "Give it alone to --loads.", table)
-        return read_load_changes(table, network, columns)
-    readings = [_read(one, network, Meanings(names, mapping, one.name), columns) for one in paths]
-    mapping.refuse_unused()
-    sweep = as_sweep(joined(readings), network)
-    used = (f"{file.name}: This file says what the columns mean." for file in mapping.files)
-    return replace(sweep, notes=(*sweep.notes, *used))
+            raise InputError(problem, "Give it alone to --loads.", tables[0])
+        sweep = read_load_changes(tables[0], network, columns)
+    else:
+        readings = [_read(p, network, Meanings(names, mapping, p.name), columns) for p in paths]
+        mapping.refuse_unused()
+        sweep = as_sweep(joined(readings, kept), network)
+    sweep = replace(sweep, files=(*paths, *mapping.files))
+    return within_period(sweep, network, kept) if kept else sweep
 
 
 def _read(path: Path, network: Network, meanings: Meanings, numbered: Grouping | None) -> Reading:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lumina_engine.arrays import Bools, Floats
+from lumina_engine.arrays import Bools, Floats, Ints
 from lumina_engine.errors import InputError
 from lumina_engine.io.sweeps import plausibility
 from lumina_engine.io.sweeps.headings import LOAD_ROLES, Heading
@@ -58,6 +58,16 @@ class Reading:
             error_at=error_at,
         )
 
+    def of_rows(self, rows: Ints) -> "Reading":
+        """With these scenarios only, in this order."""
+        names, times = self.identity.names, self.identity.times
+        identity = replace(
+            self.identity,
+            names=names and tuple(names[row] for row in rows.tolist()),
+            times=None if times is None else times[rows],
+        )
+        return replace(self, cells=Dense(self.matrix()[rows]), identity=identity)
+
     def beside(self, other: "Reading") -> "Reading":
         """With the other's columns too. Both have the same scenarios."""
         width = len(self.headings)
@@ -80,7 +90,7 @@ class Reading:
 
 
 def as_sweep(reading: Reading, network: Network) -> Sweep:
-    reading = _without_sum(_with_shapes_scaled(reading))
+    reading = _without_sum(reading)
     _check_remainders(reading, network)
     columns, cells, error_at = reading.columns, reading.cells, reading.error_at
     plausibility.check_groups(network, columns, cells.peaks, error_at)
@@ -109,7 +119,7 @@ def as_sweep(reading: Reading, network: Network) -> Sweep:
     )
 
 
-def _with_shapes_scaled(reading: Reading) -> Reading:
+def with_shapes_scaled(reading: Reading) -> Reading:
     if not (shaped := [i for i, heading in enumerate(reading.headings.values()) if heading.shape]):
         return reading
     values, columns, scaled = reading.matrix(), reading.columns, []
