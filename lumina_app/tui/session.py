@@ -101,7 +101,7 @@ class Session:
 
     def run(self, solvable: bool = False) -> Run:
         """What is saved now. Sharing one study keeps its solver ready."""
-        run = Run(self.folder)
+        run = Run(self.folder, under_way=self.is_running)
         if solvable:
             run.study = self.study
         return run
@@ -162,8 +162,6 @@ class Session:
         if screening is None:
             return
         job.on_cancel(screening.cancel)
-        rows = self.results.rows  # a chunk that was stopped part way is screened again
-        self._set(rows.filter(pl.col("row").is_in(self.saved(rows["row"]).implode())))
         try:
             self._follow(screening, job, changed)
         finally:

@@ -72,10 +72,11 @@ def test_screening_verifying_and_exporting(window):
         page.keyboard.press("Tab")
     page.keyboard.type("150")  # % of the case's load, at the top of the range
     window.press("Enter", "screened in")
+    window.sees("▌✗ infeasible  150%")  # the table is filled after the top bar
     (run,) = recent_runs()
     assert "0.8 to 1.5" in run.record.sweep
 
-    window.press("v", "✓ confirmed")
+    window.press("v", "150%: ✓ confirmed")  # a row is marked before its outcome is saved
     window.press("e", "enter exports")
     page.keyboard.type("flagged.csv")
     window.press("Enter", "Exported")

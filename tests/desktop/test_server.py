@@ -2,7 +2,8 @@
 
 import asyncio
 import re
-from contextlib import asynccontextmanager
+import time
+from contextlib import asynccontextmanager, suppress
 
 import aiohttp
 import psutil
@@ -38,6 +39,16 @@ async def sees(socket, text):
     shown = b""
     while text.encode() not in shown:
         shown += await socket.receive_bytes()
+
+
+def wait_for_the_end_of(processes):
+    """In a container, nothing may collect an orphan that has ended."""
+    deadline = time.monotonic() + 60
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            while process.status() != psutil.STATUS_ZOMBIE:
+                assert time.monotonic() < deadline
+                time.sleep(0.02)
 
 
 def test_it_listens_on_loopback_alone(server):
@@ -92,7 +103,7 @@ def test_a_window_takes_keys_at_once_and_closing_it_ends_everything(server, laun
         children = asyncio.run(use(process, address))
         assert process.wait(60) == 0
     assert children
-    assert not psutil.wait_procs(children, timeout=30)[1]
+    wait_for_the_end_of(children)
 
 
 def test_the_application_does_not_outlive_a_killed_server(launched):
@@ -105,5 +116,4 @@ def test_the_application_does_not_outlive_a_killed_server(launched):
 
     with launched() as running:
         children = asyncio.run(use(*running))
-    alive = psutil.wait_procs(children, timeout=10)[1]
-    assert [child for child in alive if child.status() != psutil.STATUS_ZOMBIE] == []
+    wait_for_the_end_of(children)

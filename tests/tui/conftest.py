@@ -5,6 +5,8 @@ import time
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
+from threading import Event
+from unittest.mock import Mock
 
 import pytest
 from textual import events
@@ -12,9 +14,19 @@ from textual.widgets import Collapsible
 
 import lumina_app
 from lumina_app.tui.app import LuminaApp
+from lumina_app.tui.widgets.frame import TopBar
+from lumina_engine.screening.workers import Cancelled
+from lumina_engine.study.batch_solver import BatchSolver
 
 TOWN = Path(__file__).with_name("town.m")
 PATIENCE_SECONDS = 180  # the solver may have to be compiled
+
+
+async def handled(*_):
+    """Until every task is waiting, so that no message is on its way. It needs no clock."""
+    await asyncio.sleep(0)
+    while asyncio.get_running_loop()._ready:
+        await asyncio.sleep(0)
 
 
 class Operator:
@@ -39,11 +51,11 @@ class Operator:
 
     @property
     def news(self):
-        return "\n".join(note.message for note in self.app._notifications)
+        return "\n".join(call.args[0] for call in self.app.notify.call_args_list)
 
     async def press(self, *keys):
         for key in keys:
-            await self.pilot.press(key)
+            await self.app._press_keys([key])
             await self.settle()
 
     async def type(self, text):
@@ -82,23 +94,36 @@ class Operator:
         await self.until(lambda: text in self.screen + self.news)
 
     async def waits(self):
-        """Until the top bar's jobs have ended."""
+        """Until the top bar's jobs have ended, and any that they led to."""
         await self.until(lambda: not self.app.jobs)
 
     async def until(self, condition, settle=True):
+        """The condition holds on return: after settling too, which may begin something new."""
         deadline = time.monotonic() + PATIENCE_SECONDS
-        while not condition():
+        while not (condition() and (not settle or (await self.settle() and condition()))):
             assert time.monotonic() < deadline, self.screen + self.news
-            await asyncio.sleep(0.01)
-        if settle:
-            await self.settle()
+            await asyncio.sleep(0.005)
+            if settle:
+                await self._draw()
 
     async def settle(self):
         """Until nothing but those jobs is at work, and all of it has been drawn."""
-        calm = 0
-        while calm < 2:
-            await self.pilot.pause(0.005)
-            calm = calm + 1 if len(self.app.workers) <= len(self.app.jobs) else 0
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while await self._draw() or any(one.node is not self.app for one in self.app.workers):
+            assert time.monotonic() < deadline, self.screen + self.news
+            await asyncio.sleep(0.001)
+        return True
+
+    async def _draw(self):
+        """Does now what the timers would do soon, and says whether that left more to do."""
+        await handled()
+        screen = self.app.screen
+        for bar in screen.children:
+            if isinstance(bar, TopBar):
+                bar._look()
+        await handled()
+        screen._on_timer_update()
+        return bool(asyncio.get_running_loop()._ready or self.app._batch_count)
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -119,16 +144,53 @@ def home(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def console(home):
+def console(home, monkeypatch):
+    for module in ("app", "pilot"):  # Textual guesses that it is idle from the processor's time
+        monkeypatch.setattr(f"textual.{module}.wait_for_idle", handled)
+
     @asynccontextmanager
     async def start(*arguments, size=(80, 24)):
-        async with LuminaApp(*map(str, arguments)).run_test(size=size) as pilot:
+        app = LuminaApp(*map(str, arguments))
+        app.notify = Mock(wraps=app.notify)  # toasts expire by the clock
+        async with app.run_test(size=size) as pilot:
             operator = Operator(pilot)
             await operator.settle()
             yield operator
         assert not (fault := home / "settings" / "last-fault.txt").exists(), fault.read_text()
 
     return start
+
+
+class Gate:
+    """The solver gets as far as `rows`, in batches of 8, and waits there to be stopped."""
+
+    def __init__(self):
+        self.rows, self._stopped = 0, Event()
+
+    def let_through(self, rows):
+        if rows[0] >= self.rows:
+            self._stopped.wait(PATIENCE_SECONDS)
+            raise Cancelled
+
+    async def stop(self, operator):
+        await operator.press("x")
+        self._stopped.set()
+        await operator.waits()
+        self._stopped.clear()
+
+
+@pytest.fixture
+def gate(monkeypatch):
+    gate, find = Gate(), BatchSolver.find
+
+    def gated(solver, rows, *others):
+        gate.let_through(rows)
+        return find(solver, rows, *others)
+
+    monkeypatch.setattr(BatchSolver, "find", gated)
+    monkeypatch.setattr(BatchSolver, "batch_rows", lambda _: 8)
+    yield gate
+    gate._stopped.set()
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from lumina_app.tui.run.rankings import BUSES, COUNTS
 from lumina_app.tui.run.search import Search
 from lumina_app.tui.session import Session
 from lumina_app.tui.widgets.fields import count
-from lumina_engine.results import rankings, record, summarise
+from lumina_engine.results import folder, rankings, record, summarise
 from lumina_engine.results.run import Run, recent_runs
 from lumina_engine.results.top_elements import SHEDDING, VOLTAGES, top_elements
 
@@ -161,54 +161,72 @@ async def test_an_outage_leads_to_its_scenarios(console, outages):
         assert listed(operator)["outage"].to_list() == ["branch:5"] * 2
 
 
-async def test_a_stopped_screening_is_partial_and_carries_on(console, monkeypatch):
+async def screen_and_stop(operator, gate, rows):
+    """Of 160 rows. They are solved in order, since there is no model."""
+    gate.rows = rows
+    await operator.choose("method", "without the model")
+    await operator.fill("steps", 160)
+    await operator.press("enter")
+    await operator.until(lambda: len(listed(operator)) == rows)
+    await gate.stop(operator)
+    (run,) = recent_runs()
+    return run
+
+
+async def test_a_stopped_screening_is_partial_and_carries_on(console, town, gate, monkeypatch):
     monkeypatch.setattr(record, "_CHUNK_ROWS", (64, 64))
-    async with console("case30") as operator:
-        await operator.choose("method", "without the model")
-        await operator.fill("low", 10)
-        await operator.fill("steps", 3200)
-        operator.app.simulate_key("enter")
-        await operator.until(lambda: any(map(len, recent_runs())), settle=False)
-        operator.app.jobs["Screening"].cancel()
-        await operator.waits()
-        (run,) = recent_runs()
-        assert f"Partial: {len(run):,} of 3,200 saved" in operator.screen
+    async with console(town) as operator:
+        run = await screen_and_stop(operator, gate, 96)
+        assert "Partial: 96 of 160 saved" in operator.screen
         await operator.tab("Problems")
-        assert f"Only the {len(run):,} saved" in operator.screen
+        assert "Only the 96 saved" in operator.screen
         assert "No limit breaks" not in operator.screen
+        gate.rows = 160
         await operator.press("r")
         await operator.waits()
-        assert Run(run.folder).complete
-        assert sorted(listed(operator)["row"]) == list(range(3200))
+        assert Run(run.folder).complete, operator.news
+        assert sorted(listed(operator)["row"]) == list(range(160))
 
 
-async def test_a_stop_saves_every_row_that_is_shown(console):
-    async with console("case118") as operator:
-        await operator.choose("method", "without the model")
-        await operator.fill("steps", 20_000)  # all in one chunk
-        operator.app.simulate_key("enter")
-        await operator.until(lambda: "solved" in operator.screen, settle=False)
-        operator.app.jobs["Screening"].cancel()
-        await operator.waits()
-        (run,) = recent_runs()
-        assert 0 < len(run) < 20_000
-        assert sorted(listed(operator)["row"]) == sorted(run.scenarios()["row"])
+async def test_a_stop_saves_every_row_that_is_shown(console, town, gate):
+    async with console(town) as operator:
+        run = await screen_and_stop(operator, gate, 32)  # all in one chunk
+        assert sorted(listed(operator)["row"]) == list(run.scenarios()["row"]) == list(range(32))
 
         await operator.press("e")
-        await operator.choose("rows", f"All the scenarios ({len(run):,})")
+        await operator.choose("rows", "All the scenarios (32)")
         await operator.fill("path", "partial.csv")
         await operator.press("enter")
         await operator.waits()
-        assert len(pl.read_csv("partial.csv")) == len(run)
+        assert len(pl.read_csv("partial.csv")) == 32
 
-        first = operator.app.screen
-        operator.app.simulate_key("r")
-        await operator.until(lambda: operator.app.screen is not first, settle=False)
-        session = operator.app.screen.session
-        await operator.until(lambda: len(session.results.rows) > len(run), settle=False)
-        assert session.results.rows["row"].is_unique().all()
-        operator.app.jobs["Screening"].cancel()
+        gate.rows = 64
+        await operator.press("r")
+        await operator.until(lambda: len(listed(operator)) >= 64)
+        assert sorted(listed(operator)["row"]) == list(range(64))
+        await gate.stop(operator)
+        assert "Partial: 64 of 160 saved" in operator.screen
+
+
+async def test_what_is_saved_can_be_read_while_a_partial_chunk_is_replaced(
+    console, town, gate, monkeypatch
+):
+    monkeypatch.setattr(record, "_CHUNK_ROWS", (64, 64))
+    save = folder.save_chunk
+
+    def save_beside_a_reader(place, chunk, *others):
+        run = operator.app.screen.session.run()
+        folder.chunk_file(place, "scenarios", chunk).unlink(missing_ok=True)  # as saving begins
+        assert len(run) == len(run.scenarios())
+        save(place, chunk, *others)
+
+    async with console(town) as operator:
+        stopped = await screen_and_stop(operator, gate, 96)
+        gate.rows = 160
+        monkeypatch.setattr(folder, "save_chunk", save_beside_a_reader)
+        await operator.press("r")
         await operator.waits()
+    assert Run(stopped.folder).complete, operator.news
 
 
 async def test_a_prediction_is_never_shown_as_solved(console, town):

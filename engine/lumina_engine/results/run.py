@@ -30,11 +30,16 @@ _SPAN_ROWS = 100_000
 class Run:
     """The chunks that were stored when it was opened. Tables are read when asked for."""
 
-    def __init__(self, path: str | Path) -> None:
+    def __init__(self, path: str | Path, *, under_way: bool = False) -> None:
+        """If a screening is `under_way`, partial chunks are left out: it replaces their files."""
         self.folder = expanded(path)
         self.record = Record.read(self.folder)
+        marked_before = folder.partial_chunks(self.folder)  # a mark may come or go meanwhile
         self.chunks = folder.stored_chunks(self.folder)
-        self.partial_chunks = folder.partial_chunks(self.folder).intersection(self.chunks)
+        marked = marked_before | folder.partial_chunks(self.folder)
+        if under_way:
+            self.chunks = [chunk for chunk in self.chunks if chunk not in marked]
+        self.partial_chunks = marked.intersection(self.chunks)
         self._readable: set[Path] = set()
 
     def __repr__(self) -> str:
