@@ -3,6 +3,9 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
+# Many tests start a process, which would compile every module anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint wheel-check lowest-check windows-check benchmarks
 
 demo: $(VENV)/app-installed
@@ -29,6 +32,7 @@ lowest-check: $(VENV)/dev-installed
 	$(BIN)/python -m pip install -qq --no-compile --target $(LOWEST) --requirement $(LOWEST).txt
 	$(WITH_LOWEST) $(BIN)/python .ci/smoke.py
 	$(WITH_LOWEST) PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(BIN)/pytest --quiet tests/scenarios
+	$(WITH_LOWEST) PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(BIN)/pytest --quiet tests/screening -k cluster
 
 windows-check: $(VENV)/dev-installed
 	VENV=$(VENV) .ci/windows --install

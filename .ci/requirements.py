@@ -1,5 +1,7 @@
 """Prints pinned requirements: the `lowest` that pyproject.toml allows, or those for `windows`.
 
+`windows dev` adds what the tests need.
+
 Linux wheels of an old torch bring gigabytes of CUDA, so its lowest version is tried on Windows.
 """
 
@@ -15,7 +17,10 @@ PROJECT = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text
     "project"
 ]
 NEEDED = [Requirement(text) for text in PROJECT["dependencies"]]
-TEST_TOOLS = ("pytest", "hypothesis", "psutil", "syrupy")
+EXTRAS = {
+    extra: [Requirement(text) for text in texts if not text.startswith(PROJECT["name"])]
+    for extra, texts in PROJECT["optional-dependencies"].items()
+}
 WINDOWS = {
     "os_name": "nt",
     "platform_machine": "AMD64",
@@ -25,17 +30,18 @@ WINDOWS = {
 
 
 def lowest() -> dict[str, str]:
-    floors = {
-        needed.name: next(bound.version for bound in needed.specifier if bound.operator == ">=")
-        for needed in NEEDED
+    return {
+        needed.name: str(needed).partition(">")[0].partition("<")[0] + f"=={bound.version}"
+        for needed in NEEDED + EXTRAS["cluster"]
+        for bound in needed.specifier
+        if bound.operator == ">="
     }
-    return {name: f"{name}=={version}" for name, version in floors.items()}
 
 
-def for_windows() -> dict[str, str]:
+def for_windows(wanted: list[Requirement]) -> dict[str, str]:
     """What is installed here, as Windows would need it: pip judges markers by its own host."""
     pins: dict[str, str] = {}
-    seen, queue = set(), [*NEEDED, *map(Requirement, TEST_TOOLS)]
+    seen, queue = set(), list(wanted)
     while queue:
         needed = queue.pop()
         name, extras = canonicalize_name(needed.name), ("", *needed.extras)
@@ -57,7 +63,8 @@ def for_windows() -> dict[str, str]:
 
 
 if sys.argv[1] == "windows":
-    pins = for_windows() | {"torch": lowest()["torch"]}
+    for_tests = EXTRAS["cluster"] + EXTRAS["dev"] if "dev" in sys.argv else []
+    pins = for_windows(NEEDED + for_tests) | {"torch": lowest()["torch"]}
 else:
     pins = {name: pin for name, pin in lowest().items() if name != "torch"}
 print(*sorted(pins.values()), sep="\n")

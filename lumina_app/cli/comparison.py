@@ -1,5 +1,7 @@
 """Two runs side by side."""
 
+from typing import Any
+
 import polars as pl
 from rich.console import Group, RenderableType
 from rich.table import Table
@@ -64,15 +66,27 @@ def _totals(comparison: Comparison) -> Table:
 
 def _rows(title: str, rows: pl.DataFrame, side: str, prefix: str) -> Group:
     listing = table("", "", "")
-    order = [f"verdict_{side}", f"mw_{side}"]
+    order = [f"verdict_{side}", f"mw_{side}", f"loading_pct_{side}"]
     rows = rows.with_columns(mw_before=unserved_mw("before"), mw_after=unserved_mw("after"))
-    for row in rows.sort(order, descending=True, maintain_order=True).head(SHOWN).to_dicts():
+    rows = rows.sort(order, descending=True, nulls_last=True, maintain_order=True)
+    for row in rows.head(SHOWN).to_dicts():
         was, now = (
             ("predicted " if row[f"evidence_{end}"] == "predicted" else "") + row[f"verdict_{end}"]
             for end in ("before", "after")
         )
         if row["verdict_before"] == row["verdict_after"]:
-            was, now = f"{row['mw_before']:,.1f}", f"{row['mw_after']:,.1f} MW"
+            was, now = _amounts(row)
         listing.add_row(row_name(row), f"{was} → {now}", prefix + in_brief(row[f"reason_{side}"]))
     more = f"  {SHOWN} of {len(rows):,}; --csv lists them all" if len(rows) > SHOWN else ""
     return Group(Text.assemble((title, "bold"), (more, "dim")), listing)
+
+
+def _amounts(row: dict[str, Any]) -> tuple[str, str]:
+    """Of a row with one verdict in both runs: the load unserved, else the limit that is passed."""
+    name, decimals, unit = "voltage_excess_pu", 3, "p.u."
+    if row["mw_before"] or row["mw_after"]:
+        name, decimals, unit = "mw", 1, "MW"
+    elif max(row["loading_pct_before"] or 0, row["loading_pct_after"] or 0) > 100:
+        name, decimals, unit = "loading_pct", 1, "%"
+    was, now = (f"{row[f'{name}_{side}'] or 0:,.{decimals}f}" for side in ("before", "after"))
+    return was, f"{now} {unit}"

@@ -23,6 +23,9 @@ def launch(
             "The interactive application needs a terminal.",
             "In a script, use `lumina-app screen`; for a window, `lumina-app desktop`.",
         )
+    if sys.platform == "win32":
+        # There polars' allocator crashes once the thread that loaded it has ended.
+        import polars  # noqa: F401
     pacing.favour_keys()
     app = LuminaApp(target, loads, driver)
     app.run()

@@ -130,3 +130,11 @@ def test_a_comparison_is_written_as_a_report_or_a_workbook(tmp_path):
     assert "1 cured" in page
     assert "&lt;b&gt;peak" in page
     assert [command([*words, str(tmp_path / name)]) for name in ("c.html", "c.csv")] == [2, 2]
+
+
+def test_a_row_that_was_only_predicted_has_its_solved_verdict(tmp_path, monkeypatch):
+    run = lumina_app.screen("case14", scale=(1.0, 1.6, 2), confirm="none")
+    all_ok = run.scan().with_columns(verdict=pl.lit("ok"))
+    monkeypatch.setattr(run, "scan", lambda rows=None: all_ok)
+    verdicts = exported(run, "dispatch", tmp_path).filter(gen=1)["verdict"]
+    assert verdicts.to_list() == ["ok", "infeasible"]

@@ -180,6 +180,16 @@ def test_a_damaged_chunk_is_named_and_screened_again(finished, tmp_path, table, 
     assert_same(screen("case30", out=out, **STUDY), finished())
 
 
+@pytest.mark.parametrize("name", ["network.npz", "monitor.json", "outages.json"])
+def test_a_damaged_input_is_named(tmp_path, name):
+    (monitor := tmp_path / "all.mon").write_text("MONITOR ALL BRANCHES\nEND\n")
+    case = Path(__file__).parents[1] / "grid" / "cases" / "valley.raw"
+    run = screen(case, monitor=monitor, model="none", out=tmp_path / "run")
+    (file := run.folder / "inputs" / name).write_bytes(file.read_bytes()[:-1])
+    with pytest.raises(InputError, match=f"{name}: .* damaged"):
+        open_run(run.folder).solve_one(0)
+
+
 def test_a_record_that_is_cut_short_is_called_damaged(feeder):
     record = screen(feeder(), model="none").folder / "run.json"
     record.write_bytes(record.read_bytes()[:20])

@@ -161,3 +161,32 @@ def test_compare_never_takes_a_prediction_for_no_load_shed():
     assert predicted.count_flagged()
     assert compare(solved, solved).totals["measure"].str.contains("load shed").any()
     assert not compare(solved, predicted).totals["measure"].str.contains("load shed").any()
+    changed = compare(solved, predicted).changed
+    assert (changed["verdict_before"] != changed["verdict_after"]).all()
+
+
+def test_compare_sees_an_overload_grow_where_no_cure_is_sought(feeder):
+    study = {"outages": "n-1", "dispatch": "scheduled", "redispatch": False, "model": "none"}
+    before, after = (screen(feeder(rating=mva), **study) for mva in (80, 60))
+    changed = compare(before, after).changed.filter(outage="branch:1")
+    assert changed["effect", "verdict_before", "verdict_after"].rows() == [
+        ("worse", "needs_action", "needs_action")
+    ]
+    loadings = changed["loading_pct_before", "loading_pct_after"].row(0)
+    assert loadings == pytest.approx((100 / 0.8, 100 / 0.6), abs=0.5)
+    assert set(compare(after, before).changed["effect"]) == {"eased"}
+
+
+def test_a_change_of_set_point_is_an_edit_only_to_a_schedule(feeder):
+    first, second = feeder(), feeder("raised")
+    second.write_text(second.read_text().replace("100 -100 1 100", "100 -100 1.02 100"))
+    for dispatch, edit in (("scheduled", "(bus 1): VG 1 → 1.02"), ("optimal", "other data")):
+        runs = (screen(case, dispatch=dispatch, model="none") for case in (first, second))
+        assert edit in compare(*runs).edits[0]
+
+
+def test_an_intact_schedule_gets_no_advice_on_outages(feeder):
+    (case := feeder()).write_text(case.read_text().replace("100 -100 1 100", "100 -100 1.07 100"))
+    run = screen(case, dispatch="scheduled", model="none")
+    assert run.scenarios()["verdict", "families"].row(0) == ("needs_action", "voltage")
+    assert "--emergency-voltage" not in " ".join(run.summary().notes)

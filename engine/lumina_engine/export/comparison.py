@@ -10,9 +10,19 @@ from lumina_engine.results.run import Run
 # The effect; its title and caption; the run whose finding says most.
 _EFFECTS = (
     ("flagged", "Newly flagged", "OK before, and flagged after.", "after"),
-    ("worse", "Worse", "Flagged in both, with a worse verdict or more load shed after.", "after"),
+    (
+        "worse",
+        "Worse",
+        "Flagged in both, with a worse verdict or by more after.",
+        "after",
+    ),
     ("cured", "Cured", "Flagged before, and OK after.", "before"),
-    ("eased", "Eased", "Still flagged, with a milder verdict or less load shed.", "after"),
+    (
+        "eased",
+        "Eased",
+        "Still flagged, with a milder verdict or by less.",
+        "after",
+    ),
     ("unresolved", "Unresolved", "The solver reached no conclusion in one of the runs.", "after"),
 )
 _FACTS = ("Case", "Loads", "Outages", "Dispatch", "Screened", "Case fingerprint")
@@ -53,7 +63,7 @@ def comparison_document(before: Run, after: Run, comparison: Comparison) -> Docu
 
 def _rows(changed: pl.DataFrame, side: str) -> pl.DataFrame:
     """The worst first. A verdict that is only predicted says so."""
-    order = [f"verdict_{side}", f"shed_mw_{side}"]
+    order = [f"verdict_{side}", f"shed_mw_{side}", f"loading_pct_{side}"]
     predicted = pl.concat_str(
         *(
             pl.when(pl.col(f"evidence_{s}") == "predicted").then(pl.lit(s))
@@ -70,5 +80,7 @@ def _rows(changed: pl.DataFrame, side: str) -> pl.DataFrame:
         predicted.replace("", None).alias("Only predicted"),
         pl.col("shed_mw_before").alias("Shed before (MW)"),
         pl.col("shed_mw_after").alias("Shed after (MW)"),
+        pl.col("loading_pct_before").alias("Loading before (%)"),
+        pl.col("loading_pct_after").alias("Loading after (%)"),
         pl.col(f"reason_{side}").alias(f"Finding {side}"),
     )

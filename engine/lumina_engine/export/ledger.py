@@ -40,7 +40,7 @@ def ledger_pieces(selection: Selection, table: str) -> Iterator[pl.DataFrame]:
         selection.report(start)
         piece = rows.slice(start, size)
         lines = pl.concat(_lines(solved, table, run.names) for solved in run.solve(piece))
-        labels = run.scenarios(piece).select("row", "scenario", "outage", "time", "verdict")
+        labels = run.scenarios(piece).select("row", "scenario", "outage", "time")
         labels = piece.to_frame().join(labels, on="row", maintain_order="left")
         lines = labels.join(lines, on="row", maintain_order="left_right")
         yield lines.select(pl.exclude("row"), "row")
@@ -70,6 +70,7 @@ def _lines(solved: Solved, table: str, names: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame(
         {
             "row": solved.rows[row],
+            "verdict": solved.tables.scenarios["verdict"].gather(row),  # never a predicted one
             kind: own["element"],
             "name": own["name"],
             **{

@@ -48,16 +48,22 @@ def element_keys(network: Network) -> pl.DataFrame:
     )
 
 
-def edits(before: Network, after: Network) -> tuple[str, ...]:
-    """One line for each element that was added, removed or changed. Empty if the cases agree."""
+def edits(before: Network, after: Network, scheduled: bool) -> tuple[str, ...]:
+    """One line for each element that was added, removed or changed. Empty if the cases agree.
+
+    Units' set points count only where the study is `scheduled`.
+    """
     if fingerprint(before) == fingerprint(after):
         return ()
-    lines = [line for kind in _FIELDS for line in _edits_of(kind, before, after)]
+    fields = _FIELDS | {"gen": _FIELDS["gen"] + " pg vg" * scheduled}
+    lines = [
+        line for kind in fields for line in _edits_of(kind, fields[kind].split(), before, after)
+    ]
     return tuple(lines) or ("other data, such as costs, DC lines or the order of rows",)
 
 
-def _edits_of(kind: str, before: Network, after: Network) -> Iterator[str]:
-    old, new, fields = _data(before, kind), _data(after, kind), _FIELDS[kind].split()
+def _edits_of(kind: str, fields: list[str], before: Network, after: Network) -> Iterator[str]:
+    old, new = _data(before, kind, fields), _data(after, kind, fields)
     for what, one, other in (("added", new, old), ("removed", old, new)):
         for name in one.join(other, on="key", how="anti", maintain_order="left")["name"]:
             yield f"{name}: {what}"
@@ -72,13 +78,13 @@ def _edits_of(kind: str, before: Network, after: Network) -> Iterator[str]:
         yield f"{line['name']}: {', '.join(changes)}"
 
 
-def _data(network: Network, kind: str) -> pl.DataFrame:
+def _data(network: Network, kind: str, fields: list[str]) -> pl.DataFrame:
     table = {"bus": network.buses, "branch": network.branches, "gen": network.gens}[kind]
     return pl.DataFrame(
         {
             "key": element_keys(network).filter(kind=kind)["key"],
             "name": element_names(network).filter(kind=kind)["name"],
-            **{field: getattr(table, field).astype(float) for field in _FIELDS[kind].split()},
+            **{field: getattr(table, field).astype(float) for field in fields},
         }
     ).filter(~network.is_star if kind == "bus" else True)
 

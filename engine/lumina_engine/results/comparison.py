@@ -4,6 +4,7 @@ Rows are matched by scenario label and outage, and branches and generators by th
 """
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -28,7 +29,9 @@ _MEASURES = (
     "headroom_pct",
     "lost_load_mw",
 )
-_NOISE_MW = 0.01
+# Of the power flow before any action. Here `before` would be taken for the first run.
+_FLOW_MEASURES = {"loading_pct": "before_loading_pct", "voltage_excess_pu": "before_excess_pu"}
+_NOISE_MW, _NOISE_PCT, _NOISE_PU = 0.01, 0.5, 0.001
 _FINDINGS = {
     "upper thermal": "rating",
     **{f"{side} gen_p": f"{side} MW limit" for side in ("lower", "upper")},
@@ -80,7 +83,7 @@ def compare(before: Run, after: Run) -> Comparison:
         changed=_changed(runs, both),
         elements=_elements(runs, keys),
         totals=_totals(both, after.record.hours_per_row),
-        edits=edits(before.network, after.network),
+        edits=edits(before.network, after.network, after.record.dispatch == "scheduled"),
         notes=_notes(before, after, both),
     )
 
@@ -127,7 +130,8 @@ def _rows(run: Run, keys: pl.DataFrame, side: str) -> pl.LazyFrame:
         for one in run.study.contingencies
     }
     taken = pl.col("outage").replace(keyed).fill_null("")
-    measures = (pl.col(name).alias(f"{name}_{side}") for name in _MEASURES)
+    stored = {name: name for name in _MEASURES} | _FLOW_MEASURES
+    measures = (pl.col(column).alias(f"{name}_{side}") for name, column in stored.items())
     return run.scan().select("scenario", taken.alias("taken"), *measures)
 
 
@@ -141,8 +145,14 @@ def _verdicts(both: pl.DataFrame) -> pl.DataFrame:
 
 def _changed(runs: dict[str, Run], both: pl.DataFrame) -> pl.DataFrame:
     was, now = pl.col("verdict_before"), pl.col("verdict_after")
-    sheds = tuple(map(unserved_mw, _SIDES))
-    more, less = (a > b * (1 + WORSE_BY) + _NOISE_MW for b, a in (sheds, sheds[::-1]))
+    shed = _trend(unserved_mw, _NOISE_MW)
+    overload = _trend(lambda side: (pl.col(f"loading_pct_{side}") - 100).clip(0), _NOISE_PCT)
+    voltage = _trend(lambda side: pl.col(f"voltage_excess_pu_{side}"), _NOISE_PU)
+    # Where the two go opposite ways, the row is worse.
+    flow = pl.when(was == now).then(pl.max_horizontal(overload, voltage))
+    # A row that is only predicted has no amounts, which is not none.
+    solved = (pl.col("evidence_before") == "solved") & (pl.col("evidence_after") == "solved")
+    trend = pl.when(solved).then(pl.coalesce(shed, flow))
     effect = (
         pl.when((was == "unresolved") | (now == "unresolved"))
         .then(pl.lit("unresolved"))
@@ -150,17 +160,26 @@ def _changed(runs: dict[str, Run], both: pl.DataFrame) -> pl.DataFrame:
         .then(pl.lit("flagged"))
         .when(now == "ok")
         .then(pl.lit("cured"))
-        .when((now > was) | more)
+        .when((now > was) | (trend > 0))
         .then(pl.lit("worse"))
         .otherwise(pl.lit("eased"))
     )
-    table = both.filter((was != now) | ((was != "ok") & (more | less))).with_columns(effect=effect)
+    table = both.filter((was != now) | ((was != "ok") & trend.is_not_null()))
+    table = table.with_columns(effect=effect)
     for side, run in runs.items():
         words = run.scan(table[f"row_{side}"]).select("row", "reason", "outage").collect()
         words = words.select(pl.all().name.suffix(f"_{side}"))
         table = table.join(words, on=f"row_{side}", maintain_order="left")
-    paired = (f"{name}_{side}" for name in (*_MEASURES[1:], "reason", "row") for side in _SIDES)
+    names = (*_MEASURES[1:], "reason", "row", *_FLOW_MEASURES)
+    paired = (f"{name}_{side}" for name in names for side in _SIDES)
     return table.select("scenario", pl.col("outage_after").alias("outage"), "effect", *paired)
+
+
+def _trend(amount: Callable[[str], pl.Expr], noise: float) -> pl.Expr:
+    """1 where the amount has grown, -1 where it has shrunk, and null where it is much the same."""
+    before, after = map(amount, _SIDES)
+    grown, shrunk = (a > b * (1 + WORSE_BY) + noise for a, b in ((after, before), (before, after)))
+    return pl.when(grown).then(1).when(shrunk).then(-1)
 
 
 def _elements(runs: dict[str, Run], keys: dict[str, pl.DataFrame]) -> pl.DataFrame:

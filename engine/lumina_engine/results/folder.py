@@ -15,12 +15,13 @@ import json
 import os
 import shutil
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from hashlib import sha256
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+from zipfile import BadZipFile
 
 import polars as pl
 from filelock import FileLock, Timeout
@@ -38,6 +39,8 @@ from lumina_engine.scenarios.monitor import Monitor
 from lumina_engine.scenarios.outages import Contingency
 from lumina_engine.study.definition import CaseFile, Study
 from lumina_engine.study.tables import Tables
+
+Part = TypeVar("Part")
 
 ELEMENTS, VERIFICATION = "elements.parquet", "verification.parquet"
 CAPACITY = "capacity"
@@ -72,8 +75,8 @@ def stored_chunks(folder: Path, table: str = "scenarios") -> list[int]:
 
 
 def partial_chunks(folder: Path) -> set[int]:
-    marks = (folder / "scenarios").glob("*.partial")
-    return {int(mark.stem) for mark in marks if mark.with_suffix(".parquet").exists()}
+    marked = {mark.stem for mark in (folder / "scenarios").glob("*.partial")}
+    return {chunk for chunk in stored_chunks(folder) if f"{chunk:06d}" in marked}
 
 
 def is_sound(file: Path) -> bool:
@@ -175,7 +178,7 @@ def open_inputs(folder: Path, record: Record) -> Study:
     contingencies = stored_contingencies(folder)
     monitor = None
     if record.options.monitor:
-        monitor = Monitor.from_json(json.loads((inputs / _MONITOR).read_bytes()))
+        monitor = read_part(inputs / _MONITOR, lambda data: Monitor.from_json(json.loads(data)))
     is_approximate = path.suffix.lower() == ".m" and (inputs / _NETWORK).exists()
     source = CaseFile(path.name, path.read_bytes(), is_approximate)
     return Study(case, source, sweep, contingencies, record.options, monitor, record.inputs)
@@ -183,9 +186,13 @@ def open_inputs(folder: Path, record: Record) -> Study:
 
 def stored_contingencies(folder: Path) -> tuple[Contingency, ...]:
     path = folder / "inputs" / "outages.json"
+    return read_part(path, lambda data: tuple(map(Contingency.from_json, json.loads(data))))
+
+
+def read_part(path: Path, decode: Callable[[bytes], Part]) -> Part:
     try:
-        return tuple(map(Contingency.from_json, json.loads(path.read_bytes())))
-    except (OSError, ValueError, LookupError, TypeError):
+        return decode(path.read_bytes())
+    except (OSError, EOFError, ValueError, LookupError, TypeError, BadZipFile, zlib.error):
         raise damaged(path) from None
 
 
@@ -197,7 +204,7 @@ def damaged(file: Path) -> InputError:
 
 def _stored_case(inputs: Path, path: Path, record: Record) -> Network:
     if (inputs / _NETWORK).exists():
-        return network_from_bytes((inputs / _NETWORK).read_bytes())
+        return read_part(inputs / _NETWORK, network_from_bytes)
     case = read_case(path)
     return as_version_1(case) if was_read_as_version_1(inputs.parent, record) else case
 
@@ -242,8 +249,11 @@ def _parquet(table: pl.DataFrame) -> bytes:
 def known_folders() -> list[Path]:
     """The user's own runs, and those saved elsewhere."""
     home = user_folder("runs")
-    pointers = (home / "elsewhere").glob("*.json")
-    return [*home.glob("*"), *(Path(json.loads(file.read_bytes())) for file in pointers)]
+    folders = list(home.glob("*"))
+    for pointer in (home / "elsewhere").glob("*.json"):
+        with suppress(InputError):
+            folders.append(read_part(pointer, lambda data: Path(json.loads(data))))
+    return folders
 
 
 def _remember(folder: Path) -> None:

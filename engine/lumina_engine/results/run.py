@@ -160,7 +160,7 @@ class Run:
 
     def audits(self) -> list[dict[str, Any]]:
         files = (folder.chunk_file(self.folder, "audits", chunk) for chunk in self.chunks)
-        return [json.loads(file.read_bytes()) for file in files if file.exists()]
+        return [folder.read_part(file, json.loads) for file in files if file.exists()]
 
     def verification(self) -> pl.DataFrame:
         path = self.folder / folder.VERIFICATION

@@ -265,7 +265,7 @@ def _findings_notes(run: Run, tally: pl.DataFrame) -> list[str]:
             f"Surplus generation in {counted(surplus, 'row')} usually means that the sweep has no "
             "unit commitment: try --relax-pmin."
         )
-    voltage = count(tally, pl.col("only_voltage"))
+    voltage = count(tally, pl.col("only_voltage"), pl.col("outage"))
     if 2 * voltage > count(tally, _verdict != "ok") and not record.options.emergency_voltage:
         notes.append(
             f"In {counted(voltage, 'outage case')} only voltages break. They are held to the "

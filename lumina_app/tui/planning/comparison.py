@@ -81,12 +81,14 @@ class _ChangedPane(_TablePane):
             *(_verdict(side) for side in ("before", "after")),
             count("shed_mw_before", "Short", "MW before", 1, optional=True),
             count("shed_mw_after", "Short", "MW after", 1, optional=True),
+            amount("loading_pct_before", "Loading", "% before", 1, optional=True),
+            amount("loading_pct_after", "Loading", "% after", 1, optional=True),
             amount("cost_before", "Cost", "$/h before", 0, optional=True),
             amount("cost_after", "Cost", "$/h after", 0, optional=True),
         ]
-        about = "The scenarios whose verdict or shortfall differs, those that got worse first."
+        about = "The scenarios whose verdict or severity differs, those that got worse first."
         lines = changed.sort(order, maintain_order=True)
-        super().__init__("Scenarios", about, fields, lines, "No verdict and no shortfall differs.")
+        super().__init__("Scenarios", about, fields, lines, "No verdict and no severity differs.")
 
     def compose(self) -> ComposeResult:
         yield from (self.table, Remark(), Remark())
