@@ -23,7 +23,9 @@ from lumina_engine.solver.flow_results import FlowResult, FlowStatus, FlowSummar
 from lumina_engine.solver.limits import by_row
 from lumina_engine.solver.opf_solver import OpfSolver
 from lumina_engine.solver.problems.least_action import LeastAction, actions_of
+from lumina_engine.solver.problems.load_shedding import LoadShedding
 from lumina_engine.solver.results import Assessment, Failure, Family, Verdict
+from lumina_engine.solver.starts.intact import IntactStarts
 
 
 def flow_verdicts(flows: FlowSummary, allowed_lost_mw: float) -> tuple[Ints, Ints]:
@@ -45,19 +47,21 @@ class FlowAssessor:
         self._solver, self._least_action = solver, LeastAction(solver.circuit)
         self._allowed_lost_mw, self._redispatch = allowed_lost_mw, redispatch
 
-    def assess(self, flow: FlowResult, start: Point, optimise: bool) -> Assessment:
+    def assess(
+        self, flow: FlowResult, start: Point, optimise: bool, intact: IntactStarts | None = None
+    ) -> Assessment:
         """`start` is the flow's point, or its set points where it has none.
 
         With `optimise` every row gets its least-cost dispatch too, which changes no verdict.
         """
-        network, flows = self._solver.network, flow.summary
+        flows = flow.summary
         verdict, failure = flow_verdicts(flows, self._allowed_lost_mw)
-        assessment = assessment_of(network, no_optimum(network, len(verdict)))
-        assessment = replace(assessment, correction=no_correction(network, len(verdict)))
-        tried = np.zeros(len(verdict), dtype=bool)
+        assessment, tried = self._blank(len(verdict)), np.zeros(len(verdict), dtype=bool)
         if self._redispatch:
             failure[failure == Failure.NOT_SOUGHT] = Failure.NONE
-            assessment, tried = self._correct(assessment, flow, start)
+            assessment, tried = self._correct(
+                assessment, flow, start, intact or IntactStarts.none(len(verdict))
+            )
 
         # What the OPF found counts only for the rows that it was asked about.
         infeasible = tried & (assessment.verdict == Verdict.INFEASIBLE)
@@ -85,6 +89,14 @@ class FlowAssessor:
             violated_before=flows.violated,
         )
 
+    def starts_for_outages(self, flow: FlowResult, start: Point) -> IntactStarts:
+        """From the power flows of intact scenarios."""
+        starts = IntactStarts.none(len(start), records=True)
+        assessment, _ = self._cure_quickly(self._blank(len(start)), flow, start, starts)
+        for iterates in starts.by_problem[assessment.verdict != Verdict.INFEASIBLE]:
+            iterates.pop(LoadShedding, None)
+        return replace(starts, records=False)
+
     def cost(self, flow: FlowResult) -> Floats:
         """$/h of the flows' dispatch; NaN where the case has no costs."""
         equipment = self._solver.circuit.equipment
@@ -97,31 +109,55 @@ class FlowAssessor:
         idle = equipment.running(flow.conditions) * pieces.idle_cost
         return np.asarray(running.sum(axis=1) + idle.sum(axis=1))
 
+    def _blank(self, count: int) -> Assessment:
+        network = self._solver.network
+        assessment = assessment_of(network, no_optimum(network, count))
+        return replace(assessment, correction=no_correction(network, count))
+
     def _correct(
-        self, assessment: Assessment, flow: FlowResult, start: Point
+        self, assessment: Assessment, flow: FlowResult, start: Point, intact: IntactStarts
     ) -> tuple[Assessment, Bools]:
-        """Also gives the rows that the quick search left to the OPF."""
-        conditions, violated, correction = (
-            flow.conditions,
-            flow.summary.violated,
-            assessment.correction,
-        )
-        wanted, has_start = ~flow.solved, np.isfinite(start.vm).all(axis=1)
-        # The step in a voltage has happened before anyone can act.
-        wanted[violated.row[violated.family != Family.VOLTAGE_CHANGE]] = True
-        if len(rows := np.flatnonzero(wanted & has_start)):
-            before = take(start, rows), flow.loading_pct[rows]
-            found = self._least_action.solve(take(conditions, rows), *before)
-            _placed(correction, rows, found)
-        left = wanted & ~correction.solved
-        if len(rows := np.flatnonzero(left)):
+        """Also gives the rows for which the quick search found no action."""
+        conditions, correction = flow.conditions, assessment.correction
+        assessment, left = self._cure_quickly(assessment, flow, start, intact)
+        if len(rows := np.flatnonzero(left & (assessment.verdict != Verdict.INFEASIBLE))):
             of_opf = self._solver.assess(take(conditions, rows), margin_pct=0.0)
             assessment = _placed(assessment, rows, of_opf)
-        if len(rows := np.flatnonzero(assessment.optimum.solved & has_start)):
+        if len(rows := np.flatnonzero(assessment.optimum.solved & _is_known(start))):
             starts = take(start, rows), take(assessment.optimum.point, rows)
             _placed(correction, rows, self._least_action.persist(take(conditions, rows), *starts))
         actions = actions_of(self._solver.circuit, conditions, start, correction)
         return replace(assessment, actions=actions), left
+
+    def _cure_quickly(
+        self, assessment: Assessment, flow: FlowResult, start: Point, intact: IntactStarts
+    ) -> tuple[Assessment, Bools]:
+        """One attempt at the least action and one at the least relief, and the rows with no action.
+
+        The relief comes first where the intact grid needs some too.
+        """
+        conditions, violated, wanted = flow.conditions, flow.summary.violated, ~flow.solved
+        # The step in a voltage has happened before anyone can act.
+        wanted[violated.row[violated.family != Family.VOLTAGE_CHANGE]] = True
+
+        def with_relief(chosen: Bools) -> Assessment:
+            if not len(rows := np.flatnonzero(chosen)):
+                return assessment
+            found = self._solver.assess_relief(take(conditions, rows), take(intact, rows))
+            return _placed(assessment, rows, found)
+
+        assessment = with_relief(relieved_first := wanted & intact.has(LoadShedding))
+        acting = wanted & _is_known(start) & (assessment.verdict != Verdict.INFEASIBLE)
+        if len(rows := np.flatnonzero(acting)):
+            before = take(start, rows), flow.loading_pct[rows], take(intact, rows)
+            found = self._least_action.solve(take(conditions, rows), *before)
+            _placed(assessment.correction, rows, found)
+        left = wanted & ~assessment.correction.solved
+        return with_relief(left & acting & ~relieved_first), left
+
+
+def _is_known(point: Point) -> Bools:
+    return np.asarray(np.isfinite(point.vm).all(axis=1))
 
 
 def _placed(whole: Record, rows: Ints, part: Record) -> Record:

@@ -14,12 +14,13 @@ import numpy as np
 from lumina_engine.arrays import Bools, Ints, overwrite, take
 from lumina_engine.network.model import Network
 from lumina_engine.network.state import Conditions, Point
-from lumina_engine.solver.blank import assessment_of
+from lumina_engine.solver.attempts import Attempt
+from lumina_engine.solver.blank import assessment_of, no_optimum
 from lumina_engine.solver.circuit import Circuit
 from lumina_engine.solver.flow_results import FlowResult
 from lumina_engine.solver.kernels.lanes import WIDTH
 from lumina_engine.solver.limits import by_row, moved_to
-from lumina_engine.solver.problems.load_shedding import LoadShedding
+from lumina_engine.solver.problems.load_shedding import LoadShedding, MinimumLoadShedding
 from lumina_engine.solver.problems.loadability import find_headroom
 from lumina_engine.solver.problems.margin import LoadMargin
 from lumina_engine.solver.problems.opf import LeastCostOpf
@@ -33,6 +34,7 @@ from lumina_engine.solver.results import (
     Optimum,
     Verdict,
 )
+from lumina_engine.solver.starts.intact import IntactStarts
 
 
 def _batch_rows(nodes: int) -> int:
@@ -97,6 +99,14 @@ class OpfSolver:
             return assessment
         return self._diagnose(assessment, conditions, unsolved, shedding)
 
+    def assess_relief(self, conditions: Conditions, intact: IntactStarts) -> Assessment:
+        """For rows that are likely to be infeasible. It leaves any in doubt `unresolved`."""
+        shedding, rows = self._shedding.beyond_doubt(conditions, intact), np.arange(len(conditions))
+        assessment = assessment_of(self.network, no_optimum(self.network, len(rows)))
+        assert assessment.optimum.attempt is not None
+        assessment.optimum.attempt[shedding.is_needed] = Attempt.LOAD_SHEDDING
+        return self._diagnose(assessment, conditions, rows, shedding, intact)
+
     def test_margin(
         self, assessment: Assessment, conditions: Conditions, margin_pct: float
     ) -> Assessment:
@@ -111,7 +121,12 @@ class OpfSolver:
         return with_headroom(assessment, rows, headroom, cause, margin_pct)
 
     def _diagnose(
-        self, assessment: Assessment, conditions: Conditions, unsolved: Ints, shedding: LoadShedding
+        self,
+        assessment: Assessment,
+        conditions: Conditions,
+        unsolved: Ints,
+        shedding: LoadShedding,
+        intact: IntactStarts | None = None,
     ) -> Assessment:
         assessment.failure[
             unsolved[shedding.found & ~shedding.is_needed & ~assessment.optimum.solved[unsolved]]
@@ -119,7 +134,9 @@ class OpfSolver:
         rows, point = unsolved[shedding.is_needed], take(shedding.point, shedding.is_needed)
         if not len(rows):
             return assessment
-        served = self._soft_limits.solve(take(conditions, rows), point)
+        served = self._soft_limits.solve(
+            take(conditions, rows), point, intact and take(intact, rows)
+        )
         assessment.verdict[rows], assessment.cause[rows] = (
             Verdict.INFEASIBLE,
             shedding.cause[shedding.is_needed],
@@ -135,6 +152,10 @@ class OpfSolver:
             violated=by_row([assessment.violated, moved_to(served.violated, rows)]),
         )
         return replace(assessment, support=self._support.solve(conditions, assessment))
+
+    @cached_property
+    def _shedding(self) -> MinimumLoadShedding:
+        return MinimumLoadShedding(self.circuit)
 
     @cached_property
     def _support(self) -> ReactiveSupport:

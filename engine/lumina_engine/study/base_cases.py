@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lumina_engine.arrays import Bools, Floats, Ints, stack, take
 from lumina_engine.network.model import Network
@@ -28,6 +29,7 @@ class BaseCases:
     first_item: Ints  # [scenario, family], the same for each scenario
     point: Point  # NaN where the scenario has none
     is_scheduled: bool
+    iterates: NDArray[np.object_] | None = None  # as `IntactStarts.by_problem`
 
     @classmethod
     def of(

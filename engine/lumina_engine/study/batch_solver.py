@@ -40,6 +40,8 @@ if TYPE_CHECKING:
     from lumina_engine.solver.opf_solver import OpfSolver
     from lumina_engine.solver.problems.power_flow import PowerFlow
 
+_INTACT_STARTS_BUSES = 300  # on a smaller grid, a fresh start takes hardly more iterations
+
 
 class _Solvers(NamedTuple):
     """For one set of limits."""
@@ -112,7 +114,7 @@ class BatchSolver:
 
     def find_baseline(self, rows: Ints) -> tuple[Findings, BaseCases]:
         solved = self.solve(rows, optimise=False)
-        return solved.findings, solved.base_cases
+        return solved.findings, self._with_iterates(solved.base_cases)
 
     def baseline_for(self, rows: Ints) -> BaseCases:
         return self.find_baseline(np.unique(rows - rows % self.study.width))[1]
@@ -132,6 +134,23 @@ class BatchSolver:
             return fails(self._raised_flows(rows, np.full(len(rows), pct)))
         return self.solver(outage=False).may_fall_short(self.study.conditions(rows), pct)
 
+    def _with_iterates(self, base: BaseCases) -> BaseCases:
+        """Cures the scenarios that are in trouble by the limits that hold after an outage."""
+        from lumina_engine.solver.starts.intact import IntactStarts
+
+        study = self.study
+        is_repaid = study.width > 2 * LANES and len(study.case.buses) >= _INTACT_STARTS_BUSES
+        if not (study.options.redispatch and is_repaid):
+            return base
+        iterates = IntactStarts.none(len(base.rows)).by_problem
+        suspect = (base.verdict >= Verdict.NEEDS_ACTION) | lists_every_violation(study)
+        if len(some := np.flatnonzero(suspect)):
+            _, power_flow, assessor = self._solvers(outage=True)
+            set_points = base.set_points and take(base.point, some)
+            flow = power_flow.solve(study.conditions(base.rows[some]), set_points)
+            iterates[some] = assessor.starts_for_outages(flow, flow.point).by_problem
+        return replace(base, iterates=iterates)
+
     def _solve_scheduled(self, rows: Ints, optimise: bool) -> Solved:
         from lumina_engine.solver.problems.power_flow import schedule
 
@@ -149,13 +168,16 @@ class BatchSolver:
         return Solved(study, rows, study.intact, *own)
 
     def _solve_outages(self, rows: Ints, baseline: BaseCases, optimise: bool) -> Solved:
+        from lumina_engine.solver.starts.intact import IntactStarts
+
         study, (opf, power_flow, assessor) = self.study, self._solvers(outage=True)
         baseline, margin = baseline.only_for(rows), study.options.outage_margin
         flow = power_flow.solve_outages(*self._outage_cases(rows, baseline))
         places = baseline.places(rows)
         start = _starts(flow, study.emergency, lambda _, some: take(baseline.point, places[some]))
         reoptimised = bool(margin) and not baseline.is_scheduled
-        assessment = assessor.assess(flow, start, optimise or reoptimised)
+        intact = None if baseline.iterates is None else IntactStarts(baseline.iterates[places])
+        assessment = assessor.assess(flow, start, optimise or reoptimised, intact)
         if reoptimised:
             assessment = opf.test_margin(assessment, flow.conditions, margin)
             untested = (assessment.verdict == Verdict.OK) & ~assessment.optimum.solved

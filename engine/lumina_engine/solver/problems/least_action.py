@@ -25,7 +25,8 @@ from lumina_engine.solver.formulation import Formulation, MonitoredLimits
 from lumina_engine.solver.kernels.program import Inputs, Settings
 from lumina_engine.solver.results import Actions, Control, Correction
 from lumina_engine.solver.solution import Solution
-from lumina_engine.solver.starts.cold import solve_afresh, solve_with_retries
+from lumina_engine.solver.starts.cold import solve_with_retries
+from lumina_engine.solver.starts.intact import IntactStarts
 
 LOSS_ALLOWANCE = 1e-3  # of the load: how far set points alone may change the losses
 UNCONGESTED_PCT, SLIGHT_OVERLOAD_PCT = 97.0, 102.5  # of the highest loading
@@ -85,7 +86,9 @@ class LeastAction:
         self.circuit = circuit
         self._formulations: dict[tuple[_Objective, bool], _ActionFormulation] = {}
 
-    def solve(self, conditions: Conditions, before: Point, loading_pct: Floats) -> Correction:
+    def solve(
+        self, conditions: Conditions, before: Point, loading_pct: Floats, intact: IntactStarts
+    ) -> Correction:
         """One quick attempt at each step. Failure says nothing of whether an action exists.
 
         More than a slight overload seldom yields to set points, so there they are tried only if
@@ -99,8 +102,8 @@ class LeastAction:
             if len(rows := np.flatnonzero(wanted)):
                 formulation, point = self._formulation(objective, conditions), take(before, rows)
                 start = point, objective.start_gap, objective.start_room, flows[rows]
-                solution = solve_afresh(
-                    formulation, take(operating, rows), formulation.settings, *start
+                solution = take(intact, rows).solve(
+                    objective, formulation, take(operating, rows), formulation.settings, *start
                 )
                 formulation.keep(found, rows, solution, point)
 

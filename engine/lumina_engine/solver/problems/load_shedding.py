@@ -29,10 +29,11 @@ from lumina_engine.solver.formulation import (
 )
 from lumina_engine.solver.kernels.program import Settings
 from lumina_engine.solver.limits import NO_LIMITS, broken, by_row, moved_to, worst_first
-from lumina_engine.solver.nonconvexity import concave_share
+from lumina_engine.solver.nonconvexity import CONVEX, concave_share
 from lumina_engine.solver.results import Cause, Family, Limits, Relief
 from lumina_engine.solver.solution import Solution
 from lumina_engine.solver.starts.cold import solve_afresh, solve_with_retries
+from lumina_engine.solver.starts.intact import IntactStarts
 from lumina_engine.solver.starts.multistart import SMALL_BARRIER, best_of, further_starts, is_lower
 
 NEGLIGIBLE = 1e-6  # per unit at a bus: the tolerance of a feasible point
@@ -40,6 +41,7 @@ MVAR_PRICE = 100.0  # in MW, so that reactive relief is the last resort
 BRANCH_PRICE = 1e3  # of exceeding a branch limit, which comes after even that
 # The gap is closed so far that the barrier's own residue of relief is negligible.
 LEAST = Settings(relative_gap=0.0, mean_gap=1e-9, objective_cutoff=NEGLIGIBLE / 2)
+MARGINAL_RELIEF = 2e-3  # per unit
 
 LEAST_EARNINGS = 1.0  # of the relief: losses that earn less cannot be made to replace it
 SEARCHED_START_NODES, SEARCHED_STARTS = 1200, (2, 12)  # starts times nodes; the fewest and most
@@ -121,6 +123,12 @@ class MinimumLoadShedding:
             ):
                 shedding = shedding.updated(rows[tried], _read(solution), solution.solved)
         return shedding
+
+    def beyond_doubt(self, conditions: Conditions, intact: IntactStarts) -> LoadShedding:
+        """One attempt. Its relief counts only if it is sizeable, with no sign of other optima."""
+        shedding = _read(intact.solve(LoadShedding, self.in_mw, conditions, LEAST))
+        is_sizeable = shedding.objective > MARGINAL_RELIEF
+        return shedding.without(~(is_sizeable & (shedding.concave_share < CONVEX)))
 
     def search(
         self, conditions: Conditions, rows: Ints, shedding: LoadShedding

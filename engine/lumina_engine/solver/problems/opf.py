@@ -28,7 +28,11 @@ from lumina_engine.solver.nonconvexity import (
     SEVERAL_OPTIMA,
     concave_share,
 )
-from lumina_engine.solver.problems.load_shedding import LoadShedding, MinimumLoadShedding
+from lumina_engine.solver.problems.load_shedding import (
+    MARGINAL_RELIEF,
+    LoadShedding,
+    MinimumLoadShedding,
+)
 from lumina_engine.solver.results import Optimum
 from lumina_engine.solver.solution import NETWORK_FAMILIES, Solution, solve
 from lumina_engine.solver.starts.cold import COLD, fresh_start, retries
@@ -36,7 +40,6 @@ from lumina_engine.solver.starts.multistart import FIRST_STARTS, best_of, furthe
 from lumina_engine.solver.starts.warm import prepare_warm_starts
 
 LEAST_EARNINGS = 1e-3  # of the cost: losses that earn less cannot make another optimum much cheaper
-MARGINAL_RELIEF = 2e-3  # per unit
 
 
 class Settled(NamedTuple):

@@ -28,6 +28,7 @@ from lumina_engine.solver.limits import broken, moved_to, worst_first
 from lumina_engine.solver.results import Family, Limits
 from lumina_engine.solver.solution import Solution, solve
 from lumina_engine.solver.starts.cold import fresh_start, solve_with_retries
+from lumina_engine.solver.starts.intact import IntactStarts
 
 # Per unit of power or voltage, or per radian.
 PRICE = {
@@ -79,7 +80,10 @@ class SoftLimitOpf:
             _SoftFormulation(circuit, tuple(extras)) for extras in (units, units + balances)
         )
 
-    def solve(self, conditions: Conditions, held: Point) -> SoftLimitPoint:
+    def solve(
+        self, conditions: Conditions, held: Point, intact: IntactStarts | None = None
+    ) -> SoftLimitPoint:
+        """`held` meets every limit, with some relief. It may be NaN, unless there is `intact`."""
         network, count = self.circuit.network, len(conditions)
         found, point = np.zeros(count, dtype=bool), Point.unknown(network, count)
         loading = np.full((count, len(network.branches)), np.nan)
@@ -91,13 +95,12 @@ class SoftLimitOpf:
             overwrite(point, rows, new)
             violated.extend(moved_to(table, rows) for table in tables)
 
-        start = fresh_start(self.balanced, conditions, held, 0.1, 0.1)
-        if (unknown := np.isnan(held.vm[:, :1])).any():
-            flat = fresh_start(self.balanced, conditions, None, 0.1, 0.1)
-            start = Iterate._make(
-                np.where(unknown, *parts) for parts in zip(flat, start, strict=True)
+        if intact is None:
+            solution = solve(self.balanced, conditions, LEAST, self._start(conditions, held))
+        else:
+            solution = intact.solve(
+                SoftLimitPoint, self.balanced, conditions, LEAST, held, 0.1, 0.1
             )
-        solution = solve(self.balanced, conditions, LEAST, start)
         vm, buses = solution.by_bus(VM), network.buses
         outside = (vm > buses.vmax + NEGLIGIBLE) | ((vm > 0) & (vm < buses.vmin - NEGLIGIBLE))
         solution.out.status[(outside & _is_regulated(self.circuit, conditions)).any(axis=1)] = (
@@ -110,6 +113,13 @@ class SoftLimitOpf:
         ):
             keep(rows[tried], solution)
         return SoftLimitPoint(found, point, loading, worst_first(violated, network.base_mva))
+
+    def _start(self, conditions: Conditions, held: Point) -> Iterate:
+        start = fresh_start(self.balanced, conditions, held, 0.1, 0.1)
+        if not (unknown := np.isnan(held.vm[:, :1])).any():
+            return start
+        flat = fresh_start(self.balanced, conditions, None, 0.1, 0.1)
+        return Iterate._make(np.where(unknown, *parts) for parts in zip(flat, start, strict=True))
 
 
 def _is_regulated(circuit: Circuit, conditions: Conditions) -> Bools:
