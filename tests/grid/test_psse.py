@@ -14,7 +14,8 @@ from lumina_engine.io.cases.matpower.writer import case_text
 from lumina_engine.io.cases.storage import network_bytes, network_from_bytes
 from lumina_engine.network import labels
 from lumina_engine.network.fingerprint import fingerprint
-from lumina_engine.network.physics import admittances
+from lumina_engine.network.physics import admittances, mismatch
+from lumina_engine.network.state import Conditions, Point
 from lumina_engine.network.summary import summarise_case
 from lumina_engine.results.case_differences import edits
 from lumina_engine.scenarios.limits import with_emergency_voltages, with_voltage_limits
@@ -286,7 +287,10 @@ def test_the_network_that_release_0_2_stored_still_opens():
 def test_a_comparison_matches_elements_by_their_ids(raw):
     circuit_1 = re.search(r"1, 2,'1 '.*\n", VALLEY)[0]
     after = raw({circuit_1: "", "0 / END OF BUS": "9,'NEW',115.0,4\n0 / END OF BUS"})
-    assert edits(raw(), after) == ("branch 1 (1–2 circuit 1): removed", "bus 9 (NEW): added")
+    assert edits(raw(), after, scheduled=False) == (
+        "branch 1 (1–2 circuit 1): removed",
+        "bus 9 (NEW): added",
+    )
 
 
 def test_mangled_files_are_read_or_refused(raw):
@@ -306,3 +310,19 @@ def test_mangled_files_are_read_or_refused(raw):
             assert error.file
             outcomes.add(False)
     assert outcomes == {True, False}
+
+
+def test_units_at_a_load_bus_are_off_unless_the_stored_solution_needs_them(raw):
+    as_load_bus = {"230.0,2, 1, 2": "230.0,1, 1, 2"}
+    case = raw(as_load_bus)
+    assert case.gens.status.tolist() == [True, False, False]
+    assert "are off, as in PSS/E: 2 generators, first at bus 3" in case.notes[-1]
+    surplus = -mismatch(running := raw(), Conditions.of(running), Point.stated(running))[0, 2]
+    case = raw(as_load_bus, load=f"3,'1 ',1, 1, 2, {surplus.real}, {surplus.imag}")
+    assert case.gens.status.all() and "hold their MW and MVAr" in case.notes[-1]
+
+
+def test_a_case_without_generators_is_refused(raw):
+    units = VALLEY[VALLEY.index("1,'G1'") : VALLEY.index("0 / END OF GENERATOR")]
+    with pytest.raises(InputError, match="has no generator"):
+        raw({units: ""})

@@ -182,3 +182,10 @@ def test_too_many_pairs_are_refused_before_they_are_made(study, monkeypatch):
     monkeypatch.setattr(con_file, "MAX_CONTINGENCIES", 10)
     with pytest.raises(InputError, match="line 1: This makes 15 contingencies"):
         study(con="DOUBLE BRANCH IN SUBSYSTEM ALL")
+
+
+def test_every_faulty_line_of_a_con_file_is_named_at_once(study):
+    actions = "SET BUS 4 LOAD TO 0 MW", "DISCONNECT BUS 2", "DISCONNECT BUS 77", "DISCONNECT BUS 88"
+    con = "".join(f"CONTINGENCY C{n}\n{action}\nEND\n" for n, action in enumerate(actions))
+    with pytest.raises(InputError, match=r"line 2: 'SET BUS 4.* Faults follow in lines 8, 11\."):
+        study(con=con)

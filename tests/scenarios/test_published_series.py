@@ -338,3 +338,12 @@ def test_a_heading_means_something_else_in_each_file(join):
 )
 def test_faults_are_named(refusal, text, column_map, expected):
     assert expected in refusal(text, column_map=column_map)
+
+
+def test_footnotes_are_left_out_and_a_time_of_day_is_guessed(read, refusal):
+    table = "Date;Heures;Charge\n2031-07-21;00:00;100\n2031-07-21;00:30;110\n"
+    footnotes = "Source: the operator\nThese data are given without any warranty of their use.\n"
+    assert "Heures=time" in refusal(table + footnotes)
+    sweep = read(table + footnotes, column_map=["Heures=time", "Charge=total"])
+    assert totals(sweep) == approx([100, 110]) and "rows 4, 5" in sweep.notes[0]
+    assert "This cell is empty" in refusal("scenario,total\nnight,100\nwinter peak with no wind,\n")

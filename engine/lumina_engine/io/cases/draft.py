@@ -105,6 +105,9 @@ class Draft:
         """The finished network, checked."""
         if not self.buses:
             raise InputError("The file has no buses.", "Check that it is a whole case.", self.path)
+        if not self.gens:
+            problem = "The case has no generator, so nothing can supply its load."
+            raise InputError(problem, "Add one at the swing bus or external grid.", self.path)
         self._isolate_unused_stars()
         notes = [
             f"{statement}: {counted(len(buses), noun)}, first at bus {buses[0]}."

@@ -10,7 +10,7 @@ import numpy as np
 
 from lumina_engine.errors import InputError
 from lumina_engine.io.contingencies.elements import Elements
-from lumina_engine.io.contingencies.statements import Statement, block, read_statements
+from lumina_engine.io.contingencies.statements import Faults, Statement, block, read_statements
 from lumina_engine.io.contingencies.subsystems import SCOPE, Subsystems
 from lumina_engine.network.labels import gen_key, printable
 from lumina_engine.scenarios.outages import Contingency, branch_outages
@@ -31,19 +31,19 @@ def read_con(path: Path, subsystems: Subsystems) -> list[Contingency]:
     elements, statements = subsystems.elements, read_statements(path)
     entries: list[Contingency | Statement] = []
     skipped: set[int] = set()
+    faults = Faults()
     for statement in statements:
         if found := statement.match(r"CONTINGENCY (.+)"):
-            actions = [_action(one, elements) for one in block(statement, statements)]
-            if not actions:
-                raise statement.error("This contingency takes nothing out.", "Delete it.")
-            entries.append(_together(printable(found[0]), actions))
+            entries.append(_listed(printable(found[0]), statement, statements, elements, faults))
         elif statement.means(_AUTOMATIC):
             entries.append(statement)
         elif statement.means("SKIP"):
             for one in block(statement, statements):
-                skipped.update(listed_branch(one, elements))
+                with faults.noted(one):
+                    skipped.update(listed_branch(one, elements))
         elif not statement.means("END|BUSNAMES|BUSNUMBERS"):
             raise statement.unsupported(_IN_A_FILE)
+    faults.raise_if_any()
     contingencies: dict[Contingency, None] = {}
     for entry in entries:
         made = [entry] if isinstance(entry, Contingency) else _automatic(entry, subsystems, skipped)
@@ -55,6 +55,22 @@ def read_con(path: Path, subsystems: Subsystems) -> list[Contingency]:
     if not contingencies:
         raise InputError("The file gives no contingency for this case.", _IN_A_FILE, path)
     return list(_named_apart(contingencies))
+
+
+def _listed(
+    name: str, opening: Statement, rest: Iterator[Statement], elements: Elements, faults: Faults
+) -> Contingency:
+    actions = []
+    for statement in block(opening, rest):
+        if statement.means("CONTINGENCY .*"):
+            raise statement.error("The contingency before this one is not closed.", "Add END.")
+        action = Contingency("")
+        with faults.noted(statement):
+            action = _action(statement, elements)
+        actions.append(action)
+    if not actions:
+        raise opening.error("This contingency takes nothing out.", "Delete it.")
+    return _together(name, actions)
 
 
 def listed_branch(statement: Statement, elements: Elements) -> tuple[int, ...]:
@@ -92,9 +108,7 @@ def _action(statement: Statement, elements: Elements) -> Contingency:
             units = np.flatnonzero(network.gens.bus == bus)
             opened = np.flatnonzero(there & network.branch_on)
             return Contingency("", tuple(opened.tolist()), tuple(units.tolist()))
-    if statement.means("CONTINGENCY .*"):
-        raise statement.error("The contingency before this one is not closed.", "Add END.")
-    raise statement.unsupported(_IN_A_CONTINGENCY)
+    raise statement.unsupported(_IN_A_CONTINGENCY, "before each line of its contingency")
 
 
 def _shunts(elements: Elements, switched: str, identifier: str, bus: str) -> tuple[int, ...]:

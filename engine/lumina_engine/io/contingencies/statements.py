@@ -9,7 +9,7 @@ from pathlib import Path
 
 from lumina_engine.errors import InputError
 from lumina_engine.io.text import read_text
-from lumina_engine.wording import quoted
+from lumina_engine.wording import quoted, some
 
 MAX_LINES = 1_000_000
 MAX_LINE_LENGTH = 2_000
@@ -42,9 +42,9 @@ class Statement:
     def error(self, problem: str, remedy: str = "") -> InputError:
         return InputError(problem, remedy, self.path, f"line {self.line}")
 
-    def unsupported(self, supported: str) -> InputError:
+    def unsupported(self, supported: str, where: str = "before it") -> InputError:
         problem = f"{quoted(self.text.replace(_SPACE, ' '))} is not a statement that is supported."
-        return self.error(problem, f"Correct it, or put COM before it. {supported}")
+        return self.error(problem, f"Correct it, or put COM {where}. {supported}")
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
@@ -53,6 +53,29 @@ class Statement:
             yield
         except InputError as error:
             raise (error if error.file else self.error(error.problem, error.remedy)) from None
+
+
+class Faults:
+    """A file made for another case has many, so the first is told with the lines of the rest."""
+
+    def __init__(self) -> None:
+        self._first: InputError | None = None
+        self._later_lines: list[int] = []
+
+    @contextmanager
+    def noted(self, statement: Statement) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            if self._first:
+                self._later_lines.append(statement.line)
+            self._first = self._first or error
+
+    def raise_if_any(self) -> None:
+        if first := self._first:
+            more = self._later_lines
+            also = f" Faults follow in line{'s' * (len(more) > 1)} {some(more, 20)}." * bool(more)
+            raise InputError(first.problem, f"{first.remedy}{also}", first.file, first.place)
 
 
 @cache

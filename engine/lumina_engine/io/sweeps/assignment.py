@@ -97,8 +97,11 @@ class Assignment:
         numeric = [place for place in cells if np.isfinite(self._numbers(place)).any()]
         keys = self.places(*KEY_ROLES)
         texts = [place for place in cells if place not in numeric and len(cells[place])]
-        if not keys and (keys := [place for place in texts if parse_stamps(cells[place])][:2]):
-            guessed |= dict.fromkeys(keys, "time")
+        # Beside a known column of dates, only the time of day can be lacking.
+        stamps = {place: parse_stamps(cells[place]) for place in texts}
+        times = [place for place, one in stamps.items() if one and not (keys and one.dated)][:2]
+        guessed |= dict.fromkeys(times, "time")
+        keys += times
         varied = [place for place in texts if place not in keys and cells[place].n_unique() > 1]
         if varied and not any(one.names_elements or one.role == "name" for one in known):
             rows = pl.DataFrame({str(key): sheet.columns[key].head(_SAMPLE_ROWS) for key in keys})

@@ -35,8 +35,9 @@ def read_clock(sheet: Sheet, keys: dict[int, Heading]) -> Clock | None:
     """Adds up a date, and a time of day from a clock time or a count of hours or periods."""
     starts = _stamped(sheet, keys, ("timestamp", "index"))
     ends = _stamped(sheet, keys, ("hour_ending", "time_ending"))
-    has_start = any(not one.dated or (one.seconds % DAY).any() for one in starts.values())
-    if has_start or not ends:
+    for column in [c for c in ends if keys[c].role == "time_ending" and not _has_time(ends[c])]:
+        starts[column] = ends.pop(column)
+    if any(map(_has_time, starts.values())) or not ends:
         clock = _added_up(sheet, keys, starts)
         return clock and replace(clock, columns=[*clock.columns, *ends])
     if (clock := _added_up(sheet, keys, starts | ends)) is None:
@@ -48,6 +49,10 @@ def read_clock(sheet: Sheet, keys: dict[int, Heading]) -> Clock | None:
         hours = min(hours or 1.0, 1.0)
     note = f"Each time is the end of its row, which starts {60 * hours:g} minutes before."
     return Clock(_starts(clock.stamps, ahead, hours * HOUR), clock.columns, note * bool(hours))
+
+
+def _has_time(stamps: Stamps) -> bool:
+    return not stamps.dated or bool((stamps.seconds % DAY).any())
 
 
 def _starts(ends: Stamps, ahead: Floats, step: float) -> Stamps:
@@ -126,13 +131,15 @@ def _within_day(role: str, counts: Floats, midnight: Floats) -> tuple[Floats, st
     hours = index / fitting[0]
     long_day = np.isin(midnight, midnight[hours >= 24]) & from_one
     hours = np.where(long_day & (hours >= 2), hours - 1, hours)
-    # A day of 23 hours that are counted without a gap has skipped 02:00.
+    # A day of 23 hours that are counted without a gap has skipped 02:00; in Britain, which counts
+    # half hours, 01:00.
+    skipped = 1 if fitting[0] == 2 else 2
     days, day = np.unique(midnight, return_inverse=True)
     last = np.zeros(len(days))
     np.maximum.at(last, day, index)
     for short in np.flatnonzero(last[:-1] + 1 == 23 * fitting[0]) if from_one else ():
-        if could_be_skipped(days[[short]] + 2 * HOUR):
-            hours = hours + ((day == short) & (hours >= 2))
+        if could_be_skipped(days[[short]] + skipped * HOUR):
+            hours = hours + ((day == short) & (hours >= skipped))
     unit = "Period" if role == "period" else "Hour"
     note = f"{unit} 1 is read as the {60 // fitting[0]} minutes from 00:00."
     return np.round(hours * HOUR), note if from_one else ""

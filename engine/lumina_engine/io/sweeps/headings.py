@@ -26,7 +26,8 @@ _SPELLINGS = {
     # PowerWorld puts counts and sums before each load's and unit's own column.
     "ignore": f"{REMARK_HEADINGS} ignore numload numgen totalmvarload totalmwgen totalmvargen",
     "timestamp": "timestamp datetime time date timeofday starttime start intervalstart "
-    "datetimebeginning periodstart settlementdate",
+    "datetimebeginning periodstart",
+    "time_ending": "settlementdate",  # AEMO's. A date alone ends nothing: see `read_clock`.
     "year": "year yr",
     "month": "month",
     "day": "day",

@@ -73,7 +73,8 @@ def read_sweep(
 
 def _read(path: Path, network: Network, meanings: Meanings, numbered: Grouping | None) -> Reading:
     sheet = reshaping.with_headings(read_sheet(path, meanings.vocabulary))
-    assignment = _assigned(reshaping.without_total_row(sheet), network, meanings, numbered)
+    sheet = reshaping.without_total_row(reshaping.without_footnotes(sheet))
+    assignment = _assigned(sheet, network, meanings, numbered)
     assignment = reshaping.with_units_row_merged(assignment)
     element_column = _element_column(assignment)
     names = [place for place in assignment.places("name") if place != element_column]

@@ -26,6 +26,7 @@ _UNIT_CELL = re.compile(rf"[(\[]?(?:({UNIT})|-)[)\]]?")
 _NUMBER = re.compile(r"[-+]?[0-9][0-9.,]*([eE][-+]?[0-9]+)?")
 _HOUR_HEADING = re.compile(r"^(?:h|he|hr|hour|hour ending)?[ _]?([0-9]{1,2})(?::00)?$")
 _DAYS = {(0, 23): "hour", (1, 24): "hour", (1, 25): "hour", (1, 48): "period", (1, 96): "period"}
+_FOOTNOTE = re.compile(r"(?i)\s*((source|notes?):|\*|©|(\S*[^\W\d]\S*\s+){7})")
 _BLANK = r"(?i)^\s*(-|n/?a|nan)?\s*$"
 
 
@@ -50,6 +51,23 @@ def with_headings(sheet: Sheet) -> Sheet:
     row_numbers = np.r_[max(sheet.row_numbers[0] - 1, 1), sheet.row_numbers]
     note = f"The file has no headings, so its columns are taken as {some(headings)}."
     return Sheet(sheet.path, headings, columns, row_numbers, (*sheet.notes, note))
+
+
+def without_footnotes(sheet: Sheet) -> Sheet:
+    """Publishers end a table with its source or a disclaimer: a sentence alone in its row."""
+    end = len(sheet)
+    while end > 1 and _is_footnote([column[end - 1] for column in sheet.columns]):
+        end -= 1
+    if end == len(sheet):
+        return sheet
+    rows = sheet.row_numbers[end:]
+    note = f"Footnotes are left out: row{'s' * (len(rows) > 1)} {some(rows)}."
+    return replace(sheet.keeping(np.arange(len(sheet)) < end), notes=(*sheet.notes, note))
+
+
+def _is_footnote(cells: list[object]) -> bool:
+    is_alone = all(cell in (None, "") for cell in cells[1:])
+    return is_alone and bool(_FOOTNOTE.match(str(cells[0])))
 
 
 def without_total_row(sheet: Sheet) -> Sheet:

@@ -1,6 +1,9 @@
 """Reads a PSS/E case. Whatever would change a result is modelled, noted or refused by name."""
 
+from dataclasses import replace
 from pathlib import Path
+
+import numpy as np
 
 from lumina_engine.errors import InputError
 from lumina_engine.io.cases import powerio_tables
@@ -10,7 +13,10 @@ from lumina_engine.io.cases.psse import converters, transformers
 from lumina_engine.io.cases.psse.sections import Fields, Sections, raw_sections, rawx_sections
 from lumina_engine.io.cases.psse.substations import read_substations
 from lumina_engine.io.text import read_text
+from lumina_engine.network.labels import counted
 from lumina_engine.network.model import BusKind, Network
+from lumina_engine.network.physics import mismatch
+from lumina_engine.network.state import Conditions, Point
 from lumina_engine.wording import quoted
 
 _TREATMENT = Treatment(
@@ -39,6 +45,7 @@ _TREATMENT = Treatment(
 )
 _UNLIMITED = 9999.0  # PSS/E's default limit, where powerio's is zero
 _SAME_VOLTAGE = 1e-3
+_BALANCED = 0.1  # the mismatch that a stored solution may have, as a share of the output
 _POWER_FACTOR_LIMITS, _FIXED_POWER_FACTOR = 2, 3
 
 
@@ -65,7 +72,28 @@ def read_psse(path: Path) -> Network:
     draft.dc_lines = [converters.line_commutated(draft, line) for line in tables["hvdc"]]
     draft.dc_lines += [converters.voltage_source(draft, line) for line in sections["vscdc"]]
     _note_controls(draft, tables)
-    return draft.network()
+    return _with_load_bus_units_settled(draft.network())
+
+
+def _with_load_bus_units_settled(network: Network) -> Network:
+    """PSS/E takes a unit at a type 1 bus as off. Other programs write a fixed output that way."""
+    gens = network.gens
+    there = network.gen_on & (network.buses.kind[gens.bus] == BusKind.LOAD)
+    if not there.any():
+        return network
+    lacking = mismatch(network, Conditions.of(network), Point.stated(network))[0]
+    output = np.hypot(gens.pg, gens.qg)[there].sum()
+    runs = np.abs(lacking[np.unique(gens.bus[there])]).sum() < _BALANCED * output
+    meaning = (
+        "hold their MW and MVAr, as in the stored solution" if runs else "are off, as in PSS/E"
+    )
+    first = network.buses.number[gens.bus[there][0]]
+    note = (
+        f"Units at load buses (type 1) {meaning}: "
+        f"{counted(int(there.sum()), 'generator')}, first at bus {first}."
+    )
+    gens = replace(gens, status=gens.status & (runs | ~there))
+    return replace(network, gens=gens, notes=(*network.notes, note))
 
 
 def _refuse_what_is_not_modelled(draft: Draft, tables: Record, sections: Sections) -> None:
