@@ -13,9 +13,10 @@ from lumina_engine.solver import symbolic
 from lumina_engine.solver.circuit import Circuit
 from lumina_engine.solver.formulation import Formulation, MonitoredLimits, Softness
 from lumina_engine.solver.kernels.kkt import linearise
-from lumina_engine.solver.kernels.lanes import entry, get, put, sin_cos
-from lumina_engine.solver.kernels.newton_step import direction, factorise
-from lumina_engine.solver.kernels.program import LAM_P, LAM_Q, OBJECTIVE, VA, VM
+from lumina_engine.solver.kernels.lanes import entry, get, lane_array, put, sin_cos
+from lumina_engine.solver.kernels.ldl import backward, factor
+from lumina_engine.solver.kernels.newton_step import aim, first_direction, next_direction
+from lumina_engine.solver.kernels.program import BLOCK, LAM_P, LAM_Q, OBJECTIVE, SUPERNODE, VA, VM
 from lumina_engine.solver.kernels.stream import enter
 from lumina_engine.solver.problems.loadability import load_growth
 from lumina_engine.solver.starts.cold import fresh_start
@@ -30,10 +31,14 @@ def call(program, batch, lanes, stage):
         enter(program.nodes.bus, batch, 0, lanes, 0)
     elif stage == 1:
         linearise(program, lanes.inputs, lanes.at, lanes.work)
-    elif stage == 2:
-        put(lanes.work.metrics, OBJECTIVE, factorise(program, lanes.inputs, lanes.work))
-    elif stage == 3:
-        direction(program, lanes.inputs, lanes.at, lanes.work, lanes.step)
+    elif stage < 4:
+        for k in range(len(lanes.step.s)):
+            aim(lanes.work, lanes.step, k, get(lanes.step.s, k))
+        if stage == 2:
+            _, count = first_direction(program, lanes.inputs, lanes.at, lanes.work, lanes.step)
+            put(lanes.work.metrics, OBJECTIVE, count)
+        else:
+            next_direction(program, lanes.inputs, lanes.at, lanes.work, lanes.step)
     else:
         sin, cos = sin_cos(get(lanes.step.x, 0))
         put(lanes.step.x, 0, sin)
@@ -106,9 +111,15 @@ class Probe:
 
 
 @pytest.fixture(params=[1, 6, 400], ids=lambda blocks: f"panels of {blocks}")
-def probe(request, monkeypatch):
+def panels(request, monkeypatch):
     monkeypatch.setattr(symbolic, "PANEL_BLOCKS", request.param)
-    return Probe(seed=request.param)
+    monkeypatch.setattr(symbolic, "_eliminated", symbolic._eliminated.__wrapped__)
+    return request.param
+
+
+@pytest.fixture
+def probe(panels):
+    return Probe(seed=panels)
 
 
 def test_the_residual_is_the_gradient_of_the_lagrangian(probe):
@@ -133,13 +144,35 @@ def test_the_factor_gives_the_newton_step_and_counts_the_saddles(probe):
     pull = (probe.z * h + target) / probe.s
     dx = np.linalg.solve(whole, -residual - slopes.T @ pull)
 
-    probe.run(2)
+    for stage in (2, 3):  # while factoring, and with the factor kept
+        probe.lanes.step.s[:, 0] = target / probe.z
+        probe.run(stage)
+        assert probe.lanes.step.x[:, 0] == pytest.approx(dx, rel=1e-4, abs=1e-4)
+        assert probe.lanes.step.s[:, 0] == pytest.approx(-h - probe.s - slopes @ dx, abs=1e-3)
     negative = (np.linalg.eigvalsh(whole) < 0).sum()
     assert probe.lanes.work.metrics[OBJECTIVE, 0] == negative - 2 * probe.nodes
-    probe.lanes.step.s[:, 0] = target / probe.z
-    probe.run(3)
-    assert probe.lanes.step.x[:, 0] == pytest.approx(dx, rel=1e-4, abs=1e-4)
-    assert probe.lanes.step.s[:, 0] == pytest.approx(-h - probe.s - slopes @ dx, abs=1e-3)
+
+
+@entry
+def solve_in_place(plan, matrix, scaled, b):
+    factor(plan, matrix, scaled, b)
+    backward(plan, matrix, b)
+
+
+def test_a_meshed_grid_is_factored_by_supernodes(panels):
+    random, nodes = np.random.default_rng(panels), 60
+    a, b = np.nonzero(np.triu(random.random((nodes, nodes)) < 0.12, 1))
+    place, plan = symbolic.eliminate(nodes, a, b)
+    assert set(plan.width) >= {0, 1, SUPERNODE}
+    joined = np.eye(nodes)
+    joined[place[a], place[b]] = 1
+    dense = np.kron(joined, np.ones((4, 4))) * random.normal(size=(4 * nodes, 4 * nodes))
+    dense += dense.T + np.diag(np.tile([30, -30], 2 * nodes))
+    matrix, x = lane_array(symbolic.matrix_size(plan)), lane_array(4 * nodes)
+    matrix[matrix_entry(plan, *np.nonzero(dense))] = dense[dense != 0, None]
+    x[:] = given = random.normal(size=x.shape)
+    solve_in_place(plan, matrix, lane_array(BLOCK * SUPERNODE), x)
+    assert dense @ x == pytest.approx(given, abs=1e-10)
 
 
 def test_load_growth_has_its_gradient_and_its_newton_step():
@@ -161,9 +194,8 @@ def test_soft_limits_take_the_newton_step_of_the_program_with_explicit_excesses(
     matrix = np.block([[hessian, slopes.T], [slopes, -np.diag(s / z + soft @ (e / y))]])
     step = np.linalg.solve(matrix, -np.r_[residual, h + target / z - soft @ (target / y)])
     dx, dz = np.split(step, [len(probe.x)])
-    probe.run(2)
     probe.lanes.step.s[:, 0] = target / probe.z
-    probe.run(3)
+    probe.run(2)
     ds, de = np.split(probe.lanes.step.s[:, 0], [len(h)])
     assert probe.lanes.step.x[:, 0] == pytest.approx(dx, rel=1e-4, abs=1e-4)
     assert probe.lanes.step.z[:, 0] == pytest.approx(np.r_[dz, -soft.T @ dz], rel=1e-4, abs=1e-3)

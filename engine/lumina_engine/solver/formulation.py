@@ -12,11 +12,13 @@ from lumina_engine.network.state import Conditions
 from lumina_engine.solver.circuit import UNLIMITED, Circuit
 from lumina_engine.solver.equipment import InjectionGroup, Pieces
 from lumina_engine.solver.kernels import stream
-from lumina_engine.solver.kernels.lanes import WIDTH, lane_array
+from lumina_engine.solver.kernels.lanes import WIDTH, lane_arrays
 from lumina_engine.solver.kernels.program import (
     BLOCK,
+    CONCAVITY,
     DIAGONAL,
     METRICS,
+    SUPERNODE,
     VM,
     Injections,
     Inputs,
@@ -144,6 +146,7 @@ class Formulation:
             s=np.empty((rows, pairs * keep_iterate)),
             z=np.empty((rows, pairs)),
             flow_squared=np.empty((rows, len(self.circuit.branch))),
+            concavity=np.empty((rows, METRICS - CONCAVITY)),
         )
         batch = stream.Batch(loads, inputs, Iterate(*map(_compact, starts)), start_of)
         return batch, self._lanes(inputs, starts), out
@@ -154,24 +157,27 @@ class Formulation:
 
     def _lanes(self, inputs: Inputs, starts: Iterate) -> stream.Lane:
         nodes, program, unknowns = len(self.circuit), self.program, starts.x.shape[1]
-        work = Work(
-            load=lane_array(2 * nodes),
-            phasor=lane_array(3 * nodes),
-            residual=lane_array(unknowns),
-            h=lane_array(len(self.excess_price)),
-            sigma=lane_array(len(self.excess_price)),
-            thermal_slope=lane_array(6 * len(program.monitored.thermal_lines)),
-            inverse_hessian=lane_array(unknowns - 4 * nodes),
-            flow_squared=lane_array(len(self.circuit.branch)),
-            matrix=lane_array(matrix_size(program.symbolic)),
-            growth_response=lane_array(4 * nodes * (program.injections.growth >= 0)),
-            metrics=lane_array(METRICS),
-        )
+        limits, given = len(self.excess_price), (*inputs, *starts)
+        sizes = {
+            "load": 2 * nodes,
+            "phasor": 3 * nodes,
+            "residual": unknowns,
+            "h": limits,
+            "sigma": limits,
+            "thermal_slope": 6 * len(program.monitored.thermal_lines),
+            "inverse_hessian": unknowns - 4 * nodes,
+            "flow_squared": len(self.circuit.branch),
+            "matrix": matrix_size(program.symbolic),
+            "scaled": BLOCK * SUPERNODE,
+            "growth_response": 4 * nodes * (program.injections.growth >= 0),
+            "metrics": METRICS,
+        }
+        arrays = iter(lane_arrays(*sizes.values(), *(part.shape[1] for part in (*given, *starts))))
         return stream.Lane(
-            inputs=Inputs(*map(in_every_lane, inputs)),
-            at=Iterate(*map(in_every_lane, starts)),
-            step=Iterate(*(lane_array(part.shape[1]) for part in starts)),
-            work=work,
+            work=Work(**{name: next(arrays) for name in sizes}),
+            inputs=Inputs(*(_in_every_lane(part, next(arrays)) for part in inputs)),
+            at=Iterate(*(_in_every_lane(part, next(arrays)) for part in starts)),
+            step=Iterate(*arrays),
             scenario=np.full(WIDTH, stream.IDLE, dtype=np.int64),
             short_steps=np.zeros(WIDTH, dtype=np.int64),
         )
@@ -192,9 +198,8 @@ def at_buses(balance: Ints, coefficient: float, upper: Floats, price: float) -> 
     )
 
 
-def in_every_lane(by_scenario: Floats) -> Floats:
-    """Lanes that all hold the first scenario's values."""
-    lanes = lane_array(by_scenario.shape[1])
+def _in_every_lane(by_scenario: Floats, lanes: Floats) -> Floats:
+    """Gives all the lanes the first scenario's values."""
     if len(by_scenario):
         lanes[:] = by_scenario[0, :, None]
     return lanes

@@ -7,7 +7,6 @@ the branches is a way to be rid of a surplus, and there are many ways to do it.
 import numpy as np
 
 from lumina_engine.arrays import Floats
-from lumina_engine.solver.kernels.concavity import sum_concavity
 from lumina_engine.solver.solution import Solution
 
 # Concave shares from which each of these is seen, on PGLib's grids from 10 to 130 % load.
@@ -24,11 +23,7 @@ def concave_share(solution: Solution, least_earnings: float) -> Floats:
     Branches are weighed by their losses' worth and by their prices alone, and the lesser share
     counts. It is 0 where the earnings are below `least_earnings` times the objective.
     """
-    out, sums = solution.out, np.empty((len(solution.solved), 4))
-    lines = solution.circuit.lines
-    sum_concavity(
-        lines, 1 / np.abs(lines.y[:, 2:4]).sum(axis=1), solution.inputs.closed, out.x, sums
-    )
-    earned, paid, concave, convex = sums.T
+    out = solution.out
+    earned, paid, concave, convex = out.concavity.T
     share = np.minimum(earned / (earned + paid + 1e-300), concave / (concave + convex + 1e-300))
     return np.where(earned > least_earnings * np.abs(out.objective) + NEGLIGIBLE, share, 0.0)

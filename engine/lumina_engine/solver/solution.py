@@ -38,7 +38,7 @@ class Solution:
     def __post_init__(self) -> None:
         self.circuit = self.formulation.circuit
         self.solved: Bools = self.out.status == SOLVED
-        for values in (self.out.objective, self.out.x, self.out.flow_squared):
+        for values in (self.out.objective, self.out.x, self.out.flow_squared, self.out.concavity):
             values[~self.solved] = np.nan
         self.out.z[~self.solved] = 0.0
 

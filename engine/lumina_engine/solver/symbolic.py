@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from lumina_engine.arrays import Ints, ranges
-from lumina_engine.solver.kernels.program import BLOCK, DIAGONAL, Indices, SymbolicFactor
+from lumina_engine.solver.kernels.program import BLOCK, DIAGONAL, SUPERNODE, Indices, SymbolicFactor
 
 PANEL_BLOCKS = 400  # of a kilobyte each: neighbouring columns that stay in the cache together
 
@@ -52,7 +52,19 @@ def _eliminated(nodes: int, edges: bytes) -> tuple[Ints, SymbolicFactor]:
         source_start=indices(np.searchsorted(due[source], np.arange(nodes + 1))),
         source=indices(source),
         target=indices(target),
+        width=indices(_widths(column_start, row, column)),
     )
+
+
+def _widths(column_start: Ints, row: Ints, column: Ints) -> Ints:
+    """By block, as `SymbolicFactor.width`."""
+    counts, node = np.diff(column_start), np.arange(len(column_start) - 1)
+    parent = np.r_[row, -1][column_start[:-1]]
+    follows = np.r_[False, (parent[:-1] == node[1:]) & (counts[:-1] == counts[1:] + 1)]
+    first = np.maximum.accumulate(np.where(follows, 0, node))
+    first += (node - first) // SUPERNODE * SUPERNODE
+    last = (np.searchsorted(first, first, side="right") - 1)[column]
+    return np.where(column == last, last - first[column] + 1, row <= last)
 
 
 def matrix_size(symbolic: SymbolicFactor) -> int:
@@ -115,7 +127,10 @@ def _least_fill(nodes: int, a: Ints, b: Ints) -> tuple[list[int], list[set[int]]
 
 
 def _subtrees_together(order: list[int], neighbours: list[set[int]]) -> list[int]:
-    """A postorder of the elimination tree: the same fill, but a column finds its sources cached."""
+    """A postorder of the elimination tree: the same fill, but a column finds its sources cached.
+
+    The longest child comes just before its parent, so that the two can form a supernode.
+    """
     place = {node: index for index, node in enumerate(order)}
     children: dict[int | None, list[int]] = {}
     for node in order:
@@ -124,5 +139,5 @@ def _subtrees_together(order: list[int], neighbours: list[set[int]]) -> list[int
     reverse, stack = [], children[None]
     while stack:
         reverse.append(stack.pop())
-        stack.extend(reversed(children.get(reverse[-1], [])))
+        stack += sorted(children.get(reverse[-1], []), key=lambda child: len(neighbours[child]))
     return reverse[::-1]

@@ -8,7 +8,7 @@ means nothing; success is a feasible point like any other.
 
 from lumina_engine.solver.kernels.kkt import evaluate, linearise, price_at
 from lumina_engine.solver.kernels.lanes import WIDTH, add, entry, get, get4, kernel, put4, spread
-from lumina_engine.solver.kernels.ldl import solve
+from lumina_engine.solver.kernels.ldl import backward, forward
 from lumina_engine.solver.kernels.newton_step import factorise
 from lumina_engine.solver.kernels.program import (
     EXHAUSTED,
@@ -44,7 +44,7 @@ def run_projections(
             following += takes_one
         if varied or start != factored:
             linearise(program, inputs, at, work)
-            factorise(program, inputs, work)
+            factorise(program, inputs, work, lanes.step.x)
             factored = start
         for steps in range(STEPS):
             evaluate(program, inputs, at, work)
@@ -73,7 +73,8 @@ def _chord_step(program: Program, lanes: Lane) -> None:
     for i in range(nodes):
         _, p, _, q = get4(work.residual, 4 * i)
         put4(dx, 4 * i, (zero, -p, zero, -q))
-    solve(program.symbolic, work.matrix, dx)
+    forward(program.symbolic, work.matrix, dx)
+    backward(program.symbolic, work.matrix, dx)
     for row in range(0, 4 * nodes, 2):
         add(x, row, get(dx, row))
     for j in range(len(inputs.span)):

@@ -8,21 +8,21 @@ That is convex where the losses cost money (k > 0), and concave where they earn 
 """
 
 from lumina_engine.arrays import Floats
-from lumina_engine.solver.kernels.lanes import entry
-from lumina_engine.solver.kernels.program import LAM_P, LAM_Q, VA, VM, Lines
+from lumina_engine.solver.kernels.lanes import get, get4, kernel, larger, put4, spread
+from lumina_engine.solver.kernels.program import CONCAVITY, Lines
 
 
-@entry
-def sum_concavity(lines: Lines, per_y: Floats, closed: Floats, x: Floats, sums: Floats) -> None:
-    """Each row of `sums` gets what the losses earn and cost, then the sums of k / |y| by sign."""
-    for row in range(len(x)):
-        at, on = x[row], closed[row % len(closed)]
-        earned = paid = concave = convex = 0.0
-        for e in range(len(lines.near)):
-            i, j, g, b = 4 * lines.near[e], 4 * lines.far[e], -lines.y[e, 2], lines.y[e, 3]
-            k = g * (at[i + LAM_P] + at[j + LAM_P]) + b * (at[i + LAM_Q] + at[j + LAM_Q])
-            across = (at[i + VA] - at[j + VA]) ** 2 + (at[i + VM] - at[j + VM]) ** 2
-            below, above = on[e] * max(-k, 0.0), on[e] * max(k, 0.0)
-            earned, paid = earned + 0.5 * below * across, paid + 0.5 * above * across
-            concave, convex = concave + below * per_y[e], convex + above * per_y[e]
-        sums[row, 0], sums[row, 1], sums[row, 2], sums[row, 3] = earned, paid, concave, convex
+@kernel
+def measure_concavity(lines: Lines, closed: Floats, x: Floats, metrics: Floats) -> None:
+    """What the losses earn and what they cost, then the sums of k / |y| below and above zero."""
+    earned = paid = concave = convex = spread(0.0)
+    for e in range(len(lines.near)):
+        va_i, lam_p_i, vm_i, lam_q_i = get4(x, 4 * lines.near[e])
+        va_j, lam_p_j, vm_j, lam_q_j = get4(x, 4 * lines.far[e])
+        g, b = -lines.y[e, 2], lines.y[e, 3]
+        k = get(closed, e) * (g * (lam_p_i + lam_p_j) + b * (lam_q_i + lam_q_j))
+        across = 0.5 * ((va_i - va_j) * (va_i - va_j) + (vm_i - vm_j) * (vm_i - vm_j))
+        below, above, per_y = larger(-k, 0.0), larger(k, 0.0), 1.0 / (abs(g) + abs(b))
+        earned, paid = earned + below * across, paid + above * across
+        concave, convex = concave + below * per_y, convex + above * per_y
+    put4(metrics, CONCAVITY, (earned, paid, concave, convex))

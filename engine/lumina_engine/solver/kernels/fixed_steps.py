@@ -18,7 +18,7 @@ from lumina_engine.solver.kernels.lanes import (
     smaller,
     spread,
 )
-from lumina_engine.solver.kernels.newton_step import direction, factorise
+from lumina_engine.solver.kernels.newton_step import aim, first_direction
 from lumina_engine.solver.kernels.program import VM, Outputs, Program
 from lumina_engine.solver.kernels.stream import Batch, Lane, enter, leave
 
@@ -54,10 +54,9 @@ def run_steps(
 def _step(program: Program, lanes: Lane, gap: float, kept: float) -> None:
     inputs, at, step, work = lanes.inputs, lanes.at, lanes.step, lanes.work
     linearise(program, inputs, at, work)
-    factorise(program, inputs, work)
     for k in range(len(at.s)):
-        put(step.s, k, gap / get(at.z, k))
-    direction(program, inputs, at, work, step)
+        aim(work, step, k, gap / get(at.z, k))
+    first_direction(program, inputs, at, work, step)
     moved = spread(1e-9)
     for i in range(len(program.nodes.bus)):
         moved = larger(moved, abs(get(step.x, 4 * i + VM)))

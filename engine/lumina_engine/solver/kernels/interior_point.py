@@ -22,7 +22,7 @@ from lumina_engine.solver.kernels.lanes import (
     smaller,
     spread,
 )
-from lumina_engine.solver.kernels.newton_step import direction, factorise
+from lumina_engine.solver.kernels.newton_step import aim, first_direction, next_direction
 from lumina_engine.solver.kernels.program import (
     CONVEXIFY,
     DAMPING,
@@ -51,19 +51,15 @@ def advance(
     convexified, damping = get(work.metrics, CONVEXIFY), get(work.metrics, DAMPING)
     linearise(program, inputs, at, work)
     stationarity = _stationarity(nodes, inputs.span, at.x, work.residual)
-    wrong_inertia = factorise(program, inputs, work)
 
     # Predictor: how much of the gap would be left by a step that aims to close it?
     for k in range(pairs):
-        put(step.s, k, 0.0)
-    room = direction(program, inputs, at, work, step)
+        aim(work, step, k, spread(0.0))
+    room, wrong_inertia = first_direction(program, inputs, at, work, step)
     primal, dual = smaller(room.primal, 1.0), smaller(room.dual, 1.0)
-    gap = left = spread(0.0)
-    for k in range(pairs):
-        s, z = get(at.s, k), get(at.z, k)
-        gap += s * z
-        left += (s + primal * get(step.s, k)) * (z + dual * get(step.z, k))
-    ratio, gap, length = left / gap, gap / pairs, smaller(primal, dual)
+    s_z, z_ds, s_dz, ds_dz = room.gap_terms
+    ratio = 1.0 + (primal * z_ds + dual * s_dz + primal * dual * ds_dz) / s_z
+    gap, length = s_z / pairs, smaller(primal, dual)
 
     # Corrector: aim at the gap that this suggests, less the predictor's second-order error. A
     # predictor that was soon blocked, or that will not be followed, says little about that error.
@@ -76,9 +72,9 @@ def advance(
     settled = get(work.metrics, SETTLED)
     for k in range(pairs):
         z = get(at.z, k)
-        aim, kept = target - weight * get(step.s, k) * get(step.z, k), get(at.s, k) * z
-        put(step.s, k, if_less(0.0, settled, larger(kept, 0.1 * gap), aim) / z)
-    room = direction(program, inputs, at, work, step)
+        wanted, kept = target - weight * get(step.s, k) * get(step.z, k), get(at.s, k) * z
+        aim(work, step, k, if_less(0.0, settled, larger(kept, 0.1 * gap), wanted) / z)
+    room = next_direction(program, inputs, at, work, step)
 
     # Stop short of every boundary, and of where the linearised flows stop being accurate.
     fraction = 1.0 - smaller(larger(0.1 * ratio, 5e-4), 0.005)

@@ -9,6 +9,7 @@ import operator
 import re
 from collections.abc import Callable
 from functools import cache
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
 
@@ -54,6 +55,12 @@ def kernel(function: Function) -> Function:
 def formula(function: Function) -> Function:
     """A few operations, always inlined so that their values stay in registers."""
     return cast(Function, njit(function, no_cpython_wrapper=True, forceinline=True, **_OPTIONS))
+
+
+def lane_arrays(*rows: int) -> list[Floats]:
+    """Cut from one allocation, which a large grid then gets in huge pages."""
+    whole, ends = lane_array(sum(rows)), list(accumulate(rows, initial=0))
+    return [whole[start:end] for start, end in pairwise(ends)]
 
 
 def lane_array(rows: int) -> Floats:
@@ -191,6 +198,11 @@ def put4(array: Floats, row: int, values: Quad) -> None:
     put(array, row + 1, values[1])
     put(array, row + 2, values[2])
     put(array, row + 3, values[3])
+
+
+@formula
+def plus_times(a: Quad, times: Lanes, b: Quad) -> Quad:
+    return a[0] + times * b[0], a[1] + times * b[1], a[2] + times * b[2], a[3] + times * b[3]
 
 
 @formula

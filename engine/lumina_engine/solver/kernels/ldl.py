@@ -22,6 +22,7 @@ from lumina_engine.solver.kernels.lanes import (
     get4,
     if_less,
     kernel,
+    plus_times,
     put,
     put4,
     spread,
@@ -103,10 +104,11 @@ def _factor_diagonal(matrix: Floats, node: int) -> Lanes:
 
 
 @kernel
-def factor(symbolic: SymbolicFactor, matrix: Floats) -> Lanes:
-    """Returns the number of negative eigenvalues.
+def factor(symbolic: SymbolicFactor, matrix: Floats, scaled: Floats, b: Floats) -> Lanes:
+    """Returns the number of negative eigenvalues. Does `forward` on b while each column is cached.
 
     Left-looking: a panel of columns gathers every update from earlier ones while it is cached.
+    `scaled` is room for a block from each column of a supernode.
     """
     nodes = len(symbolic.column_start) - 1
     below, update, negative = DIAGONAL * nodes, 0, spread(0.0)
@@ -116,21 +118,7 @@ def factor(symbolic: SymbolicFactor, matrix: Floats) -> Lanes:
                 for k in range(BLOCK):
                     put(matrix, below + BLOCK * block + k, 0.0)
         for entry in range(symbolic.source_start[j], symbolic.source_start[j + 1]):
-            block = symbolic.source[entry]
-            at, earlier = below + BLOCK * block, symbolic.column[block]
-            pivot = _pivot(matrix, earlier)
-            scaled = (
-                _divide(pivot, get4(matrix, at)),
-                _divide(pivot, get4(matrix, at + 4)),
-                _divide(pivot, get4(matrix, at + 8)),
-                _divide(pivot, get4(matrix, at + 12)),
-            )
-            _update_diagonal(matrix, DIAGONAL * symbolic.row[block], at, scaled)
-            for other in range(block + 1, symbolic.column_start[earlier + 1]):
-                source, target = below + BLOCK * other, below + BLOCK * symbolic.target[update]
-                for r in range(0, BLOCK, 4):
-                    _subtract_product(matrix, target + r, get4(matrix, source + r), scaled)
-                update += 1
+            update += _update(symbolic, matrix, scaled, symbolic.source[entry], update)
         negative += _factor_diagonal(matrix, j)
         pivot = _pivot(matrix, j)
         for block in range(symbolic.column_start[j], symbolic.column_start[j + 1]):
@@ -139,16 +127,52 @@ def factor(symbolic: SymbolicFactor, matrix: Floats) -> Lanes:
                 _, _, third, fourth = _forward(pivot, get4(matrix, at))
                 put(matrix, at + 2, third)
                 put(matrix, at + 3, fourth)
+        _eliminate(symbolic, matrix, b, j)
     return negative
 
 
 @formula
-def _subtract_product(array: Floats, at: int, row: Quad, m: tuple[Quad, Quad, Quad, Quad]) -> None:
-    """Four entries lose row * m'."""
-    _subtract_dot(array, at, row, m[0])
-    _subtract_dot(array, at + 1, row, m[1])
-    _subtract_dot(array, at + 2, row, m[2])
-    _subtract_dot(array, at + 3, row, m[3])
+def _update(
+    symbolic: SymbolicFactor, matrix: Floats, scaled: Floats, block: int, update: int
+) -> int:
+    """The column of this block's row loses W inv(D) W', summed over the block's supernode.
+
+    Returns how many blocks lie below it. Each column of a supernode is one block longer than the
+    next, so the same row is found by counting from the columns' ends.
+    """
+    below, last = DIAGONAL * (len(symbolic.column_start) - 1), symbolic.column[block]
+    rest, width = symbolic.column_start[last + 1] - np.int64(block) - 1, symbolic.width[block]
+    for k in range(width):
+        column = np.uint32(last - k)
+        at = below + BLOCK * (symbolic.column_start[column + 1] - rest - 1)
+        pivot = _pivot(matrix, column)
+        m = (
+            _divide(pivot, get4(matrix, at)),
+            _divide(pivot, get4(matrix, at + 4)),
+            _divide(pivot, get4(matrix, at + 8)),
+            _divide(pivot, get4(matrix, at + 12)),
+        )
+        _update_diagonal(matrix, DIAGONAL * symbolic.row[block], at, m)
+        if rest:
+            for c in range(4):
+                put4(scaled, BLOCK * k + 4 * c, (m[0][c], m[1][c], m[2][c], m[3][c]))
+    for other in range(rest if width else 0):
+        target = below + BLOCK * symbolic.target[np.uint64(update + other)]
+        t0, t1 = get4(matrix, target), get4(matrix, target + 4)
+        t2, t3 = get4(matrix, target + 8), get4(matrix, target + 12)
+        for k in range(width):
+            at = below + BLOCK * (symbolic.column_start[np.uint32(last + 1 - k)] - rest + other)
+            for c in range(4):
+                row = get4(scaled, BLOCK * k + 4 * c)
+                t0 = plus_times(t0, -get(matrix, at + c), row)
+                t1 = plus_times(t1, -get(matrix, at + 4 + c), row)
+                t2 = plus_times(t2, -get(matrix, at + 8 + c), row)
+                t3 = plus_times(t3, -get(matrix, at + 12 + c), row)
+        put4(matrix, target, t0)
+        put4(matrix, target + 4, t1)
+        put4(matrix, target + 8, t2)
+        put4(matrix, target + 12, t3)
+    return int(rest)
 
 
 @formula
@@ -162,32 +186,44 @@ def _update_diagonal(matrix: Floats, at: int, w: int, m: tuple[Quad, Quad, Quad,
     _subtract_dot(matrix, at + 3, row, m[0])
     _subtract_dot(matrix, at + 4, row, m[1])
     _subtract_dot(matrix, at + 5, row, m[2])
-    _subtract_product(matrix, at + 6, get4(matrix, w + 12), m)
+    row = get4(matrix, w + 12)
+    _subtract_dot(matrix, at + 6, row, m[0])
+    _subtract_dot(matrix, at + 7, row, m[1])
+    _subtract_dot(matrix, at + 8, row, m[2])
+    _subtract_dot(matrix, at + 9, row, m[3])
+
+
+@formula
+def _eliminate(symbolic: SymbolicFactor, matrix: Floats, b: Floats, j: int) -> None:
+    below, pivot = DIAGONAL * (len(symbolic.column_start) - 1), _pivot(matrix, j)
+    y = _forward(pivot, get4(b, 4 * j))
+    put4(b, 4 * j, y)
+    scaled = _divide(pivot, y)
+    for block in range(symbolic.column_start[j], symbolic.column_start[j + 1]):
+        at, i = below + BLOCK * block, 4 * symbolic.row[block]
+        for r in range(4):
+            _subtract_dot(b, i + r, get4(matrix, at + 4 * r), scaled)
 
 
 @kernel
-def solve(symbolic: SymbolicFactor, matrix: Floats, b: Floats) -> None:
-    """Overwrites the first four rows per node of `b` with the solution."""
+def forward(symbolic: SymbolicFactor, matrix: Floats, b: Floats) -> None:
+    """Forward substitution, on the first four rows per node of b."""
+    for j in range(len(symbolic.column_start) - 1):
+        _eliminate(symbolic, matrix, b, j)
+
+
+@kernel
+def backward(symbolic: SymbolicFactor, matrix: Floats, b: Floats) -> None:
+    """Back substitution, which leaves the solution in b."""
     nodes = len(symbolic.column_start) - 1
     below = DIAGONAL * nodes
-    for j in range(nodes):
-        pivot = _pivot(matrix, j)
-        y = _forward(pivot, get4(b, 4 * j))
-        put4(b, 4 * j, y)
-        scaled = _divide(pivot, y)
-        for block in range(symbolic.column_start[j], symbolic.column_start[j + 1]):
-            at, i = below + BLOCK * block, 4 * symbolic.row[block]
-            for r in range(4):
-                _subtract_dot(b, i + r, get4(matrix, at + 4 * r), scaled)
     for j in range(nodes - 1, -1, -1):
-        y0, y1, y2, y3 = get4(b, 4 * j)
+        y = get4(b, 4 * j)
         first, last = np.int64(symbolic.column_start[j]), np.int64(symbolic.column_start[j + 1])
         # Downwards throughout, which the prefetcher follows.
         for block in range(last - 1, first - 1, -1):
-            at, i = below + BLOCK * block, 4 * symbolic.row[block]
+            at, i = below + BLOCK * block, 4 * symbolic.row[np.uint64(block)]
             for r in range(3, -1, -1):
-                w, known = get4(matrix, at + 4 * r), get(b, i + r)
-                y0, y1 = y0 - w[0] * known, y1 - w[1] * known
-                y2, y3 = y2 - w[2] * known, y3 - w[3] * known
+                y = plus_times(y, -get(b, i + r), get4(matrix, at + 4 * r))
         pivot = _pivot(matrix, j)
-        put4(b, 4 * j, _backward(pivot, _divide(pivot, (y0, y1, y2, y3))))
+        put4(b, 4 * j, _backward(pivot, _divide(pivot, y)))

@@ -13,6 +13,7 @@ from lumina_engine.arrays import Floats
 from lumina_engine.solver.kernels.kkt import load_weighted, price_at
 from lumina_engine.solver.kernels.lanes import (
     Lanes,
+    Quad,
     add,
     formula,
     get,
@@ -24,28 +25,39 @@ from lumina_engine.solver.kernels.lanes import (
     put4,
     spread,
 )
-from lumina_engine.solver.kernels.ldl import factor, solve
+from lumina_engine.solver.kernels.ldl import backward, factor, forward
 from lumina_engine.solver.kernels.program import GROWTH_PIVOT, VM, Inputs, Iterate, Program, Work
 
 
-class StepLimits(NamedTuple):
-    """The step lengths at which a slack, and a multiplier, would reach zero."""
+class Step(NamedTuple):
+    primal: Lanes  # the length at which a slack would reach zero
+    dual: Lanes  # and a multiplier
+    gap_terms: Quad  # the sums of s z, z ds, s dz and ds dz
 
-    primal: Lanes
-    dual: Lanes
+
+@formula
+def aim(work: Work, step: Iterate, k: int, target_per_z: Lanes) -> None:
+    """Sets a pair's target. Every pair needs one before each direction."""
+    put(step.s, k, target_per_z)
+    if k < len(work.h):
+        put(step.z, k, get(work.sigma, k) * (get(work.h, k) + target_per_z))
 
 
 @kernel
-def factorise(program: Program, inputs: Inputs, work: Work) -> Lanes:
-    """Returns how many negative eigenvalues there are beyond one per balance: none at a minimum."""
+def factorise(program: Program, inputs: Inputs, work: Work, b: Floats) -> Lanes:
+    """Returns how many negative eigenvalues there are beyond one per balance: none at a minimum.
+
+    b gets its forward substitution on the way.
+    """
     nodes, growth = len(program.nodes.bus), program.injections.growth
-    negative = factor(program.symbolic, work.matrix)
+    negative = factor(program.symbolic, work.matrix, work.scaled, b)
     if growth >= 0:  # it touches every load, so it borders the matrix rather than filling it
         span, zero, response = get(inputs.span, growth), spread(0.0), work.growth_response
         for i in range(nodes):
             p, q = get(work.load, 2 * i), get(work.load, 2 * i + 1)
             put4(response, 4 * i, (zero, -span * p, zero, -span * q))
-        solve(program.symbolic, work.matrix, response)
+        forward(program.symbolic, work.matrix, response)
+        backward(program.symbolic, work.matrix, response)
         pivot = 1.0 / get(work.inverse_hessian, growth) + span * load_weighted(work.load, response)
         put(work.metrics, GROWTH_PIVOT, pivot)
         negative += if_less(pivot, 0.0, 1.0, 0.0)
@@ -53,23 +65,36 @@ def factorise(program: Program, inputs: Inputs, work: Work) -> Lanes:
 
 
 @kernel
-def direction(
+def first_direction(
     program: Program, inputs: Inputs, at: Iterate, work: Work, step: Iterate
-) -> StepLimits:
-    """On entry `step.s` holds each pair's target / z; on return `step` is the direction."""
-    soft, rows = program.monitored.soft_rows, len(work.h)
-    for k in range(rows):
-        put(step.z, k, get(work.sigma, k) * (get(work.h, k) + get(step.s, k)))
-    for i in range(len(soft)):
-        add(step.z, soft[i], -get(work.sigma, soft[i]) * get(step.s, rows + i))
+) -> tuple[Step, Lanes]:
+    """Leaves the direction in `step`. Factors the matrix, and passes on `factorise`'s count."""
+    _right_hand_side(program, inputs, work, step)
+    wrong_inertia = factorise(program, inputs, work, step.x)
+    return _substitute_back(program, inputs, at, work, step), wrong_inertia
 
-    _right_hand_side(program, inputs, work, step.z, step.x)
-    solve(program.symbolic, work.matrix, step.x)
+
+@kernel
+def next_direction(
+    program: Program, inputs: Inputs, at: Iterate, work: Work, step: Iterate
+) -> Step:
+    """With the same factor."""
+    _right_hand_side(program, inputs, work, step)
+    forward(program.symbolic, work.matrix, step.x)
+    return _substitute_back(program, inputs, at, work, step)
+
+
+@kernel
+def _substitute_back(
+    program: Program, inputs: Inputs, at: Iterate, work: Work, step: Iterate
+) -> Step:
+    backward(program.symbolic, work.matrix, step.x)
     _recover(program, inputs, work, step.z, step.x)
-
+    soft, rows = program.monitored.soft_rows, len(work.h)
     for i in range(len(soft)):
         put(step.z, rows + i, -get(step.z, soft[i]))
     primal = dual = spread(1e-9)
+    s_z = z_ds = s_dz = ds_dz = spread(0.0)
     for k in range(len(at.s)):
         s, dz, z = get(at.s, k), get(step.z, k), get(at.z, k)
         per_product = 1.0 / (s * z)
@@ -77,12 +102,16 @@ def direction(
         ds = get(step.s, k) - s - s * z_rate
         put(step.s, k, ds)
         primal, dual = larger(primal, -ds * z * per_product), larger(dual, -z_rate)
-    return StepLimits(1.0 / primal, 1.0 / dual)
+        s_z, z_ds, s_dz, ds_dz = s_z + s * z, z_ds + z * ds, s_dz + s * dz, ds_dz + ds * dz
+    return Step(1.0 / primal, 1.0 / dual, (s_z, z_ds, s_dz, ds_dz))
 
 
 @kernel
-def _right_hand_side(program: Program, inputs: Inputs, work: Work, dz: Floats, b: Floats) -> None:
-    """b = -(residual + h_x' dz), with the injections eliminated."""
+def _right_hand_side(program: Program, inputs: Inputs, work: Work, step: Iterate) -> None:
+    """Leaves b = -(residual + h_x' dz) in `step.x`, with the injections eliminated."""
+    soft, dz, b = program.monitored.soft_rows, step.z, step.x
+    for i in range(len(soft)):
+        add(dz, soft[i], -get(work.sigma, soft[i]) * get(step.s, len(work.h) + i))
     nodes, injections = len(program.nodes.bus), program.injections
     lines, monitored, slope = program.lines, program.monitored, work.thermal_slope
     for i in range(nodes):

@@ -32,6 +32,7 @@ VA, LAM_P, VM, LAM_Q = range(4)
 # A diagonal block keeps its lower triangle, row by row; other blocks keep all sixteen entries.
 VA_VA, P_VA, P_P, VM_VA, VM_P, VM_VM, Q_VA, Q_P, Q_VM, Q_Q = range(10)
 DIAGONAL, BLOCK = 10, 16
+SUPERNODE = 8  # columns at most
 
 SOLVED, UNMONITORED_VIOLATION, STALLED, EXHAUSTED = range(4)
 
@@ -49,6 +50,9 @@ class SymbolicFactor(NamedTuple):
     source_start: Indices
     source: Indices
     target: Indices  # the block that each update changes, in the order that `factor` makes them
+    # A supernode is a run of columns with the same rows below it. The blocks of its last column
+    # update for all of them: they have its width, and the others in those rows have none.
+    width: Indices  # of each block
 
 
 class Nodes(NamedTuple):
@@ -143,6 +147,7 @@ class Work(NamedTuple):
     inverse_hessian: Floats  # of each injection's share, barrier included
     flow_squared: Floats  # of each line's heavier end, as its rating counts it
     matrix: Floats  # diagonal blocks, then the blocks below them; its factor once `factor` has run
+    scaled: Floats  # the factorisation's own
     growth_response: Floats  # the step in x that one more unit of growth would cause
     metrics: Floats
 
@@ -152,7 +157,8 @@ LEVEL, CONVEXIFY, DAMPING, SETTLED, GAP_FLOOR = range(5)
 # the worst violation of a balance, of any constraint, and of a limit that is not monitored,
 MISMATCH, PRIMAL, UNMONITORED = range(5, 8)
 # and the rest of what they report.
-OBJECTIVE, DUAL, GAP, STEP, GROWTH_PIVOT, METRICS = range(8, 14)
+OBJECTIVE, DUAL, GAP, STEP, GROWTH_PIVOT = range(8, 13)
+CONCAVITY, METRICS = 13, 17  # the four sums of `measure_concavity`
 
 TOLERANCE = 8e-7  # on every constraint
 
@@ -185,3 +191,4 @@ class Outputs(NamedTuple):
     s: Floats
     z: Floats  # zero where a limit is slack, unless `s` is kept
     flow_squared: Floats
+    concavity: Floats

@@ -12,12 +12,8 @@ def gather(values: Floats, columns: Ints, scale: Floats, root: bool, out: Floats
     for row in range(len(values)):
         source, factors, target = values[row], scale[row % len(scale)], out[row]
         for k in range(len(columns)):
-            target[k] = source[np.uint64(columns[k])]
-        if root:
-            for k in range(len(columns)):
-                target[k] = np.sqrt(target[k])
-        for k in range(len(columns)):
-            target[k] *= factors[k]
+            value = source[np.uint64(columns[k])]
+            target[k] = factors[k] * (np.sqrt(value) if root else value)
 
 
 @entry

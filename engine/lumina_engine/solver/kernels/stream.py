@@ -5,10 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from lumina_engine.arrays import Floats, Ints
+from lumina_engine.solver.kernels.concavity import measure_concavity
 from lumina_engine.solver.kernels.interior_point import advance
 from lumina_engine.solver.kernels.kkt import evaluate
 from lumina_engine.solver.kernels.lanes import WIDTH, entry, formula, kernel
 from lumina_engine.solver.kernels.program import (
+    CONCAVITY,
     CONVEXIFY,
     DAMPING,
     DUAL,
@@ -68,6 +70,7 @@ def run(program: Program, settings: Settings, batch: Batch, lanes: Lane, out: Ou
             _steer(settings, work.metrics, lane, len(at.s))
         advance(program, settings, inputs, at, work, step)
         evaluate(program, inputs, at, work)
+        measured = False
         for lane in range(WIDTH):
             row = scenario[lane]
             if row == IDLE:
@@ -80,7 +83,9 @@ def run(program: Program, settings: Settings, batch: Batch, lanes: Lane, out: Ou
             if status == RUNNING and out.iterations[row] >= settings.iterations:
                 status = EXHAUSTED
             if status != RUNNING:
-                out.status[row], finished = status, finished + 1
+                if not measured:
+                    measure_concavity(program.lines, inputs.closed, at.x, work.metrics)
+                out.status[row], measured, finished = status, True, finished + 1
                 leave(lanes, lane, out)
 
 
@@ -115,14 +120,16 @@ def _judge(settings: Settings, metrics: Floats, lane: int, pairs: int) -> int:
 
 @kernel
 def copy_in(source: Floats, row: int, target: Floats, lane: int) -> None:
-    for item in range(source.shape[1]):
-        target[item, lane] = source[row, item]
+    values, own = source[row], np.uint64(lane)
+    for item in range(len(values)):
+        target[item, own] = values[item]
 
 
 @kernel
 def copy_out(source: Floats, lane: int, target: Floats, row: int) -> None:
-    for item in range(target.shape[1]):
-        target[row, item] = source[item, lane]
+    values, own = target[row], np.uint64(lane)
+    for item in range(len(values)):
+        values[item] = source[item, own]
 
 
 @kernel
@@ -152,6 +159,7 @@ def leave(lanes: Lane, lane: int, out: Outputs) -> None:
     copy_out(at.x, lane, out.x, row)
     copy_out(at.s, lane, out.s, row)
     copy_out(lanes.work.flow_squared, lane, out.flow_squared, row)
+    copy_out(lanes.work.metrics[CONCAVITY:], lane, out.concavity, row)
     keep_all = out.s.shape[1] > 0
     for k in range(out.z.shape[1]):
         z = at.z[k, lane]
