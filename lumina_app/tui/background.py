@@ -204,6 +204,8 @@ class Jobs(dict[str, Job]):
                 job.ended.set()
                 if self.get(name) is job:
                     del self[name]
+                if app.is_running:
+                    app.refresh_bindings()
 
         async def supervise() -> None:
             try:

@@ -6,7 +6,7 @@ from pathlib import Path
 from textual.content import Content
 
 from lumina_app.tui.messages import unusual_options
-from lumina_app.tui.words import dotted, shortened, toned
+from lumina_app.tui.words import dotted, plain_name, shortened, toned
 from lumina_engine.errors import InputError
 from lumina_engine.network import counted, printable
 from lumina_engine.planning import CapacityRun
@@ -26,7 +26,7 @@ def _describe(run: Run) -> Content:
         except InputError:
             outcome = toned("damaged", "error")
     when = datetime.fromisoformat(record.created).astimezone()
-    case = toned(shortened(printable(record.case.removeprefix("pglib_opf_")), 30), bold=True)
+    case = toned(shortened(printable(plain_name(record.case)), 30), bold=True)
     outages = counted(record.contingencies, "outage") if record.contingencies else None
     sweep = shortened(printable(record.sweep), 52 - case.cell_length)
     details = [f"{when:%d %b %H:%M:%S}", outages, *unusual_options(record.options)]

@@ -16,7 +16,7 @@ import polars as pl
 from lumina_app.tui.background import Job
 from lumina_app.tui.map.geometry import Geometry
 from lumina_app.tui.messages import without_options
-from lumina_app.tui.words import duration
+from lumina_app.tui.words import duration, plain_name
 from lumina_engine.errors import InputError
 from lumina_engine.planning import CapacityRun
 from lumina_engine.results import Record, Run, is_run, summarise, worst_first
@@ -81,7 +81,7 @@ class Session:
 
     @property
     def title(self) -> str:
-        return self.record.title.removeprefix("pglib_opf_")
+        return plain_name(self.record.title)
 
     @property
     def waiting_for_capacity(self) -> str:

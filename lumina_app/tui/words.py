@@ -1,5 +1,6 @@
 """How verdicts and numbers are written. Each colour comes with a sign and a word."""
 
+from decimal import Decimal
 from typing import Literal, NamedTuple
 
 from textual.content import Content
@@ -79,7 +80,7 @@ def number(value: float, digits: int = 0) -> str:
 def quantity(value: float, digits: int = 1) -> str:
     """An amount of trouble, such as a shortfall, which must never read as zero unless it is."""
     if value and abs(value) < 10**-digits / 2:
-        return f"{value:.1g}"
+        return f"{Decimal(f'{value:.1g}'):f}"
     return number(value, digits)
 
 
@@ -87,6 +88,10 @@ def shortened(text: str, width: int) -> str:
     """Cut in the middle, since names that are alike tend to differ at their ends."""
     tail = (width - 1) // 2
     return text if len(text) <= width else f"{text[: width - 1 - tail]}…{text[-tail:]}"
+
+
+def plain_name(case: str) -> str:
+    return case.removeprefix("pglib_opf_")
 
 
 def bar(share: float, width: int) -> str:

@@ -21,6 +21,14 @@ def test_buses_lie_apart_and_neighbours_lie_close(case):
     assert lengths.mean() < 0.7 * pdist(xy).mean()
 
 
+def test_a_large_grid_fills_its_map_and_keeps_its_branches_short():
+    network = read_case("case2000")
+    xy = bus_positions(network)
+    assert len(np.unique((20 * xy).astype(int), axis=0)) > 200  # of the 314 cells in a disc
+    lengths = np.linalg.norm(xy[network.branches.from_bus] - xy[network.branches.to_bus], axis=1)
+    assert lengths.mean() < 0.08 * pdist(xy).mean()
+
+
 def test_a_grid_is_laid_out_once_whatever_its_loads(monkeypatch):
     network = read_case("case118")
     first = bus_positions(network)

@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import inspect
 import shutil
 import time
@@ -144,7 +145,18 @@ def home(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def console(home, monkeypatch):
+def cheap_collections():
+    """The application puts full garbage collections off. Here they pass over what is loaded."""
+    thresholds = gc.get_threshold()
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(50_000, 3, 2**30)
+    yield
+    gc.set_threshold(*thresholds)
+
+
+@pytest.fixture
+def console(home, monkeypatch, cheap_collections):
     for module in ("app", "pilot"):  # Textual guesses that it is idle from the processor's time
         monkeypatch.setattr(f"textual.{module}.wait_for_idle", handled)
 

@@ -15,13 +15,14 @@ from lumina_app.tui.words import Mark
 from lumina_engine.results import Run, rankings
 
 
-def grid(positions, ends):
+def grid(positions, ends, dc_ends=()):
     positions, ends = np.array(positions, float), np.array(ends, int).reshape(-1, 2)
     kinds = ["bus"] * len(positions) + ["branch"] * len(ends)
     numbers = np.r_[: len(positions), : len(ends)] + 1
     elements = pl.DataFrame({"kind": kinds, "element": numbers, "place": np.arange(len(kinds))})
     elements = elements.with_columns(name=pl.format("{} {}", "kind", "element"))
-    return Geometry(positions, ends, np.ones(len(ends), bool), numbers, elements, True)
+    dc_ends = np.array(dc_ends, int).reshape(-1, 2)
+    return Geometry(positions, ends, np.ones(len(ends), bool), numbers, elements, True, dc_ends)
 
 
 def marked(kind, elements):
@@ -62,6 +63,12 @@ def test_a_branch_that_only_crosses_the_view_is_drawn():
     geometry = grid([(0, 0), (1, 0)], [(0, 1)])
     picture = draw(Layer.of(geometry, []), Viewport(geometry, (40, 9), 50), None)
     assert text(picture).splitlines()[4] == "⠉" * 40
+
+
+def test_a_dc_line_is_dashed():
+    geometry = grid([(0, 0), (1, 0)], [], dc_ends=[(0, 1)])
+    picture = draw(Layer.of(geometry, []), Viewport(geometry, (42, 9), 50), None)
+    assert "⠈⠉ " * 13 in text(picture).splitlines()[4]
 
 
 def test_bands_keep_equal_values_together():

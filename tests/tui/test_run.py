@@ -65,6 +65,7 @@ def test_a_clicked_verdict_and_a_typed_one_add_up(ramp):
 
 def test_a_small_shortfall_does_not_read_as_zero():
     assert count("shed_mw", "Short", "MW", 1).cell({"shed_mw": 0.02})[0] == "0.02"
+    assert count("shed_mw", "Short", "MW", 1).cell({"shed_mw": 4e-5})[0] == "0.00004"
 
 
 @pytest.mark.parametrize("tab", ["Buses", "Branches"])
@@ -104,6 +105,15 @@ async def test_each_limit_is_listed_by_outage(console, outages):
             assert text in operator.selected
         await operator.press("enter")
         assert listed(operator)["outage"].to_list() == [worst["outage"]] * worst["scenarios"]
+
+
+async def test_the_worst_outage_of_a_problem_is_named_in_words(console, outages):
+    run = Run(outages)
+    worst = rankings.problems(run)["worst_outage"][0]
+    async with console(outages, size=(140, 24)) as operator:
+        await operator.tab("Problems")
+        assert dict(run.outage_names.rows())[worst] in operator.selected.split(maxsplit=3)[3]
+        assert worst not in operator.screen
 
 
 async def test_outages_sort_in_the_order_of_their_list(console, outages):

@@ -94,7 +94,7 @@ async def test_each_field_of_the_form_sets_its_option(console, town):
         "method": "risky",
         "device": "processor",
     }
-    fields = {"area": 2, "kv": 100, "margin": 1, "tolerance": 2, "floor": 0.9, "ceiling": 1.1}
+    fields = {"area": "2, 1", "kv": 100, "margin": 1, "tolerance": 2, "floor": 0.9, "ceiling": 1.1}
     fields |= {"change": 5, "lost": 25, "monitor": "a.mon", "subsystems": "a.sub"}
     async with console(town) as operator:
         form = operator.app.screen
@@ -105,7 +105,7 @@ async def test_each_field_of_the_form_sets_its_option(console, town):
         request = form._request()
     assert request.device == "cpu"
     assert request.options == Options(
-        **{"outages": "n-1", "outage_areas": (2,), "outage_kv": (100, math.inf), "margin": 1},
+        **{"outages": "n-1", "outage_areas": (1, 2), "outage_kv": (100, math.inf), "margin": 1},
         **{"emergency_voltage": (0.9, 1.1), "rating": "c", "relax_pmin": True, "tolerance": 2},
         **{"dispatch": "scheduled", "slack": "single", "q_limits": False, "redispatch": False},
         **{"outage_costs": True, "allow_lost_load": 25, "max_voltage_change": 5},
@@ -147,6 +147,16 @@ async def test_the_picker_takes_paths_as_people_give_them(console, town):
         await operator.type(f"'{town.resolve()}'")
         await operator.press("enter")
         assert operator.app.screen.text("case") == str(town.resolve())
+
+
+@pytest.mark.parametrize("size", [(80, 24), (120, 36)])
+async def test_a_refusal_and_the_buttons_stay_in_view_under_all_the_options(console, town, size):
+    async with console(town, size=size) as operator:
+        await operator.choose("outages", "N-1")
+        await operator.fill("watch-area", "north")
+        await operator.press("enter")
+        assert "The areas must be whole numbers" in operator.text
+        assert "Cancel" in operator.screen
 
 
 async def test_long_entries_can_be_read(console):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from lumina_engine.arrays import Ints
 from lumina_engine.network.labels import counted, printable
 from lumina_engine.results import top_elements
 from lumina_engine.results.layout import bus_positions
@@ -48,6 +49,7 @@ class GridMap(NamedTuple):
     width: int
     height: int
     branches: str  # an SVG path
+    dc_lines: str
     spots: list[Spot]
     legend: dict[str, str]
     is_geographic: bool
@@ -71,8 +73,12 @@ def grid_map(summary: Summary, noun: str) -> GridMap:
     shares = (xy + (box - (across, up)) / 2) / box * (1, -1) + (0, 1)
     size = np.round(_UNITS * box / width).astype(int)
     ends = np.c_[network.branches.from_bus, network.branches.to_bus]
-    lines = np.unique(np.round(shares * size)[ends[network.branch_on]].reshape(-1, 4), axis=0)
+    dc = network.dc_lines
     place_of_bus = dict(zip(network.buses.number.tolist(), range(len(xy)), strict=True))
+
+    def path(pairs: Ints) -> str:
+        lines = np.unique(np.round(shares * size)[pairs].reshape(-1, 4), axis=0)
+        return "".join("M{} {}L{} {}".format(*line) for line in lines.astype(int).tolist())
 
     def spots(kind: _Kind) -> Iterator[Spot]:
         table = top_elements.top_elements(summary, kind.measure)
@@ -92,7 +98,8 @@ def grid_map(summary: Summary, noun: str) -> GridMap:
     return GridMap(
         width=int(size[0]),
         height=int(size[1]),
-        branches="".join("M{} {}L{} {}".format(*line) for line in lines.astype(int).tolist()),
+        branches=path(ends[network.branch_on]),
+        dc_lines=path(np.c_[dc.from_bus, dc.to_bus][network.dc_line_on]),
         spots=found,
         legend={k.name: k.legend for k in _KINDS if any(spot.kind == k.name for spot in found)},
         is_geographic=network.buses.position is not None,

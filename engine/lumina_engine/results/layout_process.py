@@ -6,8 +6,10 @@ import sys
 import networkit
 import numpy as np
 
-# Pivot MDS takes a second at 10,000 buses. Stress minimisation is clearer, but takes fifteen.
-MOST_NODES_FOR_STRESS = 3_000
+from lumina_engine.results.layout_forces import opened_out
+
+# Stress gives every branch one length: clear in a small grid, but slow and tangled in a large one.
+MOST_NODES_FOR_STRESS = 1_000
 PIVOTS = 50
 NEIGHBOURHOOD_HOPS = 3
 
@@ -21,13 +23,15 @@ def main() -> None:
     networkit.setSeed(0, False)
     layout = networkit.viz.PivotMDS(graph, 2, min(PIVOTS, nodes))
     layout.run()
+    start = layout.getCoordinates()
     if nodes <= MOST_NODES_FOR_STRESS:
-        start = layout.getCoordinates()
         layout = networkit.viz.MaxentStress(
             graph, 2, NEIGHBOURHOOD_HOPS, start, fastComputation=True
         )
         layout.run()
-    positions = np.array(layout.getCoordinates())
+        positions = np.array(layout.getCoordinates())
+    else:
+        positions = opened_out(np.array(start), edges)
     positions -= positions.mean(axis=0)
     # Screens and pages are wide, so the longest axis lies across.
     axes = np.linalg.svd(positions, full_matrices=False)[2]

@@ -27,6 +27,7 @@ class Geometry:
     numbers: Ints
     elements: pl.DataFrame  # kind, element, name, place
     is_geographic: bool
+    dc_ends: Ints  # [DC line, 2]
 
     @classmethod
     def of(cls, network: Network) -> "Geometry":
@@ -42,7 +43,9 @@ class Geometry:
             }
         ).with_columns(place=pl.int_range(pl.len()))
         positions, backbone = bus_positions(network) * [1, -1], _backbone(buses.base_kv[ends])
-        return cls(positions, ends, backbone, buses.number, elements, buses.position is not None)
+        is_geographic, dc = buses.position is not None, network.dc_lines
+        dc_ends = np.c_[dc.from_bus, dc.to_bus][network.dc_line_on]
+        return cls(positions, ends, backbone, buses.number, elements, is_geographic, dc_ends)
 
     @cached_property
     def centres(self) -> Floats:

@@ -184,7 +184,8 @@ class MapPanel(Vertical):
     def _write_legend(self, layer: Layer) -> None:
         marks = [toned(f" {mark} ", mark.tone) for mark in layer.marks]
         nothing = toned(f" {layer.empty}" * (not self._note), "muted")
-        self.query_one("#legend", Chips).show(marks or [nothing])
+        dashes = [toned(" ⠉⠁⠈⠉ DC line ")] if len(layer.geometry.dc_ends) else []
+        self.query_one("#legend", Chips).show([*(marks or [nothing]), *dashes])
         note = self.query_one("#note", Static)
         if note.display or self._note:
             note.display = bool(self._note)

@@ -18,6 +18,7 @@ _BRAILLE, _BITS = 0x2800, np.array([[1, 2, 4, 64], [8, 16, 32, 128]])  # [across
 # With fewer cells than these for each bus in view, ordinary buses lose their signs and labels.
 _CELLS_A_SIGN, _CELLS_A_LABEL = 14, 45
 _CELLS_A_MARKED_LABEL = 110
+_DASH_DOTS = 3
 
 
 class Picture(NamedTuple):
@@ -36,7 +37,14 @@ def draw(layer: Layer, viewport: Viewport, selected: int | None) -> Picture:
     ordinary = np.r_[np.full(buses, PLAIN), np.where(geometry.backbone, BACKBONE, FAINT)]
     ordinary[chosen] = PLAIN
     inks = np.where(graded, FIRST_MARK + len(layer.marks) - 1 - layer.grades, ordinary)
-    _draw_branches(picture, viewport.dots(geometry.positions)[geometry.ends], inks[buses:], buses)
+    ends = viewport.dots(geometry.positions)[np.r_[geometry.ends, geometry.dc_ends]]
+    dc_lines = (0, len(geometry.dc_ends))
+    _draw_branches(
+        picture,
+        ends,
+        np.pad(inks[buses:], dc_lines, constant_values=PLAIN),
+        np.pad(places[buses:], dc_lines, constant_values=-1),
+    )
 
     cells = np.floor(viewport.dots(geometry.centres) / DOTS).astype(int)
     in_view, is_bus = viewport.shows(geometry.centres), places < buses
@@ -81,13 +89,15 @@ class _Labels(NamedTuple):
         return False
 
 
-def _draw_branches(picture: Picture, ends: Floats, inks: Ints, first_place: int) -> None:
-    """`ends` is [branch, end, 2], in dots."""
+def _draw_branches(picture: Picture, ends: Floats, inks: Ints, places: Ints) -> None:
+    """`ends` is [branch, end, 2], in dots. One with no place is a DC line, and is dashed."""
     size = DOTS * picture.inks.shape[::-1]
     branch, start, step = _clipped(ends, size)
     counts = np.ceil(np.abs(step).max(axis=1, initial=0)).astype(int) + 1
     line = np.repeat(np.arange(len(branch)), counts)
     along = np.arange(len(line)) - np.repeat(np.cumsum(counts) - counts, counts)
+    inked = (places[branch[line]] >= 0) | (along // _DASH_DOTS % 2 == 0)
+    line, along = line[inked], along[inked]
     share = along / np.maximum(counts - 1, 1)[line]
     dots = np.clip(start[line] + step[line] * share[:, None], 0, size - 1).astype(int)
     (x, y), (across, down) = np.divmod(dots.T, DOTS[:, None])
@@ -97,7 +107,7 @@ def _draw_branches(picture: Picture, ends: Floats, inks: Ints, first_place: int)
     patterns = np.zeros(picture.inks.size, int)
     np.bitwise_or.at(patterns, cell[top], _BITS[across[top], down[top]])
     picture.letters.ravel()[patterns > 0] = _BRAILLE + patterns[patterns > 0]
-    picture.places.ravel()[cell[top]] = first_place + branch[line[top]]
+    picture.places.ravel()[cell[top]] = places[branch[line[top]]]
 
 
 def _clipped(ends: Floats, size: Ints) -> tuple[Ints, Floats, Floats]:

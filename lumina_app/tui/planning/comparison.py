@@ -17,10 +17,10 @@ from lumina_app.tui.export.job import Export
 from lumina_app.tui.keys import KeyBar
 from lumina_app.tui.messages import without_options
 from lumina_app.tui.widgets.dialog import Section, Sections, aligned
-from lumina_app.tui.widgets.fields import Field, Row, amount, count, marked, trouble
+from lumina_app.tui.widgets.fields import Field, Row, amount, count, marked, outage, trouble
 from lumina_app.tui.widgets.frame import Pane, Remark, TabbedScreen, TopBar
 from lumina_app.tui.widgets.table import Table
-from lumina_app.tui.words import VERDICTS, Mark, number, toned
+from lumina_app.tui.words import VERDICTS, Mark, number, plain_name, toned
 from lumina_engine.export import DOCUMENT_FORMATS
 from lumina_engine.results import Comparison, Run, compare
 
@@ -72,12 +72,16 @@ class _TablePane(Pane):
 
 
 class _ChangedPane(_TablePane):
-    def __init__(self, changed: pl.DataFrame) -> None:
+    def __init__(self, compared: Compared) -> None:
+        changed, outage_names = (
+            compared.comparison.changed,
+            dict(compared.after.outage_names.rows()),
+        )
         order = pl.col("effect").replace_strict({name: n for n, name in enumerate(_EFFECTS)})
         fields = [
             marked("effect", "Effect", _EFFECTS),
             Field("scenario", "Scenario", order="row_after", widest=20),
-            Field("outage", "Outage", widest=16),
+            outage("outage", "Outage", outage_names.get, order="row_after", widest=20),
             *(_verdict(side) for side in ("before", "after")),
             count("shed_mw_before", "Short", "MW before", 1, optional=True),
             count("shed_mw_after", "Short", "MW after", 1, optional=True),
@@ -164,7 +168,7 @@ class _SummaryPane(Pane):
                 Section(
                     comparison.headline,
                     [
-                        (side, f"{run.record.title} ({run.folder.name})")
+                        (side, f"{plain_name(run.record.title)} ({run.folder.name})")
                         for side, run in runs.items()
                     ],
                 ),
@@ -202,11 +206,13 @@ class ComparisonScreen(TabbedScreen):
 
     def compose(self) -> ComposeResult:
         compared, comparison = self._compared, self._compared.comparison
-        yield TopBar(f"{compared.before.record.case} → {compared.after.record.case}")
+        yield TopBar(
+            " → ".join(plain_name(run.record.case) for run in (compared.before, compared.after))
+        )
         yield self.tabs(
             *([_RemediesPane(compared.remedies)] if compared.remedies else []),
             _SummaryPane(compared),
-            _ChangedPane(comparison.changed),
+            _ChangedPane(compared),
             _limits_pane(comparison.elements),
         )
         yield KeyBar()

@@ -21,7 +21,7 @@ from lumina_app.tui.run.search import Drilled, Scope
 from lumina_app.tui.session import Session
 from lumina_app.tui.study_screen import VERIFYING
 from lumina_app.tui.widgets.chart import Canvas, Chart
-from lumina_app.tui.widgets.fields import Field, Row, count, marked
+from lumina_app.tui.widgets.fields import Field, Row, count, marked, outage
 from lumina_app.tui.widgets.frame import Pane, Remark, app_of
 from lumina_app.tui.widgets.table import Table
 from lumina_app.tui.words import CHECKS, number, row_name, toned
@@ -32,7 +32,7 @@ def _mw(name: str, title: str, about: str, optional: bool = False) -> Field:
     return Field(name, title, shown_mw, unit="MW", numeric=True, optional=optional, about=about)
 
 
-def _fields(several_scenarios: bool) -> list[Field]:
+def _fields(session: Session) -> list[Field]:
     spread = [
         _mw("p99_mw", "99 %", "Taken in 99 % of the scenarios."),
         _mw("median_mw", "Median", "Taken in half of the scenarios.", optional=True),
@@ -40,13 +40,13 @@ def _fields(several_scenarios: bool) -> list[Field]:
     return [
         Field("name", "Where", order="bus", widest=22),
         _mw("firm_mw", "Firm", "Taken in every scenario and outage."),
-        *(spread if several_scenarios else []),
+        *(spread if session.record.scenarios > 1 else []),
         marked("verification", "pandapower", CHECKS),
         count("curtailed_hours", "Curtailed", "h", about="When less than the size is taken."),
         count("curtailed_mwh", "Curtailed", "MWh", optional=True, about="The energy not taken."),
         count("unresolved", "Unresolved", tone="secondary", about="It may take less in these."),
         Field("scenario", "Worst in", optional=True, about="It sets the firm value."),
-        Field("outage", "Without", optional=True, about="The outage that sets it."),
+        outage("outage", "Without", session.outage_name, optional=True, about="The worst outage."),
         Field("limit", "Set by", widest=0, about="What stops it from taking more."),
     ]
 
@@ -67,12 +67,14 @@ class CapacityPane(Pane):
         super().__init__("Capacity")
         self._session, self._ranking = session, Lane(self)
         self._several = session.record.scenarios > 1
-        self.table = Table(_fields(self._several))
+        self._cautions, self._remark = Remark(id="cautions"), Remark()
+        self.table = Table(_fields(session))
 
     def compose(self) -> ComposeResult:
         yield Static(id="headline")
+        yield self._cautions
         yield self.table
-        yield Remark()
+        yield self._remark
         yield Chart()
 
     def on_mount(self) -> None:
@@ -109,21 +111,20 @@ class CapacityPane(Pane):
     @on(Table.Highlighted)
     def _highlighted(self) -> None:
         if line := self.table.row:
-            self.query_one(Remark).text = _finding(line, self._session.outage_name(line["outage"]))
+            self._remark.text = _finding(line, self._session.outage_name(line["outage"]))
             self.query_one(Chart).draw(partial(self._duration_curve, line))
 
-    def _rank(self) -> tuple[Content, pl.DataFrame]:
+    def _rank(self) -> tuple[str, str, pl.DataFrame]:
         run = CapacityRun(self._session.folder)
         notes = without_options(" ".join(run.notes[: len(run.notes) - len(run.record.notes)]))
         ranking = run.ranking()
-        headline = (
-            toned(f"{run.question.title}. {run.headline}", bold=True) + "\n" + toned(notes, "muted")
-        )
-        return headline, ranking if ranking["unresolved"].sum() else ranking.drop("unresolved")
+        ranking = ranking if ranking["unresolved"].sum() else ranking.drop("unresolved")
+        return f"{run.question.title}. {run.headline}", notes, ranking
 
-    def _show(self, answer: tuple[Content, pl.DataFrame]) -> None:
-        self.query_one("#headline", Static).update(answer[0])
-        self.table.show(answer[1])
+    def _show(self, answer: tuple[str, str, pl.DataFrame]) -> None:
+        headline, self._cautions.text, ranking = answer
+        self.query_one("#headline", Static).update(toned(headline, bold=True))
+        self.table.show(ranking)
         self.refresh_bindings()
 
     def _duration_curve(self, line: Row, canvas: Canvas) -> Content | str:
@@ -146,8 +147,8 @@ class CapacityPane(Pane):
 def _finding(line: Row, outage: str | None) -> str:
     if line["firm_mw"] is None:
         return f"There is no answer for {line['name']}."
-    where = row_name(line["scenario"], outage)
-    return f"{line['name']}: {shown_mw(line['firm_mw'])} MW. Limit: {line['limit']}. {where}."
+    where, firm = row_name(line["scenario"], outage), shown_mw(line["firm_mw"])
+    return f"{line['name']}: {firm} MW. Limit: {line['limit']}. Worst in: {where}."
 
 
 def firm_scope(line: Row) -> Scope | None:

@@ -218,7 +218,13 @@ def _outages(session: Session, geometry: Geometry) -> Layer:
     counts = flagged.group_by("outage", "verdict", "evidence", maintain_order=True).len()
     lines = counts.join(_outage_elements(session), on="outage", maintain_order="left")
     word = pl.col("verdict").cast(pl.String).str.replace("_", " ")
-    lines = lines.with_columns(reading=pl.format("{}: {} ×{}", "outage", word, "len"))
+    outage = pl.col("outage").cast(pl.String).replace(*session.run().outage_names)
+    which = pl.when(pl.col("kind") == "bus").then(outage)
+    which = which.when(~pl.col("outage").str.starts_with("branch:")).then("outage")
+    reading = pl.concat_str(
+        pl.format("{} ×{}", word, "len"), which, separator=" without ", ignore_nulls=True
+    )
+    lines = lines.with_columns(reading=reading)
     grades: list[Grade] = [
         (mark, lines.filter(verdict=name, evidence="solved")) for name, mark in VERDICTS.items()
     ]

@@ -83,6 +83,11 @@ def _as_in_the_report(*measures: top_elements.Measure) -> Callable[[Run], pl.Dat
     return rank
 
 
+def _problems(run: Run) -> pl.DataFrame:
+    named = pl.col("worst_outage").cast(pl.String).replace(*run.outage_names)
+    return rankings.problems(run).with_columns(named)
+
+
 def _outages(run: Run) -> pl.DataFrame:
     return rankings.contingencies(run).with_columns(place=pl.col("worst_row") % run.record.width)
 
@@ -102,7 +107,7 @@ _BINDS = count("binding", "Binds", "times")
 
 PROBLEMS = Ranking(
     "Problems",
-    rankings.problems,
+    _problems,
     [
         Field("name", "Element", order="element"),
         family("family", "Kind"),
@@ -111,10 +116,10 @@ PROBLEMS = Ranking(
         mixed("value", "Worst"),
         mixed("limit", "Limit"),
         Field("unit", "", tone="muted"),
+        Field("worst_outage", "Without", optional=True, widest=22),
         amount("hours", "Lasts", "h", 0, optional=True),
         count("shed_mwh", "Shed", "MWh", 1, optional=True),
         Field("worst_scenario", "Worst in", optional=True),
-        Field("worst_outage", "Without", optional=True),
     ],
     ["name", "family", "side"],
     _problem_scope,

@@ -19,7 +19,7 @@ from lumina_app.tui.run import overview
 from lumina_app.tui.run.search import Scope, Search
 from lumina_app.tui.session import Session
 from lumina_app.tui.widgets.chart import Chart
-from lumina_app.tui.widgets.fields import Field, amount, count, marked, trouble
+from lumina_app.tui.widgets.fields import Field, amount, count, marked, outage, trouble
 from lumina_app.tui.widgets.frame import Chips, Pane, Remark, app_of
 from lumina_app.tui.widgets.table import Table
 from lumina_app.tui.words import CHECKS, VERDICTS, Mark, number, toned
@@ -36,7 +36,7 @@ def _fields(session: Session) -> list[Field]:
     label = Field("scenario", "Scenario", order="scenario_index", widest=20)
     before = [
         amount("before_loading_pct", "Loading", "before, %", 0),
-        trouble("before_excess_pu", "Voltage", "past, p.u.", 3),
+        trouble("before_excess_pu", "Voltage", "past, p.u.", 3, optional=True),
         amount("moved_mw", "Moved", "MW", optional=True),
         count("lost_load_mw", "Cut off", "MW", 1, optional=True),
         Field("change", "Change", optional=True),
@@ -44,9 +44,7 @@ def _fields(session: Session) -> list[Field]:
     return [
         marked("verdict", "Verdict", VERDICTS),
         *([] if outages and record.scenarios == 1 else [label]),
-        Field(
-            "outage", "Outage", lambda key: session.outage_name(key) or "", order="slot", widest=20
-        ),
+        outage("outage", "Outage", session.outage_name, order="slot", widest=20),
         Field(
             "evidence",
             "Evidence",

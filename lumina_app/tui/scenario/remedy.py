@@ -27,7 +27,7 @@ _ACTIONS = [
     Field("unit", "", tone="muted"),
 ]
 _ALTERNATIVES = [
-    Field("alternative", "Either"),
+    Field("alternative", "Cure"),
     Field("remedy", "What"),
     Field("name", "At", widest=32),
     mixed("amount", "Size", tone="accent"),
@@ -71,7 +71,11 @@ def _remedy(subject: Subject) -> Remedy:
     solved, row = subject.solved, subject.row
     if found := alternatives(solved):
         totals = "; ".join(f"{one.title.lower()}, {one.total}" for one in found)
-        return f"Any one of these cures it: {totals}.", _ALTERNATIVES, alternatives_table(found)
+        cure = pl.col("alternative").cast(pl.String)  # the lines of one cure are all needed
+        named = pl.when(cure.is_first_distinct()).then(cure).otherwise(pl.lit("  and"))
+        lines = alternatives_table(found).with_columns(named)
+        lead = "Any one of these cures it" if len(found) > 1 else "This cures it"
+        return f"{lead}: {totals}.", _ALTERNATIVES, lines
     actions, control = solved.tables.actions, pl.col("control").cast(pl.String)
     if len(actions):
         lines = actions.join(

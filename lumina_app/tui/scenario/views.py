@@ -129,7 +129,8 @@ def views_of(solved: Solved) -> list[View]:
     views = []
     if assessment.verdict[0] == Verdict.INFEASIBLE:
         relieved = solved.network, solved.relieved, assessment.after_relief
-        views += [View("all load served", *given, assessment.stressed)]
+        served = "all load served" + ", at the best re-dispatch" * (solved.flows is not None)
+        views += [View(served, *given, assessment.stressed)]
         views += [View("limits held, with relief", *relieved)]
     if solved.flows is not None:
         flow = "the power flow" + ", before any action" * bool(solved.flows.breaks[0])

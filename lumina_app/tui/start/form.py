@@ -219,8 +219,7 @@ class StudyForm(Form["Session"]):
 
     def _region(self, area: str, kv: str) -> tuple[tuple[int, ...], Span | None]:
         lowest = self.real_or_blank(kv)
-        areas = (self.number(area).whole(),) if self.text(area) else ()
-        return areas, None if lowest is None else (lowest, math.inf)
+        return self.number(area).wholes(), None if lowest is None else (lowest, math.inf)
 
     def _sweep(self) -> "list[str] | Callable[[Network], Sweep] | None":
         kind: Any = self.text("loads")

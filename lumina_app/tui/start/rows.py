@@ -78,7 +78,7 @@ def _outage_rows() -> ComposeResult:
     yield labelled("Outages", choice("outages", _OUTAGES))
     yield labelled(
         "",
-        *(Label("in area"), Number("The area", id="area", blank="any")),
+        *(Label("in areas"), Number("The areas", id="area", blank="all, or 1, 2")),
         *(Label("from"), Number("The voltage", id="kv", blank="0"), Label("kV up")),
         id="region-row",
     )
@@ -126,8 +126,8 @@ def _after_outage_rows() -> ComposeResult:
         Label("MW that may be cut off without a flag"),
     )
     yield labelled(
-        "  Watch area",
-        Number("The area", id="watch-area", blank="any"),
+        "  Watch",
+        *(Label("areas"), Number("The areas", id="watch-area", blank="all, or 1, 2")),
         *(Label("from"), Number("The voltage", id="watch-kv", blank="0"), Label("kV up")),
     )
     yield labelled("  Costs", choice("costs", _OUTAGE_COSTS))

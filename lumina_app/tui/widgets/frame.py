@@ -14,7 +14,7 @@ from textual.widgets import TabbedContent, TabPane
 
 from lumina_app.tui.background import Job, Jobs
 from lumina_app.tui.settings import Settings
-from lumina_app.tui.words import dotted, toned
+from lumina_app.tui.words import dotted, shortened, toned
 
 _BAR_CELLS, _LEAST_NAME_CELLS = 12, 24
 
@@ -30,14 +30,13 @@ def app_of(widget: Widget) -> AppState:
 
 
 class Remark(Widget):
-    """Two lines about the selected row."""
+    """A few lines, as about the selected row. An ellipsis shows if there is more."""
 
     text = reactive("")
 
     def render(self) -> Content:
-        return toned(
-            "\n".join(wrap(self.text, max(self.size.width, 20), max_lines=2, placeholder=" …"))
-        )
+        width, height = max(self.size.width, 20), max(self.size.height, 1)
+        return toned("\n".join(wrap(self.text, width, max_lines=height, placeholder=" …")))
 
 
 class Chips(Widget):
@@ -94,7 +93,8 @@ class TopBar(Widget):
         if name.cell_length + len(method) + 3 > room:
             method = method.partition(" ")[0]
         told = toned(f" · {method}", "muted") if method else Content()
-        name = name.truncate(max(room - told.cell_length, _LEAST_NAME_CELLS), ellipsis=True)
+        cells = max(room - told.cell_length, _LEAST_NAME_CELLS)
+        name = toned(shortened(name.plain, cells), bold=True)  # its end may be a number
         place = (name + told).truncate(room, ellipsis=True, pad=True)
         return Content.assemble(left, place, "  ", self._right)
 

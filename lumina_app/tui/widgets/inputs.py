@@ -11,6 +11,8 @@ from textual.widgets import Input, Select
 from lumina_engine.errors import InputError
 from lumina_engine.folders import expanded
 
+_MOST_DIGITS = 16
+
 
 class Number(Input):
     """`what` names it in messages."""
@@ -42,6 +44,14 @@ class Number(Input):
             self.focus()
             raise InputError(f"{self.what} must be a whole number.")
         return int(value)
+
+    def wholes(self) -> tuple[int, ...]:
+        """Any number of them, with commas or spaces between."""
+        words = self.value.replace(",", " ").split()
+        if not all(word.isdecimal() and len(word) < _MOST_DIGITS for word in words):
+            self.focus()
+            raise InputError(f"{self.what} must be whole numbers.", "Write them as 1, 2, 5.")
+        return tuple(sorted(set(map(int, words))))
 
 
 def unquoted(path: str) -> str:
