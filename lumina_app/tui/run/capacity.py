@@ -46,7 +46,14 @@ def _fields(session: Session) -> list[Field]:
         count("curtailed_mwh", "Curtailed", "MWh", optional=True, about="The energy not taken."),
         count("unresolved", "Unresolved", tone="secondary", about="It may take less in these."),
         Field("scenario", "Worst in", optional=True, about="It sets the firm value."),
-        outage("outage", "Without", session.outage_name, optional=True, about="The worst outage."),
+        outage(
+            "outage",
+            "Without",
+            session.outage_name,
+            optional=True,
+            widest=22,
+            about="Its worst outage.",
+        ),
         Field("limit", "Set by", widest=0, about="What stops it from taking more."),
     ]
 

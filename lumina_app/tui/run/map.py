@@ -219,8 +219,7 @@ def _outages(session: Session, geometry: Geometry) -> Layer:
     lines = counts.join(_outage_elements(session), on="outage", maintain_order="left")
     word = pl.col("verdict").cast(pl.String).str.replace("_", " ")
     outage = pl.col("outage").cast(pl.String).replace(*session.run().outage_names)
-    which = pl.when(pl.col("kind") == "bus").then(outage)
-    which = which.when(~pl.col("outage").str.starts_with("branch:")).then("outage")
+    which = pl.when(~pl.col("outage").str.starts_with("branch:")).then(outage)
     reading = pl.concat_str(
         pl.format("{} ×{}", word, "len"), which, separator=" without ", ignore_nulls=True
     )

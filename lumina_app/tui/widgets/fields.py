@@ -84,7 +84,7 @@ def family(name: str, title: str, **more: Any) -> Field:
 
 def outage(name: str, title: str, names: Callable[[str], str | None], **more: Any) -> Field:
     """`names` puts a key such as `gen:1` in the case's own words."""
-    return Field(name, title, lambda key: names(key) or key, **({"widest": 22} | more))
+    return Field(name, title, lambda key: names(key) or key, **more)
 
 
 def marked(name: str, title: str, marks: Mapping[str, Mark], **more: Any) -> Field:
