@@ -6,6 +6,7 @@ import lumina_app
 from lumina_app.cli.app import run as command
 from lumina_engine.errors import InputError
 from lumina_engine.io.samples import find_case
+from lumina_engine.planning import find_remedies
 
 NO_UNIT_IN_TOWN = "1 100 1  20 0", "1 100 0  20 0"
 # A cable whose charging alone overloads it, with nothing at its far end to absorb any.
@@ -102,6 +103,22 @@ def test_nothing_of_the_users_is_written_over(pair, tmp_path):
         with pytest.raises(InputError):
             run.remedies(to, **more)
     assert (own.read_text(), len(lumina_app.open_run(run.folder).flagged())) == ("mine", 1)
+
+
+@pytest.mark.parametrize("option", ["to", "out"])
+def test_a_place_that_cannot_be_written_is_refused_before_any_sizing(pair, tmp_path, option):
+    run, stages = screened(pair(*CABLE)), []
+    (file := tmp_path / "file").touch()
+    with pytest.raises(InputError, match=f"(?s)cannot be written.*--{option}"):
+        find_remedies(run, **{option: file / "new.m"}, progress=lambda *stage: stages.append(stage))
+    assert not stages
+
+
+def test_the_list_does_not_depend_on_the_cores():
+    run = screened("case30", scale=(1.1, 1.6, 6))
+    one, three = (run.remedies(jobs=jobs).table for jobs in (1, 3))
+    assert len(one) > 2
+    assert one.equals(three)
 
 
 def test_a_change_table_that_the_run_read_is_not_written_over(pair, tmp_path):

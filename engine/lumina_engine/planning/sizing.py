@@ -6,6 +6,7 @@ for less, or else cut to what is still needed. This finds a short list, not the 
 """
 
 from collections.abc import Callable
+from concurrent.futures import Executor
 
 import numpy as np
 
@@ -24,8 +25,10 @@ _REWEIGHTINGS = 3
 class Sizing:
     """`amounts` has one entry for each site. `upgrade` gives the study with some amounts built."""
 
-    def __init__(self, study: Study, upgrade: Callable[[Floats], Study]) -> None:
-        self._study, self._upgrade = study, upgrade
+    def __init__(
+        self, study: Study, upgrade: Callable[[Floats], Study], pool: Executor, jobs: int
+    ) -> None:
+        self._study, self._upgrade, self._pool, self._jobs = study, upgrade, pool, jobs
         self._prices = prices_of(study.intact, RELATIVE_COST)
         self._site_cost = SITE_COST * Circuit(study.intact).base
         self._rows = np.empty(0, dtype=np.int64)
@@ -50,44 +53,68 @@ class Sizing:
             )
             rows = np.delete(rows, np.r_[worst, np.flatnonzero(cost == 0)])
 
-    def shorten(self) -> None:
-        for site in self._cheapest_first():
-            self._replace_by_the_rest(site)
-        for site in self._cheapest_first()[::-1]:
-            self._cut_to_need(site)
+    def shorten(self, among: Ints, report: Callable[[int, int], None]) -> None:
+        """Drops or cuts the additions at these sites. `report` gets the steps done, and all."""
+        among = among[np.argsort(self._prices[among] * self.amounts[among], kind="stable")]
+        steps = [(self._replaced_by_the_rest, site) for site in among]
+        steps += [(self._cut_to_need, site) for site in among[::-1]]
+        uses, done = self.uses(self._rows), 0
+        while done < len(steps):
+            report(done, len(steps))
+            is_covered = (uses <= self.amounts).all(axis=1)
+            # Side by side, on the chance that those before change nothing.
+            tries = [
+                self._pool.submit(step, site, self._rows[(uses[:, site] > 0) | ~is_covered])
+                for step, site in steps[done : done + self._jobs]
+            ]
+            for amounts in [one.result() for one in tries]:
+                done += 1
+                if (amounts != self.amounts).any():
+                    self.amounts = amounts
+                    break
+
+    def uses(self, rows: Ints) -> Floats:
+        """[row, site]: a cheap cure for each row at the sites on the list; NaN if it needs others.
+
+        Where it lies within the amounts, the row does not miss an addition that it leaves unused.
+        """
+        is_listed = self.amounts > 0
+        prices = self._prices * np.where(is_listed, 1.0, _RULED_OUT)
+        uses = self._needs(np.zeros_like(self.amounts), rows, prices)
+        uses[uses[:, ~is_listed].any(axis=1)] = np.nan
+        return uses
+
+    def without(self, site: int) -> Floats:
+        return np.where(np.arange(len(self.amounts)) == site, 0.0, self.amounts)
 
     def _at_few_sites(self, row: Ints, need: Floats) -> Floats:
         """Spreads a new site's cost over its amount, again and again, until small ones vanish."""
         for _ in range(_REWEIGHTINGS):
             fixed = (self.amounts == 0) * self._site_cost / (need + 0.05 * need.max())
             fewer = self._needs(self.amounts, row, self._prices + fixed)[0]
-            if not fewer.max() > 0:
+            if not fewer.max() > 0 or np.allclose(fewer, need, rtol=1e-3):
                 break
             need = fewer
         return need
 
-    def _replace_by_the_rest(self, site: int) -> None:
-        rest = self._without(site)
+    def _replaced_by_the_rest(self, site: int, rows: Ints) -> Floats:
+        rest = self.without(site)
         prices = self._prices * np.where(rest > 0, 1.0, _RULED_OUT)
-        more = self._needs(rest, self._rows, prices).max(axis=0)
+        more = self._needs(rest, rows, prices).max(axis=0, initial=0)
         saved = self._prices[site] * self.amounts[site] + self._site_cost
-        if not more[rest == 0].any() and self._cost(more) < saved:
-            self.amounts = _rounded_up(rest, more)
+        is_cheaper = not more[rest == 0].any() and self._cost(more) < saved
+        return _rounded_up(rest, more) if is_cheaper else self.amounts
 
-    def _cut_to_need(self, site: int) -> None:
-        rest = self._without(site)
+    def _cut_to_need(self, site: int, rows: Ints) -> Floats:
+        if not self.amounts[site]:
+            return self.amounts
+        rest = self.without(site)
         prices = self._prices * _RULED_OUT
         prices[site] = min(RELATIVE_COST.values()) / _RULED_OUT
-        need = self._needs(rest, self._rows, prices).max(axis=0)
-        if not np.delete(need, site).any():
-            self.amounts = np.minimum(self.amounts, _rounded_up(rest, need))
-
-    def _without(self, site: int) -> Floats:
-        return np.where(np.arange(len(self.amounts)) == site, 0.0, self.amounts)
-
-    def _cheapest_first(self) -> Ints:
-        chosen = np.flatnonzero(self.amounts)
-        return chosen[np.argsort(self._prices[chosen] * self.amounts[chosen], kind="stable")]
+        need = self._needs(rest, rows, prices).max(axis=0, initial=0)
+        if np.delete(need, site).any():
+            return self.amounts
+        return np.minimum(self.amounts, _rounded_up(rest, need))
 
     def _cost(self, amounts: Floats) -> Floats:
         return amounts @ np.where(np.isfinite(self._prices), self._prices, 0.0)

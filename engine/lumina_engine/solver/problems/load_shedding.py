@@ -81,6 +81,11 @@ class LoadShedding:
             limiting=NO_LIMITS,
         )
 
+    @property
+    def is_beyond_doubt(self) -> Bools:
+        """The relief is sizeable, and shows no sign that another start would find less."""
+        return self.is_needed & (self.objective > MARGINAL_RELIEF) & (self.concave_share < CONVEX)
+
     def updated(self, rows: Ints, new: "LoadShedding", keep: Bools) -> "LoadShedding":
         """With `new`, which is of these rows, in place of what it had where `keep`."""
         overwrite(self, rows[keep], take(new, keep))
@@ -125,10 +130,9 @@ class MinimumLoadShedding:
         return shedding
 
     def beyond_doubt(self, conditions: Conditions, intact: IntactStarts) -> LoadShedding:
-        """One attempt. Its relief counts only if it is sizeable, with no sign of other optima."""
+        """One attempt. Any relief that is in doubt is withdrawn."""
         shedding = _read(intact.solve(LoadShedding, self.in_mw, conditions, LEAST))
-        is_sizeable = shedding.objective > MARGINAL_RELIEF
-        return shedding.without(~(is_sizeable & (shedding.concave_share < CONVEX)))
+        return shedding.without(~shedding.is_beyond_doubt)
 
     def search(
         self, conditions: Conditions, rows: Ints, shedding: LoadShedding
