@@ -240,7 +240,7 @@ def test_the_command_prints_a_line_for_each_candidate(pair, capsys):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        ("hosting --at 7", "no bus '7'"),
+        ("hosting --at 7", "no bus 7"),
         ("hosting --at missing.csv", "Cannot read the file"),
         ("hosting --at ,", "No bus is named"),
         ("hosting --at 1 --size 0", "--size cannot be 0"),

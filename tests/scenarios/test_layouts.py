@@ -192,3 +192,9 @@ def test_faults_are_named(refusal, text, expected):
 def test_messages_and_labels_hold_no_escape_codes(read, refusal):
     assert "\x1b" not in refusal("scale,\x1b[31mred\n1,1\n")
     assert "\x1b" not in read("scenario,scale\n\x1b[31mred,1\n").labels(np.arange(1))[0]
+
+
+def test_a_label_spelled_in_two_ways_does_not_split_its_scenario(read, refusal):
+    message = refusal("scenario,bus,pd\nPeak,2,30\npeak,3,100\n")
+    assert "row 3, column 'scenario': 'peak' and 'Peak' could be one scenario" in message
+    assert len(read("scenario,scale\nA,1\na,1.1\n")) == 2

@@ -149,3 +149,9 @@ def test_only_the_monitored_region_keeps_its_limits(network):
 def test_relaxed_minimums_leave_pumps_their_range(network):
     case = replace(network, gens=replace(network.gens, pmin=np.array([50.0, -20, 0, 0, 0])))
     assert limits.with_relaxed_pmin(case).gens.pmin.tolist() == [0, -20, 0, 0, 0]
+
+
+def test_a_name_spelled_in_two_ways_does_not_split_its_contingency(network, tmp_path):
+    (path := tmp_path / "list.csv").write_text("name,branch\nDouble,1\nDOUBLE,2\n")
+    with pytest.raises(InputError, match="row 3: 'DOUBLE' and 'Double' could be one contingency"):
+        read_contingencies(path, network)

@@ -190,3 +190,12 @@ def test_an_intact_schedule_gets_no_advice_on_outages(feeder):
     run = screen(case, dispatch="scheduled", model="none")
     assert run.scenarios()["verdict", "families"].row(0) == ("needs_action", "voltage")
     assert "--emergency-voltage" not in " ".join(run.summary().notes)
+
+
+def test_seeking_no_cure_eases_nothing(feeder):
+    study = {"outages": "n-1", "dispatch": "scheduled", "model": "none"}
+    cured, plain = (screen(feeder(), redispatch=seek, **study) for seek in (True, False))
+    assert cured.summary().counts["infeasible"] and plain.summary().counts["needs_action"]
+    comparison = compare(cured, plain)
+    assert comparison.changed.is_empty()
+    assert not comparison.totals["measure"].str.contains("load shed").any()

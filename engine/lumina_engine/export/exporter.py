@@ -84,7 +84,7 @@ def export_run(
             rows = run.scan().filter(pl.col("outage").is_null()).select("row").collect()["row"]
         selection = Selection(run, rows, everything, progress, chosen_by)
         if table:
-            return _export_ledger(selection, table, path, suffix, overwrite)
+            return _export_element_values(selection, table, path, suffix, overwrite)
         return _write(selection, path, suffix, loads, overwrite)
 
 
@@ -151,18 +151,18 @@ def _write(selection: Selection, path: Path, suffix: str, loads: bool, overwrite
     return Exported(path, count, f"Exported {what} to {path}", selection.notes)
 
 
-def _export_ledger(
+def _export_element_values(
     selection: Selection, table: str, path: Path, suffix: str, overwrite: bool
 ) -> Exported:
-    from lumina_engine.export import ledger
+    from lumina_engine.export import element_values
 
     run = selection.run
     if not len(selection):
         raise InputError("The run has no results yet.", file=run.folder)
     if table == "prices" and run.network.gens.p_cost is None:
         raise InputError("The case has no costs, so there are no prices.", file=run.folder)
-    lines = len(selection) * ledger.elements_of(selection, table)
-    write = _pieces_writer(table, ledger.ledger_pieces(selection, table), lines, suffix)
+    lines = len(selection) * element_values.elements_of(selection, table)
+    write = _pieces_writer(table, element_values.in_pieces(selection, table), lines, suffix)
     _write_file(path, overwrite, write, partial(selection.report, len(selection)))
     message = f"Exported the {table} of {counted(len(selection), selection.noun)} to {path}"
     return Exported(path, len(selection), message, selection.notes)

@@ -6,7 +6,6 @@ from lumina_engine.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from .labels import (
-        area_label,
         branch_key,
         branch_label,
         bus_label,

@@ -35,11 +35,6 @@ def bus_label(network: Network, row: int) -> str:
     return _labelled(f"bus {network.buses.number[row]}", bus_name(network, row))
 
 
-def area_label(network: Network, number: int) -> str:
-    """`area 2`, or `area 2 (North)`."""
-    return _labelled(f"area {number}", printable(network.area_names.get(number, "")))
-
-
 def branch_label(network: Network, row: int) -> str:
     """`branch 38 (26–30)`, or with all that a case may add, `branch 38 (Name, 26–30 circuit 1)`."""
     branches = network.branches

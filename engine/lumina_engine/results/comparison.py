@@ -82,7 +82,7 @@ def compare(before: Run, after: Run) -> Comparison:
         verdicts=_verdicts(both),
         changed=_changed(runs, both),
         elements=_elements(runs, keys),
-        totals=_totals(both, after.record.hours_per_row),
+        totals=_totals(runs, both),
         edits=edits(before.network, after.network, after.record.dispatch == "scheduled"),
         notes=_notes(before, after, both),
     )
@@ -93,8 +93,9 @@ def unserved_mw(side: str) -> pl.Expr:
     return pl.sum_horizontal(f"shed_mw_{side}", f"lost_load_mw_{side}")
 
 
-def _totals(both: pl.DataFrame, hours: float | None) -> pl.DataFrame:
+def _totals(runs: dict[str, Run], both: pl.DataFrame) -> pl.DataFrame:
     """A measure is left out unless both runs have it."""
+    hours = runs["after"].record.hours_per_row
     intact, priced = pl.col("taken") == "", pl.all_horizontal(pl.col("^cost_.*$").is_not_null())
 
     def measures(side: str) -> pl.DataFrame:
@@ -106,12 +107,18 @@ def _totals(both: pl.DataFrame, hours: float | None) -> pl.DataFrame:
         short = (stressed & (verdict != "tight")).any()
         # A row that is only predicted to be flagged has no amounts, which is not none.
         known = ~((pl.col(f"evidence_{side}") == "predicted") & (verdict != "ok")).any()
-        energy = pl.when(known).then(shed.filter(intact).sum())
+        # Nor has one that breaks a limit, if no cure was sought.
+        uncured = verdict.is_in(["needs_action", "collapse"])
+        uncured &= not runs[side].record.options.redispatch
+        energy, after_outages = (
+            pl.when(known & ~uncured.filter(rows).any()).then(shed.filter(rows).sum())
+            for rows in (intact, ~intact)
+        )
         columns = {
             "lightest flagged load, MW": load.filter(stressed).min(),
             "least headroom, %": pl.when(~short).then(headroom.filter(intact).min()),
             f"load shed, {'MWh' if hours else 'MW summed over scenarios'}": energy * (hours or 1),
-            "load shed after outages, MW summed": pl.when(known).then(shed.filter(~intact).sum()),
+            "load shed after outages, MW summed": after_outages,
             "load cut off, MW summed": pl.col(f"lost_load_mw_{side}").sum(),
             "mean cost where both have one, $/h": cost.filter(intact & priced).mean(),
         }
@@ -145,13 +152,18 @@ def _verdicts(both: pl.DataFrame) -> pl.DataFrame:
 
 def _changed(runs: dict[str, Run], both: pl.DataFrame) -> pl.DataFrame:
     was, now = pl.col("verdict_before"), pl.col("verdict_after")
-    shed = _trend(unserved_mw, _NOISE_MW)
+    # A row has no load shed, which is not none, if it is only predicted or no cure was sought.
+    solved = (pl.col("evidence_before") == "solved") & (pl.col("evidence_after") == "solved")
+    alike = len({run.record.options.redispatch for run in runs.values()}) == 1
+    shed = pl.when(alike).then(_trend(unserved_mw, _NOISE_MW))
+    same = was == now
+    if not alike:  # then only one of the runs can find a row infeasible
+        broken = (was > "tight") & (now > "tight") & (was != "unresolved") & (now != "unresolved")
+        same |= broken & ((was == "infeasible") | (now == "infeasible"))
     overload = _trend(lambda side: (pl.col(f"loading_pct_{side}") - 100).clip(0), _NOISE_PCT)
     voltage = _trend(lambda side: pl.col(f"voltage_excess_pu_{side}"), _NOISE_PU)
     # Where the two go opposite ways, the row is worse.
-    flow = pl.when(was == now).then(pl.max_horizontal(overload, voltage))
-    # A row that is only predicted has no amounts, which is not none.
-    solved = (pl.col("evidence_before") == "solved") & (pl.col("evidence_after") == "solved")
+    flow = pl.when(same).then(pl.max_horizontal(overload, voltage))
     trend = pl.when(solved).then(pl.coalesce(shed, flow))
     effect = (
         pl.when((was == "unresolved") | (now == "unresolved"))
@@ -160,11 +172,11 @@ def _changed(runs: dict[str, Run], both: pl.DataFrame) -> pl.DataFrame:
         .then(pl.lit("flagged"))
         .when(now == "ok")
         .then(pl.lit("cured"))
-        .when((now > was) | (trend > 0))
+        .when((~same & (now > was)) | (trend > 0))
         .then(pl.lit("worse"))
         .otherwise(pl.lit("eased"))
     )
-    table = both.filter((was != now) | ((was != "ok") & trend.is_not_null()))
+    table = both.filter(~same | ((was != "ok") & trend.is_not_null()))
     table = table.with_columns(effect=effect)
     for side, run in runs.items():
         words = run.scan(table[f"row_{side}"]).select("row", "reason", "outage").collect()

@@ -112,7 +112,10 @@ class LimitValues:
     def faults(self) -> list[str]:
         """Whatever keeps this from being a point that meets every constraint."""
         output, gens, room = self.state.output, self.case.gen_on.sum(), self.power_tolerance
-        spans = [(tie.name, tie.value(output), tie.span) for tie in self.unit_set.ties]
+        spans = [
+            (constraint.name, constraint.value(output), constraint.span)
+            for constraint in self.unit_set.constraints
+        ]
         for end, power in zip(self.unit_set.units[gens:], output[gens:], strict=True):
             spans += [(end.name, power.real, end.p), (end.name, power.imag, end.q)]
         strayed = [

@@ -37,7 +37,9 @@ def optimum_checks(pandapower_net: PandapowerNet, reported: ReportedRow) -> Iter
     point = reported.held or reported.optimum or reported.corrected
     case = at_point(reported.case, point) if point else reported.case
     for test in _optimum_tests(reported):
-        checks = [_held(pandapower_net, case, test, start) for start in [None, *reported.starts]]
+        checks = [
+            _tested_from(pandapower_net, case, test, start) for start in [None, *reported.starts]
+        ]
         ranks = [
             (_MOST_TELLING.index(check.outcome), test.price * (check.values[0].pandapower or 0.0))
             for check in checks
@@ -84,7 +86,7 @@ def _optimum_tests(reported: ReportedRow) -> Iterator[OptimumTest]:
         yield OptimumTest(value, unit_set, -units.HEADROOM_WORTH, HEADROOM_TOLERANCE)
 
 
-def _held(
+def _tested_from(
     pandapower_net: PandapowerNet, case: Network, test: OptimumTest, start: Point | None
 ) -> Check:
     value, name = test.value, test.value.name.lower()

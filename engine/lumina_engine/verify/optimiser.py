@@ -2,7 +2,8 @@
 
 pandapower's tables cannot hold all of that problem, though the optimiser behind them can. So the
 rest is written into its matrices on their way in: ratings, angle limits, reference angles,
-transformer charging, any mix of costs, and the units' ties. The patches are not thread-safe.
+transformer charging, any mix of costs, and the units' linear constraints. The patches are not
+thread-safe.
 """
 
 from collections.abc import Sequence
@@ -23,7 +24,7 @@ from lumina_engine.network.model import Branches, BusKind, Cost, Network, Piecew
 from lumina_engine.network.state import Point
 from lumina_engine.verify.current_limits import APPARENT_POWER, CURRENT, current_limits
 from lumina_engine.verify.pandapower_net import PandapowerNet, fed
-from lumina_engine.verify.units import Tie, Unit, UnitSet, output_at
+from lumina_engine.verify.units import Constraint, Unit, UnitSet, output_at
 
 _SETTINGS = {"PDIPM_MAX_IT": 100, "PDIPM_FEASTOL": 1e-8}
 
@@ -50,7 +51,7 @@ def optimise(
     # The flat start is the middle of each range, so an open end needs a sensible stand-in.
     reach = 10 * (np.abs(case.buses.pd).sum() + case.base_mva)
     limits = np.nan_to_num([(*u.p, *u.q) for u in units], posinf=reach, neginf=-reach)
-    # The optimiser would tie the power factor of any unit that ends at exactly 0 MW from below.
+    # The optimiser would fix the power factor of any unit that ends at exactly 0 MW from below.
     limits[(limits[:, 0] < 0) & (limits[:, 1] == 0), 1] = 1e-12
     names = ("min_p_mw", "max_p_mw", "min_q_mvar", "max_q_mvar")
     pandapower_net.impose(case, charging_shunts=False)
@@ -78,12 +79,12 @@ def optimise(
         # With nothing rated the two are the same, and only the second runs.
         rated = matrices["branch"][:, idx_brch.RATE_A].any()
         options["OPF_FLOW_LIM"] = APPARENT_POWER if rated else CURRENT
-        if unit_set.ties:
-            rows, least, most = _tie_rows(unit_set.ties, len(units))
+        if unit_set.constraints:
+            rows, least, most = _constraint_rows(unit_set.constraints, len(units))
             rows = rows[:, np.r_[kept, kept + len(units)]]
             used = rows.getnnz(axis=1) > 0
-            ties = rows[used], least[used] / case.base_mva, most[used] / case.base_mva
-            add_userfcn(matrices, "formulation", _add_ties, ties)
+            constraints = rows[used], least[used] / case.base_mva, most[used] / case.base_mva
+            add_userfcn(matrices, "formulation", _add_constraints, constraints)
         ends = matrices["branch"][:, [idx_brch.F_BUS, idx_brch.T_BUS]].real.astype(np.int64)
         with current_limits(case.branches, branch_rows, ends):
             return opf(matrices, options)
@@ -130,17 +131,25 @@ def _complete_branches(table: Floats, branches: Branches, rows: Ints) -> None:
         table[:, column] = np.where(limit[rows] == 0, 1e-12, limit[rows].clip(-360, 360))
 
 
-def _tie_rows(ties: Sequence[Tie], units: int) -> tuple[sparse.csr_matrix, Floats, Floats]:
+def _constraint_rows(
+    constraints: Sequence[Constraint], units: int
+) -> tuple[sparse.csr_matrix, Floats, Floats]:
     """Over every unit's P, then every unit's Q."""
-    cells = [(row, *term) for row, tie in enumerate(ties) for term in tie.terms.items()]
+    cells = [
+        (row, *term)
+        for row, constraint in enumerate(constraints)
+        for term in constraint.terms.items()
+    ]
     row, place, weight = zip(*cells, strict=True)
-    weights = sparse.csr_matrix((np.array(weight, complex), (row, place)), (len(ties), units))
-    least, most = np.array([tie.span for tie in ties]).T
+    weights = sparse.csr_matrix(
+        (np.array(weight, complex), (row, place)), (len(constraints), units)
+    )
+    least, most = np.array([constraint.span for constraint in constraints]).T
     return sparse.hstack([weights.real, weights.imag], "csr"), least, most
 
 
-def _add_ties(model: Any, ties: tuple[sparse.csr_matrix, Floats, Floats]) -> Any:
-    model.add_constraints("ties", *ties, ["Pg", "Qg"])
+def _add_constraints(model: Any, constraints: tuple[sparse.csr_matrix, Floats, Floats]) -> Any:
+    model.add_constraints("units", *constraints, ["Pg", "Qg"])
     return model
 
 

@@ -1,7 +1,7 @@
 """Everything that can be dispatched, as plain generators tied by linear constraints.
 
 pandapower has no exact counterpart of a DC line, a dispatchable load or a capability curve, nor
-of relief or headroom. Each is a few units and ties here. Outputs are P + jQ, in MW and MVAr.
+of relief or headroom. Each is a few units and constraints here. Outputs are P + jQ, in MW and MVAr.
 """
 
 from dataclasses import dataclass, field
@@ -34,7 +34,7 @@ class Unit(NamedTuple):
     regulates: bool = False
 
 
-class Tie(NamedTuple):
+class Constraint(NamedTuple):
     """The sum of a P + b Q over some units, each given as {place: a + jb}, stays in its span."""
 
     name: str
@@ -48,18 +48,20 @@ class Tie(NamedTuple):
 @dataclass
 class UnitSet:
     units: list[Unit] = field(default_factory=list)
-    ties: list[Tie] = field(default_factory=list)
+    constraints: list[Constraint] = field(default_factory=list)
 
     def add(self, unit: Unit, q_per_p: float = 0.0) -> int:
         """Gives the unit's place. With `q_per_p` it keeps that power factor."""
         self.units.append(unit)
         if q_per_p:
             terms = {len(self.units) - 1: complex(-q_per_p, 1)}
-            self.ties.append(Tie(f"the power factor of {unit.name}", terms))
+            self.constraints.append(Constraint(f"the power factor of {unit.name}", terms))
         return len(self.units) - 1
 
     def without_costs(self) -> "UnitSet":
-        return UnitSet([u._replace(p_cost=FREE, q_cost=FREE) for u in self.units], self.ties.copy())
+        return UnitSet(
+            [u._replace(p_cost=FREE, q_cost=FREE) for u in self.units], self.constraints.copy()
+        )
 
 
 def units_of(case: Network) -> UnitSet:
@@ -135,8 +137,8 @@ def with_growth(case: Network, ceiling_pct: float) -> UnitSet:
         place = unit_set.add(Unit(name, bus, _loose(p * ceiling_pct), _loose(q * ceiling_pct)))
         for axis, share in ((1 + 0j, p), (1j, q)):
             if share:
-                unit_set.ties.append(
-                    Tie(f"the growth at {name}", {place: axis, lead: -share / pace})
+                unit_set.constraints.append(
+                    Constraint(f"the growth at {name}", {place: axis, lead: -share / pace})
                 )
     return unit_set
 
@@ -154,7 +156,7 @@ def _add_generator(unit_set: UnitSet, case: Network, gen: int) -> None:
             slope = (q2[gen] - q1[gen]) / (p2 - p1)
             span = -inf, sign * (q1[gen] - slope * p1)
             terms = {place: sign * complex(-slope, 1)}
-            unit_set.ties.append(Tie(f"the capability curve of {name}", terms, span))
+            unit_set.constraints.append(Constraint(f"the capability curve of {name}", terms, span))
 
 
 def _add_dc_line(unit_set: UnitSet, case: Network, line: int) -> None:
@@ -169,8 +171,8 @@ def _add_dc_line(unit_set: UnitSet, case: Network, line: int) -> None:
     )
     end = unit_set.add(Unit(name, dc.to_bus[line], delivered, (dc.qmint[line], dc.qmaxt[line])))
     loss = -dc.loss0[line]
-    unit_set.ties.append(
-        Tie(f"the loss of {name}", {start: 1 - dc.loss1[line], end: 1}, (loss, loss))
+    unit_set.constraints.append(
+        Constraint(f"the loss of {name}", {start: 1 - dc.loss1[line], end: 1}, (loss, loss))
     )
 
 
@@ -185,5 +187,5 @@ def _to(end: float) -> Span:
 
 
 def _loose(size: float) -> Span:
-    """Room for a quantity that a tie already holds within this size."""
+    """Room for a quantity that a constraint already holds within this size."""
     return (-2 * abs(size) - 1, 2 * abs(size) + 1) if size else (0.0, 0.0)

@@ -50,6 +50,8 @@ def read_monitor(path: Path, subsystems: Subsystems) -> Monitor:
             elif found := statement.match(_DEVIATION):
                 drop, rise = _per_unit(statement, found[2:])
                 monitor.changes.append(VoltageRule(_buses(subsystems, *found[:2]), drop, rise))
+            elif statement.means("MONITOR INTERFACE .*"):
+                raise statement.unsupported(_SUPPORTED, "before each line up to its END")
             elif not statement.means("END|BUSNAMES|BUSNUMBERS"):
                 raise statement.unsupported(_SUPPORTED)
     monitor.branches.extend(np.flatnonzero(watched).tolist())

@@ -10,7 +10,7 @@ from lumina_engine.folders import expanded
 from lumina_engine.io.contingencies.con_file import MAX_CONTINGENCIES, read_con
 from lumina_engine.io.contingencies.elements import Elements
 from lumina_engine.io.contingencies.subsystems import Subsystems
-from lumina_engine.io.sweeps.headings import REMARK_HEADINGS, plain, whole_number
+from lumina_engine.io.sweeps.headings import REMARK_HEADINGS, plain, squeezed, whole_number
 from lumina_engine.io.tables.formats import is_delimited, read_sheet
 from lumina_engine.io.tables.sheet import Sheet, Vocabulary
 from lumina_engine.io.text import read_text
@@ -65,6 +65,7 @@ def read_contingencies(
     if path.suffix.lower() == ".con":
         return read_con(path, subsystems or Subsystems(network))
     named: dict[str, set[Element]] = {}
+    spellings: dict[str, str] = {}
     lookup = Elements(network)
     for count, (place, name, text) in enumerate(_entries(path)):
         if count >= MAX_CONTINGENCIES:
@@ -75,6 +76,9 @@ def read_contingencies(
             elements = _elements(text, lookup)
         except InputError as error:
             raise InputError(error.problem, error.remedy, path, place) from None
+        if (first := spellings.setdefault(plain(name).rstrip("."), name)) != name:
+            problem = f"{quoted(name)} and {quoted(first)} could be one contingency, or two."
+            raise InputError(problem, "Spell them alike, or rename one.", path, place)
         keys = dict.fromkeys(_KEYS[kind](network, row) for kind, row in sorted(elements))
         named.setdefault(printable(name) or "+".join(keys), set()).update(elements)
     return [
@@ -119,7 +123,7 @@ def _found(lookup: Elements, kind: str, numbers: list[int], identifier: str) -> 
 
 
 def _role(heading: str) -> str | None:
-    return _ROLES.get(re.sub(r"[\W_]", "", plain(heading)))
+    return _ROLES.get(squeezed(heading))
 
 
 def _entries(path: Path) -> Iterator[Entry]:

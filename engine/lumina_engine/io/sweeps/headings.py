@@ -101,6 +101,11 @@ def plain(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
+def squeezed(text: str) -> str:
+    """Its letters and digits alone, in lower case."""
+    return re.sub(r"[\W_]", "", plain(text))
+
+
 def own_spelling(text: str) -> Heading | None:
     """A heading like `pd_5` or `5`, which no name in the case can override."""
     if found := _OWN_SPELLING.fullmatch(text):
@@ -136,8 +141,8 @@ def whole_number(text: str) -> int | None:
 
 
 def unit_name(spelling: str) -> str:
-    squeezed = re.sub(r"[ ._-]", "", spelling)
-    return _UNIT_NAMES.get(squeezed, squeezed)
+    name = re.sub(r"[ ._-]", "", spelling)
+    return _UNIT_NAMES.get(name, name)
 
 
 def _time_heading(text: str) -> Heading | None:
@@ -152,7 +157,7 @@ def _time_heading(text: str) -> Heading | None:
 
 
 def _whole_heading(text: str) -> Heading | None:
-    role = _WHOLE.get(re.sub(r"[\W_]", "", _CLOCK_SUFFIX.sub("", text)))
+    role = _WHOLE.get(squeezed(_CLOCK_SUFFIX.sub("", text)))
     has_unit = role in VALUE_ROLES and re.search(r"[%(\[]", text)
     return Heading(role) if role and not has_unit else None
 
@@ -161,7 +166,7 @@ def _value_heading(text: str) -> Heading | None:
     text, unit = split_unit(text)
     if (bare := whole_number(text)) is not None:
         return Heading("number", bare, unit)
-    if _WHOLE.get(re.sub(r"[\W_]", "", text)) == "scale":
+    if _WHOLE.get(squeezed(text)) == "scale":
         return Heading("scale", unit=unit)
     if text == "shape":
         return Heading("total", shape=True)

@@ -49,6 +49,8 @@ def identify(sheet: Sheet, keys: dict[int, Heading], within: Sequence[Ints] = ()
             "when daylight saving ends."
         )
     _refuse_repeats(sheet, names, scenario, within, next(iter(keys), None))
+    if within:
+        _refuse_respellings(sheet, names, np.flatnonzero(first), next(iter(keys), None))
 
     identity = Identity(scenario, tuple(names.to_list()), notes=tuple(notes))
     if stamps is None:
@@ -139,3 +141,12 @@ def _refuse_repeats(
             row,
             column,
         )
+
+
+def _refuse_respellings(sheet: Sheet, names: pl.Series, rows: Ints, column: int | None) -> None:
+    """In a long table, `Peak` beside `peak` would give each only a part of the loads."""
+    keys = names.str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(".")
+    for later in (~keys.is_first_distinct()).arg_true():
+        earlier = names.filter(keys == keys[later])[0]
+        problem = f"{quoted(names[later])} and {quoted(earlier)} could be one scenario, or two."
+        raise sheet.error(problem, "Spell them alike, or rename one.", int(rows[later]), column)

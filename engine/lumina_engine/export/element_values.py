@@ -1,4 +1,4 @@
-"""The ledger: a line for each row and element, with its dispatch, flow, voltage or price.
+"""A line for each row and element, with its dispatch, flow, voltage or price.
 
 Runs store findings and not operating points, so the rows are solved again, a batch at a time.
 """
@@ -32,7 +32,7 @@ class _Values(NamedTuple):
     columns: dict[str, np.ndarray]
 
 
-def ledger_pieces(selection: Selection, table: str) -> Iterator[pl.DataFrame]:
+def in_pieces(selection: Selection, table: str) -> Iterator[pl.DataFrame]:
     """In the selection's order, and of bounded size."""
     run, rows = selection.run, selection.rows
     size = max(_PIECE_LINES // elements_of(selection, table), 8)

@@ -7,7 +7,7 @@ import pytest
 import lumina_app
 from lumina_app.cli.app import run as command
 from lumina_engine.errors import InputError
-from lumina_engine.export import ledger
+from lumina_engine.export import element_values
 
 FIVE = Path(__file__).parents[1] / "scenarios" / "five.m"
 READ = {".csv": pl.read_csv, ".parquet": pl.read_parquet, ".xlsx": pl.read_excel}
@@ -66,7 +66,7 @@ def test_prices_cover_every_intact_scenario_in_every_format(windy, tmp_path, suf
 @pytest.mark.parametrize("suffix", [".csv", ".parquet"])
 def test_pieces_join_up_in_order_and_leave_nothing_behind(windy, tmp_path, suffix, monkeypatch):
     whole = exported(windy, "voltages", tmp_path, suffix, everything=True)
-    monkeypatch.setattr(ledger, "_PIECE_LINES", 1)
+    monkeypatch.setattr(element_values, "_PIECE_LINES", 1)
     assert exported(windy, "voltages", tmp_path, suffix, everything=True, overwrite=True).equals(
         whole
     )
