@@ -11,12 +11,13 @@ from lumina_engine.solver.problems.opf import LeastCostOpf
 from lumina_engine.solver.results import Headroom
 from lumina_engine.solver.starts.warm import WARM, WarmStarts, analytic_centres
 
-ANY_POINT = WARM._replace(objective_cutoff=np.inf, min_centring=1.0)
+ANY_POINT = WARM._replace(objective_cutoff=np.inf)
 
 
 class LoadMargin:
     def __init__(self, opf: LeastCostOpf) -> None:
         self._opf = opf
+        self._centres: dict[int, WarmStarts | None] = {}  # by whole percent more load
 
     def test(
         self, conditions: Conditions, feasible: Point, margin_pct: float
@@ -29,10 +30,7 @@ class LoadMargin:
         opf, level = self._opf, 1 + margin_pct / 100
         pct = np.full(len(conditions), float(margin_pct))
         cause = np.zeros(len(conditions), dtype=np.int64)
-        rows = np.arange(len(conditions))
-        if opf.warm_starts:
-            rows = rows[~_is_plainly_feasible(opf.warm_starts.analytic_centre, conditions, level)]
-        if not len(rows):
+        if not len(rows := np.flatnonzero(self.may_fall_short(conditions, margin_pct))):
             return Headroom(pct, NO_LIMITS), cause
         chosen = take(conditions, rows)
         headroom, why = find_headroom(opf.circuit, chosen, take(feasible, rows), margin_pct)
@@ -47,18 +45,16 @@ class LoadMargin:
 
     def may_fall_short(self, conditions: Conditions, pct: float) -> Bools:
         """False for the rows that are quickly shown to bear this much more load."""
-        level, warm_starts = 1 + pct / 100, self._opf.warm_starts
-        if warm_starts is None:
+        if (centres := self._centres_at(round(pct)) or self._centres_at(0)) is None:
             return np.ones(len(conditions), dtype=bool)
-        usual = warm_starts.analytic_centre
-        raised = analytic_centres(self._opf.full, usual.scenarios.at_level(level))
-        return ~_is_plainly_feasible(raised or usual, conditions, level)
+        level = 1 + pct / 100
+        short = ~centres.project(conditions, level)
+        if short.any():
+            short[short] = ~centres.solve(take(conditions, short).at_level(level), ANY_POINT).solved
+        return short
 
-
-def _is_plainly_feasible(centres: WarmStarts, conditions: Conditions, level: float) -> Bools:
-    """Whether a warm start soon reaches a feasible point, with the loads at this level."""
-    feasible = centres.project(conditions, level)
-    if not feasible.all():
-        rest = take(conditions, ~feasible).at_level(level)
-        feasible[~feasible] = centres.solve(rest, ANY_POINT).solved
-    return feasible
+    def _centres_at(self, pct: int) -> WarmStarts | None:
+        if (warm_starts := self._opf.warm_starts) and pct not in self._centres:
+            raised = warm_starts.robust.scenarios.at_level(1 + pct / 100)
+            self._centres[pct] = analytic_centres(self._opf.full, raised)
+        return self._centres.get(pct)

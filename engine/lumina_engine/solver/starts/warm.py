@@ -81,16 +81,13 @@ class WarmStarts:
 
 @dataclass(frozen=True, eq=False)
 class WarmStartSets:
-    analytic_centre: WarmStarts  # far from every limit
     fastest: WarmStarts  # of a program without the limits that the pilot stayed far from
     robust: WarmStarts  # of the full program
 
 
 def prepare_warm_starts(full: Formulation, typical: Conditions) -> WarmStartSets | None:
     """A pilot sample tries each kind of start. None where no typical load has a dispatch."""
-    if (centres := analytic_centres(full, load_levels(typical))) is None:
-        return None
-    if not (by_load := _along_the_path(full, centres.scenarios)):
+    if not (by_load := _along_the_path(full, load_levels(typical))):
         return None
     if len(typical) == 1:  # which says nothing of how its outages will differ
         by_load = by_load[:1]
@@ -109,10 +106,11 @@ def prepare_warm_starts(full: Formulation, typical: Conditions) -> WarmStartSets
         efforts += _until_worse((effort(trial), starts) for trial, starts in by_cuts)
     fastest, monitor = min(efforts, key=itemgetter(0))[1], _near_limits(np.vstack(seen), full)
     reduced = Formulation(full.circuit, full.pieces, monitor)
-    return WarmStartSets(centres, fastest.reduced_to(reduced, monitor), robust)
+    return WarmStartSets(fastest.reduced_to(reduced, monitor), robust)
 
 
 def analytic_centres(full: Formulation, scenarios: Conditions) -> WarmStarts | None:
+    """Points far from every limit, of those scenarios that are feasible."""
     circuit = full.circuit
     unpriced = Formulation(circuit, circuit.equipment.unpriced, MonitoredLimits.everything(circuit))
     return WarmStarts(unpriced, scenarios, fresh_start(unpriced, scenarios)).advanced(CENTRED)
@@ -130,6 +128,8 @@ def _along_the_path(full: Formulation, scenarios: Conditions) -> list[WarmStarts
     for gap in START_GAPS:
         if further := path[-1].advanced(COLD._replace(target_gap=gap)):
             path.append(further)
+        elif len(path) == 1:
+            break
     return path[1:]
 
 
