@@ -32,7 +32,7 @@ lowest-check: $(VENV)/dev-installed
 	$(BIN)/python -m pip install -qq --no-compile --target $(LOWEST) --requirement $(LOWEST).txt
 	$(WITH_LOWEST) $(BIN)/python .ci/smoke.py
 	$(WITH_LOWEST) PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(BIN)/pytest --quiet tests/scenarios
-	$(WITH_LOWEST) PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(BIN)/pytest --quiet tests/screening -k cluster
+	$(WITH_LOWEST) PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(BIN)/pytest --quiet tests/screening/test_long_runs.py -k cluster
 
 windows-check: $(VENV)/dev-installed
 	VENV=$(VENV) .ci/windows --install
