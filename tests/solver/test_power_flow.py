@@ -8,14 +8,16 @@ import numpy as np
 import pytest
 
 from benchmarks import runpf
+from benchmarks.common import Week
 from lumina_engine.arrays import take
 from lumina_engine.io.cases.reader import read_case
 from lumina_engine.network.model import DcLines, Shunts
 from lumina_engine.network.physics import mismatch
 from lumina_engine.network.state import Conditions
+from lumina_engine.scenarios.limits import with_relaxed_pmin
 from lumina_engine.scenarios.outages import Contingency, Outages, n_minus_one
 from lumina_engine.solver.circuit import Circuit
-from lumina_engine.solver.flow import attempts, continuation
+from lumina_engine.solver.flow import attempts, continuation, overvoltage
 from lumina_engine.solver.flow_results import FlowSettings, FlowStatus
 from lumina_engine.solver.opf_solver import OpfSolver
 from lumina_engine.solver.problems.power_flow import PowerFlow
@@ -188,6 +190,7 @@ def test_divergence_alone_is_no_collapse(two_buses, monkeypatch):
     monkeypatch.setattr(attempts, "NEWTON", attempts.NEWTON._replace(most_steps=0))
     assert intact(two_buses).point.vm[0, 1] == pytest.approx(np.sqrt(0.9))
     monkeypatch.setattr(continuation, "MOST_POINTS", 0)
+    monkeypatch.setattr(overvoltage, "NEWTON", attempts.NEWTON)
     assert intact(two_buses).summary.status[0] == FlowStatus.UNRESOLVED
 
 
@@ -233,3 +236,29 @@ def test_a_unit_past_its_nose_stays_at_its_limit(two_buses):
     assert flow.solved[0]
     assert flow.point.qg[0, 1] == pytest.approx(needed - 0.1)
     assert 0.6 < flow.point.vm[0, 1] < 0.601
+
+
+def test_a_unit_that_cannot_absorb_the_charging_keeps_its_voltage_and_is_flagged():
+    """At three quarters of the load, the flow with such units at QMIN has 0.88 p.u."""
+    case = read_case(runpf.MATPOWER / "data" / "case_ACTIVSg2000.m")
+    case = with_relaxed_pmin(case)
+    light = take(Week(case, scheduled=True).hours, np.array([3]))
+    for flow in (intact(case, light), after(case, Contingency("line", (100,)), conditions=light)):
+        gens, vm, qg = case.gens, flow.point.vm[0], flow.point.qg[0]
+        assert np.abs(mismatch(case, flow.conditions, flow.point)).max() < 2e-4
+        assert vm[vm > 0].min() > 0.98
+        at_qmin = case.gen_on & (gens.qmin < gens.qmax) & (qg < gens.qmin + 0.01)
+        assert (vm[gens.bus] > gens.vg - 1e-3)[at_qmin].all()
+        listed = {unit for family, unit in broken(flow) if family == Family.GEN_Q}
+        assert listed == set(np.flatnonzero(case.gen_on & (qg < gens.qmin - 0.1))) != set()
+
+
+def test_a_unit_scheduled_past_its_limit_breaks_it_after_every_outage_but_its_own(five_buses):
+    case = changed(five_buses, "gens", pmin={1: five_buses.gens.pg[1] + 5}, pmax={0: 900})
+    case = changed(case, "branches", rate_a=dict.fromkeys(range(len(case.branches)), np.inf))
+    outages = Outages(case, [Contingency("line", (1,)), Contingency("unit", gens=(1,))])
+    flows, which = PowerFlow(Circuit(case), FlowSettings("single", q_limits=False)), np.arange(2)
+    asked = Conditions.of(case), None, outages, 0 * which, which
+    screened, solved = flows.screen(*asked), flows.solve_outages(*asked)
+    assert screened.breaks.tolist() == solved.summary.breaks.tolist() == [True, False]
+    assert (len(screened.violated.row), list(broken(solved))) == (0, [(Family.GEN_P, 1)])

@@ -53,7 +53,7 @@ def before_action(
             0.01,
             False,
         )
-    check.violations(readings, flow.violations, _allowance(case, flow), _excused(case, flow))
+    check.violations(readings, flow.violations, _allowance(case, flow), flow.inherited)
     if not check.faults and (past := _past_their_nose(readings, flow)).any():
         bus = bus_label(case, int(past.argmax()))
         detail = (
@@ -65,11 +65,8 @@ def before_action(
 
 
 def broken_in_flow(readings: LimitValues, flow: ReportedFlow) -> list[str]:
-    broken, excused = (
-        readings.broken(_allowance(readings.case, flow)),
-        _excused(readings.case, flow),
-    )
-    return [text for key, text in broken.items() if key not in excused]
+    broken = readings.broken(_allowance(readings.case, flow))
+    return [text for key, text in broken.items() if key not in flow.inherited]
 
 
 def _collapse(pandapower_net: PandapowerNet, reported: ReportedRow, flow: ReportedFlow) -> Check:
@@ -105,12 +102,6 @@ def _allowance(case: Network, flow: ReportedFlow) -> dict[str, float]:
     allowed = {"thermal": settings.tolerance_pct, "voltage": settings.voltage_tolerance}
     allowed |= {"angle": settings.angle_tolerance, "gen_p": units}
     return allowed | ({"gen_q": units} if settings.q_limits else {})
-
-
-def _excused(case: Network, flow: ReportedFlow) -> set[tuple[str, int]]:
-    """A unit that is scheduled past its limits is the intact row's trouble too."""
-    held = np.flatnonzero(~_is_slack(case)[case.gens.bus] & (flow.intact_vm is not None)) + 1
-    return flow.inherited | {(family, int(unit)) for family in ("gen_p", "gen_q") for unit in held}
 
 
 def _is_slack(case: Network) -> Bools:

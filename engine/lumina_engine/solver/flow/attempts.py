@@ -5,6 +5,7 @@ import numpy as np
 from lumina_engine.arrays import Bools, Ints, take
 from lumina_engine.solver.flow.continuation import Settled, trace
 from lumina_engine.solver.flow.model import FlowModel
+from lumina_engine.solver.flow.overvoltage import absorbing_past_qmin, stuck_at_qmin
 from lumina_engine.solver.flow.runs import DEADBAND, NEWTON, run
 from lumina_engine.solver.flow.states import States
 from lumina_engine.solver.flow_results import FlowStatus
@@ -42,11 +43,24 @@ def settle(model: FlowModel, states: States) -> Settled:
                 ran.states.values[counts],
             )
 
+    def absorb_more(rows: Ints) -> None:
+        solved, found = absorbing_past_qmin(model.grid, started(rows, is_poor, False))
+        solved &= ~_is_doubtful(model, found)
+        rows = rows[solved]
+        is_sound[rows], status[rows], values[rows] = True, FlowStatus.SOLVED, found.values[solved]
+
+    is_stuck = stuck_at_qmin(model.grid, States(states.at, values)).any(axis=1)
+    if (rows := np.flatnonzero(is_stuck & (status == FlowStatus.SOLVED))).size:
+        absorb_more(rows)
+
     if (rows := np.flatnonzero(is_given & ~is_sound)).size:
         traced = trace(model.grid, [started(rows, flat, True) for flat in (is_given, ~is_given)])
         counts = (traced.status == FlowStatus.SOLVED) | (status[rows] != FlowStatus.SOLVED)
         for whole, part in zip((status, level, weakest, values), traced, strict=True):
             whole[rows[counts]] = part[counts]
+    is_left = is_given & (status == FlowStatus.UNRESOLVED) & ~is_stuck
+    if model.settings.q_limits and (rows := np.flatnonzero(is_left)).size:
+        absorb_more(rows)
     return Settled(status, level, weakest, values)
 
 

@@ -56,7 +56,7 @@ class Judge:
             max_voltage_change_bus=change[1],
             reference_room=self._reference_units.room_down(run.findings.slack, scenario),
             violated=stack(
-                [*self._listed(run, scenario), self._new_or_worse(at_slack, scenario[at_slack.row])]
+                [*self._listed(run, scenario), self.new_or_worse(at_slack, scenario[at_slack.row])]
             ),
         )
 
@@ -130,8 +130,8 @@ class Judge:
             tables.append(Limits(row, families, element, upper, value, limit, prices))
         return tables
 
-    def _new_or_worse(self, limits: Limits, scenario: Ints) -> Limits:
-        """Of the violations at reference buses."""
+    def new_or_worse(self, limits: Limits, scenario: Ints) -> Limits:
+        """Of the violations by units."""
         intact = self.scenarios.intact
         if intact is None or self.scenarios.lists_all:
             return limits

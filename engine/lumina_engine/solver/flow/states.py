@@ -9,7 +9,7 @@ from lumina_engine.arrays import Bools, Floats
 from lumina_engine.network.state import Conditions, Point
 from lumina_engine.solver.kernels.flow_state import AT_MAX, Layout
 from lumina_engine.solver.kernels.program import Indices
-from lumina_engine.solver.results import Flow
+from lumina_engine.solver.results import Flow, Limits
 
 
 class Units(NamedTuple):
@@ -57,3 +57,4 @@ class Scenarios(NamedTuple):
     states: States
     intact: Flow | None = None  # for outages
     lists_all: bool = True  # rather than only what is new or worse than in the intact flow
+    past_limit: Limits | None = None  # the intact flow's units, but for those of reference buses

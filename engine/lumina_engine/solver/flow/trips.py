@@ -26,7 +26,8 @@ def plan(
     model: FlowModel, scenarios: Scenarios, outages: Outages, scenario: Ints, outage: Ints
 ) -> Planned:
     """An outage is not simple if it may move a reference bus, leave a new island energised, stop a
-    DC line, or hand a voltage to a switched shunt."""
+    DC line, or hand a voltage to a switched shunt. Nor is it if it may take out the first of the
+    units that are past a limit, so that every simple row still has that one."""
     network, circuit, (conditions, _, units, states, *_) = model.network, model.circuit, scenarios
     gens, shunts, count = network.gens, network.shunts, len(scenario)
     separated, dead_list = _separated(model, scenarios, outages)
@@ -37,6 +38,9 @@ def plan(
     generates = np.broadcast_to(generates, island.shape)
     delicate = is_slack | _is_fragile(model, island, is_slack, generates)
     delicate[:, np.r_[network.dc_lines.from_bus, network.dc_lines.to_bus]] = True
+    if (past := scenarios.past_limit) is not None:
+        _, first = np.unique(past.row, return_index=True)
+        delicate[past.row[first], gens.bus[past.element[first]]] = True
 
     row, bus = separated.cells(dead_list)
     cells = scenario[row], bus

@@ -14,7 +14,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from lumina_engine.arrays import Bools, Floats, Ints, overwrite, take
+from lumina_engine.arrays import Bools, Floats, Ints, overwrite, stack, take
 from lumina_engine.network.islands import de_energise
 from lumina_engine.network.model import Network
 from lumina_engine.network.physics import in_service
@@ -32,10 +32,11 @@ from lumina_engine.solver.flow.trips import plan
 from lumina_engine.solver.flow_results import FlowResult, FlowSettings, FlowStatus, FlowSummary
 from lumina_engine.solver.kernels.flow_equations import LOCKED
 from lumina_engine.solver.kernels.flow_state import HOLDS_LOW, Rows
-from lumina_engine.solver.limits import Operation, broken
-from lumina_engine.solver.results import Family, Flow
+from lumina_engine.solver.limits import Operation, broken, moved_to
+from lumina_engine.solver.results import Family, Flow, Limits
 
 BATCH_VALUES = 2_000_000  # of the states that are held at once: 16 MB
+_OF_UNITS = Family.GEN_P, Family.GEN_Q
 
 
 def schedule(network: Network, conditions: Conditions) -> Point:
@@ -178,9 +179,9 @@ class PowerFlow:
         states.part("returns")[:] = LOCKED * (is_stuck | (solved.part("returns") >= LOCKED))
         of_units = np.repeat(states.part("units") > 0, 2, axis=1)
         np.copyto(states.part("q_range"), solved.part("q_range"), where=of_units)
-        return scenarios._replace(
-            intact=Flow(is_solved, point, loading_pct), lists_all=lists_all
-        ), lost
+        intact = Flow(is_solved, point, loading_pct)
+        past_limit = self._past_limit(conditions, point, solved)
+        return scenarios._replace(intact=intact, lists_all=lists_all, past_limit=past_limit), lost
 
     def _solve_from_intact(
         self,
@@ -195,19 +196,33 @@ class PowerFlow:
         """Returns which rows are left."""
         model, judge = self._model, Judge(self._model, scenarios)
         planned, left = plan(model, scenarios, outages, scenario, outage), np.ones(len(rows), bool)
-        assert scenarios.intact is not None
+        past = scenarios.past_limit
+        assert scenarios.intact is not None and past is not None
+        # A unit that is scheduled past a limit stays so. Its value is needed only if it is listed,
+        # or if it regulates and so may get worse.
+        inherits, is_read = np.zeros((2, len(scenarios.states)), dtype=bool)
+        moves = (past.family == Family.GEN_Q) & scenarios.units.regulates[past.row, past.element]
+        inherits[past.row], is_read[past.row[moves | scenarios.lists_all]] = True, True
+        wants_states = found.wants_states or is_read.any()
         for method in (CHORD, NEARBY_NEWTON):
             tried = np.flatnonzero(left & planned.is_simple & scenarios.intact.solved[scenario])
-            for some in self._batches(tried) if found.wants_states else [tried] * bool(len(tried)):
+            for some in self._batches(tried) if wants_states else [tried] * bool(len(tried)):
                 chosen = planned.trips, Rows(*(part[some] for part in planned.rows))
                 ran = run(
-                    model.grid, method, scenarios.states, chosen, judge.criteria, found.wants_states
+                    model.grid, method, scenarios.states, chosen, judge.criteria, wants_states
                 )
-                summary = judge.summary(ran, scenario[some])
-                summary.lost_load_mw[:] = lost_mw[scenario[some]] + planned.cut_off_mw[some]
+                own = scenario[some]
+                summary = judge.summary(ran, own)
+                summary.breaks[ran.solved & inherits[own] & ~is_read[own]] = True
+                if len(read := np.flatnonzero(ran.solved & is_read[own])):
+                    outaged, _ = outages.apply(
+                        take(scenarios.conditions, own[read]), outage[some[read]]
+                    )
+                    summary = self._with_units(summary, read, judge, own, outaged, ran.states)
+                summary.lost_load_mw[:] = lost_mw[own] + planned.cut_off_mw[some]
                 found.add(rows[some], summary)
                 left[some] = ~ran.solved
-                found.add_states(rows[some], ran.states, scenarios, scenario[some])
+                found.add_states(rows[some], ran.states, scenarios, own)
         return left
 
     def _solve_afresh(self, found: Collected, rows: Ints, scenarios: Scenarios) -> None:
@@ -223,16 +238,44 @@ class PowerFlow:
             loadability_pct=100 * settled.level,
             weakest_bus=np.r_[self.circuit.nodes.bus, -1][settled.weakest_node],
         )
+        if scenarios.intact is not None:
+            summary = self._with_units(summary, own, judge, own, scenarios.conditions, states)
         found.add(rows, summary)
         found.add_states(rows, states, scenarios, own)
 
     def _check_units(self, found: Collected, conditions: Conditions) -> None:
         """Adds the units whose own set points are past their limits."""
+        of_units = self._broken_by_units(conditions, found.point)
+        others = (take(table, ~np.isin(table.family, _OF_UNITS)) for table in found.violated)
+        found.violated = [*others, of_units]
+        found.summary.breaks[of_units.row] = True
+
+    def _with_units(
+        self,
+        summary: FlowSummary,
+        rows: Ints,
+        judge: Judge,
+        scenario: Ints,
+        outaged: Conditions,
+        states: States,
+    ) -> FlowSummary:
+        """Adds what the kernel does not check, for these of the outage rows."""
+        states, dispatch = take(states, rows), take(judge.scenarios.dispatch, scenario[rows])
+        point = points.operating_point(self._model, outaged, dispatch, states)
+        past = moved_to(self._past_limit(outaged, point, states), rows)
+        past = take(past, summary.status[past.row] == FlowStatus.SOLVED)
+        summary.breaks[past.row] = True
+        listed = judge.new_or_worse(past, scenario[past.row])
+        return replace(summary, violated=stack([summary.violated, listed]))
+
+    def _past_limit(self, conditions: Conditions, point: Point, states: States) -> Limits:
+        """The units away from reference buses that break a limit."""
+        limits = self._broken_by_units(conditions, point)
+        bus = self.network.gens.bus[limits.element]
+        return take(limits, ~self._model.is_slack(states)[limits.row, bus])
+
+    def _broken_by_units(self, conditions: Conditions, point: Point) -> Limits:
         allowed = self.settings.unit_tolerance * self.circuit.base
-        families = [Family.GEN_P, Family.GEN_Q][: 1 + self.settings.q_limits]
-        operation = Operation(self.network, conditions, found.point, found.loading_pct)
-        of_units = broken(operation, dict.fromkeys(families, allowed))
-        others = (take(table, ~np.isin(table.family, families)) for table in found.violated)
-        found.violated = [*others, *of_units]
-        for table in of_units:
-            found.summary.breaks[table.row] = True
+        operation = Operation(self.network, conditions, point, np.empty((len(point), 0)))
+        families = _OF_UNITS[: 1 + self.settings.q_limits]
+        return stack(broken(operation, dict.fromkeys(families, allowed)))
