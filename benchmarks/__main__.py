@@ -16,6 +16,7 @@ TABLES = {
         speed.defaults,
         accuracy.pglib,
         local_optima.local_optima,
+        local_optima.long_search,
         accuracy.sweeps,
         accuracy.outages,
     )

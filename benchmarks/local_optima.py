@@ -12,8 +12,12 @@ from lumina_engine.arrays import take
 from lumina_engine.io.cases.reader import read_case
 from lumina_engine.network.model import Network
 from lumina_engine.network.state import Conditions
+from lumina_engine.solver.circuit import Circuit
 from lumina_engine.solver.opf_solver import OpfSolver
+from lumina_engine.solver.problems.opf import LeastCostOpf
 from lumina_engine.solver.results import Verdict
+from lumina_engine.solver.starts.cold import COLD
+from lumina_engine.solver.starts.multistart import best_of, random_starts
 
 GRIDS = {  # rows each
     48: "3_lmbd 5_pjm 14_ieee 24_ieee_rts 30_as 30_ieee 39_epri 57_ieee 60_c"
@@ -23,14 +27,16 @@ GRIDS = {  # rows each
 }
 ROWS = {name: rows for rows, names in GRIDS.items() for name in names.split()}
 REGIONS = 3
+LONG_SEARCHES = {"39_epri": (0.2, 0.7), "39_epri__sad": (0.2, 0.9), "60_c": (0.06, 0.4)}  # of load
+LONG_ROWS, LONG_STARTS = 200, range(1000, 1200)
 # Costs of under 1 $/h, of which Ipopt saves 0.02 % by letting dear units go 1e-8 p.u. below zero.
 NEARLY_FREE = ("197_snem",)
 
 
-def shifted(case: Network, rows: int, seed: int = 0) -> Conditions:
-    """From 15 to 130 % load. Regions shift by up to 15 %, and a tenth of the units are derated."""
+def shifted(case: Network, rows: int, seed: int = 0, levels=(0.15, 1.3)) -> Conditions:
+    """Regions shift by up to 15 %, and a tenth of the units are derated."""
     random = np.random.default_rng(seed)
-    loads = varied(case, np.linspace(0.15, 1.3, rows), spread=0.05, seed=seed + 1)
+    loads = varied(case, np.linspace(*levels, rows), spread=0.05, seed=seed + 1)
     region = np.arange(len(case.buses)) * REGIONS // len(case.buses)
     shift = random.uniform(0.85, 1.15, (rows, REGIONS))[:, region]
     shape = rows, len(case.gens)
@@ -76,6 +82,26 @@ def local_optima(names=ROWS) -> str:
     if others:
         notable[f"{len(others)} others"] = {key: sum(r[key] for r in others) for key in others[0]}
     return table([{"Case": name} | row for name, row in notable.items()])
+
+
+def long_search() -> str:
+    lines = []
+    for name, levels in LONG_SEARCHES.items():
+        case = read_case(pglib_case(name))
+        sweep = shifted(case, LONG_ROWS, levels=levels)
+        opf = LeastCostOpf(Circuit(case), sweep)
+        cost = opf.settle(sweep).optimum.cost
+        best = best_of(opf.full, sweep, COLD, random_starts(LONG_STARTS)).solution
+        excess = np.nan_to_num(100 * (cost / best.cost() - 1))
+        lines.append({
+            "Case": name,
+            "Load": f"{100 * levels[0]:.0f} to {100 * levels[1]:.0f} %",
+            "Solved": np.isfinite(cost).sum(),
+            "Solved only by those": (best.solved & np.isnan(cost)).sum(),
+            "Made cheaper": (excess > 0.01).sum(),
+            "By at most": f"{excess.max():.2f} %",
+        })  # fmt: skip
+    return table(lines)
 
 
 def _faults(counts: dict) -> int:

@@ -47,6 +47,15 @@ def test_light_loads_are_not_called_infeasible(epri39, level):
     assert violation(Grid(pglib_case("39_epri")), loads, found, 0) < 1e-5
 
 
+def test_a_dispatch_that_few_starts_lead_to_is_found(epri39):
+    """A dozen starts shed at least 1.1 MW here."""
+    row = take(shifted(epri39, 200, seed=3, levels=(0.2, 0.7)), np.array([20]))
+    grid, found = Grid(pglib_case("39_epri")), OpfSolver(epri39).assess(row, margin_pct=0)
+    grid.pmax = row.pmax[0] / grid.base
+    assert found.verdict[0] == Verdict.OK
+    assert violation(grid, row, found, 0) < 1e-5
+
+
 @pytest.mark.parametrize(
     ("name", "level", "best"), [("39_epri", 0.3, 26_383), ("2000_goc", 0.7, 637_662)]
 )

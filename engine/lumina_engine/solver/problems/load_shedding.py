@@ -34,7 +34,13 @@ from lumina_engine.solver.results import Cause, Family, Limits, Relief
 from lumina_engine.solver.solution import Solution
 from lumina_engine.solver.starts.cold import solve_afresh, solve_with_retries
 from lumina_engine.solver.starts.intact import IntactStarts
-from lumina_engine.solver.starts.multistart import SMALL_BARRIER, best_of, further_starts, is_lower
+from lumina_engine.solver.starts.multistart import (
+    SMALL_BARRIER,
+    Start,
+    best_of,
+    further_starts,
+    is_lower,
+)
 
 NEGLIGIBLE = 1e-6  # per unit at a bus: the tolerance of a feasible point
 MVAR_PRICE = 100.0  # in MW, so that reactive relief is the last resort
@@ -143,15 +149,21 @@ class MinimumLoadShedding:
         or on a large grid, where a further search takes long, none found much less.
         """
         nodes, before = len(self.circuit), shedding.objective[rows]
-        starts = [SMALL_BARRIER, *further_starts(nodes)]
-        count = int(np.clip(SEARCHED_START_NODES // nodes, *SEARCHED_STARTS))
-        best = best_of(self.in_mw, conditions, LEAST, starts[:count])
+        best = best_of(self.in_mw, conditions, LEAST, _other_starts(nodes)[0])
         found = _read(best.solution)
         is_less = is_lower(found.objective, before)
         is_confirmed = best.is_confirmed & ~is_less & ~is_lower(before, found.objective)
         if nodes > LARGE_GRID_NODES:
             is_confirmed = found.objective > 0.8 * before
         return shedding.updated(rows, found, is_less), is_confirmed
+
+    def search_further(
+        self, conditions: Conditions, rows: Ints, shedding: LoadShedding
+    ) -> LoadShedding:
+        """As `search`, with the starts that it left."""
+        starts = _other_starts(len(self.circuit))[1]
+        found = _read(best_of(self.in_mw, conditions, LEAST, starts).solution)
+        return shedding.updated(rows, found, is_lower(found.objective, shedding.objective[rows]))
 
     def beyond_relief(
         self, conditions: Conditions, rows: Ints, shedding: LoadShedding
@@ -190,6 +202,13 @@ class MinimumLoadShedding:
     ) -> Formulation:
         monitor = MonitoredLimits.everything(self.circuit, soft_ratings=softness is not None)
         return Formulation(self.circuit, self.circuit.equipment.unpriced, monitor, extras, softness)
+
+
+def _other_starts(nodes: int) -> tuple[list[Start], list[Start]]:
+    """Those to try first, and the rest."""
+    starts = [SMALL_BARRIER, *further_starts(nodes)]
+    count = int(np.clip(SEARCHED_START_NODES // nodes, *SEARCHED_STARTS))
+    return starts[:count], starts[count:]
 
 
 def _shed(circuit: Circuit, conditions: Conditions) -> InjectionGroup:

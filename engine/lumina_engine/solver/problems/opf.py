@@ -40,6 +40,7 @@ from lumina_engine.solver.starts.multistart import FIRST_STARTS, best_of, furthe
 from lumina_engine.solver.starts.warm import prepare_warm_starts
 
 LEAST_EARNINGS = 1e-3  # of the cost: losses that earn less cannot make another optimum much cheaper
+SLIGHT_RELIEF = 0.1  # of the load
 
 
 class Settled(NamedTuple):
@@ -90,7 +91,8 @@ class _Batch:
         self._objective: Floats = np.full(count, np.nan)
         self._attempt, self._iterations = np.zeros((2, count), dtype=np.int64)
         self._concave_share = np.zeros(count)  # of the optimum, or else of the load shedding
-        self._is_doubtful, self._is_infeasible, self._is_marginal = np.zeros((3, count), dtype=bool)
+        self._relief = np.full(count, np.nan)  # the load shedding's objective, in per unit
+        self._is_doubtful, self._is_infeasible = np.zeros((2, count), dtype=bool)
         network = opf.circuit.network
         opened = network.branch_on & ~in_service(network, conditions).branches
         self._is_outage = np.broadcast_to(opened.any(axis=1), count)
@@ -129,7 +131,7 @@ class _Batch:
         return self.possible() & ~self.without_a_warm_start_of_its_grid() & ~is_plain
 
     def infeasible_but_nonconvex_or_marginal(self) -> Bools:
-        is_uncertain = (self._concave_share > FALSE_EDGE) | self._is_marginal
+        is_uncertain = (self._concave_share > FALSE_EDGE) | (self._relief < MARGINAL_RELIEF)
         return self.possible() & self._is_infeasible & is_uncertain
 
     def nonconvex_or_undecided(self) -> Bools:
@@ -138,6 +140,14 @@ class _Batch:
 
     def still_in_doubt(self) -> Bools:
         return self._is_doubtful
+
+    def barely_infeasible_among_many_optima(self) -> Bools:
+        is_slight = self._relief * self._opf.circuit.base < SLIGHT_RELIEF * np.abs(
+            self._conditions.pd
+        ).sum(axis=1)
+        return (
+            self.possible() & self._is_infeasible & is_slight & (self._concave_share > MANY_OPTIMA)
+        )
 
     def undecided(self) -> Bools:
         return self.unsolved() & ~self._is_infeasible
@@ -168,13 +178,14 @@ class _Batch:
         self._shed_rows, self._shedding = rows, self._opf.load_shedding.solve(self._rows(rows))
         self._is_infeasible[rows] = self._shedding.is_needed
         self._concave_share[rows] = self._shedding.concave_share
-        self._is_marginal[rows] = self._shedding.objective < MARGINAL_RELIEF
+        self._relief[rows] = self._shedding.objective
 
     def shed_least_load_from_other_starts(self, rows: Ints) -> None:
         assert self._shedding
         places, search = np.searchsorted(self._shed_rows, rows), self._opf.load_shedding.search
         self._shedding, is_confirmed = search(self._rows(rows), places, self._shedding)
         self._is_infeasible[self._shed_rows] = self._shedding.is_needed
+        self._relief[self._shed_rows] = self._shedding.objective
         self._is_doubtful[rows] = ~is_confirmed & (self._concave_share[rows] > FALSE_EDGE)
 
     def from_three_starts(self, rows: Ints) -> None:
@@ -191,6 +202,15 @@ class _Batch:
         starts = further_starts(len(self._opf.circuit))
         best = best_of(self._opf.full, self._rows(rows), COLD, starts)
         self._keep(rows, best.solution, best.attempt)
+
+    def shed_least_load_from_many_starts(self, rows: Ints) -> None:
+        assert self._shedding
+        places, search = (
+            np.searchsorted(self._shed_rows, rows),
+            self._opf.load_shedding.search_further,
+        )
+        self._shedding = search(self._rows(rows), places, self._shedding)
+        self._is_infeasible[self._shed_rows] = self._shedding.is_needed
 
     def with_shorter_steps(self, rows: Ints) -> None:
         """First from the feasible point that the load shedding found, if it found one."""
@@ -244,6 +264,7 @@ ATTEMPTS: tuple[tuple[Callable[[_Batch], Bools], Callable[[_Batch, Ints], None]]
     (_Batch.infeasible_but_nonconvex_or_marginal, _Batch.shed_least_load_from_other_starts),
     (_Batch.nonconvex_or_undecided, _Batch.from_three_starts),
     (_Batch.still_in_doubt, _Batch.from_many_starts),
+    (_Batch.barely_infeasible_among_many_optima, _Batch.shed_least_load_from_many_starts),
     (_Batch.undecided, _Batch.with_shorter_steps),
     (_Batch.undecided, _Batch.with_soft_limits),
 )

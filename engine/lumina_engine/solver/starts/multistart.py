@@ -94,8 +94,12 @@ def further_starts(nodes: int) -> list[Start]:
         Start(Attempt.LIGHTER_LOAD, partial(_continued, 0.85)),
         Start(Attempt.HEAVIER_LOAD, partial(_continued, 2.5)),
         Start(Attempt.HIGH_VOLTAGE, _high_voltage),
-        *(Start(Attempt.RANDOM, partial(_random, index)) for index in range(count)),
+        *random_starts(range(count)),
     ]
+
+
+def random_starts(indices: range) -> list[Start]:
+    return [Start(Attempt.RANDOM, partial(_random, index)) for index in indices]
 
 
 def best_of(
