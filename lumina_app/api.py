@@ -308,15 +308,19 @@ def _sweep_of(
     network: Network,
 ) -> Sweep:
     """A frame goes through a file, so that it gets the same reading and the same checks."""
-    sources = [loads] if isinstance(loads, str | Path | pl.DataFrame) else loads
+    sources: Any = [loads] if isinstance(loads, str | Path) or hasattr(loads, "columns") else loads
     with TemporaryDirectory() as folder:
         paths: list[str | Path] = []
         for source in sources:
+            path = Path(folder) / f"loads{len(paths) + 1 if paths else ''}.parquet"
             if isinstance(source, pl.DataFrame):
-                paths.append(Path(folder) / f"loads{len(paths) + 1 if paths else ''}.parquet")
-                source.write_parquet(paths[-1])
+                source.write_parquet(path)
+            elif hasattr(source, "to_csv"):  # pandas needs another library to write Parquet
+                has_labels = bool(source.index.name) or source.index.dtype.kind != "i"
+                source.to_csv(path := path.with_suffix(".csv"), index=has_labels)
             else:
-                paths.append(source)
+                path = source
+            paths.append(path)
         try:
             return read_sweep(paths, network, columns, column_map, period)
         except InputError as error:

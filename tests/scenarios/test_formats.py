@@ -108,3 +108,20 @@ def test_size_limits(read, refusal, monkeypatch):
     monkeypatch.setattr(sheet, "MAX_ROWS", 3)
     assert len(read("scale\n1\n1\n1\n")) == 3
     assert "The limits are" in refusal("scale\n1\n1\n1\n1\n")
+
+
+def test_a_pandas_frame_is_a_sweep_with_or_without_its_index():
+    import pandas as pd
+
+    from lumina_app import screen
+
+    times = pd.date_range("2030-07-21 17:00", periods=2, freq="h")
+    for index, labels in ((times, ["2030-07-21 17:00", "2030-07-21 18:00"]), (None, ["1", "2"])):
+        rows = screen("case14", pd.DataFrame({"total": [200.5, 210]}, index), model="none")
+        assert rows.scenarios()["scenario"].to_list() == labels
+        assert rows.scenarios()["load_mw"].to_list() == pytest.approx([200.5, 210])
+
+
+def test_one_column_beside_an_index_without_a_heading(read):
+    sweep = read(",total\n0,200\n1,210\n")
+    assert sweep.conditions(np.arange(2)).pd.sum(axis=1) == pytest.approx([200, 210])

@@ -72,7 +72,8 @@ def _read_cells(path: Path, vocabulary: Vocabulary) -> Sheet:
     marks = [mark for mark in _SEPARATORS if mark == ";" or any(mark in line for line in lines)]
     heads = {mark: [_cells(line, mark) for line in lines or [""]] for mark in marks}
     found = {mark: find_headings(head, vocabulary) for mark, head in heads.items()}
-    separator = max(found, key=lambda mark: found[mark][1])
+    # Empty headings count too: pandas writes `,total` above its index and one column.
+    separator = max(found, key=lambda mark: (found[mark][1], len(heads[mark][found[mark][0]])))
     top = found[separator][0]
     headings, sample = heads[separator][top], heads[separator][top + 1 :]
     check_size(path, survey.lines - top - 1, len(headings))
