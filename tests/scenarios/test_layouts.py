@@ -198,3 +198,12 @@ def test_a_label_spelled_in_two_ways_does_not_split_its_scenario(read, refusal):
     message = refusal("scenario,bus,pd\nPeak,2,30\npeak,3,100\n")
     assert "row 3, column 'scenario': 'peak' and 'Peak' could be one scenario" in message
     assert len(read("scenario,scale\nA,1\na,1.1\n")) == 2
+
+
+@pytest.mark.parametrize("headings", ["summer,winter", "2030,2035"])
+def test_a_table_with_a_column_for_each_scenario_is_told_to_be_turned(read, refusal, headings):
+    table = f"bus,{headings}\n2,20,21\n3,90,95\n"
+    assert "a row for each bus" in refusal(table) and "transpose" in refusal(table)
+    first, second = headings.split(",")
+    sweep = read(table, column_map={first: "ignore", second: "pd"})
+    assert sweep.conditions(np.arange(1)).pd[0, 1:3].tolist() == [21, 95]

@@ -155,3 +155,16 @@ def test_a_name_spelled_in_two_ways_does_not_split_its_contingency(network, tmp_
     (path := tmp_path / "list.csv").write_text("name,branch\nDouble,1\nDOUBLE,2\n")
     with pytest.raises(InputError, match="row 3: 'DOUBLE' and 'Double' could be one contingency"):
         read_contingencies(path, network)
+
+
+@pytest.mark.parametrize(
+    ("table", "names"),
+    [
+        ("From Bus Number,To Bus Number,Id\n1,2,1\n2,3,1\n", ["branch:1", "branch:3"]),
+        ("id,from,to\n7,1,2\n8,2,3\n", ["7", "8"]),
+    ],
+)
+def test_an_id_after_the_buses_is_a_circuit(network, tmp_path, table, names):
+    (path := tmp_path / "list.csv").write_text(table)
+    found = [(one.name, one.branches) for one in read_contingencies(path, network)]
+    assert found == list(zip(names, [(0,), (2,)], strict=True))

@@ -27,10 +27,10 @@ _SPELLINGS = {
     "shunt": "shunt shunts shuntbus",
     "type": "type kind elementtype",
     "row": "row id index number",
-    "from": "from frombus fbus",
-    "to": "to tobus tbus",
-    "circuit": "circuit ckt",
-    "remark": REMARK_HEADINGS,
+    "from": "from frombus frombusnumber fbus",
+    "to": "to tobus tobusnumber tbus",
+    "circuit": "circuit circuitid ckt",
+    "remark": f"{REMARK_HEADINGS} frombusname tobusname",
 }
 _ROLES = {spelling: role for role, all_of in _SPELLINGS.items() for spelling in all_of.split()}
 # A row, or buses joined by dashes; then an id after #.
@@ -150,8 +150,11 @@ def _tabled_entries(sheet: Sheet) -> Iterator[Entry]:
     if sheet.ends_with_total:
         raise sheet.error("This row is a total, not a contingency.", "Delete it.", len(sheet) - 1)
     cells: dict[str, list[str]] = {}
+    roles = set(map(_role, sheet.headings))
     for column, heading in enumerate(sheet.headings):
         role = _role(heading)
+        if squeezed(heading) == "id" and "to" in cells and not {"circuit", "type"} & roles:
+            role = "circuit"  # as PSS/E heads it; before the buses, it names the contingency
         if role is None or (role in cells and role != "remark"):
             problem = "This is not a column of a contingency file, or it repeats another."
             raise sheet.error(problem, _FORMAT_HELP, column=column)

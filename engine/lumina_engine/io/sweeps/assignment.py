@@ -94,7 +94,7 @@ class Assignment:
         sheet, known = self.sheet, self.headings.values()
         guessed = dict.fromkeys(places, "ignore")
         cells = {place: self._sample(place) for place in places[:_SAMPLE_ROWS]}
-        numeric = [place for place in cells if np.isfinite(self._numbers(place)).any()]
+        numeric = [place for place in cells if np.isfinite(self.numbers(place)).any()]
         keys = self.places(*KEY_ROLES)
         texts = [place for place in cells if place not in numeric and len(cells[place])]
         # Beside a known column of dates, only the time of day can be lacking.
@@ -133,10 +133,10 @@ class Assignment:
         return cells.cast(pl.String).str.strip_chars().drop_nulls()
 
     def _usual(self, place: int) -> float:
-        sizes = np.abs(self._numbers(place))
+        sizes = np.abs(self.numbers(place))
         return float(np.median(sizes[np.isfinite(sizes)])) if np.isfinite(sizes).any() else 0.0
 
-    def _numbers(self, place: int) -> np.ndarray:
+    def numbers(self, place: int) -> np.ndarray:
         cells = self._sample(place).str.replace(",", ".")
         return cells.cast(pl.Float64, strict=False).to_numpy()
 
@@ -159,6 +159,7 @@ def assign(sheet: Sheet, network: Network, meanings: Meanings) -> Assignment:
             )
         refuse_ambiguous(assignment, sheet.headings[place], found)
     unknown = [place for place, found in enumerate(readings) if not found]
+    _refuse_transposed(assignment, unknown)
     if unknown and not meanings.map:
         names = some([quoted(sheet.headings[place]) for place in unknown])
         problem = f"{names} {'are not columns' if unknown[1:] else 'is not a column'} of a sweep."
@@ -169,6 +170,25 @@ def assign(sheet: Sheet, network: Network, meanings: Meanings) -> Assignment:
         guesses = assignment.guesses(unknown)
         raise assignment.error("No column gives a load.", _COLUMNS_HELP, suggested=guesses)
     return assignment
+
+
+def _refuse_transposed(assignment: Assignment, unknown: list[int]) -> None:
+    """A row for each bus and a column for each year or season, which no map can turn round."""
+    known = assignment.headings.values()
+    listed = [one.role for one in known if one.names_elements]
+    is_long = any(
+        one.role in KEY_ROLES or (one.holds_values and one.role != "number") for one in known
+    )
+    numeric = [p for p in unknown[:_SAMPLE_ROWS] if np.isfinite(assignment.numbers(p)).all()]
+    places = sorted([*numeric, *assignment.places("number")])
+    if listed and not is_long and places[1:]:
+        columns = some([quoted(assignment.sheet.headings[place]) for place in places], 3)
+        raise assignment.error(
+            f"This table has a row for each {listed[0]}, and columns such as {columns}.",
+            "If those are scenarios, transpose it, so that each has a row, and head their column "
+            "'scenario'. To screen only one, map it to pd.",
+            column=places[0],
+        )
 
 
 def settled(readings: list[list[Heading]]) -> list[list[Heading]]:
