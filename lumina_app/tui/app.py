@@ -16,6 +16,7 @@ from lumina_app.tui.background import Jobs, record_fault
 from lumina_app.tui.keys import described_keys
 from lumina_app.tui.settings import Settings
 from lumina_app.tui.start.screen import StartScreen
+from lumina_app.tui.widgets import sized
 from lumina_app.tui.widgets.dialog import Confirm
 from lumina_app.tui.widgets.frame import TabbedScreen
 from lumina_app.tui.words import lines
@@ -24,8 +25,7 @@ from lumina_app.tui.words import lines
 class LuminaApp(App[None]):
     TITLE = "Lumina"
     CSS_PATH = "app.tcss"
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (120, "-wide")]  # noqa: RUF012
-    VERTICAL_BREAKPOINTS = [(0, "-short"), (36, "-tall")]  # noqa: RUF012
+    HORIZONTAL_BREAKPOINTS, VERTICAL_BREAKPOINTS = sized.ACROSS, sized.DOWN
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding(
             "question_mark,f1", "help", "Help", show=False, tooltip="Keys, verdicts and terms."

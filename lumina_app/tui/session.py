@@ -35,7 +35,13 @@ if TYPE_CHECKING:
 
 # Sorting what has streamed in takes at most about this share of one core.
 _SORTING_SHARE, _QUICKEST_SECONDS = 0.1, 0.3
-_UNSEEN = ("before_max_vm", "switched_off_mw", "mean_price", "max_price", "max_price_bus")
+# Every column that is kept makes filtering and sorting a million rows slower.
+_UNSEEN = (
+    *("before_max_vm", "switched_off_mw", "mean_price", "max_price", "max_price_bus", "max_vm"),
+    *("intact_verdict", "binding_branches", "dispatch", "moved_vm_pu", "voltage_change_pct"),
+    *("settled_by", "support_mvar", "curtailed_mw"),
+    *("predicted_branch", "predicted_loading_pct", "predicted_vm"),
+)
 
 
 @dataclass(frozen=True, eq=False)

@@ -78,18 +78,21 @@ class Operator:
         await self.press(str(1 + [pane.label for pane in self.app.screen.panes].index(name)))
 
     async def choose(self, menu, label):
-        select = self.app.screen.query_one(f"#{menu}")
+        select = await self.field(menu)
         select.value = next(value for text, value in select._options if label in str(text))
         await self.settle()
 
     async def fill(self, entry, text):
-        field = self.app.screen.query_one(f"#{entry}")
-        for fold in field.ancestors:
-            if isinstance(fold, Collapsible):
-                fold.collapsed = False
+        (await self.field(entry)).focus().value = str(text)
         await self.settle()
-        field.focus().value = str(text)
-        await self.settle()
+
+    async def field(self, name):
+        """Unfolds the form's other options if it has to."""
+        screen = self.app.screen
+        if not screen.query(f"#{name}") or screen.query(f"Collapsible.-collapsed #{name}"):
+            screen.query_one(Collapsible).collapsed = False
+            await self.settle()
+        return screen.query_one(f"#{name}")
 
     async def sees(self, text):
         await self.until(lambda: text in self.screen + self.news)

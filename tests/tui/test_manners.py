@@ -127,5 +127,6 @@ async def test_an_option_in_a_message_becomes_a_field_that_a_form_has(console, r
     async with console(ramp) as operator:
         for keys in (["h"], ["escape", "escape", "o"]):
             await operator.press(*keys)
+            await operator.field("margin" if "o" in keys else "size")
             labels |= {str(label.content).strip() for label in operator.app.screen.query("Label")}
     assert set(messages.CAPTIONS.values()) <= labels

@@ -113,6 +113,16 @@ async def test_each_field_of_the_form_sets_its_option(console, town):
     )
 
 
+@pytest.mark.parametrize("outages", ["None", "N-1"])
+async def test_unfolding_the_other_options_changes_none(console, town, outages):
+    async with console(town) as operator:
+        await operator.choose("outages", outages)
+        folded = operator.app.screen._request()
+        await operator.field("margin")
+        unfolded = operator.app.screen._request()
+    assert (folded.options, folded.device) == (unfolded.options, unfolded.device)
+
+
 async def test_the_picker_finds_a_case_and_remembers_it(console, town, home):
     Path("grids").mkdir()
     case = town.rename("grids/[red]town.m")

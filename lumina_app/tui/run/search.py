@@ -78,7 +78,10 @@ class Search:
         if verdicts:
             conditions.append(pl.any_horizontal(map(_with_verdict, verdicts)))
         kept = pl.all_horizontal(True, *conditions)
-        if text:  # a name may be made of words that mean something else, as `Gen 5 retired` is
+        is_plain = not verdicts and len(conditions) == 1 and conditions[0].meta.eq(_with_text(text))
+        if (
+            text and not is_plain
+        ):  # a name may be made of words that mean something else, as `Gen 5 retired` is
             named = pl.col("scenario", "outage").str.contains(rf"(?i)^{pl.escape_regex(text)}\b")
             kept |= pl.any_horizontal(named) & (not self.verdict or _with_verdict(self.verdict))
         if self.scope:

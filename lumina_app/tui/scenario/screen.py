@@ -58,7 +58,8 @@ class ScenarioScreen(StudyScreen):
         self._view = 0
         self._verified_again: set[int] = set()
         self._solving = Lane(self, self._refuse)
-        self._bar, self._diagram = WhatIfBar(), panes.DiagramPane()
+        self._bar: WhatIfBar | None = None  # made when it is first needed, which saves time
+        self._diagram = panes.DiagramPane()
         self._checked_rows = VerificationPane(session)
         listings = panes.VOLTAGES, panes.LOADING, panes.DISPATCH, panes.PRICES
         self._details = [
@@ -79,7 +80,6 @@ class ScenarioScreen(StudyScreen):
         yield TopBar(method=f"{self.session.record.dispatch} dispatch")
         yield VerticalGroup(Static(id="sentence"), Static(id="facts"), id="banner")
         yield self.tabs(*self._details)
-        yield self._bar
         yield KeyBar()
 
     def on_mount(self) -> None:
@@ -121,7 +121,11 @@ class ScenarioScreen(StudyScreen):
             self._describe()
             self._solve([])
 
-    def action_what_if(self) -> None:
+    async def action_what_if(self) -> None:
+        if self._bar is None:
+            await self.mount(bar := WhatIfBar())
+            self._bar = bar
+            self._brief_the_bar()
         self._bar.begin(self._element())
         ahead(self, lambda: self.session.prepare(outage=True))
 
@@ -166,7 +170,8 @@ class ScenarioScreen(StudyScreen):
 
     def _solve(self, changes: list[WhatIf]) -> None:
         stored, change = self.stored, changes[-1] if changes else None
-        self._asked, self._bar.change = changes, change or WhatIf()
+        self._asked = changes
+        self._brief_the_bar()
 
         def take(subject: Subject) -> None:
             if stored["row"] == self.stored["row"]:
@@ -186,9 +191,8 @@ class ScenarioScreen(StudyScreen):
 
     def _refuse(self, problem: str) -> None:
         refused, self._asked = len(self._asked) > len(self._changes), self._changes
-        self._bar.change = self._changes[-1] if self._changes else WhatIf()
         self._show()
-        if refused:
+        if refused and self._bar:
             self._bar.refuse(problem)
         else:
             complain(self, problem)
@@ -198,11 +202,16 @@ class ScenarioScreen(StudyScreen):
         for pane in self._details:
             pane.subject, pane.view = self.subject, self.view
         self._checked_rows.stored = self.stored
-        self._bar.view = self.subject.views[0] if self.subject and self.view else None
-        self._bar.tell_present_value()
+        self._brief_the_bar()
         self._describe()
         self.refill()
         self.refresh_bindings()
+
+    def _brief_the_bar(self) -> None:
+        if bar := self._bar:
+            bar.change = self._asked[-1] if self._asked else WhatIf()
+            bar.view = self.subject.views[0] if self.subject and self.view else None
+            bar.tell_present_value()
 
     def _describe(self) -> None:
         stored, subject = self.stored, self.subject

@@ -99,6 +99,7 @@ class WhatIfBar(VerticalGroup):
         """Opens again as it was left, so that the mistake can be put right."""
         self.display = True
         self.screen.set_focus(self._element if self._element.display else self._value)
+        self.tell_present_value()
         self.say(problem)
 
     def say(self, problem: str) -> None:
@@ -136,6 +137,8 @@ class WhatIfBar(VerticalGroup):
 
     @on(Input.Changed, "#element")
     def tell_present_value(self) -> None:
+        if not self.display:
+            return
         kind, text = str(self._kind.value), self._element.value.strip()
         now = self._now(kind, int(text) if text.isdecimal() and len(text) < 16 else -1)
         note = "" if now is None else f"  (now {number(now, 1)})"

@@ -14,7 +14,7 @@ from textual.widgets import Button, Collapsible, Static
 
 from lumina_app.tui.background import Lane, explain
 from lumina_app.tui.start.request import Request
-from lumina_app.tui.start.rows import LOAD_FILES, MORE, study_rows
+from lumina_app.tui.start.rows import LOAD_FILES, MORE, rarer_rows, study_rows
 from lumina_app.tui.widgets.dialog import buttons
 from lumina_app.tui.widgets.file_picker import FilePicker
 from lumina_app.tui.widgets.form import Form, file_row
@@ -56,13 +56,14 @@ class StudyForm(Form["Session"]):
         self._problem = problem
         self._opening = Lane(self, self.say)
         self._at_once = at_once
+        self._has_rarer_rows = "method" in remembered  # they are slow to make, and seldom needed
         self._column_maps: dict[str, dict[str, str]] = {}  # by the file's name
 
     def body(self) -> ComposeResult:
         with VerticalScroll(can_focus=False):
             yield file_row("Case", "case", "A case file, a sample or a saved run")
             yield Static("A saved run opens with its own loads, outages and options.", id="run-row")
-            yield VerticalGroup(*study_rows(), id="study-row")
+            yield VerticalGroup(*study_rows(self._has_rarer_rows), id="study-row")
         yield Static(id="message")
         yield buttons("Screen")
 
@@ -75,7 +76,7 @@ class StudyForm(Form["Session"]):
     def rows_that_apply(self) -> dict[str, bool]:
         loads, outages, saved = self.text("loads"), self.text("outages"), self._is_saved_run
         self.query_one("#go", Button).label = "Open" if saved else "Screen"
-        return {
+        rows = {
             "run": saved,
             "study": not saved,
             "range": loads == "range",
@@ -89,9 +90,10 @@ class StudyForm(Form["Session"]):
             "period": loads == "file",
             "region": outages == "n-1",
             "list": outages == "file",
-            "after": bool(outages),
-            "device": self.text("method") != "solver",
         }
+        if self._has_rarer_rows:
+            rows |= {"after": bool(outages), "device": self.text("method") != "solver"}
+        return rows
 
     def picker(self, name: str, folder: Path) -> FilePicker:
         from lumina_engine.io import CASE_SUFFIXES, SWEEP_SUFFIXES
@@ -115,6 +117,13 @@ class StudyForm(Form["Session"]):
         self.say("Reading…", problem=False)
         self._opening.drop()
         self._opening.submit(partial(_open, request), self._opened)
+
+    @on(Collapsible.Expanded)
+    async def _make_the_rarer_rows(self) -> None:
+        if not self._has_rarer_rows:
+            await self.get_widget_by_id("rarer").mount_all(list(rarer_rows()))
+            self._has_rarer_rows = True
+            self.fill_new_fields()
 
     @on(Collapsible.Toggled)
     def _count_changes(self) -> None:
@@ -169,9 +178,31 @@ class StudyForm(Form["Session"]):
         case = self.path("case", "a case")
         if self._is_saved_run:
             return Request(case)
-        loads, method = self._sweep(), self.text("method")
-        chosen: dict[str, Any] = {
-            "dispatch": self.text("dispatch") or None,
+        loads, device = self._sweep(), "auto"
+        chosen = {"dispatch": self.text("dispatch") or None, **self._outage_options()}
+        if self._has_rarer_rows:
+            chosen, device = chosen | self._rarer_options(), self.text("device")
+        columns: Any = self._load_files and self.text("columns")
+        period = self._load_files and self.text("period")
+        options = Options(**chosen)
+        column_map = {
+            f"{name}:{heading}": meaning
+            for name, meanings in self._maps_in_use().items()
+            for heading, meaning in meanings.items()
+        }
+        return Request(case, loads, columns or None, options, device, column_map, period or None)
+
+    def _outage_options(self) -> dict[str, Any]:
+        if not (outages := self.text("outages")):
+            return {}
+        if outages == "file":
+            return {"outages": self.path("list", "a file of contingencies")}
+        areas, kv = self._region("area", "kv")
+        return {"outages": outages, "outage_areas": areas, "outage_kv": kv}
+
+    def _rarer_options(self) -> dict[str, Any]:
+        method = self.text("method")
+        return {
             "slack": self.text("slack"),
             "q_limits": not self.text("q-limits"),
             "redispatch": not self.text("cure"),
@@ -183,32 +214,15 @@ class StudyForm(Form["Session"]):
             "relax_pmin": bool(self.text("units")),
             "model": "none" if method == "solver" else None,
             "confirm": "all" if method == "solver" else method,
+            **(self._after_outage_options() if self.text("outages") else {}),
         }
-        columns: Any = self._load_files and self.text("columns")
-        period = self._load_files and self.text("period")
-        options = Options(**chosen, **self._outage_options())
-        column_map = {
-            f"{name}:{heading}": meaning
-            for name, meanings in self._maps_in_use().items()
-            for heading, meaning in meanings.items()
-        }
-        return Request(
-            case, loads, columns or None, options, self.text("device"), column_map, period or None
-        )
 
-    def _outage_options(self) -> dict[str, Any]:
-        if not (outages := self.text("outages")):
-            return {}
+    def _after_outage_options(self) -> dict[str, Any]:
         options: dict[str, Any] = {
-            "outages": outages,
             "outage_costs": bool(self.text("costs")),
             "allow_lost_load": self.number("lost").real(),
             "max_voltage_change": self.real_or_blank("change"),
         }
-        if outages == "file":
-            options["outages"] = self.path("list", "a file of contingencies")
-        else:
-            options["outage_areas"], options["outage_kv"] = self._region("area", "kv")
         options["monitor_areas"], options["monitor_kv"] = self._region("watch-area", "watch-kv")
         if self.text("floor") or self.text("ceiling"):
             options["emergency_voltage"] = (

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
+from threading import Lock
 from typing import TYPE_CHECKING, Literal
 
 from lumina_engine.errors import InputError
@@ -14,10 +15,22 @@ if TYPE_CHECKING:
     from lumina_engine.network import Network
     from lumina_engine.scenarios import Sweep
 
+_loading = Lock()  # Numba's modules import each other, so two threads must not load them at once
+
 
 def warm_up() -> None:
-    """Imports the screens of a run, which the interface's own thread must not wait for."""
-    import_module("lumina_app.tui.run.screen")
+    """Loads what any choice will need, while the user is choosing. It compiles nothing."""
+    _import_the_screens_of_a_run()
+    with _loading:
+        from numba.core.registry import cpu_target
+
+        cpu_target.target_context.refresh()  # as loading the first kernel would
+
+
+def _import_the_screens_of_a_run() -> None:
+    """The interface's own thread must not wait for them."""
+    with _loading:
+        import_module("lumina_app.tui.run.screen")
 
 
 @dataclass(frozen=True)
@@ -36,7 +49,7 @@ class Request:
         from lumina_engine.screening import Screening
         from lumina_engine.study import open_study
 
-        warm_up()
+        _import_the_screens_of_a_run()
         if not is_run(folder := expanded(self.target)):
             study = open_study(
                 self.target,

@@ -43,11 +43,11 @@ LOAD_FILES = ("sweep", *(f"sweep{number}" for number in range(2, 7)))
 MORE = "More options"
 
 
-def study_rows() -> ComposeResult:
+def study_rows(with_rarer: bool) -> ComposeResult:
     yield from _loads_rows()
     yield from _outage_rows()
     yield labelled("Dispatch", choice("dispatch", _DISPATCH))
-    yield Collapsible(*_rarer_rows(), title=MORE)
+    yield Collapsible(VerticalGroup(*(rarer_rows() if with_rarer else ()), id="rarer"), title=MORE)
 
 
 def _loads_rows() -> ComposeResult:
@@ -85,7 +85,7 @@ def _outage_rows() -> ComposeResult:
     yield file_row("  File", "list", "A table, or a PSS/E .con file")
 
 
-def _rarer_rows() -> ComposeResult:
+def rarer_rows() -> ComposeResult:
     yield labelled(
         "Margin",
         Number("The margin", id="margin"),

@@ -7,7 +7,6 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 from textual.content import Content
-from textual.screen import Screen
 from textual.widgets import OptionList, Static
 from textual.widgets.option_list import Option
 
@@ -15,6 +14,7 @@ from lumina_app.tui.background import Lane, ahead, complain
 from lumina_app.tui.keys import KeyBar
 from lumina_app.tui.start.request import Request, samples, warm_up
 from lumina_app.tui.widgets.inputs import is_folder
+from lumina_app.tui.widgets.sized import StyledOnce
 from lumina_app.tui.words import toned
 from lumina_engine.errors import InputError
 from lumina_engine.io import find_case
@@ -32,7 +32,7 @@ _PROMPT = "↑↓ to choose, enter to begin"
 Entry = tuple[Content, Request | None]
 
 
-class StartScreen(Screen[None]):
+class StartScreen(StyledOnce[None]):
     HELP = (
         "Lumina screens many load scenarios on one grid, and tells you which are trouble, where, "
         "why and by how much. Try a sample (its loads are synthetic), or open your own case."

@@ -2,11 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
+from rich.console import Console
+from rich.style import Style
 from rich.text import Text
 from textual.color import Color
 from textual.content import Content
+from textual.strip import Strip
 from textual.widget import Widget
 from textual_plotext import Plot
 
@@ -77,13 +81,15 @@ class Canvas:
 
 # It draws, and gives the chart's title; or draws nothing, and says why.
 Painter = Callable[[Canvas], Content | str]
+_Picture = tuple[Content, list[Strip]]  # the title, and the lines under it
 
 
 class Chart(Widget):
     def __init__(self, id: str | None = None) -> None:
         super().__init__(id=id)
         self._painter: Painter | None = None
-        self._picture = Content()
+        self._words = Content()
+        self._lines: list[Strip] = []
         self._drawing = Lane(self)
 
     def on_mount(self) -> None:
@@ -97,20 +103,25 @@ class Chart(Widget):
         self._redraw()
 
     def render(self) -> Content:
-        return self._picture
+        return self._words
+
+    def render_line(self, y: int) -> Strip:
+        return self._lines[y - 1] if 0 < y <= len(self._lines) else super().render_line(y)
 
     def _redraw(self) -> None:
         (width, height), painter = self.size, self._painter
         if painter and width > 2 * _AXIS_CELLS and height > 3:
-            colours = palette(self)
-            self._drawing.submit(lambda: _paint(painter, width, height, colours), self._show)
+            paint = partial(_paint, painter, width, height, palette(self), self.rich_style)
+            self._drawing.submit(paint, self._show)
 
-    def _show(self, picture: Content) -> None:
-        self._picture = picture
+    def _show(self, picture: _Picture) -> None:
+        self._words, self._lines = picture
         self.refresh()
 
 
-def _paint(painter: Painter, width: int, height: int, colours: dict[Tone, Color]) -> Content:
+def _paint(
+    painter: Painter, width: int, height: int, colours: dict[Tone, Color], base: Style
+) -> _Picture:
     plot = Plot()
     # Else it shrinks to what it takes the terminal to be.
     plot._limit_size(False, False)  # type: ignore[attr-defined]
@@ -121,8 +132,10 @@ def _paint(painter: Painter, width: int, height: int, colours: dict[Tone, Color]
     plot.yaxes(True, False)
     title = painter(Canvas(plot, width - _AXIS_CELLS - 1, height - 3, colours))
     if isinstance(title, str):
-        return toned("\n" * (height // 2) + title.center(width), "muted")
-    return title + "\n" + Content.from_rich_text(Text.from_ansi(plot.build()))
+        return toned("\n" * (height // 2) + title.center(width), "muted"), []
+    console, lines = Console(), Text.from_ansi(plot.build()).split()
+    strips = (Strip(line.render(console)).apply_style(base).simplify() for line in lines)
+    return title, [strip.adjust_cell_length(width, base) for strip in strips]
 
 
 def _cell(values: Floats, cells: int) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Boxes that open over a screen."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from textwrap import wrap
 from typing import ClassVar, NamedTuple, TypeVar
 
@@ -13,12 +14,13 @@ from textual.screen import ModalScreen
 from textual.widget import Widget
 from textual.widgets import Button, Label, Static
 
+from lumina_app.tui.widgets.sized import StyledOnce
 from lumina_app.tui.words import toned
 
 Answer = TypeVar("Answer")
 
 
-class Dialog(ModalScreen[Answer | None]):
+class Dialog(StyledOnce[Answer | None], ModalScreen[Answer | None]):
     """A titled box. Escape closes it with no answer."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -125,9 +127,11 @@ class Sections(Widget):
     def __init__(self, sections: Sequence[Section] = ()) -> None:
         super().__init__()
         self._sections = sections
+        self._lines = cache(self._wrapped)
 
     def show(self, sections: Sequence[Section]) -> None:
         self._sections = sections
+        self._lines.cache_clear()
         self.refresh(layout=True)
 
     def get_content_height(self, container: object, viewport: object, width: int) -> int:
@@ -136,7 +140,7 @@ class Sections(Widget):
     def render(self) -> Content:
         return Content("\n").join(self._lines(self.size.width))
 
-    def _lines(self, width: int) -> list[Content]:
+    def _wrapped(self, width: int) -> list[Content]:
         result: list[Content] = []
         for title, entries, text in self._sections:
             if not (entries or text):

@@ -62,9 +62,10 @@ class Form(Dialog[Answer]):
         self._remembered |= self.values
 
     @on(events.Mount)
-    def _restore(self) -> None:
-        self.defaults = self.values
-        for name, entry in self._entries().items():
+    def fill_new_fields(self) -> None:
+        new = {name: entry for name, entry in self._entries().items() if name not in self.defaults}
+        for name, entry in new.items():
+            self.defaults[name] = str(entry.value)
             if name in self._remembered:
                 entry.value = self._remembered[name]
                 if isinstance(entry, Input):

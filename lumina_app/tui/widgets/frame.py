@@ -8,12 +8,12 @@ from textual import events, on
 from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.reactive import reactive
-from textual.screen import Screen
 from textual.widget import Widget
 from textual.widgets import TabbedContent, TabPane
 
 from lumina_app.tui.background import Job, Jobs
 from lumina_app.tui.settings import Settings
+from lumina_app.tui.widgets.sized import StyledOnce
 from lumina_app.tui.words import dotted, shortened, toned
 
 _BAR_CELLS, _LEAST_NAME_CELLS = 12, 24
@@ -149,7 +149,7 @@ class Pane(TabPane):
         self.screen.set_focus(None)
 
 
-class TabbedScreen(Screen[None]):
+class TabbedScreen(StyledOnce[None]):
     AUTO_FOCUS = ""
     BINDINGS: ClassVar[list[BindingType]] = [
         *(Binding(str(n), f"tab({n})", f"Tab {n}", show=False) for n in range(1, 10)),

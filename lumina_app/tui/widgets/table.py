@@ -182,11 +182,15 @@ class Table(ScrollView, can_focus=True):
                 base, lead = self._bases["table--cursor"], "▌"
         else:
             return Strip.blank(self.size.width, base)
-        segments = [Segment(lead, base + self._tones["primary"])]
+        runs: list[Cell] = [(lead, "primary")]  # the fewer there are, the quicker it is drawn
         for field, width in self._columns:
             text, tone = cells[field]
             fitted = _fit(text, width, field.numeric) + " " * self._gap
-            segments.append(Segment(fitted, base + self._tones[tone]))
+            if tone == runs[-1][1] or not text:
+                runs[-1] = runs[-1][0] + fitted, runs[-1][1]
+            else:
+                runs.append((fitted, tone))
+        segments = [Segment(text, base + self._tones[tone]) for text, tone in runs]
         left = self.scroll_offset.x
         return Strip(segments).crop_extend(left, left + self.size.width, base)
 
