@@ -5,13 +5,14 @@ import numpy as np
 from lumina_engine.arrays import Bools, Ints, take
 from lumina_engine.solver.flow.continuation import Settled, trace
 from lumina_engine.solver.flow.model import FlowModel
-from lumina_engine.solver.flow.overvoltage import absorbing_past_qmin, stuck_at_qmin
+from lumina_engine.solver.flow.overvoltage import absorbing_past_qmin, stuck_at_qmin, without_qmin
 from lumina_engine.solver.flow.runs import DEADBAND, NEWTON, run
 from lumina_engine.solver.flow.states import States
 from lumina_engine.solver.flow_results import FlowStatus
 from lumina_engine.solver.kernels.flow_equations import LOCKED
 
 LOW_VOLTAGE = 0.8
+WELL_SHORT = 0.98  # of the full load: further than units at QMIN could move a nose
 
 
 def settle(model: FlowModel, states: States) -> Settled:
@@ -61,6 +62,12 @@ def settle(model: FlowModel, states: States) -> Settled:
     is_left = is_given & (status == FlowStatus.UNRESOLVED) & ~is_stuck
     if model.settings.q_limits and (rows := np.flatnonzero(is_left)).size:
         absorb_more(rows)
+        # A lighter load may be too light for the units to absorb the charging.
+        if (rows := rows[~is_sound[rows]]).size:
+            traced = trace(model.grid, [without_qmin(started(rows, is_poor, True))])
+            nose = (traced.status == FlowStatus.COLLAPSE) & (traced.level < WELL_SHORT)
+            for whole, part in zip((status, level, weakest, values), traced, strict=True):
+                whole[rows[nose]] = part[nose]
     return Settled(status, level, weakest, values)
 
 

@@ -43,6 +43,10 @@ def trace(grid: Grid, starts: list[States]) -> Settled:
     before = last.copy()
     before[rows, at.level] *= 0.99
     solved, before[rows] = solve(before[rows], rows)
+    if len(edge := rows[~solved]):  # with less load the voltages may run away upwards
+        before[edge] = last[edge]
+        last[edge, at.level] *= 1.01
+        solved[~solved], last[edge] = solve(last[edge], edge)
     rows, step = rows[solved], np.full(count, LONGEST_STEP)
     weight = np.tile([ANGLE_WEIGHT, 1.0], at.mode // 2)
     for _ in range(MOST_POINTS):

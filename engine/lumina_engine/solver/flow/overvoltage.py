@@ -25,7 +25,13 @@ _STEP = NEWTON._replace(most_steps=16)
 def stuck_at_qmin(grid: Grid, solved: States) -> Bools:
     """[row, source]: units that absorb all they can, although their voltage is too low."""
     is_wrong = (solved.wrong_side(grid.source_node) > DEADBAND) & (solved.part("mode") == AT_MIN)
-    return np.asarray(is_wrong & _can_return(solved) & (solved.part("units") > 0))
+    return np.asarray(is_wrong & _has_range(solved))
+
+
+def without_qmin(starts: States) -> States:
+    lifted = States(starts.at, starts.values.copy())
+    lifted.part("q_range")[:, ::2][_has_range(starts)] = -NO_LIMIT
+    return lifted
 
 
 def absorbing_past_qmin(grid: Grid, starts: States) -> tuple[Bools, States]:
@@ -34,10 +40,8 @@ def absorbing_past_qmin(grid: Grid, starts: States) -> tuple[Bools, States]:
     The limits are brought in step by step. Where a step fails, the units that are furthest above
     their set points are let off, and it is tried again.
     """
-    q_min, returns = starts.part("q_range")[:, ::2].copy(), starts.part("returns").copy()
-    is_unit = _can_return(starts) & (starts.part("units") > 0)
-    starts.part("q_range")[:, ::2][is_unit] = -NO_LIMIT
-    unlimited = run(grid, NEWTON, starts)
+    q_min, returns = starts.part("q_range")[:, ::2], starts.part("returns")
+    is_unit, unlimited = _has_range(starts), run(grid, NEWTON, without_qmin(starts))
     found, rows = unlimited.states, np.flatnonzero(unlimited.solved)
     excess = np.maximum(q_min - found.part("supplied")[:, 1::2], 0) * is_unit
     step, is_let_off = np.zeros(len(found), dtype=int), np.zeros_like(is_unit)
@@ -58,5 +62,6 @@ def absorbing_past_qmin(grid: Grid, starts: States) -> tuple[Bools, States]:
     return unlimited.solved, found
 
 
-def _can_return(states: States) -> Bools:
-    return np.asarray(states.part("returns") < LOCKED)
+def _has_range(states: States) -> Bools:
+    """[row, source]: units that can hold a voltage, and so neither shunts nor fixed MVAr."""
+    return np.asarray((states.part("returns") < LOCKED) & (states.part("units") > 0))

@@ -69,6 +69,7 @@ class PowerFlow:
         self.settings = settings or FlowSettings()
         self._model = FlowModel(circuit, self.settings)
         self._batch_rows = max(BATCH_VALUES // self._model.layout(1).size, 16)
+        self._last_intact: tuple[list[bytes | None], tuple[Scenarios, Floats]] | None = None
 
     def solve(self, conditions: Conditions, set_points: Point | None = None) -> FlowResult:
         """At these set points, or the schedule. Every unit's own limits are checked too."""
@@ -138,7 +139,8 @@ class PowerFlow:
             rows, asked = order[first:last], take(conditions, batch)
             given = schedule(self.network, asked) if set_points is None else take(set_points, batch)
             own = np.searchsorted(batch, scenario[rows])
-            scenarios, lost = self._solve_intact(asked, given, lists_all)
+            scenarios, lost = self._solve_intact_once(asked, given)
+            scenarios = scenarios._replace(lists_all=lists_all)
             left = self._solve_from_intact(found, rows, scenarios, lost, outages, own, outage[rows])
             assert scenarios.intact is not None
             for some in self._batches(np.flatnonzero(left)):
@@ -152,9 +154,17 @@ class PowerFlow:
                 )
                 found.summary.lost_load_mw[rows[some]] = lost_mw
 
-    def _solve_intact(
-        self, conditions: Conditions, set_points: Point, lists_all: bool
+    def _solve_intact_once(
+        self, conditions: Conditions, set_points: Point
     ) -> tuple[Scenarios, Floats]:
+        """On a large grid, the outages of one scenario come in many batches."""
+        arrays = (*vars(conditions).values(), *vars(set_points).values())
+        key = [None if array is None else array.tobytes() for array in arrays]
+        if (last := self._last_intact) is None or last[0] != key:
+            last = self._last_intact = key, self._solve_intact(conditions, set_points)
+        return last[1]
+
+    def _solve_intact(self, conditions: Conditions, set_points: Point) -> tuple[Scenarios, Floats]:
         """The states that outages start from, and the MW that maintenance has already cut off."""
         model, (conditions, lost) = self._model, de_energise(self.network, conditions)
         unsolved = model.prepare(conditions, set_points, set_points).states
@@ -181,7 +191,7 @@ class PowerFlow:
         np.copyto(states.part("q_range"), solved.part("q_range"), where=of_units)
         intact = Flow(is_solved, point, loading_pct)
         past_limit = self._past_limit(conditions, point, solved)
-        return scenarios._replace(intact=intact, lists_all=lists_all, past_limit=past_limit), lost
+        return scenarios._replace(intact=intact, past_limit=past_limit), lost
 
     def _solve_from_intact(
         self,
