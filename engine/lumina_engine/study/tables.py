@@ -102,7 +102,7 @@ def _stored(name: str, table: Columns) -> pl.DataFrame:
     if not count:
         return empty
     known = frame({name: table[name] for name in empty.columns if name in table})
-    return pl.DataFrame([known.get_column(c.name, default=c.clear(count)) for c in empty])
+    return pl.DataFrame([known[c.name] if c.name in table else c.clear(count) for c in empty])
 
 
 def _predicted(predictions: Columns) -> pl.DataFrame:
