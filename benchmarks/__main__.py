@@ -4,13 +4,13 @@ import re
 import sys
 from pathlib import Path
 
-from benchmarks import accuracy, local_optima, speed, unseen
+from benchmarks import accuracy, commands, local_optima, speed, unseen
 
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
 TABLES = {
     make.__name__: make
     for make in (
-        speed.commands,
+        commands.commands,
         unseen.unseen,
         speed.stressed,
         speed.defaults,

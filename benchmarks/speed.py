@@ -130,21 +130,3 @@ def stressed() -> str:
         theirs = ipopt_seconds(name, {"scale": scale}, ours, sample)
         rows.append(_beside_ipopt(name, ours, theirs))
     return table(rows)
-
-
-def commands() -> str:
-    def median(run) -> float:
-        return np.median([run().seconds for _ in range(3)])
-
-    with tempfile.TemporaryDirectory() as empty:
-        first = screened("118_ieee", YEAR, NUMBA_CACHE_DIR=empty).seconds
-    seconds = {
-        "`--help`": median(lambda: timed("--help")),
-        "`inspect`, 2,000 buses": median(lambda: timed("inspect", "case2000")),
-        "`screen`, the sample year": median(lambda: screened("118_ieee", YEAR)),
-        "The same, the first time on a machine": first,
-    }
-    for name in ("118_ieee", "2000_goc", "10000_goc"):
-        job = f"`screen`, one scenario of {name}"
-        seconds[job] = median(lambda name=name: screened(name, {}))
-    return table([{"Command": job, "Seconds": f"{s:.2f}"} for job, s in seconds.items()])

@@ -40,6 +40,12 @@ def test_capacity_says_what_is_switched_off(feeder):
     )
 
 
+def test_the_unit_that_an_outage_takes_out_is_not_called_switched_off():
+    rows = rows_of("case14", outages="n-1")
+    (row,) = (row for row in rows if row["outage"] == "gen:1")
+    assert (row["cause"], row["switched_off_mw"]) == ("capacity", 0)
+
+
 def test_capacity_says_what_the_grid_leaves_unused(feeder):
     (row,) = rows_of(feeder(pmax=80, rating=25))
     assert row["reason"].startswith(

@@ -25,6 +25,7 @@ KIND, FORMAT = "lumina-app run", 2
 # A chunk is some seconds of work, whatever the grid: the most that a crash can lose.
 _CHUNK_BUS_ROWS, _CHUNK_ROWS = 4_000_000, (128, 32_768)
 _OUTAGES_A_SCENARIO = 16  # most outage rows are only a power flow, so many take an OPF's time
+_FLOWS_A_ROW = 4  # where every one is, a longer chunk spreads its fixed cost
 
 
 @dataclass(frozen=True)
@@ -155,6 +156,8 @@ def _damaged(folder: Path, how: str) -> InputError:
 def _chunk_rows(study: Study) -> int:
     """Whole scenarios, unless one is several chunks' worth."""
     fewest, most = _CHUNK_ROWS
+    if study.contingencies and not study.options.redispatch:
+        most *= _FLOWS_A_ROW
     bus_rows = _CHUNK_BUS_ROWS * (_OUTAGES_A_SCENARIO if study.contingencies else 1)
     rows = min(max(bus_rows // len(study.case.buses), fewest), most)
     return rows if study.width > 4 * rows else max(rows // study.width, 1) * study.width

@@ -26,8 +26,8 @@ BROKEN = ["serving_load", "before_redispatch"]
 LIMITING = ["ends_headroom", "forces_relief"]
 
 _FAMILIES = {
-    "p_balance": ("bus", "MW", "Bus MW balance"),
-    "q_balance": ("bus", "MVAr", "Bus MVAr balance"),
+    "p_balance": ("bus", "MW", "MW lacking at a bus"),
+    "q_balance": ("bus", "MVAr", "MVAr lacking at a bus"),
     "voltage": ("bus", "p.u.", "Bus voltage limits"),
     "thermal": ("branch", "MVA", "Branch ratings"),
     "angle": ("branch", "degrees", "Branch angle limits"),

@@ -109,7 +109,7 @@ def opf_findings(
         "relief_mvar": np.where(infeasible, _by_row(assessment, np.abs(relief.added_mvar)), np.nan),
         "absorbs": _by_row(assessment, relief.added_mvar) < 0,
         **_support(assessment),
-        "switched_off_mw": _switched_off(network, conditions, assessment.cause == Cause.CAPACITY),
+        "switched_off_mw": switched_off_mw(network, conditions, assessment.cause == Cause.CAPACITY),
         "stranded_mw": _stranded(network, conditions, assessment),
         "has_islands": _has_islands(network, conditions, infeasible),
         "headroom_pct": assessment.headroom_pct,
@@ -265,7 +265,7 @@ def _loop_drivers(network: Network, served: Limits, wanted: NDArray[Any]) -> Int
     return drivers
 
 
-def _switched_off(network: Network, conditions: Conditions, short: NDArray[Any]) -> Floats:
+def switched_off_mw(network: Network, conditions: Conditions, short: NDArray[Any]) -> Floats:
     if not short.any():
         return np.full(len(short), np.nan)
     pmax = network.gens.pmax if conditions.pmax is None else conditions.pmax

@@ -195,7 +195,7 @@ def _new_flow_finding(found: _Found, facts: _Facts) -> pl.Expr:
 
 
 def _cure(found: _Found, facts: _Facts) -> pl.Expr:
-    if "moved_mw" not in found.scenarios:
+    if np.isnan(column(found.scenarios, "moved_mw")).all():
         return facts.failure()
     moved = facts("moved_mw")
     return (

@@ -14,7 +14,7 @@ from lumina_engine.solver.flow_results import FlowSummary
 from lumina_engine.solver.results import Assessment
 from lumina_engine.study.base_cases import BaseCases, beside_intact
 from lumina_engine.study.definition import Study
-from lumina_engine.study.findings import Findings, opf_findings, total_load
+from lumina_engine.study.findings import Findings, opf_findings, switched_off_mw, total_load
 from lumina_engine.study.flow_findings import flow_findings, with_assessment
 from lumina_engine.study.tables import Tables, element_names, tabulate
 
@@ -53,6 +53,10 @@ class Solved:
             findings.scenarios["cost"] = self.scheduled_cost
         if self.baseline is None:
             return self._with_curtailment(findings)
+        if (short := np.isfinite(findings.scenarios["switched_off_mw"])).any():
+            # What the outage itself takes out cannot be switched on.
+            intact = self.study.intact_conditions(rows // self.study.width)
+            findings.scenarios["switched_off_mw"] = switched_off_mw(network, intact, short)
         return beside_intact(findings, self.baseline, self.study)
 
     @cached_property

@@ -15,11 +15,20 @@ from lumina_engine.solver.kernels.power_flow import BY_LANE, EMPTY, Method, Resu
 
 DEADBAND = 1e-3
 NEWTON = Method(
-    shares_factor=False, tolerance=1e-8, patience=12, most_steps=80, growth=1e3, deadband=np.inf
+    shares_factor=False,
+    tolerance=1e-8,
+    most_steps_since_switch=12,
+    most_steps=80,
+    most_growth=1e3,
+    deadband=np.inf,
 )
 # From a solution nearby, Newton's method converges at once or not at all.
-NEARBY_NEWTON = NEWTON._replace(patience=7, most_steps=60, growth=4.0, deadband=DEADBAND)
-CHORD = NEARBY_NEWTON._replace(shares_factor=True, tolerance=1e-6, patience=14, growth=3.0)
+NEARBY_NEWTON = NEWTON._replace(
+    most_steps_since_switch=7, most_steps=60, most_growth=4.0, deadband=DEADBAND
+)
+CHORD = NEARBY_NEWTON._replace(
+    shares_factor=True, tolerance=1e-6, most_steps_since_switch=14, most_growth=3.0
+)
 
 _NO_ITEMS, _NO_VALUES = np.empty(0, np.int64), np.empty((0, 0, 0))
 _NO_LISTS = Lists(_NO_ITEMS, _NO_ITEMS)

@@ -36,20 +36,20 @@ def plan(
     island, is_slack = states.part("island")[:, circuit.node], model.is_slack(states)
     generates = by_bus(network, gens.bus, grid_forming(network, conditions)) > 0
     generates = np.broadcast_to(generates, island.shape)
-    delicate = is_slack | _is_fragile(model, island, is_slack, generates)
-    delicate[:, np.r_[network.dc_lines.from_bus, network.dc_lines.to_bus]] = True
+    needs_own_state = is_slack | _may_not_survive(model, island, is_slack, generates)
+    needs_own_state[:, np.r_[network.dc_lines.from_bus, network.dc_lines.to_bus]] = True
     if (past := scenarios.past_limit) is not None:
         _, first = np.unique(past.row, return_index=True)
-        delicate[past.row[first], gens.bus[past.element[first]]] = True
+        needs_own_state[past.row[first], gens.bus[past.element[first]]] = True
 
     row, bus = separated.cells(dead_list)
     cells = scenario[row], bus
     cut_off = np.bincount(row, np.maximum(conditions.pd[cells], 0) * (island[cells] > 0), count)
     is_simple = (cut_off == 0) | (np.bincount(row, generates[cells], count) == 0)
-    is_simple[row[delicate[cells]]] = False
-    delicate[:, shunts.bus[shunts.is_switched]] = True
+    is_simple[row[needs_own_state[cells]]] = False
+    needs_own_state[:, shunts.bus[shunts.is_switched]] = True
     row, unit = outages.gens.cells(outage)
-    is_simple[row[delicate[scenario[row], gens.bus[unit]]]] = False
+    is_simple[row[needs_own_state[scenario[row], gens.bus[unit]]]] = False
     row, shunt = outages.shunts.cells(outage)
     is_simple[row[shunts.is_switched[shunt]]] = False
 
@@ -80,17 +80,17 @@ def _separated(model: FlowModel, scenarios: Scenarios, outages: Outages) -> tupl
     return Ragged(starts, np.concatenate([one.items for one in lists])), topology * len(outages)
 
 
-def _is_fragile(model: FlowModel, island: Floats, is_slack: Bools, generates: Bools) -> Bools:
+def _may_not_survive(model: FlowModel, island: Floats, is_slack: Bools, generates: Bools) -> Bools:
     """[scenario, bus]: in an island whose survival is in question when it loses a bus or a unit.
 
     That is one whose reference bus generates nothing, or one that maintenance has split off.
     """
-    fragile, whole = np.zeros(island.shape, dtype=bool), model.circuit.island
+    in_doubt, whole = np.zeros(island.shape, dtype=bool), model.circuit.island
     for row in np.flatnonzero((is_slack.sum(axis=1) > 1) | (is_slack & ~generates).any(axis=1)):
         slack = np.flatnonzero(is_slack[row])
         shares_origin = np.bincount(whole[slack])[whole[slack]] > 1
         size = np.bincount(island[row].astype(np.int64))[island[row, slack].astype(np.int64)]
         is_main = 2 * size > np.bincount(whole)[whole[slack]]
         doubtful = slack[~generates[row, slack] | (shares_origin & ~is_main)]
-        fragile[row] = np.isin(island[row], island[row, doubtful])
-    return fragile
+        in_doubt[row] = np.isin(island[row], island[row, doubtful])
+    return in_doubt

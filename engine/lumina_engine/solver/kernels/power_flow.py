@@ -77,9 +77,9 @@ BY_LANE = AT_SLACK + 3
 class Method(NamedTuple):
     shares_factor: bool
     tolerance: float  # on the largest mismatch, per unit
-    patience: int  # the steps allowed since a source last switched
+    most_steps_since_switch: int  # since a source last changed its mode
     most_steps: int
-    growth: float  # gives up on a row whose mismatch grows by more than this in a step
+    most_growth: float  # of the mismatch in one step; past it, the row is taken to diverge
     deadband: float  # p.u. of voltage: see `switch_modes`
 
 
@@ -149,9 +149,9 @@ def run_flows(
 
         evaluate(grid, at, state, work.residual)
         worst = mismatch(grid, at, state, work.residual)
-        near = if_less(worst, NEAR_ENOUGH_TO_SWITCH, get(by_lane, MAY_SWITCH), 0.0)
-        near = if_less(worst, method.tolerance, 1.0, near)
-        margin = if_less(0.5, near, SWITCH_MARGIN + worst, np.inf)
+        may_switch = if_less(worst, NEAR_ENOUGH_TO_SWITCH, get(by_lane, MAY_SWITCH), 0.0)
+        may_switch = if_less(worst, method.tolerance, 1.0, may_switch)
+        margin = if_less(0.5, may_switch, SWITCH_MARGIN + worst, np.inf)
         put(by_lane, MISMATCH, worst)
         put(
             by_lane, SWITCHED, switch_modes(grid, at, state, work.residual, margin, method.deadband)
@@ -166,8 +166,12 @@ def run_flows(
             row = work.row[lane]
             if row == EMPTY:
                 continue
-            too_changed = method.shares_factor and changes.columns[lane] > COLUMNS
-            if out.solved[row] or too_changed or _is_lost(method, work, lane, out.steps[row]):
+            has_too_many_columns = method.shares_factor and changes.columns[lane] > COLUMNS
+            if (
+                out.solved[row]
+                or has_too_many_columns
+                or _has_failed(method, work, lane, out.steps[row])
+            ):
                 for item in range(at.size if len(out.states) else 0):
                     out.states[row, item] = state[item, lane]
                 if method.shares_factor:
@@ -254,15 +258,14 @@ def _is_solved(at: Layout, method: Method, work: Work, lane: int) -> bool:
 
 
 @formula
-def _is_lost(method: Method, work: Work, lane: int, steps: int) -> bool:
+def _has_failed(method: Method, work: Work, lane: int, steps: int) -> bool:
     by_lane, since = work.by_lane, work.steps_since_switch
     now, before = by_lane[MISMATCH, lane], by_lane[PREVIOUS, lane]
-    grows = since[lane] > 1 and now > method.growth * before
+    diverges = since[lane] > 1 and now > method.most_growth * before
     since[lane] = 0 if by_lane[SWITCHED, lane] else since[lane] + 1
     by_lane[PREVIOUS, lane], by_lane[MAY_SWITCH, lane] = now, 1.0
-    return bool(
-        grows or not now < 1e9 or since[lane] > method.patience or steps >= method.most_steps
-    )
+    is_slow = since[lane] > method.most_steps_since_switch or steps >= method.most_steps
+    return bool(diverges or not now < 1e9 or is_slow)
 
 
 @formula
@@ -344,11 +347,12 @@ def _newton_step(grid: Grid, at: Layout, work: Work) -> None:
         _move_level(grid, at, work)
     if _is_shared(at, state):
         _share_slack(at, work)
-    reach = spread(1.0)
+    # The step is shortened until no angle or voltage moves further than it may.
+    too_long_by = spread(1.0)
     for i in range(0, len(step), 2):
-        reach = larger(abs(get(step, i)) * (1.0 / LONGEST_ANGLE_STEP), reach)
-        reach = larger(abs(get(step, i + 1)) * (1.0 / LONGEST_VOLTAGE_STEP), reach)
-    length = 1.0 / reach
+        too_long_by = larger(abs(get(step, i)) * (1.0 / LONGEST_ANGLE_STEP), too_long_by)
+        too_long_by = larger(abs(get(step, i + 1)) * (1.0 / LONGEST_VOLTAGE_STEP), too_long_by)
+    length = 1.0 / too_long_by
     for i in range(0, len(step), 2):
         add(state, i, -length * get(step, i))
         vm = get(state, i + 1) - length * get(step, i + 1)
