@@ -18,7 +18,7 @@ from textual.app import App
 from textual.dom import DOMNode
 from textual.widget import Widget
 
-from lumina_app.tui.messages import without_options
+from lumina_app.tui.messages import note_here, refusal_here
 from lumina_app.tui.words import lines
 from lumina_engine.errors import InputError
 from lumina_engine.folders import user_folder
@@ -62,10 +62,10 @@ def ahead(owner: Widget, work: Callable[[], object]) -> None:
 
 def explain(error: Exception) -> str:
     if isinstance(error, InputError | OSError):
-        problem = str(error)
+        problem = refusal_here(error) if isinstance(error, InputError) else str(error)
         if isinstance(error, OSError) and error.strerror:
             problem = f"{error.filename}: " * bool(error.filename) + f"{error.strerror}."
-        return lines(without_options(" ".join([problem, *getattr(error, "__notes__", ())])))
+        return lines(" ".join([problem, *map(note_here, getattr(error, "__notes__", ()))]))
     log = record_fault(error)
     return lines(f"Something went wrong: {error!r}." + f" The details are in {log}" * bool(log))
 

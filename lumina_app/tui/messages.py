@@ -3,30 +3,30 @@
 import re
 from pathlib import Path
 
+from lumina_engine.errors import InputError
+from lumina_engine.remedy import WithRemedy
 from lumina_engine.study import Options
 
 # Remedies that are a key or a step here, and no field.
-_PHRASES = {
-    "--confirm all solves them": "Pressing r solves them",
-    "The same command carries on": "Pressing r carries on",
-    "The same command carries it on": "Pressing r carries it on",
-    "Choose some with --scenario, or export their --loads": "Filter them, or export their loads",
-    "choose one with --scenario": "open one scenario and export that",
-    "Screen again with --overwrite": "Delete its folder, and screen its case again",
-    "Screen again with the same --out": "Screen its case again",
-    "; --overwrite screens it again": "",
-    "Choose another --to, or add --overwrite": "Move it away first",
-    "--map gives": "You gave",
-    "Wait, or choose another --out": "Wait for it to end",
+_REMEDIES = {
+    "--confirm all solves them.": "Pressing r solves them.",
+    "The same command carries on.": "Pressing r carries on.",
+    "Choose some with --scenario, or export their --loads.": "Filter them, or export their loads.",
+    "Give a folder, or choose one with --scenario.": "Give a folder, or export one open scenario.",
+    "Screen again with --overwrite.": "Delete its folder, and screen its case again.",
+    "Screen again with the same --out.": "Screen its case again.",
+    "Choose another --to, or add --overwrite.": "Move it away first.",
+    "Wait, or choose another --out.": "Wait for it to end.",
     "Choose another --out.": "Set LUMINA_HOME to a folder that can be written.",
-    "try --relax-pmin": "in the form, let “Generators” run down to 0 MW",
-    "Give it as LO:HI": "Give the lower first",
-    "Try 0.9:1.1": "Try 0.9 to 1.1",
+    "Try --relax-pmin.": "In the form, let “Generators” run down to 0 MW.",
+    "Give it as LO:HI.": "Give the lower first.",
+    "Try 0.9:1.1.": "Try 0.9 to 1.1.",
 }
 # The caption of each option's field in the form.
 CAPTIONS = {
     "loads": "Loads",
     "columns": "Columns",
+    "map": "It means",
     "period": "Period",
     "outages": "Outages",
     "outage-area": "in areas",
@@ -59,17 +59,29 @@ _METHODS = {
     ("confirm", "none"): "predicted only",
     ("confirm", "flagged"): "risky ones solved",
 }
-_SUGGESTED_MAP = re.compile(r" Edit this and add it: --map .*")
+_SUGGESTED_MAP = re.compile(r" ?Edit this and add it: --map .*")
 _OPTION = re.compile(r"(?<![\w/\\-])--([a-z]+(?:-[a-z]+)*)")
-# A later sentence with an option that has no field is advice that cannot be taken here.
-_OTHER_REMEDY = re.compile(r"(?<=\.) (?:(?!\. ).)*?(?<![\w/\\-])--[a-z].*?\.(?= |$)", re.MULTILINE)
 
 
-def without_options(message: str) -> str:
-    for phrase, here in _PHRASES.items():
-        message = message.replace(phrase, here)
-    message = _OPTION.sub(_field, _SUGGESTED_MAP.sub("", message))
-    return _OTHER_REMEDY.sub("", message)
+def note_here(note: str) -> str:
+    if isinstance(note, WithRemedy):
+        return f"{note.finding} {_remedy_here(note.remedy)}".strip()
+    return note
+
+
+def refusal_here(refusal: InputError, with_place: bool = True) -> str:
+    place = (refusal.file, refusal.place) if with_place else ()
+    return str(InputError(with_fields(refusal.problem), _remedy_here(refusal.remedy), *place))
+
+
+def with_fields(text: str) -> str:
+    return _OPTION.sub(_field, text)
+
+
+def _remedy_here(remedy: str) -> str:
+    """One that needs an option with no field cannot be taken here."""
+    remedy = _REMEDIES.get(remedy) or with_fields(_SUGGESTED_MAP.sub("", remedy))
+    return "" if _OPTION.search(remedy) else remedy
 
 
 def _field(option: re.Match[str]) -> str:

@@ -15,7 +15,7 @@ import polars as pl
 
 from lumina_app.tui.background import Job
 from lumina_app.tui.map.geometry import Geometry
-from lumina_app.tui.messages import without_options
+from lumina_app.tui.messages import note_here, with_fields
 from lumina_app.tui.words import duration, plain_name
 from lumina_engine.errors import InputError
 from lumina_engine.planning import CapacityRun
@@ -182,7 +182,7 @@ class Session:
             job.fraction = update.done / update.total if update.done else None
             left = f", {duration(update.seconds_left)} left" if update.seconds_left else ""
             job.status = f"{update.done:,}/{update.total:,}{left}" if update.done else ""
-            for note in update.notes:
+            for note in (with_fields(note_here(note)) for note in update.notes):
                 if len(self.results.rows):
                     job.tell(note)
                 else:
@@ -210,7 +210,7 @@ class Session:
             if run.record.planning:
                 answers = CapacityRun(self.folder)
                 notes, self.is_answered = (*answers.notes, *notes), answers.is_answered
-            notes = tuple(dict.fromkeys(map(without_options, notes)))
+            notes = tuple(dict.fromkeys(map(note_here, notes)))
             self.results = replace(self.results, notes=notes, agreement=summary.agreement)
             self.record = run.record
             self._note_what_is_saved(run)

@@ -10,7 +10,7 @@ import pytest
 
 from lumina_app import screen
 from lumina_engine.export import charts, sheets, workbook
-from lumina_engine.export.words import without_commands
+from lumina_engine.remedy import finding_of
 
 SHEETS = ["Summary", "Problems", "Scenarios", "Violations", "Relief", "Buses", "Branches"]
 
@@ -60,7 +60,7 @@ def test_the_report_states_the_findings_and_fetches_nothing(ramp, tmp_path):
     page, summary = report(ramp, tmp_path), ramp.summary()
     assert f"<h1>{summary.headline}</h1>" in page
     assert f"cannot serve {ramp.scenarios()['shed_mw'].sum():,.1f} MWh" in page
-    assert all(without_commands(note) in unescape(page) for note in summary.notes)
+    assert all(finding_of(note) in unescape(page) for note in summary.notes)
     assert page.count('<svg class="chart"') == 2
     assert not re.search(r"<script|<link|src=|href=|url\(|@import", page)
 
@@ -118,17 +118,12 @@ def test_the_map_marks_and_names_the_worst_overload(ramp, tmp_path):
     assert "Branch ratings" in page
 
 
-@pytest.mark.parametrize(
-    ("note", "plain"),
-    [
-        ("It has no unit commitment: try --relax-pmin.", "It has no unit commitment."),
-        ("Partial: 8 of 20 rows. The same command carries on.", "Partial: 8 of 20 rows."),
-        ("0.5 are left; --confirm all solves them. Two are new.", "0.5 are left. Two are new."),
-        ("Line A--B is open: it was so in the case.", "Line A--B is open: it was so in the case."),
-    ],
-)
-def test_the_report_leaves_out_advice_on_what_to_type(note, plain):
-    assert without_commands(note) == plain
+def test_the_report_leaves_out_advice_on_what_to_type(tmp_path):
+    run = screen("case14", scale=(1, 1.1, 3), confirm="none")
+    (note,) = (note for note in run.summary().notes if "--confirm" in note)
+    page = unescape(run.export(tmp_path / "report.html", everything=True).path.read_text("utf-8"))
+    assert note.finding in page
+    assert "--confirm" not in page
 
 
 def test_the_report_lists_each_limit_by_outage_with_its_value_before_and_after(outages, tmp_path):

@@ -11,8 +11,8 @@ from lumina_app.tui.keys import described_keys
 from lumina_app.tui.settings import Settings
 from lumina_app.tui.widgets.tones import palette
 from lumina_engine.errors import InputError
+from lumina_engine.remedy import WithRemedy
 from lumina_engine.study import columns
-from lumina_engine.study.options import Options
 
 ROOT = Path(__file__).parents[2]
 
@@ -113,17 +113,20 @@ def test_every_remedy_that_is_reworded_is_one_that_the_engine_gives():
         for node in ast.walk(ast.parse(path.read_bytes()))
         if isinstance(node, ast.Constant) and isinstance(node.value, str)
     ]
-    with pytest.raises(InputError) as refusal:
-        Options(outages="n-1", emergency_voltage=(1.1, 0.9))
-    said = "\n".join([*texts, str(refusal.value)])
-    assert [phrase for phrase in messages._PHRASES if phrase not in said] == []
+    assert set(messages._REMEDIES) - set(texts) == set()
 
 
-async def test_an_option_in_a_message_becomes_a_field_that_a_form_has(console, ramp):
-    assert messages.without_options("Give --margin, not a--b.") == "Give “Margin”, not a--b."
-    advice = "It is 1.5 MW. Give --scheduler x.y, or not. Or wait."
-    assert messages.without_options(advice) == "It is 1.5 MW. Or wait."
-    labels = set()
+def test_an_option_becomes_a_field_and_a_remedy_that_has_none_is_left_out():
+    refusal = InputError("--margin is not a--b.", "Give --rating.", "my --margin.csv")
+    assert messages.refusal_here(refusal) == "my --margin.csv: “Margin” is not a--b. Give “Rating”."
+    assert messages.note_here(WithRemedy("It is slow.", "Give --scheduler.")) == "It is slow."
+    assert messages.note_here("Line --rating is open.") == "Line --rating is open."
+
+
+async def test_a_form_has_every_field_that_a_message_may_name(console, ramp, town):
+    Path("mine.csv").write_text("Case,Nord,Sud\nlow,90,50\n")
+    async with console(town, "mine.csv") as operator:
+        labels = {str(label.content) for label in operator.app.screen.query("Label")}
     async with console(ramp) as operator:
         for keys in (["h"], ["escape", "escape", "o"]):
             await operator.press(*keys)

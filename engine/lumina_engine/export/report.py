@@ -8,9 +8,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from lumina_engine.export import charts, executive_summary, listings
 from lumina_engine.export.grid_map import grid_map
 from lumina_engine.export.selection import Selection
-from lumina_engine.export.words import TINTS, verdict_label, without_commands
+from lumina_engine.export.words import TINTS, verdict_label
 from lumina_engine.network.labels import printable
 from lumina_engine.network.summary import summarise_case
+from lumina_engine.remedy import finding_of
 from lumina_engine.results.summary import count
 
 _FEWEST_FOR_BANDS, _FINGERPRINT_DIGITS = 100, 16
@@ -27,7 +28,7 @@ def template(name: str) -> Template:
     environment.filters |= {
         "verdict_label": verdict_label,
         "printable": printable,
-        "without_commands": without_commands,
+        "finding_of": finding_of,
     }
     environment.globals |= {"tints": TINTS, "box": charts}
     return environment.get_template(name)
@@ -47,7 +48,7 @@ def report_html(selection: Selection) -> str:
         verdicts=verdicts,
         meanings=executive_summary.meanings(record),
         findings=list(executive_summary.findings(selection)),
-        cautions=[without_commands(n) for n in selection.notes[:-1] if n not in summary.method],
+        cautions=[finding_of(n) for n in selection.notes[:-1] if n not in summary.method],
         charts=list(_sweep_charts(selection)),
         map=grid_map(summary, selection.noun),
         rankings=list(listings.rankings(selection)),

@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from lumina_engine.network.labels import counted, printable
+from lumina_engine.remedy import WithRemedy
 from lumina_engine.results.run import Run
 from lumina_engine.results.summary import Summary, summarise
 from lumina_engine.verify.result import tally
@@ -86,7 +87,11 @@ class Selection:
     @cached_property
     def notes(self) -> tuple[str, ...]:
         chosen = [f"The rows were chosen by {self._chosen_by}."] if self._chosen_by else []
-        return (*map(printable, (*chosen, *self.summary.notes)), self.verification)
+        notes = (*chosen, *self.summary.notes)
+        return (
+            *(n if isinstance(n, WithRemedy) else printable(n) for n in notes),
+            self.verification,
+        )
 
     def provenance(self, digits: int | None = None) -> dict[str, str]:
         record, options = self.run.record, self.run.record.options

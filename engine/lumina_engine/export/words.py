@@ -19,8 +19,6 @@ TINTS = {
 }
 
 _UNIT_SUFFIX = re.compile(r"_(mwh?|mvar|pct|pu)$")
-_CLAUSE = r"(?:(?![.;:] ).)*"
-_COMMAND_ADVICE = re.compile(rf"[.;:] {_CLAUSE}(?:(?<![\w-])--[a-z]|lumina-app |command){_CLAUSE}")
 _PLAINER = {
     "ok": "OK",
     "shed_mvar": "Reactive shed",
@@ -64,11 +62,6 @@ def verdict_label(verdict: str) -> str:
 def capitalised(name: str) -> str:
     """Unlike `str.capitalize`, it leaves the rest alone."""
     return name[:1].upper() + name[1:]
-
-
-def without_commands(note: str) -> str:
-    """Less the clauses that say what to type, for a reader who does not run the program."""
-    return _COMMAND_ADVICE.sub("", note + " ").strip()
 
 
 def problem_text(problem: dict[str, Any]) -> str:

@@ -12,6 +12,7 @@ from lumina_engine.errors import InputError
 from lumina_engine.network.labels import counted, printable
 from lumina_engine.planning.columns import BY_SCENARIO, RANKING, STORED, VERIFICATION
 from lumina_engine.planning.questions import Hosting, holds_dispatch, question_from_json
+from lumina_engine.remedy import WithRemedy
 from lumina_engine.results import folder
 from lumina_engine.results.run import Run
 from lumina_engine.study.columns import BROKEN, FAMILY_KIND, KIND, schema
@@ -129,10 +130,12 @@ class CapacityRun(Run):
 
     @property
     def notes(self) -> tuple[str, ...]:
-        record, notes = self.record, []
+        record = self.record
+        notes: list[str] = []
         if not self.is_answered:
             done = f"{len(self._ranking):,} of {counted(len(self.question), 'candidate')}"
-            notes.append(f"The run is partial: {done} finished. The same command carries it on.")
+            partial = f"The run is partial: {done} finished."
+            notes.append(WithRemedy(partial, "The same command carries on."))
         whole = int((self.rows_apart % record.width == 0).sum())
         parts = [f"{whole:,} of {counted(record.scenarios, 'scenario')}"] if whole else []
         if outages := self.flagged_before - whole * record.width:

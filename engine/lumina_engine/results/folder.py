@@ -198,8 +198,8 @@ def read_part(path: Path, decode: Callable[[bytes], Part]) -> Part:
 
 def damaged(file: Path) -> InputError:
     is_chunk = file.parent.name in Tables._fields
-    again = "Screen again with the same --out" if is_chunk else "Screen again with --overwrite"
-    return InputError("This part of the run is missing or damaged.", again + ".", file)
+    again = "Screen again with the same --out." if is_chunk else "Screen again with --overwrite."
+    return InputError("This part of the run is missing or damaged.", again, file)
 
 
 def _stored_case(inputs: Path, path: Path, record: Record) -> Network:

@@ -8,6 +8,7 @@ from functools import cached_property
 import polars as pl
 
 from lumina_engine.network.labels import counted, printable
+from lumina_engine.remedy import WithRemedy
 from lumina_engine.results import rankings
 from lumina_engine.results.curtailment import curtailment, curtailment_in_words
 from lumina_engine.results.energy_at_risk import energy_at_risk
@@ -231,12 +232,11 @@ def _agreement(run: Run, tally: pl.DataFrame) -> str | None:
 
 
 def _findings_notes(run: Run, tally: pl.DataFrame) -> list[str]:
-    record, notes = run.record, []
+    record = run.record
+    notes: list[str] = []
     if not run.complete:
-        notes.append(
-            f"Partial: {len(run):,} of {record.rows:,} rows are screened. "
-            "The same command carries on."
-        )
+        text = f"Partial: {len(run):,} of {record.rows:,} rows are screened."
+        notes.append(WithRemedy(text, "The same command carries on."))
     if was_read_as_version_1(run.folder, record):
         notes.append(
             "Release 0.1 left out this case's angle limits and capability curves, so these "
@@ -254,30 +254,31 @@ def _findings_notes(run: Run, tally: pl.DataFrame) -> list[str]:
                 recall = math.floor(1000 * found / (found + missed)) / 10
                 text += f"at least {recall:g} % of all flagged rows were found: "
             text += f"at most {missed:,} of these would be flagged."
-        else:
-            text += " --confirm all solves them."
         if unseen := count(tally, ~_solved, pl.col("out_of_range")):
             text += f" The model has seen nothing like {unseen:,} of them."
-        notes.append(text)
+        notes.append(WithRemedy(text, "" if audits else "--confirm all solves them."))
     surplus = count(tally, _surplus)
     if surplus and not record.options.relax_pmin:
-        notes.append(
+        text = (
             f"Surplus generation in {counted(surplus, 'row')} usually means that the sweep has no "
-            "unit commitment: try --relax-pmin."
+            "unit commitment."
         )
+        notes.append(WithRemedy(text, "Try --relax-pmin."))
     voltage = count(tally, pl.col("only_voltage"), pl.col("outage"))
     if 2 * voltage > count(tally, _verdict != "ok") and not record.options.emergency_voltage:
-        notes.append(
+        text = (
             f"In {counted(voltage, 'outage case')} only voltages break. They are held to the "
-            "case's own limits: if more is allowed after an outage, give --emergency-voltage."
+            "case's own limits."
         )
+        remedy = "If more is allowed after an outage, give --emergency-voltage."
+        notes.append(WithRemedy(text, remedy))
     if allowed := count(tally, pl.col("loses_load")):
         notes.append(
             f"In {counted(allowed, 'row')} load is cut off, and flags nothing: "
             + (
                 "release 0.1 judged only the rest."
                 if record.format == 1
-                else "--allow-lost-load allows it."
+                else "the study allows that much lost load."
             )
         )
     return notes

@@ -9,10 +9,10 @@ from textual.widget import Widget
 
 from lumina_app.tui.background import Job, Stopped
 from lumina_app.tui.export.dialog import ExportDialog, Formats, Order
-from lumina_app.tui.messages import without_options
+from lumina_app.tui.messages import note_here, refusal_here
 from lumina_app.tui.widgets.dialog import Confirm
 from lumina_app.tui.widgets.frame import app_of
-from lumina_app.tui.words import lines
+from lumina_app.tui.words import lines, plain_name
 from lumina_engine.errors import InputError
 from lumina_engine.export import AlreadyExists
 
@@ -29,7 +29,7 @@ class Export:
     ) -> None:
         """`owner` keeps the job going, and `name` begins the file's."""
         self._owner, self._choices, self._formats = owner, choices, formats
-        self._stem = re.sub(r"\W+", "_", name.removeprefix("pglib_opf_"))
+        self._stem = re.sub(r"\W+", "_", plain_name(name))
 
     def ask(self, order: Order | None = None, problem: str = "") -> None:
         dialog = ExportDialog(list(self._choices), self._formats, self._stem, order, problem)
@@ -48,14 +48,13 @@ class Export:
             return refusal
         except Stopped:
             return "Stopped. Nothing was written."
-        return "\n".join([result.message, *result.notes])
+        return "\n".join([result.message, *map(note_here, result.notes)])
 
     def _done(self, order: Order, news: str | InputError) -> None:
         if isinstance(news, AlreadyExists):
             again = partial(self._start, order, overwrite=True)
             self._owner.app.push_screen(Confirm(f"{order.place} exists.", "Replace it", again))
         elif isinstance(news, InputError):
-            self.ask(order, without_options(f"{news.problem} {news.remedy}"))
+            self.ask(order, refusal_here(news, with_place=False))
         else:
-            text = lines(without_options(news))
-            self._owner.notify(text, title="Export", timeout=10, markup=False)
+            self._owner.notify(lines(news), title="Export", timeout=10, markup=False)

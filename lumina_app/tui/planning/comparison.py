@@ -15,7 +15,6 @@ from lumina_app.tui.background import Lane
 from lumina_app.tui.export.choices import PLAIN_FORMATS
 from lumina_app.tui.export.job import Export
 from lumina_app.tui.keys import KeyBar
-from lumina_app.tui.messages import without_options
 from lumina_app.tui.widgets.dialog import Section, Sections, aligned
 from lumina_app.tui.widgets.fields import Field, Row, amount, count, marked, outage, trouble
 from lumina_app.tui.widgets.frame import Pane, Remark, TabbedScreen, TopBar
@@ -136,7 +135,7 @@ class _RemediesPane(_TablePane):
 
     def compose(self) -> ComposeResult:
         remedies = self._remedies
-        notes = without_options(" ".join([*remedies.notes, f"The upgraded case: {remedies.case}"]))
+        notes = " ".join([*remedies.notes, f"The upgraded case: {remedies.case}"])
         yield Static(
             toned(remedies.headline, bold=True) + "\n" + toned(notes, "muted"), id="headline"
         )
@@ -172,7 +171,7 @@ class _SummaryPane(Pane):
                         for side, run in runs.items()
                     ],
                 ),
-                Section("Worth knowing", text=without_options("\n".join(comparison.notes))),
+                Section("Worth knowing", text="\n".join(comparison.notes)),
                 Section("Totals", aligned(("before", "after"), totals)),
                 Section(
                     "Changed in the case",

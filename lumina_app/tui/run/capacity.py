@@ -16,7 +16,7 @@ from lumina_app.tui.background import Job, Lane, Stopped
 from lumina_app.tui.export.choices import export_capacity
 from lumina_app.tui.map.geometry import Geometry
 from lumina_app.tui.map.layer import Layer, bands
-from lumina_app.tui.messages import without_options
+from lumina_app.tui.messages import note_here
 from lumina_app.tui.run.search import Drilled, Scope
 from lumina_app.tui.session import Session
 from lumina_app.tui.study_screen import VERIFYING
@@ -123,7 +123,7 @@ class CapacityPane(Pane):
 
     def _rank(self) -> tuple[str, str, pl.DataFrame]:
         run = CapacityRun(self._session.folder)
-        notes = without_options(" ".join(run.notes[: len(run.notes) - len(run.record.notes)]))
+        notes = " ".join(note_here(note) for note in run.notes if note not in run.record.notes)
         ranking = run.ranking()
         ranking = ranking if ranking["unresolved"].sum() else ranking.drop("unresolved")
         return f"{run.question.title}. {run.headline}", notes, ranking

@@ -11,7 +11,7 @@ from textual.binding import Binding, BindingType
 from lumina_app.tui.background import Lane, ahead
 from lumina_app.tui.export.choices import EVERYTHING, FLAGGED, Offer
 from lumina_app.tui.keys import KeyBar
-from lumina_app.tui.messages import unusual_options, without_options
+from lumina_app.tui.messages import unusual_options
 from lumina_app.tui.planning.comparison import Compared, ComparisonScreen
 from lumina_app.tui.planning.other_run import OtherRunDialog
 from lumina_app.tui.planning.question import QuestionForm
@@ -187,7 +187,7 @@ class RunScreen(StudyScreen):
 
     def _remedies_found(self, found: Compared | str) -> None:
         if isinstance(found, str):
-            self.notify(lines(without_options(found)), title="Remedies", timeout=10, markup=False)
+            self.notify(lines(found), title="Remedies", timeout=10, markup=False)
             return
         self._remedied = found
         if self.is_active:

@@ -9,7 +9,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Input, Select, Static
 
-from lumina_app.tui.messages import without_options
+from lumina_app.tui.messages import refusal_here
 from lumina_app.tui.widgets.dialog import buttons, labelled
 from lumina_app.tui.widgets.fields import Field
 from lumina_app.tui.widgets.form import Form
@@ -58,7 +58,7 @@ class ColumnsDialog(Form[dict[str, str]]):
         self._lines = pl.DataFrame({"name": refusal.headings, "values": values})
 
     def body(self) -> ComposeResult:
-        problem = without_options(f"{self._refusal.problem} {self._refusal.remedy}")
+        problem = refusal_here(self._refusal, with_place=False)
         again = "A file with these columns was read before. They are set as you had them."
         yield Static(toned(again) if self._is_remembered else toned(problem, "warning"), id="why")
         yield self._table
