@@ -123,3 +123,12 @@ def test_what_cannot_be_modelled_is_refused_by_name(saved, tmp_path):
         (tmp_path / "other.json").write_text(text)
         with pytest.raises(InputError, match=message):
             read_case(tmp_path / "other.json")
+
+
+def test_an_island_without_a_slack_is_out_of_service(saved):
+    net = bundled.case9()
+    pp.create_load(net, bus := pp.create_bus(net, 345), 5)
+    pp.create_sgen(net, bus, 2)
+    case = saved(net)
+    assert case.bus_on.tolist() == [True] * 9 + [False]
+    assert "as in runpp: 1, first bus 9" in case.notes[-1]

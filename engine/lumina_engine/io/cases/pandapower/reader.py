@@ -3,9 +3,11 @@
 import json
 import math
 import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from lumina_engine.errors import InputError
@@ -13,7 +15,8 @@ from lumina_engine.io.cases.draft import USUAL_VOLTAGE, Draft
 from lumina_engine.io.cases.pandapower import injections
 from lumina_engine.io.cases.pandapower.branches import add_branches
 from lumina_engine.io.cases.pandapower.saved import Row, open_net, rows, text
-from lumina_engine.network.labels import counted, printable
+from lumina_engine.network.islands import islands
+from lumina_engine.network.labels import bus_label, counted, printable
 from lumina_engine.network.model import BusKind, Network
 
 _READ = (
@@ -60,7 +63,21 @@ def _network(path: Path) -> Network:
     injections.add_equivalents(draft, net)
     if count := objects.get("controller"):
         draft.notes.append(f"Controllers are not run, as in runpp: {counted(count, 'controller')}.")
-    return draft.network()
+    return _without_unsupplied_islands(draft.network())
+
+
+def _without_unsupplied_islands(network: Network) -> Network:
+    """pandapower solves only the islands that have a slack, whatever else generates in the rest."""
+    buses, island = network.buses, islands(network)
+    supplied = np.isin(island, island[buses.kind == BusKind.REFERENCE])
+    if not supplied.any() or not len(dead := np.flatnonzero(network.bus_on & ~supplied)):
+        return network
+    note = (
+        "Buses with no path to an external grid or a slack are out of service, as in runpp: "
+        f"{len(dead):,}, first {bus_label(network, dead[0])}."
+    )
+    buses = replace(buses, kind=np.where(supplied, buses.kind, BusKind.ISOLATED))
+    return replace(network, buses=buses, notes=(*network.notes, note))
 
 
 def _base_mva(net: Any) -> float:
