@@ -65,6 +65,15 @@ def test_a_branch_that_only_crosses_the_view_is_drawn():
     assert text(picture).splitlines()[4] == "⠉" * 40
 
 
+def test_a_dense_map_shows_its_lower_voltages_only_when_zoomed_in():
+    positions = np.mgrid[:50, :50].reshape(2, -1).T / 49
+    geometry = grid(positions, [(1275, 1325), (1276, 1326)])
+    geometry.backbone[0] = False
+    for zoom, drawn in ((1, {2501}), (4, {2500, 2501})):
+        picture = draw(Layer.of(geometry, []), Viewport(geometry, (80, 24), zoom), None)
+        assert set(picture.places[picture.places >= 2500]) == drawn
+
+
 def test_a_dc_line_is_dashed():
     geometry = grid([(0, 0), (1, 0)], [], dc_ends=[(0, 1)])
     picture = draw(Layer.of(geometry, []), Viewport(geometry, (42, 9), 50), None)

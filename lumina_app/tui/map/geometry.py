@@ -13,7 +13,7 @@ from lumina_engine.results import bus_positions
 DOTS = np.array([2, 4])  # across and down a cell of Braille, which makes the dots square
 _MARGIN_CELLS = np.array([10, 2])
 _MOST_STRETCH = 2.0  # of a computed layout, to fill a wide screen; a real map keeps its shape
-_BACKBONE_SHARE, _SMALL_GRID = 0.3, 300
+_BACKBONE_SHARE, _MOST_IN_BACKBONE, _SMALL_GRID = 0.3, 2_000, 300
 _MOST_ZOOM = 512.0
 
 
@@ -57,7 +57,8 @@ def _backbone(kv_at_ends: Floats) -> Bools:
     kv = kv_at_ends.min(axis=1)
     if len(kv) <= _SMALL_GRID:
         return np.ones(len(kv), bool)
-    return np.asarray(kv > np.quantile(kv, 1 - _BACKBONE_SHARE)) | (kv == kv.max())
+    share = min(_BACKBONE_SHARE, _MOST_IN_BACKBONE / len(kv))
+    return np.asarray(kv > np.quantile(kv, 1 - share)) | (kv == kv.max())
 
 
 @dataclass(frozen=True, eq=False)

@@ -25,10 +25,11 @@ from lumina_app.tui.widgets.table import Table
 from lumina_app.tui.words import dotted, toned
 
 MAP_HELP = (
-    "Dots are branches, and stronger ones have a higher voltage. A bus or a branch that stands "
-    "out has a sign as well as a colour: the legend is above the map. The arrows or a drag move "
-    "the map, and a click selects. Buses are at their coordinates if the case has them. "
-    "Otherwise the layout shows only what is connected to what."
+    "Dots are branches, and stronger ones have a higher voltage. On a large grid the lower "
+    "voltages appear as you zoom in. A bus or a branch that stands out has a sign as well as a "
+    "colour: the legend is above the map. The arrows or a drag move the map, and a click selects. "
+    "Buses are at their coordinates if the case has them. Otherwise the layout shows only what is "
+    "connected to what."
 )
 Layers = Mapping[str, Callable[[Geometry], Layer]]
 

@@ -15,8 +15,8 @@ from lumina_engine.arrays import Bools, Floats, Ints
 # Inks, the weakest first. After these come the layer's marks, from its mildest, and the selection.
 FAINT, BACKBONE, PLAIN, FIRST_MARK = range(4)
 _BRAILLE, _BITS = 0x2800, np.array([[1, 2, 4, 64], [8, 16, 32, 128]])  # [across, down]
-# With fewer cells than these for each bus in view, ordinary buses lose their signs and labels.
-_CELLS_A_SIGN, _CELLS_A_LABEL = 14, 45
+# With fewer cells than these for each bus in view, ordinary elements give way.
+_CELLS_A_FAINT_BRANCH, _CELLS_A_SIGN, _CELLS_A_LABEL = 1, 14, 45
 _CELLS_A_MARKED_LABEL = 110
 _DASH_DOTS = 3
 
@@ -37,18 +37,19 @@ def draw(layer: Layer, viewport: Viewport, selected: int | None) -> Picture:
     ordinary = np.r_[np.full(buses, PLAIN), np.where(geometry.backbone, BACKBONE, FAINT)]
     ordinary[chosen] = PLAIN
     inks = np.where(graded, FIRST_MARK + len(layer.marks) - 1 - layer.grades, ordinary)
-    ends = viewport.dots(geometry.positions)[np.r_[geometry.ends, geometry.dc_ends]]
+    in_view, is_bus = viewport.shows(geometry.centres), places < buses
+    room = picture.inks.size / max(int((in_view & is_bus).sum()), 1)
+    branches = places[~is_bus & ((inks > FAINT) | (room >= _CELLS_A_FAINT_BRANCH))]
+    ends = np.r_[geometry.ends[branches - buses], geometry.dc_ends]
     dc_lines = (0, len(geometry.dc_ends))
     _draw_branches(
         picture,
-        ends,
-        np.pad(inks[buses:], dc_lines, constant_values=PLAIN),
-        np.pad(places[buses:], dc_lines, constant_values=-1),
+        viewport.dots(geometry.positions)[ends],
+        np.pad(inks[branches], dc_lines, constant_values=PLAIN),
+        np.pad(branches, dc_lines, constant_values=-1),
     )
 
     cells = np.floor(viewport.dots(geometry.centres) / DOTS).astype(int)
-    in_view, is_bus = viewport.shows(geometry.centres), places < buses
-    room = picture.inks.size / max(int((in_view & is_bus).sum()), 1)
     signed = places[in_view & (graded | chosen | (is_bus & (room >= _CELLS_A_SIGN)))]
     signed = signed[np.lexsort([inks[signed], chosen[signed]])]  # what is written last stays
     signs = np.array([*(ord(mark.sign) for mark in layer.marks), ord("•")], np.uint32)

@@ -86,7 +86,7 @@ def load_against_headroom(rows: pl.DataFrame, canvas: Canvas) -> Content | str:
     """One scale for both: how far load can rise, or, below zero, how much of it must be shed."""
     short = pl.when(pl.col("shed_mw") > 0).then(-100 * pl.col("shed_mw") / pl.col("load_mw"))
     points = rows.select("verdict", x="load_mw", y=pl.coalesce("headroom_pct", short))
-    title, none = "Headroom (+), shortfall (−) by MW load", "No headroom is measured yet"
+    title, none = "Headroom (+), shortfall (−) by MW load", "No headroom is measured"
     return _scatter(points, canvas, title) or (none if len(rows) else "")
 
 
