@@ -26,8 +26,8 @@ class _Kind(NamedTuple):
 
 _KINDS = (
     _Kind("overload", top_elements.OVERLOADS, "Overloaded branch", "loaded up to {:,.1f} %"),
-    _Kind("voltage", top_elements.VOLTAGES, "Voltage out of limits", "up to {:.3f} p.u. outside"),
-    _Kind("shedding", top_elements.SHEDDING, "Shedding load helps", "shedding up to {:,.1f} MW"),
+    _Kind("voltage", top_elements.VOLTAGES, "Voltage out of limits", "up to {:.2g} p.u. outside"),
+    _Kind("shedding", top_elements.SHEDDING, "Shedding load helps", "shedding up to {:,.4g} MW"),
     _Kind("predicted", top_elements.PREDICTED, "Predicted, not solved", "risk up to {:.2f}"),
 )
 

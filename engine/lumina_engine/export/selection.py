@@ -87,11 +87,8 @@ class Selection:
     @cached_property
     def notes(self) -> tuple[str, ...]:
         chosen = [f"The rows were chosen by {self._chosen_by}."] if self._chosen_by else []
-        notes = (*chosen, *self.summary.notes)
-        return (
-            *(n if isinstance(n, WithRemedy) else printable(n) for n in notes),
-            self.verification,
-        )
+        notes = (n if isinstance(n, WithRemedy) else printable(n) for n in self.summary.notes)
+        return (*map(printable, chosen), *notes, self.verification)
 
     def provenance(self, digits: int | None = None) -> dict[str, str]:
         record, options = self.run.record, self.run.record.options
