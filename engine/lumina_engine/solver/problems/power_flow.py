@@ -213,7 +213,7 @@ class PowerFlow:
         inherits, is_read = np.zeros((2, len(scenarios.states)), dtype=bool)
         moves = (past.family == Family.GEN_Q) & scenarios.units.regulates[past.row, past.element]
         inherits[past.row], is_read[past.row[moves | scenarios.lists_all]] = True, True
-        wants_states = found.wants_states or is_read.any()
+        wants_states = found.wants_states or bool(is_read.any())
         for method in (CHORD, NEARBY_NEWTON):
             tried = np.flatnonzero(left & planned.is_simple & scenarios.intact.solved[scenario])
             for some in self._batches(tried) if wants_states else [tried] * bool(len(tried)):
