@@ -11,19 +11,96 @@ from lumina_engine.solver.flow.states import States
 from lumina_engine.solver.flow_results import FlowStatus
 from lumina_engine.solver.kernels.flow_equations import LOCKED
 
-LOW_VOLTAGE = 0.8
+LOW_VOLTAGE, WIDE_ANGLE = 0.8, np.pi / 2
 WELL_SHORT = 0.98  # of the full load: further than units at QMIN could move a nose
 
 
 def settle(model: FlowModel, states: States) -> Settled:
-    """Newton's method from each start, then a continuation for what is unsolved or doubtful."""
-    count, is_poor = len(states), model.is_poor_start(states)
-    status, values = np.full(count, FlowStatus.UNRESOLVED), states.values.copy()
-    level, weakest = np.full(count, np.nan), np.full(count, -1)
-    is_given = np.isfinite(states.values.sum(axis=1))  # other rows have no set points
+    """Each attempt gets the rows that those before it leave unsolved or doubtful."""
+    batch, q_limits = _Batch(model, states), model.settings.q_limits
+    for is_wanted, wanting, attempt in (
+        (True, batch.unsound, batch.newton),
+        (True, batch.unsound, batch.newton_from_other_voltages),
+        (model.settings.limits_reference, batch.unsound, batch.newton_with_reference_holding),
+        (q_limits, batch.stuck_at_qmin, batch.absorbing_past_qmin),
+        (True, batch.unsound, batch.continuation),
+        (q_limits, batch.unresolved, batch.absorbing_past_qmin),
+        (q_limits, batch.unresolved, batch.continuation_without_qmin),
+    ):
+        if is_wanted and len(rows := np.flatnonzero(wanting())):
+            attempt(rows)
+    return batch.found
 
-    def started(rows: Ints, from_flat: Bools, reference_holds: bool) -> States:
-        chosen, is_flat = take(states, rows), from_flat[rows]
+
+class _Batch:
+    def __init__(self, model: FlowModel, states: States) -> None:
+        self._model, self._states, count = model, states, len(states)
+        self._is_poor, self._is_sound = model.is_poor_start(states), np.zeros(count, dtype=bool)
+        self._is_given = np.isfinite(states.values.sum(axis=1))  # other rows have no set points
+        unknown = np.full(count, FlowStatus.UNRESOLVED), np.full(count, np.nan), np.full(count, -1)
+        self.found = Settled(*unknown, states.values.copy())
+
+    # Which rows get an attempt.
+
+    def unsound(self) -> Bools:
+        return np.asarray(self._is_given & ~self._is_sound)
+
+    def unresolved(self) -> Bools:
+        return np.asarray(self._is_given & (self.found.status == FlowStatus.UNRESOLVED))
+
+    def stuck_at_qmin(self) -> Bools:
+        is_stuck = stuck_at_qmin(self._model.grid, States(self._states.at, self.found.values))
+        return np.asarray(is_stuck.any(axis=1) & (self.found.status == FlowStatus.SOLVED))
+
+    # The attempts.
+
+    def newton(self, rows: Ints) -> None:
+        """From the given voltages, or from flat ones where those are poor."""
+        self._newton(rows, self._started(rows, self._is_poor[rows]))
+
+    def newton_from_other_voltages(self, rows: Ints) -> None:
+        self._newton(rows, self._started(rows, ~self._is_poor[rows]))
+
+    def newton_with_reference_holding(self, rows: Ints) -> None:
+        self._newton(rows, self._started(rows, self._is_poor[rows], reference_holds=True))
+
+    def absorbing_past_qmin(self, rows: Ints) -> None:
+        starts = self._started(rows, self._is_poor[rows])
+        solved, states = absorbing_past_qmin(self._model.grid, starts)
+        self._is_sound[rows] = solved & ~_is_doubtful(self._model, states)
+        self._keep_solved(rows, self._is_sound[rows], states)
+
+    def continuation(self, rows: Ints) -> None:
+        starts = [self._started(rows, np.full(len(rows), flat), True) for flat in (True, False)]
+        traced, status = trace(self._model.grid, starts), self.found.status[rows]
+        self._keep(
+            rows, (traced.status == FlowStatus.SOLVED) | (status != FlowStatus.SOLVED), traced
+        )
+
+    def continuation_without_qmin(self, rows: Ints) -> None:
+        """Any lighter load may be too light for the units to absorb the charging."""
+        start = without_qmin(self._started(rows, self._is_poor[rows], reference_holds=True))
+        traced = trace(self._model.grid, [start])
+        self._keep(
+            rows, (traced.status == FlowStatus.COLLAPSE) & (traced.level < WELL_SHORT), traced
+        )
+
+    def _newton(self, rows: Ints, starts: States) -> None:
+        ran = run(self._model.grid, NEWTON, starts)
+        self._is_sound[rows] = ran.solved & ~_is_doubtful(self._model, ran.states)
+        is_first = ran.solved & (self.found.status[rows] != FlowStatus.SOLVED)
+        self._keep_solved(rows, self._is_sound[rows] | is_first, ran.states)
+
+    def _keep_solved(self, rows: Ints, counts: Bools, states: States) -> None:
+        self.found.status[rows[counts]] = FlowStatus.SOLVED
+        self.found.values[rows[counts]] = states.values[counts]
+
+    def _keep(self, rows: Ints, counts: Bools, traced: Settled) -> None:
+        for whole, part in zip(self.found, traced, strict=True):
+            whole[rows[counts]] = part[counts]
+
+    def _started(self, rows: Ints, is_flat: Bools, reference_holds: bool = False) -> States:
+        model, chosen = self._model, take(self._states, rows)
         if is_flat.any():
             va, vm = model.circuit.flat_voltages
             model.start_from(flat := take(chosen, is_flat), np.degrees(va)[None], vm[None])
@@ -32,48 +109,11 @@ def settle(model: FlowModel, states: States) -> Settled:
             model.lift_reference_limits(chosen, np.ones(len(rows), dtype=bool), island)
         return chosen
 
-    # The given voltages, then flat ones; the other way round where the given ones are poor.
-    starts, is_sound = [(is_poor, False), (~is_poor, False)], np.zeros(count, dtype=bool)
-    for start in starts + [(is_poor, True)] * model.settings.limits_reference:
-        if (rows := np.flatnonzero(is_given & ~is_sound)).size:
-            ran = run(model.grid, NEWTON, started(rows, *start))
-            is_sound[rows] = ran.solved & ~_is_doubtful(model, ran.states)
-            counts = is_sound[rows] | (ran.solved & (status[rows] != FlowStatus.SOLVED))
-            status[rows[counts]], values[rows[counts]] = (
-                FlowStatus.SOLVED,
-                ran.states.values[counts],
-            )
-
-    def absorb_more(rows: Ints) -> None:
-        solved, found = absorbing_past_qmin(model.grid, started(rows, is_poor, False))
-        solved &= ~_is_doubtful(model, found)
-        rows = rows[solved]
-        is_sound[rows], status[rows], values[rows] = True, FlowStatus.SOLVED, found.values[solved]
-
-    is_stuck = stuck_at_qmin(model.grid, States(states.at, values)).any(axis=1)
-    if (rows := np.flatnonzero(is_stuck & (status == FlowStatus.SOLVED))).size:
-        absorb_more(rows)
-
-    if (rows := np.flatnonzero(is_given & ~is_sound)).size:
-        traced = trace(model.grid, [started(rows, flat, True) for flat in (is_given, ~is_given)])
-        counts = (traced.status == FlowStatus.SOLVED) | (status[rows] != FlowStatus.SOLVED)
-        for whole, part in zip((status, level, weakest, values), traced, strict=True):
-            whole[rows[counts]] = part[counts]
-    is_left = is_given & (status == FlowStatus.UNRESOLVED) & ~is_stuck
-    if model.settings.q_limits and (rows := np.flatnonzero(is_left)).size:
-        absorb_more(rows)
-        # A lighter load may be too light for the units to absorb the charging.
-        if (rows := rows[~is_sound[rows]]).size:
-            traced = trace(model.grid, [without_qmin(started(rows, is_poor, True))])
-            nose = (traced.status == FlowStatus.COLLAPSE) & (traced.level < WELL_SHORT)
-            for whole, part in zip((status, level, weakest, values), traced, strict=True):
-                whole[rows[nose]] = part[nose]
-    return Settled(status, level, weakest, values)
-
 
 def _is_doubtful(model: FlowModel, solved: States) -> Bools:
     """It may be on the lower half of the PV curve. It stands only if no better one is found."""
     cycled = (solved.wrong_side(model.grid.source_node) > DEADBAND) & (
         solved.part("returns") < LOCKED
     )
-    return np.asarray(cycled.any(axis=1) | (solved.voltages[:, 1::2].min(axis=1) < LOW_VOLTAGE))
+    is_low = solved.voltages[:, 1::2].min(axis=1) < LOW_VOLTAGE
+    return np.asarray(cycled.any(axis=1) | is_low | (model.widest_angle(solved) > WIDE_ANGLE))

@@ -129,11 +129,15 @@ class FlowModel:
 
     def is_poor_start(self, states: States) -> Bools:
         """Rows whose angles ignore a phase shift, from which Newton finds a low-voltage root."""
+        return self.widest_angle(states) > POOR_START
+
+    def widest_angle(self, states: States) -> Floats:
+        """Radians across any closed branch of each row, net of its phase shift."""
         circuit, va = self.circuit, states.voltages[:, ::2]
         shift = np.radians(self.network.branches.shift[circuit.branch])
         shift = np.where(circuit.is_turned, -shift, shift)
         across = va[:, self.grid.near] - va[:, self.grid.far] - shift
-        return np.asarray((np.abs(across) * states.part("closed") > POOR_START).any(axis=1))
+        return np.asarray((np.abs(across) * states.part("closed")).max(axis=1, initial=0.0))
 
     def lift_reference_limits(self, states: States, chosen: Bools, island: int) -> None:
         """In these rows, the island's reference bus holds its voltage whatever that takes."""

@@ -14,6 +14,7 @@ from lumina_engine.solver.kernels.lanes import WIDTH, lane_array
 from lumina_engine.solver.kernels.power_flow import BY_LANE, EMPTY, Method, Results, Work, run_flows
 
 DEADBAND = 1e-3
+ROUNDING = 4e-15  # in a mismatch, for each p.u. of admittance; a small grid's ties have much
 NEWTON = Method(
     shares_factor=False,
     tolerance=1e-8,
@@ -57,7 +58,8 @@ def run(
     keep_states: bool = True,
 ) -> Run:
     """Solves each state or, with `outages`, each of their rows."""
-    own = np.arange(len(states))
+    least = ROUNDING * np.abs(grid.y).max(initial=0.0)
+    method, own = method._replace(tolerance=max(method.tolerance, least)), np.arange(len(states))
     trips, rows = outages or (_NO_TRIPS, Rows(own, np.full_like(own, -1), own))
     count, at = len(rows.scenario), states.at
     judged, space = 0 if criteria is None else count, _space(grid, at.size)
