@@ -132,3 +132,14 @@ def test_an_island_without_a_slack_is_out_of_service(saved):
     case = saved(net)
     assert case.bus_on.tolist() == [True] * 9 + [False]
     assert "as in runpp: 1, first bus 9" in case.notes[-1]
+
+
+@pytest.mark.parametrize("base_mva", [100.0, 1000.0])
+def test_a_small_grid_with_switches_on_a_large_base_solves_as_in_runpp(base_mva):
+    net = bundled.example_simple()
+    net.sn_mva = base_mva
+    run = lumina_app.screen(net, model="none", slack="single", q_limits=False)
+    pp.runpp(net, numba=False)
+    verdict, *extremes = run.scenarios()["verdict", "before_min_vm", "before_max_vm"].row(0)
+    assert verdict == "ok"
+    assert extremes == approx([net.res_bus.vm_pu.min(), net.res_bus.vm_pu.max()], abs=1e-5)

@@ -235,3 +235,26 @@ def test_the_sample_schedule_opens_exports_and_compares(tmp_path):
 def test_bad_options_are_refused_by_their_name(corridor, mistake):
     with pytest.raises(InputError, match="--" + next(iter(mistake)).replace("_", "-")):
         screen(corridor(), **mistake)
+
+
+def test_load_that_the_case_leaves_without_supply_is_lost(feeder):
+    """Bus 7 and its 10 MW hang on one branch, which the case has open."""
+    (case := feeder(rating=200)).write_text(
+        case.read_text().replace("0 0 0 1 -360 360]", "0 0 0 0 0 0]")
+    )
+    run = screen(case, dispatch="scheduled", outages="n-1")
+    rows = run.scenarios().head(3)
+    assert rows["verdict", "lost_load_mw"].rows() == [("load_lost", 10.0)] * 3
+    assert set(run.verify(rows["row"], optimise=0)["verification"]) == {"confirmed"}
+    allowed = screen(case, dispatch="scheduled", allow_lost_load=10)
+    assert allowed.summary().counts["ok"] == 1
+    optimal = screen(case, outages="n-1")
+    assert optimal.scenarios()["verdict"].head(2).to_list() == ["infeasible", "load_lost"]
+    assert set(optimal.verify([0, 1], optimise=0)["verification"]) == {"confirmed"}
+
+
+def test_a_winding_of_no_impedance_keeps_its_tap(feeder):
+    tapped = "2 7 0 0 0 0 0 0 1.025 0 1"
+    (case := feeder()).write_text(case.read_text().replace("2 7 0 0.001 0 0 0 0 0 0 1", tapped))
+    row = screen(case, dispatch="scheduled").scenarios().row(0, named=True)
+    assert (row["verdict"], row["before_min_vm"]) == ("ok", pytest.approx(1 / 1.025, abs=1e-4))

@@ -103,7 +103,8 @@ def de_energise(network: Network, conditions: Conditions) -> tuple[Conditions, F
 
     Of each island of the case, the largest part with generation stays energised. Another part stays
     only if it has load, and its running units can meet that load within their MW limits. A part
-    that has lost all its `grid_forming` units does not, unless a DC line feeds it.
+    that has lost all its `grid_forming` units does not, unless a DC line feeds it. Load that the
+    case itself leaves without a source is lost too.
     """
     whole, part = islands(network), islands_by_row(network, conditions)
     stays = np.broadcast_to(in_service(network, conditions).buses, part.shape).copy()
@@ -112,7 +113,7 @@ def de_energise(network: Network, conditions: Conditions) -> tuple[Conditions, F
     if (split := np.flatnonzero(is_split | (stays & (forming == 0)[part]).any(axis=1))).size:
         stays[split] &= _surviving(network, take(conditions, split), whole)
     live = stays & energised(network, replace(conditions, bus_on=stays), whole)
-    row, bus = np.nonzero(energised(network, Conditions.of(network), whole) & ~live)
+    row, bus = np.nonzero(network.bus_on & ~live)
     # A negative load is generation: losing it does not offset customers cut off.
     lost = np.bincount(row, np.maximum(conditions.pd[row, bus], 0), len(conditions))
     return replace(conditions, bus_on=live), lost.astype(float)

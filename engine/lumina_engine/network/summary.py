@@ -181,6 +181,4 @@ def _island_notes(network: Network, island: Ints) -> list[str]:
     ):
         if len(rows := np.flatnonzero(network.bus_on & lacking)):
             notes.append(f"Buses with {what}: {len(rows):,}, first {bus_label(network, rows[0])}.")
-    if unserved := buses.pd[network.bus_on & ~supplied].clip(0).sum():
-        notes.append(f"A power flow leaves out the {_amount(unserved)} MW of load with no supply.")
     return notes

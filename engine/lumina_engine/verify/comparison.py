@@ -8,7 +8,7 @@ from lumina_engine.network.model import Network
 from lumina_engine.network.state import Point
 from lumina_engine.verify.limit_values import VOLTAGE_TOLERANCE, LimitValues
 from lumina_engine.verify.optimiser import cost_of
-from lumina_engine.verify.pandapower_net import PandapowerNet, fed
+from lumina_engine.verify.pandapower_net import PandapowerNet
 from lumina_engine.verify.reported_row import Line, ReportedRow, at_point
 from lumina_engine.verify.result import Check, Value
 from lumina_engine.verify.units import output_at, phasors, units_of
@@ -105,7 +105,7 @@ class Comparison:
         self.compare(
             Value("load", "MW", None, stored["load_mw"], pd[grid.bus_on].sum()), 1e-4, False
         )
-        dead = fed(grid) & np.isnan(readings.state.voltage)
+        dead = grid.bus_on & np.isnan(readings.state.voltage)
         lost = np.maximum(readings.case.buses.pd[dead], 0).sum()
         value = Value("load cut off", "MW", None, stored["lost_load_mw"], lost)
         self.compare(value, readings.power_tolerance, show=lost > 0)

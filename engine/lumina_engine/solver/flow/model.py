@@ -16,6 +16,7 @@ from lumina_engine.network.physics import (
     by_bus,
     in_service,
     scheduled,
+    turns_ratio,
 )
 from lumina_engine.network.slack_sharing import room
 from lumina_engine.network.state import Conditions, Point
@@ -40,6 +41,7 @@ class FlowModel:
         self.source_bus = circuit.nodes.bus[self.grid.source_node]
         self.has_switched_shunts = (network.shunts.is_switched & network.shunt_on).any()
         branches, tied = network.branches, network.branches.is_tie & network.branch_on
+        tied &= (turns_ratio(branches) == 1) & (branches.shift == 0)  # else its ends differ
         joined = components(len(network.buses), branches.from_bus[tied], branches.to_bus[tied])
         self._first_tied = np.unique(joined, return_index=True)[1][joined]
 
