@@ -11,8 +11,6 @@ import argparse
 import pickle
 import sys
 from dataclasses import replace
-from functools import partial
-from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,7 +26,6 @@ from lumina_engine.scenarios.sweep import Sweep
 from lumina_engine.solver.flow_results import FlowSettings
 from lumina_engine.surrogate.devices import choose_ops
 from lumina_engine.surrogate.evaluation.outage_scores import labels_of, score_outages, solved_pct
-from lumina_engine.surrogate.labels import in_parallel
 from lumina_engine.surrogate.outages.rating import OutageNetwork
 from lumina_engine.surrogate.outages.setup import OutageSetup
 from lumina_engine.surrogate.outages.study import OutageExamples
@@ -52,9 +49,10 @@ class Study(NamedTuple):
 STUDIES = [
     *(
         Study(grid, kind)
-        for grid in ("118_ieee", "500_goc", "793_goc", "2000_goc", "4661_sdet", "10000_goc")
+        for grid in ("118_ieee", "500_goc", "793_goc", "2000_goc")
         for kind in ("optimal", "emergency")
     ),
+    Study("4661_sdet", "emergency"),
     *(Study(grid, "scheduled") for grid in ("ACTIVSg500", "ACTIVSg2000", "ACTIVSg10k")),
 ]
 
@@ -82,11 +80,14 @@ def labelled(study: Study) -> tuple[list[dict], list[dict]]:
     if not path.exists():
         network, sweep, setup = inputs(study)
         source = OutageExamples(network, setup, sweep.conditions(EARLIER))
-        label = partial(source, most=MOST_OUTAGES, rng=np.random.default_rng(0))
-        found = [
-            list(chain(*in_parallel(label, [sweep.conditions(hour[None]) for hour in hours])))
-            for hours in (EARLIER, TESTED)
-        ]
+        found, rng = ([], []), np.random.default_rng(0)
+        for examples, hours in zip(found, (EARLIER, TESTED), strict=True):
+            for hour in hours:
+                for example in source(sweep.conditions(hour[None]), MOST_OUTAGES, rng):
+                    examples.append(example)
+                    # They are not scored, and each takes as long as thousands of others.
+                    unresolved = example["label.contingency"][~example["label.resolved"]]
+                    source.covered = np.setdiff1d(source.covered, unresolved)
         CACHE.mkdir(parents=True, exist_ok=True)
         path.write_bytes(pickle.dumps(found))
     return pickle.loads(path.read_bytes())

@@ -128,6 +128,32 @@ def test_flagged_outages_are_found_whatever_the_jobs(small_chunks, monkeypatch):
     assert one["verdict"].equals(every["verdict"])
 
 
+def test_an_outage_that_surprised_the_model_is_solved_from_then_on(
+    small_chunks, monkeypatch, tmp_path
+):
+    """Here the model is blind. The first scenario is audited in full, and no other at all."""
+    study = {"case": "case30", "scale": (0.7, 0.7, 12), "outages": "n-1", "redispatch": False}
+    every, rate = screen(**study).scenarios(), predicted._rate
+
+    def blind(*given):
+        columns = rate(*given)
+        first = columns["row"] < len(every) // 12
+        return columns | {"risk": np.full(len(first), 1e-9), "doubtful": first}
+
+    monkeypatch.setattr(predicted, "_rate", blind)
+    monkeypatch.setattr(predicted, "FEWEST_BUSES_TO_SKIP", 0)
+    monkeypatch.setattr(triage, "LEAST_CLEAN_ROWS", 0)
+    monkeypatch.setattr(triage, "MOST_AUDIT_SHARE", 1e-9)
+    run = screen(**study, confirm="flagged", out=tmp_path)
+    found = run.scenarios()
+    later = found["row"] >= run.record.chunk_rows
+    assert (every.filter(later)["verdict"] != "ok").any()
+    assert "predicted" in found.filter(later)["evidence"]
+    assert found.filter(later)["verdict"].equals(every.filter(later)["verdict"])
+    max((tmp_path / "scenarios").iterdir()).unlink()
+    assert_frame_equal(screen(**study, confirm="flagged", out=tmp_path).scenarios(), found)
+
+
 def test_trouble_that_comes_from_unit_availability_is_found():
     """Eight units are derated or off at random, and few of their combinations cause trouble."""
 

@@ -10,6 +10,7 @@ from lumina_engine.scenarios.sweep import scaled_loads
 from lumina_engine.solver.circuit import Circuit
 from lumina_engine.solver.flow_results import FlowSettings
 from lumina_engine.solver.opf_solver import OpfSolver
+from lumina_engine.solver.problems import outage_estimate
 from lumina_engine.solver.problems.outage_estimate import (
     KINDS,
     IntactState,
@@ -17,6 +18,8 @@ from lumina_engine.solver.problems.outage_estimate import (
     limited_values,
 )
 from lumina_engine.solver.problems.power_flow import PowerFlow
+
+AT_OPTIMUM = FlowSettings(limits_reference=True)
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +34,9 @@ def test_the_estimate_is_near_the_power_flow_and_lost_load_is_exact(solved, slac
     network, conditions, optimum, circuit = solved
     settings, outages = FlowSettings(slack, q_limits=False), Outages(network, n_minus_one(network))
     flow, which = PowerFlow(circuit, settings), np.arange(len(outages))
-    intact = IntactState(network, conditions, flow.solve(conditions, optimum).point, settings)
+    intact = IntactState(
+        network, conditions, flow.solve(conditions, optimum).point, settings, optimum
+    )
     estimate = OutageEstimator(outages).estimate(intact, which)
     after = flow.solve_outages(conditions, optimum, outages, 0 * which, which)
     rows, limit = estimate.applies[0] & after.solved, estimate.limit[0]
@@ -52,6 +57,43 @@ def test_the_estimate_is_near_the_power_flow_and_lost_load_is_exact(solved, slac
     assert (limit == after.summary.max_loading_branch[:, None])[overloads].any(axis=1).all()
 
 
+def _voltage_errors(network, conditions, set_points, circuit):
+    """At the buses most threatened."""
+    outages, flow = Outages(network, n_minus_one(network)), PowerFlow(circuit, AT_OPTIMUM)
+    which, before = np.arange(len(outages)), flow.solve(conditions, set_points).point
+    after = flow.solve_outages(conditions, set_points, outages, 0 * which, which)
+    intact = IntactState(network, conditions, before, AT_OPTIMUM, set_points)
+    estimate = OutageEstimator(outages).estimate(intact, which)
+    bus = (estimate.limit[0][:, KINDS == 2] - 2 * len(network.branches)).clip(0)
+    vm = np.take_along_axis(after.point.vm, bus, axis=1)
+    error = estimate.change[0][:, KINDS == 2] - (vm - before.vm[0, bus])
+    return np.abs(error[(estimate.applies[0] & after.solved)[:, None] & (vm > 0)])
+
+
+def test_units_are_seen_to_reach_and_leave_their_mvar_limits(solved, monkeypatch):
+    errors = _voltage_errors(*solved)
+    monkeypatch.setattr(outage_estimate, "UNSTABLE", -1)  # so no unit changes its mode
+    assert errors.mean() < _voltage_errors(*solved).mean() / 1.5
+
+
+def test_passing_over_quiet_parts_of_the_grid_changes_no_limit_that_is_near(solved, monkeypatch):
+    network, conditions, optimum, _ = solved
+    buses = replace(network.buses, vmin=network.buses.vmin - 0.02, vmax=network.buses.vmax + 0.02)
+    network = replace(network, buses=buses)
+    outages = Outages(network, n_minus_one(network))
+    intact, threats = IntactState(network, conditions, optimum, AT_OPTIMUM, optimum), []
+    for fewest in (1000, 0):
+        monkeypatch.setattr(outage_estimate, "FEWEST_BUSES_TO_PASS_OVER", fewest)
+        found = OutageEstimator(outages).estimate(intact, np.arange(len(outages)))
+        limit, change = found.limit[0], found.change[0]
+        excess = np.maximum(change - intact.rise[0, limit], -change - intact.fall[0, limit])
+        threats.append(np.where(limit < 0, -np.inf, excess).max(axis=1)[found.applies[0]])
+    whole, passed_over = threats
+    assert (whole > 0).sum() > 30
+    assert (whole != passed_over).any()
+    np.testing.assert_allclose(passed_over[whole > 0], whole[whole > 0], atol=2e-3)
+
+
 def test_a_current_is_seen_to_rise_as_the_voltage_falls(solved):
     network, conditions, optimum, _ = solved
     rated_vm = np.tile([1.0, 0.0], (186, 1))  # limited at the from end alone
@@ -60,7 +102,7 @@ def test_a_current_is_seen_to_rise_as_the_voltage_falls(solved):
     flow, which = PowerFlow(Circuit(case), settings), np.arange(len(outages))
     before = flow.solve(conditions, optimum)
     after = flow.solve_outages(conditions, optimum, outages, 0 * which, which)
-    intact = IntactState(case, conditions, before.point, settings)
+    intact = IntactState(case, conditions, before.point, settings, optimum)
     np.testing.assert_allclose(100 * intact.loading, before.loading_pct, atol=1e-6)
 
     estimate = OutageEstimator(outages).estimate(intact, which)
@@ -82,5 +124,7 @@ def test_it_covers_only_one_element_and_not_a_branch_that_maintenance_made_a_bri
         given = replace(conditions, branch_on=((np.arange(186) != 1) | closed)[None])
         settings = FlowSettings(q_limits=False)
         point = PowerFlow(circuit, settings).solve(given, optimum).point
-        found = estimator.estimate(IntactState(network, given, point, settings), np.array([0]))
+        found = estimator.estimate(
+            IntactState(network, given, point, settings, optimum), np.array([0])
+        )
         assert found.applies.item() == closed

@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 from dataclasses import asdict
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ import pytest
 from lumina_app.cli.app import run
 from lumina_engine.bundled import bundled
 from lumina_engine.io.cases.reader import read_case
+from lumina_engine.io.samples import find_case
 from lumina_engine.scenarios.sampling import random_sweep, scaled_sweep
 from lumina_engine.surrogate.evaluation.outage_scores import score_outages
 from lumina_engine.surrogate.evaluation.reliability import reliability_report
@@ -27,6 +29,9 @@ from lumina_engine.surrogate.predictor.inference import load_predictor
 from lumina_engine.surrogate.registry import find_model, resolve_model
 
 MODELS = sorted(bundled("assets").glob("*.safetensors"))
+# The foundation's network for the optimum was made by release 0.1's recipe. Today's lacks only its
+# scenarios with an outage. After any other change to it, train the network again.
+OPTIMUM_RECIPES = "f844da6040165c13", "68a66a33a69c1f73"
 QUIRKY_CASES = sorted((Path(__file__).parents[1] / "grid" / "cases").glob("*.m"))
 
 
@@ -40,6 +45,7 @@ def test_each_is_small_and_has_its_card_and_recipe(path):
     assert f"## {path.stem}\n" in (path.parent / "README.md").read_text(encoding="utf-8")
     if card.grid is None:
         assert card.details["step"] == recipe.run.steps
+        assert (card.details["recipe_digest"][:16], recipe.digest[:16]) == OPTIMUM_RECIPES
         assert card.details["outages"]["recipe_digest"] == recipe.outage_digest
         held_out = r"case(57|118|500|793|2000|4661|10000)_|ACTIVSg(500|2000|10k)"
         assert not any(
@@ -101,20 +107,36 @@ def test_the_risk_mlp_alone_agrees_with_the_hgt(case57, labelled57):
     np.testing.assert_allclose(*(p.cost[labelled57.solved] for p in (quick, full)), rtol=0.02)
 
 
-@pytest.mark.parametrize("case", ["case118", "case500"])
-def test_zero_shot_it_rates_outages_better_than_its_own_inputs(sample, case):
-    network, model = sample(case), OutageNetwork.read(find_model("foundation"), Ops())
+@cache
+def _outage_scores(case):
+    """Of the foundation model, and of the same network untrained."""
+    network, model = read_case(find_case(case)), OutageNetwork.read(find_model("foundation"), Ops())
     conditions = random_sweep(network, 8).conditions(np.arange(8)).at_level(0.9)
     examples = outage_examples(
         OutageExamples(network, OutageSetup(network), conditions), conditions, 4000
     )
     shape, untrained = model.architecture, Architecture().untrained()
     untrained = untrained.with_outages(asdict(shape), shape.initial_weights(0), {})
-    ours, unlearned = (score_outages(m, examples) for m in (model, OutageNetwork(untrained, Ops())))
-    assert ours["log_loss"] < unlearned["log_loss"] / 1.2
-    solved = {name: shares["99"] for name, shares in ours["solved_pct"].items()}
-    assert solved["model"] < 0.8 * solved["lodf"]
+    return [score_outages(m, examples) for m in (model, OutageNetwork(untrained, Ops()))]
+
+
+@pytest.mark.parametrize("case", ["case118", "case500"])
+def test_zero_shot_it_rates_outages_far_better_than_its_own_inputs(case):
+    ours, unlearned = _outage_scores(case)
+    assert ours["log_loss"] < unlearned["log_loss"] / 1.5
+    assert ours["solved_pct"]["model"]["99"] < 0.8 * ours["solved_pct"]["lodf"]["99"]
     assert min(ours["location"]["model"].values()) > 90
+
+
+MISSED = pytest.mark.xfail(
+    strict=True, reason="2.4 times: it misses the MW that a lost condenser moves onto a full line"
+)
+
+
+@pytest.mark.parametrize("case", [pytest.param("case118", marks=MISSED), "case500"])
+def test_zero_shot_it_finds_99_pct_of_the_flagged_in_1_8_times_as_many_rows(case):
+    ours = _outage_scores(case)[0]
+    assert ours["solved_pct"]["model"]["99"] < 180 * ours["flagged"] / ours["outages"]
 
 
 @pytest.mark.parametrize("path", QUIRKY_CASES, ids=lambda path: path.stem)

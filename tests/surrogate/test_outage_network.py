@@ -13,7 +13,7 @@ from lumina_engine.surrogate.outages.features import INDICES
 from lumina_engine.surrogate.outages.model import OutageArchitecture
 from lumina_engine.surrogate.outages.rating import OutageNetwork
 from lumina_engine.surrogate.registry import find_model
-from lumina_engine.surrogate.training.outage_trainer import OutageTrainer, joined
+from lumina_engine.surrogate.training.outage_trainer import HeadTrainer, OutageTrainer, joined
 
 SMALL = OutageArchitecture(width=16, layers=1, heads=2, limit_width=16)
 
@@ -64,6 +64,24 @@ def test_training_from_scratch_lowers_every_loss(outage_examples57, torch_ops):
     assert (alarms == outage_examples57[1]["label.flagged"]).mean() > 0.85
 
 
+def test_tuning_the_heads_leaves_the_layers_and_gives_each_bus_a_memory(
+    foundation, outage_examples57, torch_ops
+):
+    start, example = OutageNetwork(foundation, Ops()), dict(outage_examples57[0])
+    odd = example["label.contingency"] == example["label.contingency"][example["label.applies"]][0]
+    example["label.flagged"] = example["label.flagged"] ^ odd
+    trainer = HeadTrainer(start.architecture, start.weights, torch_ops, 0.003, buses=57)
+    trainer.add(example)
+    for step in range(40):
+        trainer.step(4, step / 40)
+    weights = trainer.arrays()
+    assert (weights["layer0.line.key"] == start.weights["layer0.line.key"]).all()
+    assert weights["memory.limit"].any()
+    tuned = OutageNetwork(foundation.with_outages(asdict(start.architecture), weights, {}), Ops())
+    moved = (tuned(example).flagged - start(example).flagged)[odd]
+    assert ((moved > 0) == example["label.flagged"][odd]).all()
+
+
 def test_a_scenario_is_rated_alike_in_any_batch(case57, labelled57):
     from lumina_engine.scenarios.outages import Outages, n_minus_one
     from lumina_engine.solver.flow_results import FlowSettings
@@ -73,7 +91,7 @@ def test_a_scenario_is_rated_alike_in_any_batch(case57, labelled57):
     rater = load_rater(find_model("foundation"), case57, outages, FlowSettings(), "cpu")
     rows, which = np.flatnonzero(labelled57.solved)[:3], np.arange(len(outages))
     three, one = (
-        rater(take(labelled57.conditions, some), take(labelled57.point, some), chosen)
+        rater(take(labelled57.conditions, some), *[take(labelled57.point, some)] * 2, chosen)
         for some, chosen in ((rows, which), (rows[2:], which[5:]))
     )
     np.testing.assert_allclose(three.risk[-len(one.risk) :], one.risk, atol=1e-3)

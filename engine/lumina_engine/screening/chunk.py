@@ -13,7 +13,7 @@ import numpy as np
 
 from lumina_engine.arrays import Bools, Ints
 from lumina_engine.screening.closest_calls import with_closest_calls
-from lumina_engine.screening.predictions import ChunkPredictions
+from lumina_engine.screening.predictions import ChunkPredictions, SolvedIntact
 from lumina_engine.screening.progress import Tracker
 from lumina_engine.screening.workers import Workers
 from lumina_engine.solver.results import Verdict
@@ -21,6 +21,7 @@ from lumina_engine.study.base_cases import BaseCases
 from lumina_engine.study.batch_solver import BatchSolver
 from lumina_engine.study.definition import LANES, Study
 from lumina_engine.study.findings import Columns, Findings
+from lumina_engine.surrogate.risk.triage import Surprises, triage
 
 _FLOWS_A_SOLVE = 16  # a batch of power flows takes this many times the rows of a batch of OPFs
 _CORRECTED_BUS_ROWS = 300_000
@@ -38,35 +39,39 @@ class Chunk:
         rows: Ints,
         workers: Workers,
         tracker: Tracker,
-        predict: Callable[[Ints, BaseCases | None], Future[ChunkPredictions] | None],
+        predict: Callable[[Ints, SolvedIntact], Future[ChunkPredictions] | None],
     ) -> None:
-        """Intact rows are predicted from now on; outages once their scenarios are solved."""
+        """The model works from now on. For outages, it waits for their scenarios to be solved."""
         self.audit: dict[str, Any] | None = None
         self._study, self._rows, self._workers, self._tracker = study, rows, workers, tracker
-        self._predict = predict
-        self._predictions = None if study.contingencies else predict(rows, None)
+        # The first scenario may have begun in the chunk before, which then stores its row.
+        self._intact = np.unique(rows - rows % study.width) if study.contingencies else rows[:0]
+        self._solving_intact = [
+            workers.submit(workers.ask, BatchSolver.find_baseline, batch)
+            for batch in self._cut(self._intact, workers.batch_rows)
+        ]
+        self._predictions = predict(rows, self._base_cases)
         self._baseline: BaseCases | None = None
         self._batches: list[Future[Any]] = []
         self._found: list[Findings] = []
         self._taken = np.zeros(len(rows), bool)
         self._flagged = np.zeros(len(rows), bool)
 
-    def start(self) -> None:
+    def start(self, surprises: Surprises) -> None:
         """Returns once all the work is handed out, so that the next chunk can follow closely."""
         options = self._study.options
         if self._study.contingencies:
-            self._solve_intact()
-            self._predictions = self._predict(self._rows, self._baseline)
+            self._report_intact()
         if options.confirm == "all" or self._predictions is None:
             self._hand_out(self._rows[~self._taken])
             return
         predictions = self._workers.result(self._predictions)
         risk = predictions.columns["risk"]
         if options.confirm == "flagged":
-            from lumina_engine.surrogate.risk.triage import triage
-
-            given = risk, predictions.doubtful, len(self._study), options.seed + int(self._rows[0])
+            rows, seed = self._rows, options.seed + int(self._rows[0])
+            given = surprises.trusted(rows, risk), predictions.doubtful, len(self._study), seed
             self.audit = asdict(triage(*given, self._confirm))
+            surprises.learn(rows, risk, self._flagged)
         else:
             self._hand_out(self._rows[np.isnan(risk) & ~self._taken])
         self._tracker.add(None, predictions.of(self._rows[~self._taken]))
@@ -87,19 +92,14 @@ class Chunk:
         found = self._found.copy()  # batches that are under way may still add to it
         return Findings.joined(found) if found else None
 
-    def _solve_intact(self) -> None:
-        """The first scenario may have begun in the chunk before, which then stores its row."""
-        rows, workers = self._rows, self._workers
-        intact = np.unique(rows - rows % self._study.width)
-        batches = [
-            workers.submit(workers.ask, BatchSolver.find_baseline, batch)
-            for batch in self._cut(intact, workers.batch_rows)
-        ]
-        findings, baselines = zip(*map(workers.result, batches), strict=True)
-        self._baseline = BaseCases.joined(baselines)
-        self._taken = ~self._study.is_outage(rows)
+    def _base_cases(self) -> BaseCases:
+        return BaseCases.joined([self._workers.result(x)[1] for x in self._solving_intact])
+
+    def _report_intact(self) -> None:
+        self._baseline, self._taken = self._base_cases(), ~self._study.is_outage(self._rows)
         if self._taken.any():
-            self._report(Findings.joined(findings).without(intact[intact < rows[0]]))
+            findings = Findings.joined([batch.result()[0] for batch in self._solving_intact])
+            self._report(findings.without(self._intact[self._intact < self._rows[0]]))
 
     def _confirm(self, places: Ints) -> Bools:
         first = len(self._batches)

@@ -28,16 +28,17 @@ from lumina_engine.screening.chunk import Chunk
 from lumina_engine.screening.predictions import (
     ChunkPredictions,
     ChunkPredictor,
+    SolvedIntact,
     choose_model,
     load_chunk_predictor,
 )
 from lumina_engine.screening.progress import Tracker, Update
 from lumina_engine.screening.workers import Cancelled, Workers, cluster_workers, local_workers
-from lumina_engine.study.base_cases import BaseCases
 from lumina_engine.study.batch_solver import BatchSolver
 from lumina_engine.study.definition import Study
 from lumina_engine.study.findings import Columns, Findings
 from lumina_engine.study.tables import element_names, tabulate
+from lumina_engine.surrogate.risk.triage import Surprises
 
 UPDATE_SECONDS = 0.1
 MAX_JOBS = 1024
@@ -52,7 +53,7 @@ class _Executors(NamedTuple):
     model_thread: ThreadPoolExecutor
     loading: Future[ChunkPredictor] | None
 
-    def predictions(self, rows: Ints, base: BaseCases | None) -> Future[ChunkPredictions] | None:
+    def predictions(self, rows: Ints, base: SolvedIntact) -> Future[ChunkPredictions] | None:
         if (loading := self.loading) is None:
             return None
         return self.model_thread.submit(lambda: loading.result()(rows, base, self.workers))
@@ -82,7 +83,7 @@ class Screening:
         self._scheduler = scheduler
         self._names = element_names(study.case)
         self._tracker, self._cancel = Tracker(study, self._names), Event()
-        self._saving = Lock()
+        self._saving, self._surprises = Lock(), Surprises(study.width)
 
     def cancel(self) -> None:
         """Ends the iteration soon, from any thread. The rows solved so far are saved."""
@@ -141,8 +142,9 @@ class Screening:
         record, done = self.record, folder.sound_chunks(self.folder)
         for chunk in done:
             content = folder.chunk_file(self.folder, "scenarios", chunk).read_bytes()
-            verdicts = pl.read_parquet(content, columns=["verdict"]).to_series()
-            self._tracker.count(verdicts.to_physical().to_numpy())
+            row, risk, verdict = pl.read_parquet(content, columns=["row", "risk", "verdict"])
+            self._tracker.count(verdict.to_physical().to_numpy())
+            self._surprises.learn(row.to_numpy(), risk.to_numpy(), (verdict != "ok").to_numpy())
         if rows := sum(len(record.rows_of(chunk)) for chunk in done):
             self._tracker.note(
                 "This run is already complete; --overwrite screens it again."
@@ -174,7 +176,7 @@ class Screening:
             for index, (chunk, _) in zip(chunks, pairwise(chain(made, [None])), strict=True):
                 assert chunk is not None
                 try:
-                    chunk.start()
+                    chunk.start(self._surprises)
                     if storing:
                         storing.result()
                 except Exception:

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 HEAVIEST_SHARE = 0.01  # of a chunk's intact rows, which `--confirm flagged` always solves
 # On a smaller grid an outage's power flow costs little more than its rating, so none is skipped.
 FEWEST_BUSES_TO_SKIP = 1000
-PASS_OUTAGES = 8192  # at most, in one pass of the HGT
+PASS_OUTAGES = 16_384  # at most, in one pass of the HGT
 _REALS = (
     "load_mw",
     "lost_load_mw",
@@ -63,8 +63,8 @@ class ChunkPredictions:
         self.doubtful[places] = part["doubtful"]
 
 
-# An outage study's is given the chunk's solved intact scenarios.
-ChunkPredictor = Callable[[Ints, BaseCases | None, Workers], ChunkPredictions]
+SolvedIntact = Callable[[], BaseCases]  # waits for the intact scenarios of an outage study's chunk
+ChunkPredictor = Callable[[Ints, SolvedIntact, Workers], ChunkPredictions]
 
 
 def choose_model(study: Study) -> "ModelRef | None":
@@ -107,7 +107,7 @@ def _for_intact(study: Study, model: "ModelRef", device: str) -> ChunkPredictor:
     options, typical = study.options, study.typical() and typical_of(study.sweep)
     predictor = load_predictor(model, study.intact, device, options.intact_margin, typical)
 
-    def predictions(rows: Ints, _: BaseCases | None, workers: Workers) -> ChunkPredictions:
+    def predictions(rows: Ints, _: SolvedIntact, workers: Workers) -> ChunkPredictions:
         found, size = ChunkPredictions.blank(rows), predictor.batch_rows
         batches = [rows[first : first + size] for first in range(0, len(rows), size)]
         for future in [workers.submit(_predict_intact, study, predictor, b) for b in batches]:
@@ -140,9 +140,8 @@ def _for_outages(study: Study, model: "ModelRef", device: str) -> ChunkPredictor
 
     rater = load_rater(model, study.emergency, study.outages, study.flow_settings, device)
 
-    def predictions(rows: Ints, base: BaseCases | None, workers: Workers) -> ChunkPredictions:
-        assert base is not None
-        found, futures = ChunkPredictions.blank(rows), []
+    def predictions(rows: Ints, solved: SolvedIntact, workers: Workers) -> ChunkPredictions:
+        base, found, futures = solved(), ChunkPredictions.blank(rows), []
         is_rated = (base.verdict <= Verdict.NEEDS_ACTION) & np.isfinite(base.point.vm).all(axis=1)
         # Only the chunk's first scenario and its last can be cut short.
         spans = np.c_[rows[0] - base.rows - 1, rows[-1] - base.rows].clip(0, study.width - 1)
@@ -150,7 +149,7 @@ def _for_outages(study: Study, model: "ModelRef", device: str) -> ChunkPredictor
             places = np.flatnonzero(is_rated & (spans == (first, last)).all(axis=1))
             covered = first + np.flatnonzero(rater.estimator.covers[first:last])
             for which in filter(len, _even_parts(covered, PASS_OUTAGES)):
-                most = max(PASS_OUTAGES // 2 // max(len(which), len(study.case.buses)), 1)
+                most = max(PASS_OUTAGES // 4 // max(len(which), len(study.case.buses)), 1)
                 for some in filter(len, _even_parts(places, most)):
                     futures.append(workers.submit(_rate, study, rater, base, some, which))
         for future in futures:
@@ -168,7 +167,8 @@ def _rate(
     study: Study, rater: "OutageRater", base: BaseCases, places: Ints, which: Ints
 ) -> Columns:
     conditions = study.conditions(base.rows[places])
-    ratings = rater(conditions, take(base.point, places), which)
+    point = take(base.point, places)
+    ratings = rater(conditions, point, None if base.is_scheduled else point, which)
     loses_load = ratings.lost_load_mw > study.options.allow_lost_load
     verdicts = [Verdict.COLLAPSE, Verdict.LOAD_LOST]
     columns = {

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from lumina_engine.arrays import Bools, Floats, Ints
-from lumina_engine.network.islands import islands, slack_buses
+from lumina_engine.network.islands import de_energise, islands, slack_buses
 from lumina_engine.network.model import BusKind, Network
 from lumina_engine.network.physics import (
     admittances,
@@ -24,11 +24,15 @@ from lumina_engine.network.physics import (
 )
 from lumina_engine.network.state import Conditions, Point
 from lumina_engine.scenarios.outages import Outages
+from lumina_engine.solver.flow.model import shunts_in_service
 from lumina_engine.solver.flow_results import FlowSettings
 from lumina_engine.solver.kernels import outage_estimate as kernel
+from lumina_engine.solver.kernels import symmetric
 from lumina_engine.solver.kernels.lanes import WIDTH, lane_array
 from lumina_engine.solver.kernels.outage_estimate import ANGLE, KEPT, THERMAL, VOLTAGE
 from lumina_engine.solver.kernels.program import Indices
+from lumina_engine.solver.kernels.reactive_limits import STATE, Sources
+from lumina_engine.solver.problems.power_flow import schedule
 from lumina_engine.solver.results import Family
 from lumina_engine.solver.symbolic import eliminate, indices
 
@@ -37,6 +41,11 @@ AT_Q_LIMIT = 2e-3  # units with less room than this are taken to have given up t
 STIFF = 1e4  # a unit that holds its voltage, beside the branches at its bus
 LEAK = 1e-6  # to ground, so that a dead part of the grid leaves the matrices regular
 WIDEST = 1e3
+# A part of the grid is passed over where an outage can use only this share of each limit's room,
+# and changes angles and voltages, or the units' power, by less than these. Not on a small grid.
+SMALL_SHARE, SMALL_CHANGE, SMALL_POWER, FEWEST_BUSES_TO_PASS_OVER = 0.1, 1.5e-3, 0.02, 1000
+UNSTABLE = 0.02  # the share of the sources whose voltage falls as they supply more
+HEAVIEST_WEIGHT = 300  # the flow in a shorter line is set by its neighbours
 
 
 def limited_values(network: Network, va: Floats, vm: Floats, loading: Floats) -> Floats:
@@ -57,8 +66,14 @@ class IntactState:
     """Solved intact scenarios, and the room that each limit has. Arrays are [scenario, element]."""
 
     def __init__(
-        self, network: Network, conditions: Conditions, point: Point, settings: FlowSettings
+        self,
+        network: Network,
+        conditions: Conditions,
+        point: Point,
+        settings: FlowSettings,
+        set_points: Point | None,
     ) -> None:
+        """`set_points` are as the power flow took them: None is the schedule."""
         self.network, self.conditions, self.point = network, conditions, point
         branches, gens, base = network.branches, network.gens, network.base_mva
         on, self.y = in_service(network, conditions), admittances(network)
@@ -90,9 +105,32 @@ class IntactState:
         is_slack = np.broadcast_to(slack_buses(network, conditions), self.holds.shape)
         self.holds_past_limits = is_slack & (not settings.limits_reference)
         self.picks_up = self.running & (is_slack[:, gens.bus] | (settings.slack == "shared"))
+        self.sources = self._sources((set_points or schedule(network, conditions)).vm)
 
     def at_buses(self, of_units: np.ndarray) -> Floats:
         return by_bus(self.network, self.network.gens.bus, of_units)
+
+    def _sources(self, set_vm: Floats) -> Floats:
+        """[4, scenario, bus]: the room to supply and to absorb, and the band that u is kept in."""
+        network, vm = self.network, np.maximum(self.point.vm, LEAK)
+        supply, absorb = self.at_buses(self.supply), self.at_buses(self.absorb)
+        gap = np.where(self.holds, 0, set_vm / vm - 1)
+        # A unit at a limit, with its voltage on the wrong side, stays there in the power flow too.
+        responds = np.where(supply > absorb, gap, -gap) < AT_Q_LIMIT
+        gap = np.where(supply > absorb, np.minimum(gap, 0), np.maximum(gap, 0))
+        found = np.array([supply * responds, absorb * responds, gap, gap])
+        shunts = network.shunts
+        on = shunts_in_service(network, self.conditions) & shunts.is_switched
+        row, shunt = np.nonzero(on & (self.at_buses(self.regulates)[:, shunts.bus] == 0))
+        if len(row):
+            cell, bs = (row, shunts.bus[shunt]), shunts.bs[shunt]
+            if self.point.bs is not None:
+                bs = np.where(np.isnan(given := self.point.bs[row, shunt]), bs, given)
+            for part, room in zip(found, (shunts.bmax[shunt] - bs, bs - shunts.bmin[shunt])):  # noqa: B905
+                np.add.at(part, cell, room.clip(0) * vm[cell] ** 2 / network.base_mva)
+            found[2][cell] = np.minimum(shunts.vlow[shunt] / vm[cell] - 1, 0)
+            found[3][cell] = np.maximum(shunts.vhigh[shunt] / vm[cell] - 1, 0)
+        return found
 
     def _room(self, settings: FlowSettings) -> tuple[Floats, Floats]:
         buses, branches, vm = self.network.buses, self.network.branches, self.point.vm
@@ -128,7 +166,7 @@ class OutageEstimate:
     # units have no room for what is lost, a unit is past a limit already, or maintenance has made
     # the branch a bridge.
     applies: Bools
-    lost_load_mw: Floats  # exact, where it applies
+    lost_load_mw: Floats  # exact, where it applies; with any that the intact grid loses
     lacking_share: Floats  # of the room that the units have to make up for it
     limit: Ints  # [..., threatened], as in `limited_values`; -1 for none
     change: Floats  # [..., threatened]: of that limit's value
@@ -158,6 +196,11 @@ class OutageEstimator:
         order = np.argsort(first * count + last)
         self._branch, self._line = lines[order], np.full(len(branches), -1)
         self._line[self._branch] = np.arange(len(lines))
+        self._first_line = np.searchsorted(first[order], np.arange(count + 1))
+        start = np.arange(count, dtype=float)[:, None]
+        tree = symmetric.Factor(*self._pattern, np.empty(0), np.empty(0))
+        symmetric.over_subtrees(tree, start, np.empty((count, 0)))
+        self._subtree_start = start[:, 0].astype(np.int64)
         keys = plan.column.astype(np.int64) * count + plan.row
         self._entry = np.searchsorted(keys, (first * count + last)[order])
         parted, dc = outages.separated(), network.dc_lines
@@ -174,25 +217,23 @@ class OutageEstimator:
         weight, near_node, far_node, lines = self._lines(intact)
         nodes, diagonal, shares = self._nodes(intact, weight)
         near, far, given = self._outages(intact, which, weight, nodes[:, :, kernel.STIFFNESS])
-        padded = given[:, np.minimum(np.arange(groups * WIDTH), len(which) - 1)]
-        in_lanes = padded.reshape(count, groups, WIDTH, -1).swapaxes(2, 3).copy()
-        totals = np.empty((count, groups, kernel.TOTALS, WIDTH))
-        limits = np.empty((count, groups, len(KINDS), 4, WIDTH))
-        size = len(self._node)
-        angle, u, across = (lane_array(size) for _ in range(3))
-        best = lane_array(2 * len(KEPT) * kernel.BUCKETS)
-        work = kernel.Work(angle, u, across, best, np.empty(size, np.int64), np.arange(size))
+        totals = np.empty((count, len(which), kernel.TOTALS))
+        limits = np.empty((count, len(which), len(KINDS), 4))
+        work, every_node = self._work(), np.arange(len(self._node))[::-1].copy()
         for row in range(count):
             active, reactive = (self._factor(weight[row], x[row]) for x in diagonal)
-            work.angle[:, :2] = shares[row, self._bus]
-            kernel.solve(active, work.angle, work.every_node)
             by_node = nodes[row, self._bus]
-            by_node[:, kernel.UP_ANGLE :] = work.angle[:, :2]
-            grid = kernel.Grid(near_node[row], far_node[row], lines[row], by_node)
-            kernel.estimate(active, reactive, grid, in_lanes[row], work, totals[row], limits[row])
-
-        def by_outage(x: Floats) -> Floats:
-            return np.moveaxis(x, -1, 2).reshape(count, -1, *x.shape[2:-1])[:, : len(which)]
+            self._fill_subtrees(active, by_node, lines[row], shares[row, self._bus], every_node)
+            sources = self._sources(reactive, by_node, intact.sources[2:, row], every_node, work)
+            ends, tree = (near_node[row], far_node[row]), (self._first_line, self._subtree_start)
+            grid = kernel.Grid(*ends, lines[row], by_node, *tree, sources)
+            order = _alike_together(given[row])
+            padded = given[row, order[np.minimum(np.arange(groups * WIDTH), len(which) - 1)]]
+            in_lanes = padded.reshape(groups, WIDTH, -1).swapaxes(1, 2).copy()
+            found = [np.empty((groups, *x.shape[2:], WIDTH)) for x in (totals, limits)]
+            kernel.estimate(active, reactive, grid, in_lanes, work, *found)
+            for whole, x in zip((totals, limits), found, strict=True):
+                whole[row, order] = np.moveaxis(x, -1, 1).reshape(-1, *x.shape[1:-1])[: len(which)]
 
         lacking, island = given[..., kernel.LACKING], self._island[near]
         up, down = (
@@ -200,16 +241,71 @@ class OutageEstimator:
             for room in (intact.up, intact.down)
         )
         share = lacking / (np.where(lacking > 0, up, down) + LEAK)
-        totals, threatened = by_outage(totals), self._threatened(intact, by_outage(limits))
+        threatened = self._threatened(intact, limits)
         live, parted = intact.point.vm > 0, self._separated[which]
-        sources = intact.at_buses(intact.running) + self._has_dc_line
+        running = intact.at_buses(intact.running) + self._has_dc_line
         lost, units = (
-            (parted @ (x * live).T).T for x in (np.maximum(intact.conditions.pd, 0), sources)
+            (parted @ (x * live).T).T for x in (np.maximum(intact.conditions.pd, 0), running)
         )
         applies = ~((lost > 0) & (units > 0)) & (np.abs(share) < 1)
         applies &= ~intact.breaks_unit_limit[:, None]
         applies &= (np.abs(totals[..., kernel.P_LEFT]) > LEAK) & np.isfinite(totals).all(axis=2)
+        lost += de_energise(intact.network, intact.conditions)[1][:, None]
         return OutageEstimate(near, far, given, totals, applies, lost, share, *threatened)
+
+    def _work(self) -> kernel.Work:
+        size = len(self._node)
+        by_node = *(lane_array(size) for _ in range(6)), np.zeros(size, np.int64)
+        best, lists = lane_array(2 * len(KEPT) * kernel.BUCKETS), np.empty((3, size), np.int64)
+        return kernel.Work(*by_node, best, lane_array(STATE * size), *lists)  # type: ignore[call-arg, arg-type]
+
+    def _fill_subtrees(
+        self,
+        active: symmetric.Factor,
+        nodes: Floats,
+        lines: Floats,
+        shares: Floats,
+        every_node: Ints,
+    ) -> None:
+        """The kernel's last four columns."""
+        picked = lane_array(len(nodes))
+        picked[:, :2] = shares
+        symmetric.eliminated(active, picked, every_node)
+        nodes[:, kernel.UP : kernel.DOWN + 1] = picked[:, :2] * active.inverse_pivot[:, None]
+        if len(nodes) < FEWEST_BUSES_TO_PASS_OVER:
+            nodes[:, kernel.SMALL_CHANGE :] = -1
+            return
+        column, owner = lines.T, np.repeat(np.arange(len(nodes)), np.diff(self._first_line))
+        power = np.hypot(column[kernel.P], column[kernel.Q])
+        with np.errstate(all="ignore"):
+            room = np.sqrt(column[kernel.LOADING_ROOM] / column[kernel.PER_RATING] ** 2 + power**2)
+            room -= power
+            angle = room / np.minimum(np.abs(column[kernel.WEIGHT]), HEAVIEST_WEIGHT)
+        angle = np.fmin.reduce([angle, column[kernel.LEAD_ROOM], column[kernel.LAG_ROOM]])
+        least = np.full((len(nodes), 2), np.inf)
+        least[:, 0] = nodes[:, [kernel.RISE_ROOM, kernel.FALL_ROOM]].min(axis=1)
+        np.fmin.at(least, owner, np.c_[angle, room])
+        least = np.minimum(SMALL_SHARE * least, (SMALL_CHANGE, SMALL_POWER))
+        share = shares.max(axis=1, keepdims=True)
+        symmetric.over_subtrees(active, least, share)
+        nodes[:, kernel.SMALL_CHANGE :] = least / np.c_[np.ones(len(share)), share + LEAK**2]
+
+    def _sources(
+        self,
+        reactive: symmetric.Factor,
+        nodes: Floats,
+        band: Floats,
+        every_node: Ints,
+        work: kernel.Work,
+    ) -> Sources:
+        is_source = nodes[:, kernel.IS_LIMITED] > 0
+        node = np.flatnonzero(is_source)
+        impedance = np.empty((len(node), len(node)))
+        symmetric.inverse_among(reactive, node, every_node, work.u, impedance)
+        # On the unstable side of the Q-V curve the sources' turns would run away.
+        if (1 / impedance.diagonal() < nodes[node, kernel.STIFFNESS]).sum() > UNSTABLE * len(node):
+            nodes[:, kernel.IS_LIMITED] = 0
+        return Sources(np.cumsum(is_source) - 1, node, band.T[self._bus[node]].copy(), impedance)
 
     def _lines(self, intact: IntactState) -> tuple[Floats, Indices, Indices, Floats]:
         """Each branch's weight, and the kernel's lines."""
@@ -250,12 +346,13 @@ class OutageEstimator:
         counted = weight * (self._line >= 0)
         ends, twice = np.r_[branches.from_bus, branches.to_bus], np.hstack([counted, counted])
         joined, strength = (by_bus(network, ends, w) for w in (twice, np.abs(twice)))
-        supply, absorb = intact.at_buses(intact.supply), intact.at_buses(intact.absorb)
+        supply, absorb = intact.sources[:2]
+        is_limited = ~intact.holds_past_limits & (supply + absorb > AT_Q_LIMIT)
         stiffness = STIFF * (strength + 1) * (intact.holds | intact.holds_past_limits)
         injected = (intact.at_buses(point.qg) - conditions.qd * (point.vm > 0)) / network.base_mva
         first = 2 * len(branches)
         rooms = intact.rise[:, first:] / vm, intact.fall[:, first:] / vm, supply, absorb
-        columns = np.broadcast_arrays(stiffness, *rooms, self._island, 0.0, 0.0)
+        columns = np.broadcast_arrays(stiffness, *rooms, is_limited, self._island, *np.zeros(4))
         shares = []
         for room in (intact.up, intact.down):
             total = self._by_island(intact, room)[:, self._island] + LEAK**2
@@ -275,14 +372,16 @@ class OutageEstimator:
         branch, gen, dead_end = (column[which] for column in self._elements)
         shape = len(intact.point), len(which)
         near, far = np.zeros((2, *shape), np.int64)
-        given = np.zeros((*shape, kernel.LACKING + 1))
+        given = np.zeros((*shape, kernel.OUTAGE_ROWS))
 
         units, gen = np.flatnonzero(gen >= 0), gen[gen >= 0]
         near[:, units] = far[:, units] = bus = network.gens.bus[gen]
         pg, qg = intact.point.pg[:, gen] / base, intact.point.qg[:, gen] / base
         is_last = intact.regulates[:, gen] & (intact.at_buses(intact.regulates)[:, bus] == 1)
         of_units = self._node[bus], -1, -1, 0, 0, stiffness[:, bus] * is_last, -pg, -qg, 0, pg
-        given[:, units] = np.stack(np.broadcast_arrays(*of_units), axis=2)
+        rooms = (intact.supply, intact.absorb)
+        lost = [np.minimum(x[:, gen], at[:, bus]) for x, at in zip(rooms, intact.sources)]  # noqa: B905
+        given[:, units] = np.stack(np.broadcast_arrays(*of_units, *lost), axis=2)
 
         lines = np.flatnonzero(branch >= 0)
         branch, splits = branch[lines], dead_end[lines] >= 0
@@ -307,13 +406,13 @@ class OutageEstimator:
             received.imag * ~splits,
             -sent.real * splits,
         )
-        given[:, lines] = np.stack(np.broadcast_arrays(*rows), axis=2)
+        given[:, lines, : len(rows)] = np.stack(np.broadcast_arrays(*rows), axis=2)
         return near, far, given
 
-    def _factor(self, weight: Floats, diagonal: Floats) -> kernel.Factor:
+    def _factor(self, weight: Floats, diagonal: Floats) -> symmetric.Factor:
         lower = np.bincount(self._entry, -weight[self._branch], len(self._pattern[1]))
-        factor = kernel.Factor(*self._pattern, lower.astype(float), diagonal[self._bus])
-        kernel.factorise(factor)
+        factor = symmetric.Factor(*self._pattern, lower.astype(float), diagonal[self._bus])
+        symmetric.factorise(factor)
         return factor
 
     def _threatened(self, intact: IntactState, found: Floats) -> tuple[Ints, Floats, Floats]:
@@ -333,6 +432,12 @@ class OutageEstimator:
         limit[..., voltage] = 2 * count + (bus := self._bus[element[..., voltage]])
         change[..., voltage] = details[..., voltage, 0] * intact.point.vm[row, bus]
         return np.where(element < 0, -1, limit), change, details
+
+
+def _alike_together(given: Floats) -> Ints:
+    """An order in which the outages that share the lanes reach much the same nodes."""
+    size = np.floor(np.log(np.abs(given[:, kernel.MW]) + 0.1))
+    return np.lexsort((given[:, kernel.NEAR], size, given[:, kernel.LACKING] != 0))
 
 
 def _elements(outages: Outages) -> _Elements:

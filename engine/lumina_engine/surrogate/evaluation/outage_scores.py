@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import expit, softmax
 
-from lumina_engine.arrays import Bools, Floats
+from lumina_engine.arrays import Bools, Floats, Ints
 from lumina_engine.surrogate.evaluation.scores import Scores
 from lumina_engine.surrogate.labels import in_parallel
 from lumina_engine.surrogate.ops import Arrays, under
@@ -38,6 +38,7 @@ def score_outages(model: OutageNetwork, examples: Sequence[Arrays]) -> Scores:
     rated, alarm = flagged[applies], expit(logit[applies]) >= FLAGGED_RISK
     log_loss = np.logaddexp(0, np.where(rated, -1, 1) * logit[applies])
     rankings = {"model": logit, "estimate": labels["estimate_index"], "lodf": labels["lodf_index"]}
+    nodes = _resolved(examples, [one["limit.far"].reshape(-1, LIMITS) for one in examples])
     return {
         "outages": len(flagged),
         "flagged": int(flagged.sum()),
@@ -47,8 +48,8 @@ def score_outages(model: OutageNetwork, examples: Sequence[Arrays]) -> Scores:
         "false_alarms": int((alarm & ~rated).sum()),
         "solved_pct": {name: solved_pct(x, flagged, applies) for name, x in rankings.items()},
         "location": {
-            "model": _location(worst, labels),
-            "estimate": _location(softmax(30 * labels["estimate_excess"], axis=1), labels),
+            "model": _location(worst, nodes, labels),
+            "estimate": _location(softmax(30 * labels["estimate_excess"], axis=1), nodes, labels),
         },
     }
 
@@ -69,15 +70,17 @@ def solved_pct(score: Floats, flagged: Bools, applies: Bools) -> dict[str, float
     }
 
 
-def _location(chances: Floats, labels: Arrays) -> Scores:
-    """Over the outages that break a limit."""
+def _location(chances: Floats, nodes: Ints, labels: Arrays) -> Scores:
+    """Over the outages that break a limit. A bus's chance is the sum of its limits'."""
     rows = (labels["worst"] >= 0) & labels["applies"]
     if not rows.any():
         return {"top_five_pct": None, "family_pct": None}
-    chances, place = chances[rows], labels["worst"][rows]
-    top = np.argsort(-chances, axis=1)[:, :TOP]
+    chances, nodes = chances[rows], nodes[rows]
+    same = nodes[:, :, None] == nodes[:, None]
+    of_bus = (same * chances[:, None]).sum(axis=2) * ~np.tril(same, -1).any(axis=2)
+    top = np.take_along_axis(nodes, np.argsort(-of_bus, axis=1)[:, :TOP], axis=1)
     family_is_first = likeliest_family(chances) == labels["family"][rows]
     return {
-        "top_five_pct": 100 * float((top == place[:, None]).any(axis=1).mean()),
+        "top_five_pct": 100 * float((top == labels["node"][rows, None]).any(axis=1).mean()),
         "family_pct": 100 * float(family_is_first.mean()),
     }

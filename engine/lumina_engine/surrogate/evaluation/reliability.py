@@ -78,7 +78,7 @@ def outage_measures(scores: Scores) -> dict[str, str]:
     return {
         "Outages to solve, to find 99 % of the flagged": figure(solved["99"], ".1f", " %"),
         "Outages flagged": figure(100 * scores["flagged"] / scores["outages"], ".1f", " %"),
-        "Worst limit among its top five": figure(location["top_five_pct"], ".1f", " %"),
+        "Worst bus among its top five": figure(location["top_five_pct"], ".1f", " %"),
         "Worst limit's family named first": figure(location["family_pct"], ".1f", " %"),
         "Outage risk error (log loss)": figure(scores["log_loss"], ".4f"),
     }

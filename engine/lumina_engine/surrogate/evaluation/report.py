@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lumina_engine.arrays import Ints, stack, take
+from lumina_engine.arrays import Floats, Ints, stack, take
 from lumina_engine.cores import usable_cores
 from lumina_engine.network.model import Network
 from lumina_engine.network.state import Conditions, Point
@@ -69,13 +69,15 @@ def evaluate(
     return scores
 
 
-def outage_examples(source: OutageExamples, conditions: Conditions, outages: int) -> list[Arrays]:
+def outage_examples(
+    source: OutageExamples, conditions: Conditions, outages: int, bonus: Floats | None = None
+) -> list[Arrays]:
     """About this many outages, shared among these scenarios, labelled on every core."""
     most, count = max(outages // len(conditions), 1), len(conditions)
     parts = np.array_split(np.arange(count), min(usable_cores(), count))
 
     def labelled(rows: Ints) -> list[Arrays]:
-        return source(take(conditions, rows), most, np.random.default_rng(rows[0]))
+        return source(take(conditions, rows), most, np.random.default_rng(rows[0]), bonus)
 
     return [example for part in in_parallel(labelled, parts) for example in part]
 

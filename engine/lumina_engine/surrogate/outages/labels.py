@@ -1,6 +1,9 @@
 """What the outage network reads, beside what the power flow finds: data to train and test it on."""
 
+from collections.abc import Callable
+
 import numpy as np
+from numpy.random import Generator
 
 from lumina_engine.arrays import Floats, Ints, take
 from lumina_engine.network.model import Network
@@ -22,6 +25,20 @@ from lumina_engine.solver.results import Family
 from lumina_engine.surrogate.ops import Arrays, prefixed
 from lumina_engine.surrogate.outages.features import EDGE_FEATURES, FEATURES, compressed, features
 
+LEAST_ODDS = 0.04  # of an outage that comes nowhere near a limit, beside one that reaches it
+# Is given the share of a limit's room that each outage is estimated to use, and picks some.
+Choice = Callable[[Floats], Ints]
+
+
+def mostly_near_limits(most: int, rng: Generator, bonus: Floats | float = 0.0) -> Choice:
+    """Those teach most. The choice does not depend on the answer, so it biases no risk."""
+
+    def choose(used: Floats) -> Ints:
+        odds = np.maximum(used.clip(0, 1) ** 2 + LEAST_ODDS + bonus, 1e-9)
+        return np.sort(np.argsort(rng.exponential(size=len(odds)) / odds)[:most])
+
+    return choose
+
 
 class OutageLabeller:
     """Thread-safe. `network` has the limits that hold after an outage."""
@@ -32,19 +49,29 @@ class OutageLabeller:
         self.network, self.outages, self.estimator = network, outages, estimator
         self._settings, self._flow = settings, PowerFlow(Circuit(network, True), settings)
 
-    def example(self, conditions: Conditions, set_points: Point, which: Ints) -> Arrays | None:
-        """Of these contingencies in each scenario that has a power flow; None if none has one.
+    def example(
+        self, conditions: Conditions, set_points: Point, which: Ints, choose: Choice | None = None
+    ) -> Arrays | None:
+        """Of these contingencies in each scenario that can be rated; None if there is none.
 
         Beside the features, `label.` has by outage `flagged`, `no_flow`, `resolved` (the solver
         reached a conclusion) and `applies`; by limit `change`, `breaks` and `known`; `worst`, the
-        place of the worst broken limit or -1, with its `family`; and indices to compare with.
+        place of the worst broken limit or -1, with its `family` and its `node` in the graph, which
+        for a branch is its to bus; and indices to compare with.
         """
         flow = self._flow.solve(conditions, set_points)
         if not flow.solved.any():
             return None
         conditions, set_points = take(conditions, flow.solved), take(set_points, flow.solved)
         point = take(flow.point, flow.solved)
-        intact = IntactState(self.network, conditions, point, self._settings)
+        intact = IntactState(self.network, conditions, point, self._settings, set_points)
+        if intact.breaks_unit_limit.any():  # every outage is flagged then, and none is rated
+            rated = ~intact.breaks_unit_limit
+            rest = take(conditions, rated), take(set_points, rated)
+            return self.example(*rest, which, choose) if rated.any() else None
+        if choose:
+            used = _indices(intact, self.estimator.estimate(intact, which))["estimate_index"]
+            which = which[choose(used.reshape(len(point), -1).mean(axis=0))]
         estimate = self.estimator.estimate(intact, which)
         scenario, place = np.divmod(np.arange(len(point) * len(which)), len(which))
         limit = estimate.limit.reshape(len(place), -1)
@@ -81,7 +108,12 @@ def _labels(
     family[rows] = np.where(
         index >= 2 * len(network.branches), Family.VOLTAGE, violated.family[first]
     )
+    node, to_bus = np.full(len(limit), -1), network.branches.to_bus
+    bus = np.r_[to_bus, to_bus, np.arange(len(network.buses))][index]
+    bus[index < 0] = network.gens.bus[violated.element[first][index < 0]]
+    node[rows] = row[rows, 0] * len(network.buses) + bus
     return {
+        "node": node,
         "family": family,
         "change": compressed(change),
         "breaks": breaks,

@@ -3,9 +3,12 @@
 For each limit that an outage threatens, it corrects the estimated change and says how unsure it
 is. The chance that the limit breaks is then that of a logistic distribution passing the room left.
 Each outage hears from its limits, and they from it, before either is rated.
+
+A network that is tuned to one grid also has a memory: a learned vector for each of its buses.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from lumina_engine.solver.kernels.outage_estimate import KEPT, VOLTAGE
@@ -24,6 +27,8 @@ from lumina_engine.surrogate.ops import (
 from lumina_engine.surrogate.outages.features import EDGE_FEATURES, FEATURES
 
 LIMITS, AT_BRANCHES = sum(KEPT), sum(KEPT[:VOLTAGE])
+PARTS = "outage", "limit"
+ENDS = tuple(f"{part}.{end}" for part in PARTS for end in ("near", "far"))
 LARGEST = {"width": 512, "layers": 16, "heads": 16, "limit_width": 512}
 WIDEST_LOGIT = 15.0
 
@@ -66,6 +71,10 @@ class OutageArchitecture:
             found |= affine_shapes("outage.retell", width, narrow)
         return found | perceptron_shapes("outage.head", width + LIMITS, 2 * width, 3)
 
+    def memory_shapes(self, buses: int) -> dict[str, tuple[int, ...]]:
+        widths = {"outage": self.width, "limit": self.limit_width}
+        return {f"memory.{part}": (buses, width, 1) for part, width in widths.items()}
+
     def initial_weights(self, seed: int) -> Arrays:
         mixes = (f"mix{index}.1" for index in range(self.layers))
         return initial_weights(self.shapes(), ("limit.head", "outage.head.1", *mixes), seed)
@@ -87,9 +96,11 @@ class OutageModel:
 
     def __init__(self, architecture: OutageArchitecture, weights: Arrays, ops: Ops) -> None:
         self._weights, self._ops = weights, ops
-        self._layers = [
-            HgtLayer(ops, under(f"layer{index}", weights)) for index in range(architecture.layers)
-        ]
+        self._depth = architecture.layers
+
+    @cached_property
+    def _layers(self) -> list[HgtLayer]:
+        return [HgtLayer(self._ops, under(f"layer{i}", self._weights)) for i in range(self._depth)]
 
     def embed(self, inputs: Arrays) -> Arrays:
         """What each bus tells an outage or a limit that is at it, at either end."""
@@ -104,24 +115,38 @@ class OutageModel:
         for index, layer in enumerate(self._layers):
             x = layer(graph, inputs, x)
             x["bus"] = x["bus"] + ops.perceptron(weights, f"mix{index}", x["bus"])
-        names = (f"{part}.{end}" for part in ("outage", "limit") for end in ("near", "far"))
-        return {name: ops.linear(weights[name], x["bus"]) for name in names}
+        return {name: ops.linear(weights[name], x["bus"]) for name in ENDS}
 
-    def rate(self, inputs: Arrays, at_buses: Arrays) -> Outputs:
+    def at_ends(self, inputs: Arrays, at_buses: Arrays) -> Arrays:
+        near, far = (
+            {
+                part: self._ops.gather(at_buses[f"{part}.{end}"], inputs[f"{part}.{end}"])
+                for part in PARTS
+            }
+            for end in ("near", "far")
+        )
+        return {part: near[part] + far[part] for part in PARTS}
+
+    def rate(self, inputs: Arrays, heard: Arrays) -> Outputs:
+        """`heard` is what each outage and each limit is told from its ends: see `at_ends`."""
         ops, weights, count = self._ops, self._weights, len(inputs["outage"])
-        outage = ops.perceptron(weights, "outage.encode", inputs["outage"])
-        limit = ops.affine(weights, "limit.encode", inputs["limit"])
-        for end in ("near", "far"):
-            outage += ops.gather(at_buses[f"outage.{end}"], inputs[f"outage.{end}"])
-            limit += ops.gather(at_buses[f"limit.{end}"], inputs[f"limit.{end}"])
-        outage = ops.relu(outage)
-        limit = self._told(limit, ops.affine(weights, "outage.tell", outage))
+        x = {
+            "outage": ops.perceptron(weights, "outage.encode", inputs["outage"]),
+            "limit": ops.affine(weights, "limit.encode", inputs["limit"]),
+        }
+        for part in PARTS:
+            x[part] += heard[part]
+            if (memory := weights.get(f"memory.{part}")) is not None:
+                for end in ("near", "far"):
+                    x[part] += ops.gather(memory, inputs[f"{part}.{end}"] % len(memory))
+        outage = ops.relu(x["outage"])
+        limit = self._told(x["limit"], ops.affine(weights, "outage.tell", outage))
         limit = ops.relu(ops.affine(weights, "limit.think", limit))
         thought = ops.affine(weights, "limit.rethink", limit)
-        if self._layers:
+        if self._depth:
             each = limit.reshape(count, LIMITS, -1, 1)
-            heard = (ops.largest(x, 1) for x in (each[:, :AT_BRANCHES], each[:, AT_BRANCHES:]))
-            listened = ops.perceptron(weights, "outage.listen", ops.concat([outage, *heard], 1))
+            most = (ops.largest(x, 1) for x in (each[:, :AT_BRANCHES], each[:, AT_BRANCHES:]))
+            listened = ops.perceptron(weights, "outage.listen", ops.concat([outage, *most], 1))
             outage = outage + listened
             thought = self._told(thought, ops.affine(weights, "outage.retell", outage))
         else:

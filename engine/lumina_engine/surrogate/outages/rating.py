@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, softmax
+from scipy.special import expit, log_expit, softmax
 
 from lumina_engine.arrays import Bools, Floats, Ints
 from lumina_engine.network.model import Network
@@ -20,6 +20,8 @@ from lumina_engine.surrogate.outages.model import LIMITS, OutageArchitecture, Ou
 from lumina_engine.surrogate.registry import ModelRef, foundation_path
 
 FAMILIES = np.array([Family.THERMAL, Family.ANGLE, Family.VOLTAGE, Family.VOLTAGE])[KINDS]
+# The odds that the network is much further off than it thinks, and the spread of its error then.
+DOUBT, DOUBTED_SPREAD = 0.1, 0.08
 BLOCK = 256  # outages whose limits stay in a CPU's cache together
 
 
@@ -57,7 +59,10 @@ class OutageNetwork:
 
     def __init__(self, checkpoint: Checkpoint, ops: Ops) -> None:
         self.architecture = OutageArchitecture(**checkpoint.card.outage_architecture or {})
-        self.weights = checked(under("outages", checkpoint.arrays), self.architecture.shapes())
+        weights, shapes = under("outages", checkpoint.arrays), self.architecture.shapes()
+        if memory := under("memory", weights):
+            shapes |= self.architecture.memory_shapes(len(memory["outage"]) or 1)
+        self.weights = checked(weights, shapes)
         self._model, self._ops = OutageModel(self.architecture, ops.load(self.weights), ops), ops
 
     @classmethod
@@ -69,7 +74,7 @@ class OutageNetwork:
 
     def __call__(self, arrays: Arrays) -> Outputs:
         with self._ops.turn:
-            return self._in_blocks(arrays)
+            return _doubted(self._in_blocks(arrays), arrays)
 
     def _in_blocks(self, arrays: Arrays) -> Outputs:
         ops, count, parts = self._ops, len(arrays["outage"]), []
@@ -83,8 +88,18 @@ class OutageNetwork:
                 for name, x in inputs.items()
                 if name.startswith(("outage", "limit"))
             }
-            parts.append([ops.unload(x) for x in self._model.rate(block, at_buses)])
+            out = self._model.rate(block, self._model.at_ends(block, at_buses))
+            parts.append([ops.unload(x) for x in out])
         return Outputs(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _doubted(out: Outputs, arrays: Arrays) -> Outputs:
+    """On a new grid the network can be too sure. So no outage is safe while its own change, or the
+    estimate's, comes near a limit."""
+    changes = np.array([out.change, arrays["limit.change"]])
+    past = np.maximum(changes - arrays["limit.rise"], -changes - arrays["limit.fall"])
+    doubt = np.log(DOUBT) + log_expit(past.max(axis=0).max(axis=1) / DOUBTED_SPREAD)
+    return out._replace(flagged=np.logaddexp(out.flagged, doubt))
 
 
 class OutageRater:
@@ -100,9 +115,11 @@ class OutageRater:
         self._model, self._network, self._settings = model, network, settings
         self.estimator = estimator
 
-    def __call__(self, conditions: Conditions, point: Point, which: Ints) -> OutageRatings:
+    def __call__(
+        self, conditions: Conditions, point: Point, set_points: Point | None, which: Ints
+    ) -> OutageRatings:
         """Of contingencies that the estimator covers, at these solved intact points."""
-        intact = IntactState(self._network, conditions, point, self._settings)
+        intact = IntactState(self._network, conditions, point, self._settings, set_points)
         estimate = self.estimator.estimate(intact, which)
         out, count = self._model(features(intact, estimate)), len(self._network.branches)
         before = intact.values[np.arange(len(point))[:, None, None], estimate.limit]

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 
-from lumina_engine.arrays import take
+from lumina_engine.arrays import Floats, take
 from lumina_engine.network.model import Network
 from lumina_engine.network.state import Conditions
 from lumina_engine.scenarios.outages import Outages, n_minus_one
@@ -11,7 +11,7 @@ from lumina_engine.solver.opf_solver import OpfSolver
 from lumina_engine.solver.problems.outage_estimate import OutageEstimator
 from lumina_engine.solver.problems.power_flow import schedule
 from lumina_engine.surrogate.ops import Arrays
-from lumina_engine.surrogate.outages.labels import OutageLabeller
+from lumina_engine.surrogate.outages.labels import OutageLabeller, mostly_near_limits
 from lumina_engine.surrogate.outages.setup import OutageSetup
 
 EXAMPLE_OUTAGES = 1500  # small grids share an example between scenarios, up to this many
@@ -30,8 +30,13 @@ class OutageExamples:
         if not setup.scheduled:
             self._solver = OpfSolver(network, typical, typical.rating is not None)
 
-    def __call__(self, conditions: Conditions, most: int, rng: Generator) -> list[Arrays]:
-        """With up to `most` outages of each scenario that has an intact operating point."""
+    def __call__(
+        self, conditions: Conditions, most: int, rng: Generator, bonus: Floats | None = None
+    ) -> list[Arrays]:
+        """With up to `most` outages of each scenario that has an intact operating point.
+
+        They are drawn evenly. For training, give a `bonus` on the odds of each that is `covered`.
+        """
         if self._solver:
             optimum = self._solver.optimise(conditions)
             conditions, points = (
@@ -43,6 +48,11 @@ class OutageExamples:
         found = []
         for first in range(0, len(conditions) if len(self.covered) else 0, self.scenarios_each):
             rows = slice(first, first + self.scenarios_each)
-            which = np.sort(rng.permutation(self.covered)[:most])
-            found.append(self._labeller.example(take(conditions, rows), take(points, rows), which))
+            given = take(conditions, rows), take(points, rows)
+            if bonus is None:
+                which = np.sort(rng.permutation(self.covered)[:most])
+                found.append(self._labeller.example(*given, which))
+            else:
+                choose = mostly_near_limits(most, rng, bonus)
+                found.append(self._labeller.example(*given, self.covered, choose))
         return [example for example in found if example]

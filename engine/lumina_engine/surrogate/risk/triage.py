@@ -30,6 +30,24 @@ class Audit:
     share: float = 0.05  # each row's chance of being sampled; release 0.1 stored none
 
 
+class Surprises:
+    """The outages that a run has found flagged although the model thought them safe.
+
+    What it misjudges in one scenario it tends to misjudge in others, so these are always solved.
+    """
+
+    def __init__(self, rows_a_scenario: int) -> None:
+        self._is_known = np.zeros(rows_a_scenario, dtype=bool)
+
+    def learn(self, rows: Ints, risk: Floats, flagged: Bools) -> None:
+        self._is_known[rows[flagged & (risk < RISKY)] % len(self._is_known)] = True
+        self._is_known[0] = False  # the intact grid's row
+
+    def trusted(self, rows: Ints, risk: Floats) -> Floats:
+        """The risk, made unknown for those outages."""
+        return np.where(self._is_known[rows % len(self._is_known)], np.nan, risk)
+
+
 def triage(
     risk: Floats, always: Bools, study_rows: int, seed: int, solve: Callable[[Ints], Bools]
 ) -> Audit:

@@ -15,21 +15,21 @@ from lumina_engine.surrogate.checkpoint import Checkpoint
 from lumina_engine.surrogate.evaluation.outage_scores import score_outages
 from lumina_engine.surrogate.evaluation.reliability import outage_measures
 from lumina_engine.surrogate.evaluation.report import TYPICAL_ROWS, outage_examples
-from lumina_engine.surrogate.ops import Arrays, Ops
+from lumina_engine.surrogate.ops import Arrays, Ops, under
 from lumina_engine.surrogate.outages.rating import OutageNetwork
-from lumina_engine.surrogate.outages.study import EXAMPLE_OUTAGES, OutageExamples
+from lumina_engine.surrogate.outages.study import OutageExamples
 from lumina_engine.surrogate.torch_ops import TorchOps
 from lumina_engine.surrogate.training.budget import SOLVING, Budget, Measures, Stage
 from lumina_engine.surrogate.training.events import Progress
 from lumina_engine.surrogate.training.job import Job, Outcome
 from lumina_engine.surrogate.training.keeping import Trial, judged, sampler_for, tuned_card
-from lumina_engine.surrogate.training.outage_trainer import OutageTrainer
+from lumina_engine.surrogate.training.outage_trainer import HeadTrainer
 
-LABELLED, TRAINED = 0.35, 0.94  # the share of the budget by which each stage ends
-LEARNING_RATE = {"cpu": 4e-4, "gpu": 1e-3}
-GPU_EXAMPLES = 16  # in a step
-HELD_OUT_CELLS_A_SECOND, MOST_HELD_OUT = 500_000, 40_000  # outages times buses; outages
-LEAST_GAIN = 1.05
+LABELLED, TRAINED = 0.65, 0.94  # the share of the budget by which each stage ends
+LEARNING_RATE, EXAMPLES_A_STEP = 5e-4, 8
+LABELLED_EACH, FLAGGED_BONUS = 800, 0.5  # outages of a scenario; see `mostly_near_limits`
+HELD_OUT_CELLS_A_SECOND, MOST_HELD_OUT = 200_000, 40_000  # outages times buses; outages
+LEAST_HELD_OUT, LEAST_GAIN = 8, 1.05  # scenarios; log loss
 
 
 class OutageTuner:
@@ -43,8 +43,11 @@ class OutageTuner:
         )
         self._start = OutageNetwork.read(job.model, Ops())
         self._on_gpu, self._rng = ops.device.type != "cpu", np.random.default_rng(0)
-        rate = LEARNING_RATE["gpu" if self._on_gpu else "cpu"]
-        self._trainer = OutageTrainer(self._start.architecture, self._start.weights, ops, rate)
+        start = self._start
+        self._trainer = HeadTrainer(
+            start.architecture, start.weights, ops, LEARNING_RATE, len(job.network.buses)
+        )
+        self._bonus = np.zeros(len(self._examples.covered))
 
     def run(self) -> Iterator[Progress | Outcome]:
         yield from self._budget.report(SOLVING)
@@ -54,8 +57,8 @@ class OutageTuner:
         earlier = self._held_out(outages // 2, earlier=True) if self._sampler.has_earlier else []
         if not self._held:
             raise InputError(
-                "No scenario has both an intact operating point and an outage of one element, so "
-                "there is nothing to learn from.",
+                "No scenario has both an intact operating point within its units' limits and an "
+                "outage of one element, so there is nothing to learn from.",
                 "Screen them to see why.",
             )
         yield from self._train()
@@ -71,8 +74,10 @@ class OutageTuner:
         yield judged(tuned, held, LEAST_GAIN, *trials)
 
     def _held_out(self, outages: int, earlier: bool) -> list[Arrays]:
-        count = max(outages // max(min(len(self._examples.covered), EXAMPLE_OUTAGES), 1), 4)
-        return outage_examples(self._examples, self._sampler.held_out(count, earlier), outages)
+        """Chosen as for training: an even sample may hold hardly any that are flagged."""
+        each = min(len(self._examples.covered), LABELLED_EACH)
+        conditions = self._sampler.held_out(max(outages // max(each, 1), LEAST_HELD_OUT), earlier)
+        return outage_examples(self._examples, conditions, each * len(conditions), self._bonus)
 
     def _train(self) -> Stage[None]:
         budget, trainer, cores = self._budget, self._trainer, usable_cores()
@@ -88,13 +93,14 @@ class OutageTuner:
                 pending = self._collect(pool, pending, again=self._on_gpu)
             for done in budget.until(TRAINED) if trainer.examples else ():
                 pending = self._collect(pool, pending, again=True)
-                trainer.step(GPU_EXAMPLES if self._on_gpu else 1, done)
+                trainer.step(EXAMPLES_A_STEP, done)
                 yield from budget.report("Training on outages", self._measure)
 
     def _submit(self, pool: ThreadPoolExecutor) -> Future[list[Arrays]]:
-        conditions = self._sampler.training(max(self._examples.scenarios_each, 2))
+        conditions = self._sampler.training(self._examples.scenarios_each)
         self._budget.samples += len(conditions)
-        return pool.submit(self._examples, conditions, EXAMPLE_OUTAGES, self._rng.spawn(1)[0])
+        rng, bonus = self._rng.spawn(1)[0], self._bonus.copy()
+        return pool.submit(self._examples, conditions, LABELLED_EACH, rng, bonus)
 
     def _collect(
         self, pool: ThreadPoolExecutor, pending: list[Future[list[Arrays]]], again: bool
@@ -104,8 +110,17 @@ class OutageTuner:
         for future in ready:
             for example in future.result():
                 self._trainer.add(example)
+                self._learn_bonus(example)
         waiting = [future for future in pending if future not in ready]
         return waiting + [self._submit(pool) for _ in ready if again]
+
+    def _learn_bonus(self, example: Arrays) -> None:
+        """An outage that was flagged is worth labelling again, but not one that had no power flow,
+        which can take as long as a thousand others."""
+        label = under("label", example)
+        place = np.asarray(np.searchsorted(self._examples.covered, label["contingency"]))
+        self._bonus[place[label["flagged"]]] = FLAGGED_BONUS
+        self._bonus[place[label["no_flow"]]] = -np.inf
 
     def _measure(self) -> Measures:
         model = OutageNetwork(self._checkpoint(), Ops())

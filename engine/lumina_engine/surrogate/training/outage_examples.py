@@ -14,7 +14,7 @@ from safetensors.numpy import save
 from lumina_engine.arrays import take
 from lumina_engine.atomic import replacing
 from lumina_engine.network.islands import slack_buses
-from lumina_engine.network.model import Network
+from lumina_engine.network.model import Network, Shunts
 from lumina_engine.network.physics import monitored_flows, output_limits
 from lumina_engine.network.state import Conditions, Point
 from lumina_engine.scenarios.limits import with_relaxed_pmin
@@ -29,12 +29,13 @@ from lumina_engine.solver.solution import solve
 from lumina_engine.solver.starts.cold import fresh_start
 from lumina_engine.surrogate.checkpoint import SUFFIX
 from lumina_engine.surrogate.ops import Arrays
-from lumina_engine.surrogate.outages.labels import OutageLabeller
+from lumina_engine.surrogate.outages.labels import OutageLabeller, mostly_near_limits
 from lumina_engine.surrogate.training.augmentation import random_scenarios, varied
 from lumina_engine.surrogate.training.recipe import Recipe
 
-OUTAGES = 1000  # in one example, over as many scenarios as that takes
-EXAMPLES = 8  # of one variation of a grid
+OUTAGES = 600  # in one example, over as many scenarios as that takes
+CHOSEN_SHARE = 0.4  # of a scenario's outages, at most
+EXAMPLES = 4  # of one variation of a grid
 IMPATIENT = Settings(iterations=60, max_short_steps=12, max_gap=1e3)
 
 
@@ -68,8 +69,10 @@ class _Grid:
 
     def examples(self, rng: Generator) -> list[Arrays]:
         (outages, estimator), variety = self._prepared, self._recipe.variety
-        covered, network = np.flatnonzero(estimator.covers), varied(outages.network, variety, rng)
-        each = max(OUTAGES // len(covered), 1)
+        covered = np.flatnonzero(estimator.covers)
+        network = _with_other_controls(varied(outages.network, variety, rng), rng)
+        chosen = min(int(np.ceil(CHOSEN_SHARE * len(covered))), OUTAGES)
+        each = OUTAGES // chosen
         conditions = random_scenarios(network, variety, each * EXAMPLES, rng)
         conditions = conditions.at_level(level := rng.uniform(0.7, 1.05))
         if level < 0.9:
@@ -99,9 +102,29 @@ class _Grid:
         emergency = _emergency(network, conditions, point, scheduled, rng)
         labeller, found = OutageLabeller(emergency, outages, estimator, settings), []
         for first in range(0, len(point), each):
-            part, which = slice(first, first + each), np.sort(rng.permutation(covered)[:OUTAGES])
-            found.append(labeller.example(take(conditions, part), take(set_points, part), which))
+            part, choose = slice(first, first + each), mostly_near_limits(chosen, rng)
+            given = take(conditions, part), take(set_points, part)
+            found.append(labeller.example(*given, covered, choose))
         return [example for example in found if example and example["label.applies"].any()]
+
+
+def _with_other_controls(network: Network, rng: Generator) -> Network:
+    """Often with units of little MVAr range, as wind farms have, or with switched shunts."""
+    gens, buses = network.gens, network.buses
+    if rng.random() < 0.4:
+        narrow = rng.random(len(gens)) < rng.uniform(0.1, 0.7)
+        qmin, qmax = (
+            q * np.where(narrow, rng.uniform(least, 1, len(gens)), 1)
+            for q, least in ((gens.qmin, 0.01), (gens.qmax, 0.3))
+        )
+        network = replace(network, gens=replace(gens, qmin=np.minimum(qmin, qmax), qmax=qmax))
+    if rng.random() < 0.15:
+        bus = np.unique(rng.choice(len(buses), 1 + int(rng.uniform(0, 0.06) * len(buses))))
+        size, middle = rng.uniform(5, 60, len(bus)), rng.uniform(1, 1.04, len(bus))
+        zero, half = np.zeros(len(bus)), rng.uniform(0.002, 0.02, len(bus))
+        ranges = -size * (rng.random(len(bus)) < 0.4), size, middle - half, middle + half
+        network = replace(network, listed_shunts=Shunts(bus, zero, zero, zero == 0, *ranges))
+    return network
 
 
 def _with_roomy_reference(network: Network, rng: Generator) -> Network:
@@ -147,6 +170,8 @@ def _emergency(
         vmax = np.maximum(vmax, np.fmax.reduce(point.vm) + 0.02 * room)
     wider = 0.0 if rng.random() < 0.35 else rng.uniform(0, 0.06)
     higher = 1.0 if rng.random() < 0.35 else rng.uniform(1, 1.5)
+    if rng.random() < 0.15:  # the ratings are currents
+        branches = replace(branches, rated_vm=np.ones((len(branches), 2)))
     return replace(
         network,
         buses=replace(buses, vmin=vmin - wider, vmax=vmax + wider),

@@ -14,10 +14,12 @@ from safetensors.numpy import load_file
 from lumina_engine.cores import usable_cores
 from lumina_engine.errors import InputError
 from lumina_engine.surrogate.checkpoint import SUFFIX, Checkpoint
-from lumina_engine.surrogate.ops import prefixed, under
+from lumina_engine.surrogate.ops import Arrays, Ops, prefixed, under
+from lumina_engine.surrogate.outages.rating import OutageNetwork
+from lumina_engine.surrogate.registry import find_model
 from lumina_engine.surrogate.torch_ops import TorchOps
 from lumina_engine.surrogate.training.outage_examples import write_examples
-from lumina_engine.surrogate.training.outage_trainer import OutageTrainer
+from lumina_engine.surrogate.training.outage_trainer import HeadTrainer, OutageTrainer
 from lumina_engine.surrogate.training.recipe import Recipe
 
 LOOK_EVERY = 2.0  # seconds, for new examples
@@ -42,8 +44,9 @@ def pretrain_outages(
 ) -> Iterator[tuple[OutageReport, Checkpoint]]:
     """Each checkpoint is `start` with the network so far, and all that carries it on."""
     wanted, architecture = recipe.outages, recipe.outage_model
-    weights = under("outages", start.arrays) or architecture.initial_weights(recipe.run.seed)
-    trainer = OutageTrainer(architecture, weights, ops, wanted.learning_rate)
+    weights = under("outages", start.arrays) or _first_weights(recipe)
+    kind = HeadTrainer if wanted.heads_only else OutageTrainer
+    trainer = kind(architecture, weights, ops, wanted.learning_rate)
     trainer.optimiser.restore(under("optimiser", start.arrays))
     past = start.card.details.get("outages", {"step": 0, "minutes": 0.0})
     step, losses, done = past["step"], [], 0.0
@@ -51,14 +54,14 @@ def pretrain_outages(
         while len(trainer.examples) < wanted.examples_a_step:
             _take(arriving, trainer)
             time.sleep(0.1)
-        began = with_hgt = time.monotonic()
+        began = looked = time.monotonic()
         while done < 1:
             minutes = past["minutes"] + (time.monotonic() - began) / 60
             step, done = step + 1, minutes / wanted.minutes
             losses.append(trainer.step(wanted.examples_a_step, done))
-            if time.monotonic() > with_hgt + LOOK_EVERY:
+            if time.monotonic() > looked + LOOK_EVERY:
                 _take(arriving, trainer)
-                with_hgt = time.monotonic()
+                looked = time.monotonic()
             if step % recipe.run.save_every and done < 1:
                 continue
             means = torch.stack(losses).mean(0).tolist()
@@ -69,6 +72,16 @@ def pretrain_outages(
             checkpoint = start.with_outages(asdict(architecture), trainer.arrays(), made)
             checkpoint.arrays.update(prefixed("optimiser", trainer.optimiser.state()))
             yield report, checkpoint
+
+
+def _first_weights(recipe: Recipe) -> Arrays:
+    if not recipe.outages.start:
+        return recipe.outage_model.initial_weights(recipe.run.seed)
+    network = OutageNetwork.read(find_model(recipe.beside(recipe.outages.start)), Ops())
+    if network.architecture != recipe.outage_model:
+        problem = f"The model to start from has other sizes: {asdict(network.architecture)}."
+        raise InputError(problem, "Give those in [outage_model].", recipe.path)
+    return network.weights
 
 
 def _take(arriving: Iterator[list[Path]], trainer: OutageTrainer) -> None:

@@ -59,6 +59,8 @@ class Data:
 @dataclass(frozen=True)
 class OutageTraining:
     cases: dict[str, float] = field(default_factory=dict)
+    start: str = ""  # a model whose outage network it carries on from; left out, a new one
+    heads_only: bool = False  # the HGT layers stay as they start, which is many times quicker
     minutes: float = 10.0
     examples_a_step: int = 4  # each is a scenario or more, with up to a thousand outages
     learning_rate: float = 3e-3
@@ -72,6 +74,8 @@ class OutageTraining:
             raise ValueError("minutes, examples_a_step and learning_rate must be above 0")
         if not 0 <= self.scheduled <= 1:
             raise ValueError("scheduled must be from 0 to 1")
+        if self.heads_only and not self.start:
+            raise ValueError("heads_only needs a model to start from")
         if self.labellers == 0 and not self.labels:
             raise ValueError("with no labellers it needs a folder of labels")
 
