@@ -205,7 +205,7 @@ class Session:
         with self._changing:
             run = self.run()
             summary = summarise(run)
-            self._set(worst_first(run.scan().drop(_UNSEEN).collect()))
+            self._set(run.scan().drop(_UNSEEN).collect())
             notes = summary.notes
             if run.record.planning:
                 answers = CapacityRun(self.folder)
@@ -237,13 +237,16 @@ class Session:
     def _add(self, frames: Iterable[pl.DataFrame]) -> None:
         with self._changing:
             parts = [self.results.rows, *(frame.drop(_UNSEEN) for frame in frames)]
-            self._set(worst_first(pl.concat(parts, how="diagonal")))
+            self._set(pl.concat(parts, how="diagonal"))
 
     def _set(self, rows: pl.DataFrame) -> None:
         rows = rows.with_columns(
             spilt_mw=pl.when(pl.col("surplus_mw") > 0).then("surplus_mw"),
             slot=pl.col("row") % self.record.width,  # the outage's place in its list
         )
+        # A column of one literal costs nothing to filter or to sort.
+        blank = (column for column in rows if column.null_count() == len(rows) > 0)
+        rows = worst_first(rows.with_columns(pl.lit(None, c.dtype).alias(c.name) for c in blank))
         counts = dict(rows["verdict"].value_counts().iter_rows())
         predicted = int((rows["evidence"] == "predicted").sum())
         self.results = replace(self.results, rows=rows, counts=counts, predicted=predicted)

@@ -86,7 +86,7 @@ class Solved:
 
     @cached_property
     def tables(self) -> Tables:
-        return tabulate(self.study, element_names(self.network), self.findings)
+        return tabulate(self.study, element_names(self.study.case), self.findings)
 
     @property
     def base_cases(self) -> BaseCases:

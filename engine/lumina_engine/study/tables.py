@@ -1,5 +1,6 @@
 """Turns findings and predictions into the tables that are stored and shown."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +31,7 @@ class Tables(NamedTuple):
     curtailment: pl.DataFrame
 
 
+@lru_cache(maxsize=4)  # each scenario that is opened needs them, and they are slow to write
 def element_names(network: Network) -> pl.DataFrame:
     """The `kind`, `element` and `name` of everything that has limits."""
     kinds = (

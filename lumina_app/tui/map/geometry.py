@@ -7,8 +7,9 @@ import numpy as np
 import polars as pl
 
 from lumina_engine.arrays import Bools, Floats, Ints
-from lumina_engine.network import Network, branch_label, bus_label
+from lumina_engine.network import Network
 from lumina_engine.results import bus_positions
+from lumina_engine.study import element_names
 
 DOTS = np.array([2, 4])  # across and down a cell of Braille, which makes the dots square
 _MARGIN_CELLS = np.array([10, 2])
@@ -34,14 +35,8 @@ class Geometry:
         """Slow the first time for a grid: call it from a thread."""
         buses, branches = network.buses, network.branches
         ends = np.c_[branches.from_bus, branches.to_bus]
-        elements = pl.DataFrame(
-            {
-                "kind": ["bus"] * len(buses) + ["branch"] * len(branches),
-                "element": np.r_[buses.number, np.arange(len(branches)) + 1],
-                "name": [bus_label(network, row) for row in range(len(buses))]
-                + [branch_label(network, row) for row in range(len(branches))],
-            }
-        ).with_columns(place=pl.int_range(pl.len()))
+        named = element_names(network).filter(pl.col("kind") != "gen")
+        elements = named.with_columns(pl.col("kind").cast(pl.String), place=pl.int_range(pl.len()))
         positions, backbone = bus_positions(network) * [1, -1], _backbone(buses.base_kv[ends])
         is_geographic, dc = buses.position is not None, network.dc_lines
         dc_ends = np.c_[dc.from_bus, dc.to_bus][network.dc_line_on]

@@ -79,7 +79,10 @@ def _remedy(subject: Subject) -> Remedy:
     actions, control = solved.tables.actions, pl.col("control").cast(pl.String)
     if len(actions):
         lines = actions.join(
-            element_names(solved.network), on=["kind", "element"], how="left", maintain_order="left"
+            element_names(solved.study.case),
+            on=["kind", "element"],
+            how="left",
+            maintain_order="left",
         ).with_columns(
             what=control.replace_strict({name: words[0] for name, words in _CONTROLS.items()}),
             unit=control.replace_strict({name: words[1] for name, words in _CONTROLS.items()}),

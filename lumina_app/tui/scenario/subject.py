@@ -47,7 +47,7 @@ def gather(session: Session, stored: Row, change: WhatIf | None = None) -> Subje
         row |= {name: stored[name] for name in ("reason", "headroom_pct")}
         ending = run.limits([place], ["ends_headroom"]).select(limits.columns)
         limits = pl.concat([ending, limits])
-    names = element_names(solved.network)
+    names = element_names(solved.study.case)
     limits = limits.join(names, on=["kind", "element"], maintain_order="left")
     buses = names.filter(kind="bus").select("name", bus="element")
     views = views_of(solved)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
@@ -15,17 +15,14 @@ from lumina_engine.network import (
     Network,
     Point,
     branch_flows,
-    branch_label,
     branch_ratings,
-    bus_label,
     by_bus,
-    gen_label,
     in_service,
     monitored_flows,
     output_limits,
 )
 from lumina_engine.solver import Verdict
-from lumina_engine.study import Solved
+from lumina_engine.study import Solved, element_names
 
 # How near a limit is marked as on it. This only chooses a sign; verdicts come from the solver.
 _NEAR = {"vm": 5e-5, "loading": 0.01, "pg": 0.01, "qg": 0.01}
@@ -35,6 +32,7 @@ _NEAR = {"vm": 5e-5, "loading": 0.01, "pg": 0.01, "qg": 0.01}
 class View:
     """One point. In its tables, `*_state` is -2 or 2 past a limit, -1 or 1 on it, else 0."""
 
+    names: pl.DataFrame  # of the elements
     name: str
     network: Network
     conditions: Conditions
@@ -63,7 +61,7 @@ class View:
         vm = np.where(self.on.buses[0], self.point.vm[0], np.nan)
         generated = by_bus(network, network.gens.bus, self.point.pg * self.on.gens)
         return _frame(
-            name=[bus_label(network, row) for row in range(len(buses))],
+            name=self.names.filter(kind="bus")["name"],
             bus=buses.number,
             kv=np.where(buses.base_kv > 0, buses.base_kv, np.nan),
             area=buses.area,
@@ -83,7 +81,7 @@ class View:
         monitored = monitored_flows(network, self.conditions, self.point)[0]
         loading = np.where(np.isfinite(rating + mva), 100 * monitored / rating, np.nan)
         return _frame(
-            name=[branch_label(network, row) for row in range(len(rating))],
+            name=self.names.filter(kind="branch")["name"],
             branch=np.arange(len(rating)) + 1,
             **self._limited(
                 "loading", loading, np.full(len(rating), -np.inf), np.full(len(rating), 100)
@@ -102,7 +100,7 @@ class View:
         pmin, pmax = output_limits(network, self.conditions)
         pg, qg = (np.where(on, power[0], np.nan) for power in (self.point.pg, self.point.qg))
         return _frame(
-            name=[gen_label(network, row) for row in range(len(gens))],
+            name=self.names.filter(kind="gen")["name"],
             gen=np.arange(len(gens)) + 1,
             **self._limited("pg", pg, pmin[0], pmax[0]),
             **self._limited("qg", qg, gens.qmin, gens.qmax),
@@ -126,21 +124,21 @@ def views_of(solved: Solved) -> list[View]:
     """The most telling first. A row that is unresolved may have none."""
     assessment, given = solved.proof, (solved.network, solved.conditions)
     optimum = assessment.optimum
-    views = []
+    view, views = partial(View, element_names(solved.study.case)), []
     if assessment.verdict[0] == Verdict.INFEASIBLE:
         relieved = solved.network, solved.relieved, assessment.after_relief
         served = "all load served" + ", at the best re-dispatch" * (solved.flows is not None)
-        views += [View(served, *given, assessment.stressed)]
-        views += [View("limits held, with relief", *relieved)]
+        views += [view(served, *given, assessment.stressed)]
+        views += [view("limits held, with relief", *relieved)]
     if solved.flows is not None:
         flow = "the power flow" + ", before any action" * bool(solved.flows.breaks[0])
         settings = solved.study.flow_settings
         allowed = {"vm": settings.voltage_tolerance, "loading": settings.tolerance_pct}
         allowed |= dict.fromkeys(("pg", "qg"), settings.unit_tolerance * solved.network.base_mva)
-        views += [View(flow, *given, assessment.before.point, None, allowed)]
-        views += [View("after the least action", *given, assessment.corrected, None, allowed)]
-    views += [View("least-cost dispatch", *given, optimum.point, optimum.price[0])]
-    return [view for view in views if np.isfinite(view.point.vm).all()]
+        views += [view(flow, *given, assessment.before.point, None, allowed)]
+        views += [view("after the least action", *given, assessment.corrected, None, allowed)]
+    views += [view("least-cost dispatch", *given, optimum.point, optimum.price[0])]
+    return [one for one in views if np.isfinite(one.point.vm).all()]
 
 
 def bus_of(network: Network, kind: str, element: int) -> int:

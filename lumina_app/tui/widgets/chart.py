@@ -10,6 +10,7 @@ from rich.style import Style
 from rich.text import Text
 from textual.color import Color
 from textual.content import Content
+from textual.geometry import Size
 from textual.strip import Strip
 from textual.widget import Widget
 from textual_plotext import Plot
@@ -88,7 +89,7 @@ class Chart(Widget):
     def __init__(self, id: str | None = None) -> None:
         super().__init__(id=id)
         self._painter: Painter | None = None
-        self._words = Content()
+        self._words, self._drawn_size = Content(), Size()
         self._lines: list[Strip] = []
         self._drawing = Lane(self)
 
@@ -96,7 +97,8 @@ class Chart(Widget):
         self.app.theme_changed_signal.subscribe(self, lambda _: self._redraw())
 
     def on_resize(self) -> None:
-        self._redraw()
+        if self.size != self._drawn_size:  # it is also told each time that its tab is shown
+            self._redraw()
 
     def draw(self, painter: Painter) -> None:
         self._painter = painter
@@ -109,7 +111,7 @@ class Chart(Widget):
         return self._lines[y - 1] if 0 < y <= len(self._lines) else super().render_line(y)
 
     def _redraw(self) -> None:
-        (width, height), painter = self.size, self._painter
+        (width, height), painter, self._drawn_size = self.size, self._painter, self.size
         if painter and width > 2 * _AXIS_CELLS and height > 3:
             paint = partial(_paint, painter, width, height, palette(self), self.rich_style)
             self._drawing.submit(paint, self._show)

@@ -62,7 +62,7 @@ class Table(ScrollView, can_focus=True):
         self._widths: dict[Field, int] = {}  # the most that each has needed so far
         self._columns: list[tuple[Field, int]] = []
         self._page: list[dict[Field, Cell]] = []
-        self._top, self._gap = 0, _GAP
+        self._top, self._gap, self._read_size = 0, _GAP, Size()
 
     @property
     def row(self) -> Row | None:
@@ -151,7 +151,8 @@ class Table(ScrollView, can_focus=True):
         return len(self.frame) + self._header
 
     def on_resize(self) -> None:
-        self._read_page()
+        if self.size != self._read_size:  # it is also told each time that its tab is shown
+            self._read_page()
 
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
         super().watch_scroll_y(old_value, new_value)
@@ -241,14 +242,15 @@ class Table(ScrollView, can_focus=True):
         self._point_at(cursor)
 
     def _point_at(self, cursor: int) -> None:
+        for row in (self.cursor, cursor):
+            self.refresh(Region(0, row - self._top + self._header, self.size.width, 1))
         self.cursor = cursor
         top = min(max(round(self.scroll_y), cursor - self._rows_in_view + 1), cursor)
         self.scroll_to(y=top, animate=False, immediate=True)
-        self.refresh()
         self.post_message(self.Highlighted(self.row))
 
     def _read_page(self) -> None:
-        frame, self._top = self.frame, round(self.scroll_y)
+        frame, self._top, self._read_size = self.frame, round(self.scroll_y), self.size
         nulls = frame.null_count().row(0, named=True) if len(frame) else {}
         fields = [field for field in self.fields if nulls.get(field.name, len(frame)) < len(frame)]
         rows = frame.slice(self._top, self.size.height).to_dicts()
