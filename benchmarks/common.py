@@ -27,11 +27,12 @@ def varied(case: Network, levels: np.ndarray, spread: float = 0.2, seed: int = 0
 
 
 class Week:
-    """A daily shape from 75 to 100 %, with each area off it by up to 5 % and each bus by 5 %."""
+    """A daily shape up to 100 %, with each area off it by up to 5 % and each bus by 5 %."""
 
-    def __init__(self, network: Network, scheduled: bool) -> None:
+    def __init__(self, network: Network, scheduled: bool, lightest: float = 0.75) -> None:
         rng, buses, gens = np.random.default_rng(0), network.buses, network.gens
-        level = 0.875 - 0.125 * np.cos((np.arange(WEEK_HOURS)[:, None] - 4) * np.pi / 12)
+        night = (1 + np.cos((np.arange(WEEK_HOURS)[:, None] - 4) * np.pi / 12)) / 2
+        level = 1 - (1 - lightest) * night
         area = np.unique(buses.area, return_inverse=True)[1]
         factor = level * rng.uniform(0.95, 1.05, (WEEK_HOURS, area.max() + 1))[:, area]
         factor *= rng.uniform(0.95, 1.05, factor.shape)
