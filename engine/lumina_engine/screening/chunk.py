@@ -24,6 +24,7 @@ from lumina_engine.study.findings import Columns, Findings
 from lumina_engine.surrogate.risk.triage import Surprises, triage
 
 _FLOWS_A_SOLVE = 16  # a batch of power flows takes this many times the rows of a batch of OPFs
+_FIRST_BATCH_ROWS = 2 * LANES  # small, so that the first results are seen soon
 _CORRECTED_BUS_ROWS = 300_000
 _SLOW_BUS_ROWS = 10_000_000  # corrective actions for so many take about a minute
 _SLOW = (
@@ -117,7 +118,9 @@ class Chunk:
             if not ordered and (predictions := self._ready_predictions()):
                 risk = predictions.columns["risk"][rows - self._rows[0]]
                 rows, ordered = rows[np.argsort(-risk, kind="stable")], True
-            batch, rows = rows[:size], rows[size:]
+            is_first = self._rows[0] == 0 and not self._batches
+            taken = min(size, _FIRST_BATCH_ROWS) if is_first else size
+            batch, rows = rows[:taken], rows[taken:]
             self._batches.append(self._workers.submit(self._solve, batch))
 
     def _most_rows(self) -> int:

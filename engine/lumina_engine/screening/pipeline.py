@@ -21,6 +21,7 @@ import polars as pl
 from lumina_engine.arrays import Ints
 from lumina_engine.errors import InputError
 from lumina_engine.folders import expanded
+from lumina_engine.remedy import WithRemedy
 from lumina_engine.results import folder
 from lumina_engine.results.record import Record
 from lumina_engine.results.run import Run
@@ -100,9 +101,8 @@ class Screening:
                 work.result()
             yield self._update()
         except OSError as error:
-            error.add_note(
-                f"What is stored is safe. The same command carries on with {self.folder}"
-            )
+            safe = f"What is stored in {self.folder} is safe."
+            error.add_note(WithRemedy(safe, "The same command carries on."))
             raise
         finally:
             self.cancel()
@@ -147,7 +147,7 @@ class Screening:
             self._surprises.learn(row.to_numpy(), risk.to_numpy(), (verdict != "ok").to_numpy())
         if rows := sum(len(record.rows_of(chunk)) for chunk in done):
             self._tracker.note(
-                "This run is already complete; --overwrite screens it again."
+                WithRemedy("This run is already complete.", "--overwrite screens it again.")
                 if rows == record.rows and not record.planning
                 else f"Carrying on from {rows:,} of {record.rows:,} rows."
             )
