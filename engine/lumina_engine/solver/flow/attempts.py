@@ -12,6 +12,7 @@ from lumina_engine.solver.flow_results import FlowStatus
 from lumina_engine.solver.kernels.flow_equations import LOCKED
 
 LOW_VOLTAGE, WIDE_ANGLE = 0.8, np.pi / 2
+FAR_TOO_LOW = 0.02  # p.u. below a set point; an optimum leaves many units just at QMIN
 WELL_SHORT = 0.98  # of the full load: further than units at QMIN could move a nose
 
 
@@ -49,7 +50,8 @@ class _Batch:
         return np.asarray(self._is_given & (self.found.status == FlowStatus.UNRESOLVED))
 
     def stuck_at_qmin(self) -> Bools:
-        is_stuck = stuck_at_qmin(self._model.grid, States(self._states.at, self.found.values))
+        solved = States(self._states.at, self.found.values)
+        is_stuck = stuck_at_qmin(self._model.grid, solved, FAR_TOO_LOW)
         return np.asarray(is_stuck.any(axis=1) & (self.found.status == FlowStatus.SOLVED))
 
     # The attempts.

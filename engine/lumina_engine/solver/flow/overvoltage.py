@@ -22,9 +22,9 @@ MOST_CHANGE = 0.1  # p.u.: a step that moves a voltage further has run away
 _STEP = NEWTON._replace(most_steps=16)
 
 
-def stuck_at_qmin(grid: Grid, solved: States) -> Bools:
-    """[row, source]: units that absorb all they can, although their voltage is too low."""
-    is_wrong = (solved.wrong_side(grid.source_node) > DEADBAND) & (solved.part("mode") == AT_MIN)
+def stuck_at_qmin(grid: Grid, solved: States, by: float = DEADBAND) -> Bools:
+    """[row, source]: units that absorb all they can, though their voltage is this much too low."""
+    is_wrong = (solved.wrong_side(grid.source_node) > by) & (solved.part("mode") == AT_MIN)
     return np.asarray(is_wrong & _has_range(solved))
 
 

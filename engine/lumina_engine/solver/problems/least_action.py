@@ -31,6 +31,7 @@ from lumina_engine.solver.starts.intact import IntactStarts
 LOSS_ALLOWANCE = 1e-3  # of the load: how far set points alone may change the losses
 UNCONGESTED_PCT, SLIGHT_OVERLOAD_PCT = 97.0, 102.5  # of the highest loading
 LISTED_POWER, LISTED_VOLTAGE = 5e-4, 1e-3  # per unit: smaller changes are left out of `Actions`
+NO_MOVE = 1e-5  # per unit: within the solver's accuracy
 
 
 class _Objective(NamedTuple):
@@ -179,7 +180,7 @@ class _ActionFormulation(Formulation):
         point = self.circuit.equipment.point(*solution.voltages(), injected, self.pieces)
         moved = np.abs(point.pg - before.pg).sum(axis=1) / 2
         moved += np.abs(point.dc_pf - before.dc_pf).sum(axis=1)
-        moved *= self._objective.redispatches
+        moved *= self._objective.redispatches & (moved > NO_MOVE * self.circuit.base)
         solved = solution.solved
         new = Correction(solved, point, solution.loading_pct(), moved)
         overwrite(found, rows[solved], take(new, solved))
