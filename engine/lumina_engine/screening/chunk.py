@@ -23,7 +23,7 @@ from lumina_engine.study.definition import LANES, Study
 from lumina_engine.study.findings import Columns, Findings
 from lumina_engine.surrogate.risk.triage import Surprises, triage
 
-_FLOWS_A_SOLVE = 16  # a batch of power flows takes this many times the rows of a batch of OPFs
+_FLOW_BUS_ROWS = 20_000_000  # a batch of power flows: about a second
 _FIRST_BATCH_ROWS = 2 * LANES  # small, so that the first results are seen soon
 _CORRECTED_BUS_ROWS = 300_000
 _SLOW_BUS_ROWS = 10_000_000  # corrective actions for so many take about a minute
@@ -135,7 +135,7 @@ class Chunk:
         options, workers = self._study.options, self._workers
         if self._baseline is None or options.outage_costs or options.outage_margin:
             return rows
-        size = _FLOWS_A_SOLVE * workers.batch_rows
+        size = max(_FLOW_BUS_ROWS // len(self._study.case.buses), workers.batch_rows)
         batches = [workers.submit(self._screen, batch) for batch in self._cut(rows, size)]
         self._batches += batches
         if not options.redispatch:
