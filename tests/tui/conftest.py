@@ -16,6 +16,7 @@ from textual.widgets import Collapsible
 import lumina_app
 from lumina_app.tui.app import LuminaApp
 from lumina_app.tui.widgets.frame import TopBar
+from lumina_engine.results import layout
 from lumina_engine.screening.workers import Cancelled
 from lumina_engine.study.batch_solver import BatchSolver
 
@@ -159,7 +160,9 @@ def cheap_collections():
 
 
 @pytest.fixture
-def console(home, monkeypatch, cheap_collections):
+def console(home, monkeypatch, cheap_collections, tmp_path_factory):
+    # A layout starts a process, so the tests share theirs.
+    monkeypatch.setattr(layout, "user_folder", lambda _: tmp_path_factory.getbasetemp())
     for module in ("app", "pilot"):  # Textual guesses that it is idle from the processor's time
         monkeypatch.setattr(f"textual.{module}.wait_for_idle", handled)
 
