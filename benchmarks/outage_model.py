@@ -2,7 +2,7 @@
 
     python -m benchmarks.outage_model [--models NAME|PATH...] [--studies TEXT...] [--tune MINUTES]
 
-The ablation is assets/foundation.toml with `layers = 0` in [outage_model].
+The ablation is made as the foundation model is, with `layers = 0` in [outage_model].
 Each study is a made-up week. Eight hours of its first day are the "earlier hours", and eight
 later ones, which fine-tuning holds out, are the test. Labels are kept under build/.
 """

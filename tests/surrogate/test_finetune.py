@@ -1,4 +1,4 @@
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,10 +13,9 @@ from lumina_engine.surrogate.evaluation.report import evaluate
 from lumina_engine.surrogate.hgt.model import Architecture
 from lumina_engine.surrogate.labels import held_out_rows
 from lumina_engine.surrogate.ops import under
-from lumina_engine.surrogate.outages.model import OutageArchitecture
 from lumina_engine.surrogate.outages.setup import OutageSetup
 from lumina_engine.surrogate.registry import ModelRef, find_model, resolve_model
-from lumina_engine.surrogate.training import budget, finetune
+from lumina_engine.surrogate.training import budget, finetune, finetune_outages
 from lumina_engine.surrogate.training import finetune_optimum as tuner
 from lumina_engine.surrogate.training.events import Cancelled, Failed, Finished, Progress
 from lumina_engine.surrogate.training.job import Job, Outcome
@@ -95,11 +94,14 @@ def test_training_never_sees_the_held_out_rows(case57):
     assert set(draws.held_out(10).pd[:, 0]) == set(spared.pd[:, 0])
 
 
-def test_tuning_on_outages_gains_and_leaves_the_rest_of_the_model(tune, sample, tmp_path):
-    network, small = sample("case30"), OutageArchitecture(16, 1, 2, 16)
-    start = Checkpoint.read(find_model("foundation").path)
-    start.with_outages(asdict(small), small.initial_weights(0), {}).save(path := tmp_path / "s")
-    outcome = tune(network, ModelRef.at(path), 400, outages=OutageSetup(network))[-1]
+def test_tuning_on_outages_gains_and_leaves_the_rest_of_the_model(
+    tune, sample, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(finetune_outages, "LABELLED", 0.15)
+    monkeypatch.setattr(finetune_outages, "MOST_HELD_OUT", 2000)
+    network, path = sample("case30"), find_model("foundation").path
+    start = Checkpoint.read(path)
+    outcome = tune(network, ModelRef.at(path), 250, outages=OutageSetup(network))[-1]
     assert "outages of" in outcome.message
     outcome.checkpoint.save(tuned := tmp_path / "tuned.safetensors")
     before, after = (

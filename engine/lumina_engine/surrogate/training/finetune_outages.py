@@ -25,9 +25,9 @@ from lumina_engine.surrogate.training.job import Job, Outcome
 from lumina_engine.surrogate.training.keeping import Trial, judged, sampler_for, tuned_card
 from lumina_engine.surrogate.training.outage_trainer import HeadTrainer
 
-LABELLED, TRAINED = 0.65, 0.94  # the share of the budget by which each stage ends
-LEARNING_RATE, EXAMPLES_A_STEP = 5e-4, 8
-LABELLED_EACH, FLAGGED_BONUS = 800, 0.5  # outages of a scenario; see `mostly_near_limits`
+LABELLED, TRAINED = 0.75, 0.93  # the share of the budget by which each stage ends
+LEARNING_RATE, EXAMPLES_A_STEP = 2e-4, 8
+LABELLED_EACH, FLAGGED_BONUS = 1200, 0.5  # outages of a scenario; see `mostly_near_limits`
 HELD_OUT_CELLS_A_SECOND, MOST_HELD_OUT = 200_000, 40_000  # outages times buses; outages
 LEAST_HELD_OUT, LEAST_GAIN = 8, 1.05  # scenarios; log loss
 

@@ -26,7 +26,7 @@ MOST_BYTES, GPU_SHARE = 4e9, 0.4  # for the examples: on CUDA, a share of its fr
 GRAPH_PARTS = "bus.", "gen.", "layer", "mix", *ENDS
 LEAST_ODDS = 0.02  # of drawing an outage that the model is sure of, beside one in doubt
 OUTAGES_EACH = 48, 1024  # that a step takes of each example: on a CPU, and on a GPU
-MEMORY_SPEED = 10  # times the heads' learning rate: each bus is in few of a step's outages
+MEMORY_SPEED = 30  # times the heads' learning rate: each bus is in few of a step's outages
 
 
 class OutageTrainer:

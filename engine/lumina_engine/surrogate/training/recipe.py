@@ -62,7 +62,7 @@ class OutageTraining:
     start: str = ""  # a model whose outage network it carries on from; left out, a new one
     heads_only: bool = False  # the HGT layers stay as they start, which is many times quicker
     minutes: float = 10.0
-    examples_a_step: int = 4  # each is a scenario or more, with up to a thousand outages
+    examples_a_step: int = 4  # each is a scenario or more, with some hundreds of outages
     learning_rate: float = 3e-3
     scheduled: float = 0.5  # the share of grids that run a schedule, not the optimal dispatch
     labellers: int = -1  # processes; left out, all the cores but two
