@@ -9,6 +9,7 @@ from dataclasses import asdict
 
 import numpy as np
 
+from lumina_engine.arrays import take
 from lumina_engine.cores import usable_cores
 from lumina_engine.errors import InputError
 from lumina_engine.surrogate.checkpoint import Checkpoint
@@ -25,11 +26,10 @@ from lumina_engine.surrogate.training.job import Job, Outcome
 from lumina_engine.surrogate.training.keeping import Trial, judged, sampler_for, tuned_card
 from lumina_engine.surrogate.training.outage_trainer import HeadTrainer
 
-LABELLED, TRAINED = 0.75, 0.93  # the share of the budget by which each stage ends
+HELD_OUT, LABELLED, TRAINED = 0.15, 0.72, 0.93  # the share of the budget by which each stage ends
 LEARNING_RATE, EXAMPLES_A_STEP = 2e-4, 8
 LABELLED_EACH, FLAGGED_BONUS = 1200, 0.5  # outages of a scenario; see `mostly_near_limits`
-HELD_OUT_CELLS_A_SECOND, MOST_HELD_OUT = 200_000, 40_000  # outages times buses; outages
-LEAST_HELD_OUT, LEAST_GAIN = 8, 1.05  # scenarios; log loss
+MOST_HELD_OUT, LEAST_GAIN = 40_000, 1.05  # outages; log loss
 
 
 class OutageTuner:
@@ -51,10 +51,9 @@ class OutageTuner:
 
     def run(self) -> Iterator[Progress | Outcome]:
         yield from self._budget.report(SOLVING)
-        cells = HELD_OUT_CELLS_A_SECOND * self._budget.seconds
-        outages = int(np.clip(cells / (len(self._job.network.buses) + 500), 2000, MOST_HELD_OUT))
-        self._held = self._held_out(outages, earlier=False)
-        earlier = self._held_out(outages // 2, earlier=True) if self._sampler.has_earlier else []
+        has_earlier = self._sampler.has_earlier
+        self._held, scenarios = self._held_out(HELD_OUT / (1 + has_earlier), earlier=False)
+        earlier = self._held_out(HELD_OUT, earlier=True)[0] if has_earlier else []
         if not self._held:
             raise InputError(
                 "No scenario has both an intact operating point within its units' limits and an "
@@ -70,14 +69,24 @@ class OutageTuner:
             scores = [score_outages(model, examples) for model in models]
             trials.append(Trial(*(s["log_loss"] for s in scores), *map(outage_measures, scores)))
         count = sum(len(example["outage"]) for example in self._held)
-        held = f"{count:,} outages of {self._sampler.held_out_in_words}"
+        held = f"{count:,} outages of {scenarios}"
         yield judged(tuned, held, LEAST_GAIN, *trials)
 
-    def _held_out(self, outages: int, earlier: bool) -> list[Arrays]:
-        """Chosen as for training: an even sample may hold hardly any that are flagged."""
-        each = min(len(self._examples.covered), LABELLED_EACH)
-        conditions = self._sampler.held_out(max(outages // max(each, 1), LEAST_HELD_OUT), earlier)
-        return outage_examples(self._examples, conditions, each * len(conditions), self._bonus)
+    def _held_out(self, end: float, earlier: bool) -> tuple[list[Arrays], str]:
+        """As many as there is time for, and their scenarios in words.
+
+        They are chosen as for training: an even sample may hold hardly any that are flagged.
+        """
+        source, found = self._examples, []
+        each, size = min(len(source.covered), LABELLED_EACH), usable_cores() * source.scenarios_each
+        count = max(MOST_HELD_OUT // max(each, 1), 1)
+        conditions, used = self._sampler.held_out(count, earlier), 0
+        while used < len(conditions) and not (found and self._budget.is_past(end)):
+            some = take(conditions, slice(used, used + size))
+            found += outage_examples(source, some, each * len(some), self._bonus)
+            used += len(some)
+        share = f"{used:,} out of " * (used < len(conditions))
+        return found, share + self._sampler.held_out_in_words
 
     def _train(self) -> Stage[None]:
         budget, trainer, cores = self._budget, self._trainer, usable_cores()
