@@ -34,8 +34,11 @@ def _fields(session: Session) -> list[Field]:
     record = session.record
     outages = record.contingencies > 0
     label = Field("scenario", "Scenario", order="scenario_index", widest=20)
+    short = count("shed_mw", "Short", "MW", 1, optional=True)
+    from_a_flow = outages or record.dispatch == "scheduled"
     before = [
         amount("before_loading_pct", "Loading", "before, %", 0),
+        short,
         trouble("before_excess_pu", "Voltage", "past, p.u.", 3, optional=True),
         amount("moved_mw", "Moved", "MW", optional=True),
         count("lost_load_mw", "Cut off", "MW", 1, optional=True),
@@ -51,9 +54,9 @@ def _fields(session: Session) -> list[Field]:
             tone=lambda r: "muted" if r["evidence"] == "solved" else "warning",
         ),
         marked("verification", "pandapower", CHECKS),
-        *(before if outages or record.dispatch == "scheduled" else []),
+        *(before if from_a_flow else []),
         amount("load_mw", "Load", "MW", 0, optional=outages),
-        count("shed_mw", "Short", "MW", 1, optional=True),
+        *([] if from_a_flow else [short]),
         trouble("spilt_mw", "Surplus", "MW", optional=True, about=COLUMNS["surplus_mw"].meaning),
         Field(
             "headroom_pct",

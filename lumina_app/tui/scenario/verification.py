@@ -1,5 +1,6 @@
 """Checks of one scenario: the model's prediction, and pandapower's check."""
 
+from dataclasses import replace
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
@@ -98,7 +99,7 @@ def _compare(session: Session, stored: Row, subject: Subject) -> Section:
         predictor = _predictor(session.study, choice)
         flow = predictor.operating_point(solved.conditions)
         if flow.solved[0]:
-            rows += _beside(View("", solved.network, solved.conditions, flow.point), solved)
+            rows += _beside(replace(solved, point=flow.point, price=None), solved)
         else:
             notes.append("No power flow exists at the predicted dispatch.")
     return Section(_MODEL, aligned(("predicted", "solved"), rows), " ".join(notes))

@@ -127,7 +127,7 @@ def views_of(solved: Solved) -> list[View]:
     view, views = partial(View, element_names(solved.study.case)), []
     if assessment.verdict[0] == Verdict.INFEASIBLE:
         relieved = solved.network, solved.relieved, assessment.after_relief
-        served = "all load served" + ", at the best re-dispatch" * (solved.flows is not None)
+        served = "all load served" + ", re-dispatched" * (solved.flows is not None)
         views += [view(served, *given, assessment.stressed)]
         views += [view("limits held, with relief", *relieved)]
     if solved.flows is not None:
