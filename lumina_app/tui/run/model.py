@@ -13,6 +13,7 @@ from textual.content import Content
 from textual.widgets import Button, Input, Label, Static
 
 from lumina_app.tui.background import Job, Lane
+from lumina_app.tui.messages import note_here
 from lumina_app.tui.session import Session
 from lumina_app.tui.widgets.chart import Canvas, Chart
 from lumina_app.tui.widgets.dialog import Dialog, Section, Sections, buttons, labelled
@@ -130,7 +131,7 @@ class ModelPane(Pane):
         if finished is None:
             self._report("Stopped. The model is as it was.")
             return
-        message = finished.message + (" Press r to screen again with it." if finished.kept else "")
+        message = note_here(finished.message) + " Press r to screen again with it." * finished.kept
         changes = [(label, f"{before} → {after}") for label, before, after in finished.comparison]
         self._report(message, changes)
         if not (self.display and self.screen.is_active):

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from lumina_engine.network.fingerprint import grid_fingerprint
 from lumina_engine.network.state import Conditions
+from lumina_engine.remedy import WithRemedy
 from lumina_engine.surrogate.checkpoint import Checkpoint, reading
 from lumina_engine.surrogate.ops import prefixed, under
 from lumina_engine.surrogate.training.job import Job, Outcome
@@ -65,8 +66,8 @@ def judged(
     ):
         message = (
             f"The result is better on {held}, but worse on those that the earlier model was tuned "
-            "on, and was not kept. Tune for longer, or give --out to make a separate model."
+            "on, and was not kept. Tuning for longer may help."
         )
-        return Outcome(None, message, comparison)
+        return Outcome(None, WithRemedy(message, "--out makes a separate model."), comparison)
     tuned.card.details["held_out"] = new.after
     return Outcome(tuned, f"Its error on {held} is {gain:,.1f} times smaller.", comparison)

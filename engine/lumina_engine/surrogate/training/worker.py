@@ -19,6 +19,7 @@ from lumina_engine.network.fingerprint import grid_fingerprint
 from lumina_engine.network.labels import printable
 from lumina_engine.network.model import Network
 from lumina_engine.processes import DETACHED, child_environment, module_command
+from lumina_engine.remedy import WithRemedy, finding_of
 from lumina_engine.scenarios.sweep import Sweep
 from lumina_engine.surrogate.outages.setup import OutageSetup
 from lumina_engine.surrogate.registry import ModelRef, resolve_model, set_aside, tuned_path
@@ -116,7 +117,10 @@ class FineTuning:
         if isinstance(last, Failed):
             return last
         if last.checkpoint is None:
-            return Finished(False, None, f"{last.message} {UNCHANGED}", last.comparison)
+            finding, remedy = finding_of(last.message), getattr(last.message, "remedy", "")
+            return Finished(
+                False, None, WithRemedy(f"{finding} {UNCHANGED}", remedy), last.comparison
+            )
         try:
             earlier = set_aside(self.path) if self.path.exists() else None
             last.checkpoint.save(self.path)
