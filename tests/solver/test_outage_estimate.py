@@ -5,18 +5,15 @@ import pytest
 
 from lumina_engine.io.cases.reader import read_case
 from lumina_engine.io.samples import find_case
+from lumina_engine.network.model import Shunts
 from lumina_engine.scenarios.outages import Contingency, Outages, n_minus_one
 from lumina_engine.scenarios.sweep import scaled_loads
 from lumina_engine.solver.circuit import Circuit
 from lumina_engine.solver.flow_results import FlowSettings
 from lumina_engine.solver.opf_solver import OpfSolver
 from lumina_engine.solver.problems import outage_estimate
-from lumina_engine.solver.problems.outage_estimate import (
-    KINDS,
-    IntactState,
-    OutageEstimator,
-    limited_values,
-)
+from lumina_engine.solver.problems.intact_state import IntactState, limited_values
+from lumina_engine.solver.problems.outage_estimate import KINDS, OutageEstimator
 from lumina_engine.solver.problems.power_flow import PowerFlow
 
 AT_OPTIMUM = FlowSettings(limits_reference=True)
@@ -92,6 +89,26 @@ def test_passing_over_quiet_parts_of_the_grid_changes_no_limit_that_is_near(solv
     assert (whole > 0).sum() > 30
     assert (whole != passed_over).any()
     np.testing.assert_allclose(passed_over[whole > 0], whole[whole > 0], atol=2e-3)
+
+
+def test_a_switched_shunt_is_seen_to_hold_its_bus(solved):
+    network, conditions, optimum, _ = solved
+    bus = np.setdiff1d(np.arange(118), network.gens.bus)[::3]
+    zero, vm = np.zeros(len(bus)), optimum.vm[0, bus]
+    shunts = Shunts(bus, zero, zero, zero == 0, zero - 80, zero + 80, vm - 0.002, vm + 0.002)
+    case = replace(network, listed_shunts=shunts)
+    with_shunts = _voltage_errors(case, conditions, optimum, Circuit(case))
+    assert with_shunts.mean() < 1.5 * _voltage_errors(*solved).mean()
+
+
+def test_load_that_maintenance_cuts_off_counts_with_each_outage(solved):
+    network, conditions, optimum, circuit = solved
+    only_link = np.flatnonzero(network.buses.number[network.branches.to_bus] == 117)
+    given = replace(conditions, branch_on=~np.isin(np.arange(186), only_link)[None])
+    point = PowerFlow(circuit, AT_OPTIMUM).solve(given, optimum).point
+    intact = IntactState(network, given, point, AT_OPTIMUM, optimum)
+    estimator = OutageEstimator(Outages(network, [Contingency("a", (0,))]))
+    assert estimator.estimate(intact, np.array([0])).lost_load_mw == pytest.approx(0.9 * 20)
 
 
 def test_a_current_is_seen_to_rise_as_the_voltage_falls(solved):

@@ -16,12 +16,8 @@ import numpy as np
 from lumina_engine.arrays import Floats, Ints
 from lumina_engine.network.physics import by_bus, turns_ratio
 from lumina_engine.solver.kernels import outage_estimate as rows
-from lumina_engine.solver.problems.outage_estimate import (
-    AT_Q_LIMIT,
-    KINDS,
-    IntactState,
-    OutageEstimate,
-)
+from lumina_engine.solver.problems.intact_state import AT_Q_LIMIT, IntactState
+from lumina_engine.solver.problems.outage_estimate import KINDS, OutageEstimate
 from lumina_engine.surrogate.hgt.graph import RELATIONS, edge_ends
 from lumina_engine.surrogate.ops import Array, Arrays
 

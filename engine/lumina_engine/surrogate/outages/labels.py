@@ -12,14 +12,8 @@ from lumina_engine.scenarios.outages import Outages
 from lumina_engine.solver.circuit import Circuit
 from lumina_engine.solver.flow_results import FlowSettings, FlowStatus, FlowSummary
 from lumina_engine.solver.kernels.outage_estimate import THERMAL, VOLTAGE
-from lumina_engine.solver.problems.outage_estimate import (
-    KINDS,
-    IntactState,
-    OutageEstimate,
-    OutageEstimator,
-    limit_index,
-    limited_values,
-)
+from lumina_engine.solver.problems.intact_state import IntactState, limit_index, limited_values
+from lumina_engine.solver.problems.outage_estimate import KINDS, OutageEstimate, OutageEstimator
 from lumina_engine.solver.problems.power_flow import PowerFlow
 from lumina_engine.solver.results import Family
 from lumina_engine.surrogate.ops import Arrays, prefixed

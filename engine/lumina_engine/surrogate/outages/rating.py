@@ -10,7 +10,8 @@ from lumina_engine.network.model import Network
 from lumina_engine.network.state import Conditions, Point
 from lumina_engine.scenarios.outages import Outages
 from lumina_engine.solver.flow_results import FlowSettings
-from lumina_engine.solver.problems.outage_estimate import KINDS, IntactState, OutageEstimator
+from lumina_engine.solver.problems.intact_state import IntactState
+from lumina_engine.solver.problems.outage_estimate import KINDS, OutageEstimator
 from lumina_engine.solver.results import Family
 from lumina_engine.surrogate.checkpoint import Checkpoint, checked, reading
 from lumina_engine.surrogate.devices import choose_ops
