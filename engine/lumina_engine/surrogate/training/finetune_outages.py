@@ -43,10 +43,8 @@ class OutageTuner:
         )
         self._start = OutageNetwork.read(job.model, Ops())
         self._on_gpu, self._rng = ops.device.type != "cpu", np.random.default_rng(0)
-        start = self._start
-        self._trainer = HeadTrainer(
-            start.architecture, start.weights, ops, LEARNING_RATE, len(job.network.buses)
-        )
+        given = self._start.architecture, self._start.weights, ops, LEARNING_RATE
+        self._trainer = HeadTrainer(*given, buses=len(job.network.buses))
         self._bonus = np.zeros(len(self._examples.covered))
 
     def run(self) -> Iterator[Progress | Outcome]:
@@ -69,7 +67,7 @@ class OutageTuner:
             scores = [score_outages(model, examples) for model in models]
             trials.append(Trial(*(s["log_loss"] for s in scores), *map(outage_measures, scores)))
         count = sum(len(example["outage"]) for example in self._held)
-        held = f"{count:,} outages of {scenarios}"
+        held = f"{count:,} of the riskier outages of {scenarios}"
         yield judged(tuned, held, LEAST_GAIN, *trials)
 
     def _held_out(self, end: float, earlier: bool) -> tuple[list[Arrays], str]:

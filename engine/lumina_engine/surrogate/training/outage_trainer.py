@@ -22,7 +22,8 @@ from lumina_engine.surrogate.training.optimiser import Optimiser
 
 # Of whether the outage is flagged, the changes, the limits, no power flow, and the worst limit.
 LOSS_WEIGHTS = 1.0, 0.1, 0.25, 0.5, 0.15
-MOST_BYTES, GPU_SHARE = 4e9, 0.4  # for the examples: on CUDA, a share of its free memory
+# For the examples: in pretraining, in tuning, and on CUDA as a share of its free memory.
+MOST_BYTES, MOST_TUNING_BYTES, GPU_SHARE = 4e9, 1e9, 0.4
 GRAPH_PARTS = "bus.", "gen.", "layer", "mix", *ENDS
 LEAST_ODDS = 0.02  # of drawing an outage that the model is sure of, beside one in doubt
 OUTAGES_EACH = 48, 1024  # that a step takes of each example: on a CPU, and on a GPU
@@ -106,6 +107,8 @@ class HeadTrainer(OutageTrainer):
         memory = {name: weights.get(name, np.zeros(shape)) for name, shape in self._memory.items()}
         scaled = {name: x / MEMORY_SPEED for name, x in memory.items()}
         super().__init__(architecture, weights | scaled, ops, learning_rate)
+        if buses and ops.device.type != "cuda":
+            self._bytes_left = MOST_TUNING_BYTES
 
     def _trained(self) -> list[str]:
         heads = (name for name in super()._trained() if not name.startswith(GRAPH_PARTS))
