@@ -21,7 +21,7 @@ from lumina_engine.surrogate.trainable import Trainable, run
 from lumina_engine.surrogate.training import finetune
 from lumina_engine.surrogate.training.events import Finished
 from lumina_engine.surrogate.training.job import Job, Outcome
-from lumina_engine.surrogate.training.outage_trainer import OutageTrainer
+from lumina_engine.surrogate.training.outage_trainer import HeadTrainer, OutageTrainer
 from lumina_engine.surrogate.training.physics import Physics
 from lumina_engine.surrogate.training.worker import FineTuning
 
@@ -39,11 +39,12 @@ def test_both_networks_and_their_gradients_stay_on_the_device(case57, dataset57,
     (logits.sum() + sum(r.sum() for r in residuals.values())).backward()
     assert {p.grad.device.type for p in trainable.parameters()} == {"meta"}
 
-    trainer = OutageTrainer(OutageArchitecture(), OutageArchitecture().initial_weights(0), ops, 0.1)
-    for example in outage_examples57[:2]:
-        trainer.add(example)
-    (loss := sum(trainer.losses(trainer.examples))).backward()
-    assert loss.device.type == "meta"
+    given = OutageArchitecture(), OutageArchitecture().initial_weights(0), ops, 0.1
+    for trainer in (OutageTrainer(*given), HeadTrainer(*given, buses=57)):
+        for example in outage_examples57[:2]:
+            trainer.add(example)
+        (loss := sum(trainer.losses(trainer.examples))).backward()
+        assert loss.device.type == "meta"
 
 
 def test_auto_passes_over_a_gpu_that_fails_at_once(monkeypatch):

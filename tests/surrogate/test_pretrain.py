@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from safetensors.numpy import save_file
 from torch_geometric.datasets import OPFDataset
 
 from lumina_app.cli.app import run
@@ -16,6 +17,7 @@ from lumina_engine.solver.opf_solver import OpfSolver
 from lumina_engine.surrogate.checkpoint import Checkpoint
 from lumina_engine.surrogate.ops import Ops
 from lumina_engine.surrogate.outages.rating import OutageNetwork
+from lumina_engine.surrogate.registry import foundation_path
 from lumina_engine.surrogate.training.augmentation import Variety, make_dataset
 from lumina_engine.surrogate.training.opfdata import from_dataset, read_opfdata
 from lumina_engine.surrogate.training.pretrain import Report, pretrain, unfinished
@@ -85,6 +87,21 @@ def test_the_outage_network_resumes_and_joins_the_other_in_one_file(recipe):
     assert OutageNetwork(model, Ops()).architecture == plan.outage_model
     assert (weights_of(plan.path)[: len(optimum)] == optimum).all()
     assert sorted(path.name for path in plan.out.parent.iterdir()) == [plan.out.name, "tiny.toml"]
+
+
+def test_the_heads_carry_on_from_a_model_whose_layers_stay(recipe, outage_examples57, tmp_path):
+    (tmp_path / "kept").mkdir()
+    example = {name: np.ascontiguousarray(x) for name, x in outage_examples57[0].items()}
+    save_file(example, tmp_path / "kept" / "0-0.safetensors")
+    text = '[outages]\nstart = "foundation"\nheads_only = true\nminutes = 1e-9\nlabellers = 0\n'
+    text += 'labels = "kept"\nexamples_a_step = 1\ncases = {case30 = 1}\n'
+    with pytest.raises(InputError, match="other sizes"):
+        list(pretrain(read_recipe(recipe(f"{text}[outage_model]\nlayers = 2"))))
+    list(pretrain(plan := read_recipe(recipe(text))))
+    before, after = (Checkpoint.read(path).arrays for path in (foundation_path(), plan.out))
+    changed = {name for name in before if (before[name] != after[name]).any()}
+    assert "outages.limit.head.weight" in changed
+    assert not any("layer" in name for name in changed)
 
 
 def test_two_ranks_share_their_gradients_and_the_first_ones_resume_file(recipe, tmp_path):

@@ -60,14 +60,17 @@ class OutageTrainer:
     def step(self, count: int, done: float) -> Array:
         """On `count` examples drawn at random. Gives the losses, still on the device."""
         chosen = self._rng.integers(len(self.examples), size=count)
-        batch = self._batch([self.examples[index] for index in chosen])
+        losses = self.losses([self.examples[index] for index in chosen])
+        self.optimiser.step(sum(w * x for w, x in zip(LOSS_WEIGHTS, losses, strict=True)), done)
+        return torch.stack(losses).detach()
+
+    def losses(self, examples: Sequence[Arrays]) -> list[Array]:
+        batch = self._batch(examples)
         model = OutageModel(self._architecture, self._model_weights(), self._ops)
         with in_bf16(self._ops.device, self._bf16):
             heard = under("heard", batch) or model.at_ends(batch, model.embed(batch))
             out = model.rate(batch, heard)
-        losses = _losses(out, batch)
-        self.optimiser.step(sum(w * x for w, x in zip(LOSS_WEIGHTS, losses, strict=True)), done)
-        return torch.stack(losses).detach()
+        return _losses(out, batch)
 
     def arrays(self) -> Arrays:
         return {name: self._ops.unload(w).copy() for name, w in self._model_weights().items()}
