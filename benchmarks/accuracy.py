@@ -73,7 +73,7 @@ def published_costs() -> list[tuple[str, int, float]]:
 
 def pglib() -> str:
     rows = []
-    for least, most in ((0, 1_000), (1_000, 3_400)):
+    for least, most in ((0, 1_000), (1_000, 3_400), (3_400, 10_000)):
         cases = [(name, cost) for name, buses, cost in published_costs() if least < buses <= most]
         gaps = np.array([100 * abs(_base_cost(name) / cost - 1) for name, cost in cases])
         rows.append({
