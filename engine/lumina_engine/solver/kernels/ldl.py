@@ -145,7 +145,7 @@ def _update(
     for k in range(width):
         column = np.uint32(last - k)
         at = below + BLOCK * (symbolic.column_start[column + 1] - rest - 1)
-        pivot = _pivot(matrix, column)
+        pivot = _pivot(matrix, last - k)
         m = (
             _divide(pivot, get4(matrix, at)),
             _divide(pivot, get4(matrix, at + 4)),
