@@ -143,7 +143,8 @@ def test_a_command_imports_only_what_it_needs(line, unwanted):
         f"import sys; from lumina_app.cli.app import run; assert run({line.split()}) == 0;"
         f"sys.exit(' '.join(set({unwanted.split()}) & set(sys.modules)) or None)"
     )
-    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    command = [sys.executable, "-X", "utf8", "-c", script]  # `main` would set up the streams
+    result = subprocess.run(command, capture_output=True, encoding="utf-8")
     assert result.returncode == 0, result.stderr
 
 
