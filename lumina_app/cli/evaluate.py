@@ -71,7 +71,7 @@ def _outages(scores: "Scores") -> "RenderableType":
         shares = (figure(method[recall], ".1f") for method in scores["solved_pct"].values())
         rows.add_row(f"To solve, to find {recall} % of the flagged", *shares)
     for label, key in (
-        ("Worst limit among the top five", "top_five_pct"),
+        ("Worst bus among the top five", "top_five_pct"),
         ("Its family named first", "family_pct"),
     ):
         rows.add_row(label, *(figure(one[key], ".1f") for one in scores["location"].values()), "–")

@@ -75,7 +75,8 @@ class OutageTuner:
 
         They are chosen as for training: an even sample may hold hardly any that are flagged.
         """
-        source, found = self._examples, []
+        source = self._examples
+        found: list[Arrays] = []
         each, size = min(len(source.covered), LABELLED_EACH), usable_cores() * source.scenarios_each
         count = max(MOST_HELD_OUT // max(each, 1), 1)
         conditions, used = self._sampler.held_out(count, earlier), 0
