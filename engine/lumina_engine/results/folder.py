@@ -130,7 +130,7 @@ def claimed(folder: Path, record: Record, overwrite: bool) -> Iterator[Record]:
             raise InputError(
                 "Another process is writing this run.", "Wait, or choose another --out.", folder
             ) from None
-        except (PermissionError, NotADirectoryError, FileNotFoundError) as error:
+        except (PermissionError, NotADirectoryError, FileNotFoundError, FileExistsError) as error:
             raise InputError(
                 f"The run cannot be saved here ({error.strerror}).", "Choose another --out.", folder
             ) from None

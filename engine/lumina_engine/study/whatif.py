@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from lumina_engine.errors import InputError
 from lumina_engine.network.labels import branch_key
 from lumina_engine.network.model import Network
 from lumina_engine.network.physics import in_service
-from lumina_engine.network.state import Conditions
+from lumina_engine.network.state import Conditions, Point
 from lumina_engine.scenarios.outages import Contingency
 from lumina_engine.scenarios.sweep import Sweep
 from lumina_engine.study.batch_solver import BatchSolver, batch_solver_of
@@ -77,12 +78,16 @@ def what_if(study: Study, row: int, change: WhatIf) -> Solved:
         sweep=Sweep(case, _OneScenario(loads), "what if", tuple(study.sweep.labels(scenario))),
         contingencies=(_together(outages),) if outages else (),
     )
-    original, near = batch_solver_of(study), None
-    if study.dispatch == "optimal":
-        near = original.solver(outage=False).optimise(study.intact_conditions(scenario)).point
-    batch_solver = BatchSolver(changed, lender=None if change.rating else original)
+    near = _optimum_before(study, int(scenario[0])) if study.dispatch == "optimal" else None
+    batch_solver = BatchSolver(changed, lender=None if change.rating else batch_solver_of(study))
     intact = batch_solver.solve(np.array([0]), optimise=not outages, near=near)
     return batch_solver.solve(np.array([1]), intact.base_cases) if outages else intact
+
+
+@lru_cache(maxsize=1)  # one scenario is usually changed several times over
+def _optimum_before(study: Study, scenario: int) -> Point:
+    solver = batch_solver_of(study).solver(outage=False)
+    return solver.optimise(study.intact_conditions(np.array([scenario]))).point
 
 
 def _opening(case: Network, branch: int) -> Contingency:
