@@ -116,8 +116,10 @@ def beside_intact(findings: Findings, base: BaseCases, study: Study) -> Findings
         [-1, -1, *[ChangeFromIntact.NEW] * 2, *[ChangeFromIntact.WORSE] * 2],
         ChangeFromIntact.SAME,
     )
-    if not lists_every_violation(study):
-        limits = kept(limits, ~of_flow | (change != ChangeFromIntact.SAME))
+    is_repeated = of_flow & (change == ChangeFromIntact.SAME)
+    if lists_every_violation(study):  # a unit's limits are the same after an outage
+        is_repeated &= np.isin(limits["family"], (Family.GEN_P, Family.GEN_Q))
+    limits = kept(limits, ~is_repeated)
     scenarios = scenarios | {"intact_verdict": intact_verdict, "change": row_change}
     return findings._replace(scenarios=scenarios, limits=limits)
 

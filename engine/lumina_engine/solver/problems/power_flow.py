@@ -208,11 +208,12 @@ class PowerFlow:
         planned, left = plan(model, scenarios, outages, scenario, outage), np.ones(len(rows), bool)
         past = scenarios.past_limit
         assert scenarios.intact is not None and past is not None
-        # A unit that is scheduled past a limit stays so. Its value is needed only if it is listed,
-        # or if it regulates and so may get worse.
+        # A unit that is scheduled past a limit stays so. Its value is needed only with the row's
+        # operating point, or if it regulates and so may get worse.
         inherits, is_read = np.zeros((2, len(scenarios.states)), dtype=bool)
         moves = (past.family == Family.GEN_Q) & scenarios.units.regulates[past.row, past.element]
-        inherits[past.row], is_read[past.row[moves | scenarios.lists_all]] = True, True
+        keeps_points = found.conditions is not None
+        inherits[past.row], is_read[past.row[moves | keeps_points]] = True, True
         wants_states = found.wants_states or bool(is_read.any())
         for method in (CHORD, NEARBY_NEWTON):
             tried = np.flatnonzero(left & planned.is_simple & scenarios.intact.solved[scenario])
