@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import suppress
 
 from textual.drivers.web_driver import WebDriver
 
@@ -18,4 +19,8 @@ class WindowDriver(WebDriver):
 
 if __name__ == "__main__":
     sys.__stdin__ = private_stdin()  # type: ignore[misc, assignment]  # Textual reads keys from it
-    launch(driver=WindowDriver)
+    with suppress(SystemExit):  # the server does not read the status
+        launch(driver=WindowDriver)
+    if sys.platform == "win32":
+        # There Textual's wait for keys cannot be ended, and Python would wait for that thread.
+        os._exit(0)
