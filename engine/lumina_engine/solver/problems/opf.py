@@ -91,7 +91,6 @@ class _Batch:
         self._objective: Floats = np.full(count, np.nan)
         self._attempt, self._iterations = np.zeros((2, count), dtype=np.int64)
         self._concave_share = np.zeros(count)  # of the optimum, or else of the load shedding
-        self._relief = np.full(count, np.nan)  # the load shedding's objective, in per unit
         self._is_doubtful, self._is_infeasible = np.zeros((2, count), dtype=bool)
         network = opf.circuit.network
         opened = network.branch_on & ~in_service(network, conditions).branches
@@ -131,7 +130,7 @@ class _Batch:
         return self.possible() & ~self.without_a_warm_start_of_its_grid() & ~is_plain
 
     def infeasible_but_nonconvex_or_marginal(self) -> Bools:
-        is_uncertain = (self._concave_share > FALSE_EDGE) | (self._relief < MARGINAL_RELIEF)
+        is_uncertain = (self._concave_share > FALSE_EDGE) | (self._relief() < MARGINAL_RELIEF)
         return self.possible() & self._is_infeasible & is_uncertain
 
     def nonconvex_or_undecided(self) -> Bools:
@@ -142,12 +141,10 @@ class _Batch:
         return self._is_doubtful
 
     def barely_infeasible_among_many_optima(self) -> Bools:
-        is_slight = self._relief * self._opf.circuit.base < SLIGHT_RELIEF * np.abs(
-            self._conditions.pd
-        ).sum(axis=1)
-        return (
-            self.possible() & self._is_infeasible & is_slight & (self._concave_share > MANY_OPTIMA)
-        )
+        load_mw = np.abs(self._conditions.pd).sum(axis=1)
+        is_slight = self._relief() * self._opf.circuit.base < SLIGHT_RELIEF * load_mw
+        has_many_optima = self._concave_share > MANY_OPTIMA
+        return self.possible() & self._is_infeasible & is_slight & has_many_optima
 
     def undecided(self) -> Bools:
         return self.unsolved() & ~self._is_infeasible
@@ -178,14 +175,12 @@ class _Batch:
         self._shed_rows, self._shedding = rows, self._opf.load_shedding.solve(self._rows(rows))
         self._is_infeasible[rows] = self._shedding.is_needed
         self._concave_share[rows] = self._shedding.concave_share
-        self._relief[rows] = self._shedding.objective
 
     def shed_least_load_from_other_starts(self, rows: Ints) -> None:
         assert self._shedding
         places, search = np.searchsorted(self._shed_rows, rows), self._opf.load_shedding.search
         self._shedding, is_confirmed = search(self._rows(rows), places, self._shedding)
         self._is_infeasible[self._shed_rows] = self._shedding.is_needed
-        self._relief[self._shed_rows] = self._shedding.objective
         self._is_doubtful[rows] = ~is_confirmed & (self._concave_share[rows] > FALSE_EDGE)
 
     def from_three_starts(self, rows: Ints) -> None:
@@ -228,6 +223,13 @@ class _Batch:
         if (lacking := ~self._shedding.found[places]).any():
             chosen, places = self._rows(rows[lacking]), places[lacking]
             self._shedding = self._opf.load_shedding.beyond_relief(chosen, places, self._shedding)
+
+    def _relief(self) -> Floats:
+        """The load shedding's objective in per unit, or NaN for a row that has none."""
+        relief = np.full(len(self._conditions), np.nan)
+        if self._shedding is not None:
+            relief[self._shed_rows] = self._shedding.objective
+        return relief
 
     def _rows(self, rows: Ints) -> Conditions:
         return (

@@ -97,11 +97,12 @@ def solve_afresh(
     gap: float = 1.0,
     room: float = 1.0,
     flows: Floats | None = None,
+    keep_iterate: bool = False,
 ) -> Solution:
     """From a `fresh_start`."""
     inputs = formulation.inputs(conditions)
     start = fresh_start(formulation, conditions, point, gap, room, inputs, flows)
-    return solve(formulation, conditions, settings, start, inputs=inputs)
+    return solve(formulation, conditions, settings, start, keep_iterate=keep_iterate, inputs=inputs)
 
 
 def retries(

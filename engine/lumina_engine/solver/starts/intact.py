@@ -15,7 +15,7 @@ from lumina_engine.network.state import Conditions, Point
 from lumina_engine.solver.formulation import Formulation
 from lumina_engine.solver.kernels.program import SOLVED, Iterate, Outputs, Settings
 from lumina_engine.solver.solution import Solution, solve
-from lumina_engine.solver.starts.cold import fresh_start, solve_afresh
+from lumina_engine.solver.starts.cold import solve_afresh
 
 # The iterations and short steps that each of the two starts is allowed.
 AS_IT_IS, OFF_ITS_LIMITS = (10, 2), (40, 10)
@@ -46,13 +46,12 @@ class IntactStarts:
         flows: Floats | None = None,
     ) -> Solution:
         """As `solve_afresh`, which is left the rows that have no such start or fail from it."""
-        if self.records:
-            start = fresh_start(formulation, conditions, point, gap, room, flows=flows)
-            solution = solve(formulation, conditions, settings, start, keep_iterate=True)
-            self._record(problem, solution.out, np.flatnonzero(solution.solved))
+        if self.records or not (has_one := self.has(problem)).any():
+            start = point, gap, room, flows
+            solution = solve_afresh(formulation, conditions, settings, *start, self.records)
+            if self.records:
+                self._record(problem, solution.out, np.flatnonzero(solution.solved))
             return solution
-        if not (has_one := self.has(problem)).any():
-            return solve_afresh(formulation, conditions, settings, point, gap, room, flows)
 
         last, start_of = self._distinct(problem, has_one)
         whole = solve(formulation, conditions, _limited(settings, *AS_IT_IS), last, start_of)
