@@ -12,7 +12,8 @@ from lumina_engine.surrogate.training.worker import FineTuning
 def outage_setup(study: Study) -> OutageSetup:
     """The study's outages, or N-1 if it has none."""
     scheduled = study.dispatch == "scheduled"
-    return OutageSetup(study.emergency, study.contingencies, study.flow_settings, scheduled)
+    judged = study.flow_settings, scheduled, study.options.redispatch
+    return OutageSetup(study.emergency, study.contingencies, *judged)
 
 
 def fine_tuning(

@@ -25,7 +25,7 @@ from lumina_engine.solver.kernels.lanes import (
     spread,
 )
 
-SWEEPS, SETTLED = 3, 5e-5  # per unit of voltage
+SWEEPS, SETTLED = 16, 3e-5  # per unit of voltage
 # Columns of a source, and the rows of its state. REACH is Z e, for the outage's rank-one update.
 LOW, HIGH = range(2)
 STIFFNESS, SUPPLY, ABSORB, U, REACH, INJECTED, STATE = range(7)
@@ -44,11 +44,14 @@ def _clip(x: Lanes, low: Lanes, high: Lanes) -> Lanes:
 
 
 @kernel
-def settle(sources: Sources, chosen: Ints, update: Lanes, state: Floats) -> Lanes:
-    """Z is `impedance + update * reach reach'`. Gives the MVAr that the limits withhold."""
-    withheld = spread(0.0)
+def settle(sources: Sources, chosen: Ints, update: Lanes, state: Floats) -> tuple[Lanes, Lanes]:
+    """Z is `impedance + update * reach reach'`.
+
+    Gives the MVAr that the limits withhold, and the most that the last sweep moved a voltage.
+    """
+    withheld = moved = spread(0.0)
     for _ in range(SWEEPS):
-        moved = False
+        moved = spread(0.0)
         for place in range(len(chosen)):
             source, at = chosen[place], STATE * place
             stiffness, u, reach = get(state, at), get(state, at + U), get(state, at + REACH)
@@ -62,11 +65,12 @@ def settle(sources: Sources, chosen: Ints, update: Lanes, state: Floats) -> Lane
             more = if_less(SETTLED, abs(more) * per_mvar, more, 0.0)
             if any_less(0.0, abs(more)):
                 injected = if_less(0.0, abs(more), more * (1.0 + stiffness * per_mvar), 0.0)
-                through, moved, withheld = injected * update * reach, True, withheld - more
+                through, withheld = injected * update * reach, withheld - more
+                moved = larger(abs(more * per_mvar), moved)
                 add(state, at + INJECTED, injected)
                 for other in range(len(chosen)):
                     by_outage = through * get(state, STATE * other + REACH)
                     add(state, STATE * other + U, injected * impedance[chosen[other]] + by_outage)
-        if not moved:
+        if not any_less(0.0, moved):
             break
-    return withheld
+    return withheld, moved

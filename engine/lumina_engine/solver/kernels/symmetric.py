@@ -66,15 +66,20 @@ def eliminated(factor: Factor, x: Floats, every_column: Ints) -> None:
 
 
 @entry
+def solve(factor: Factor, x: Floats, every_column: Ints) -> None:
+    forward(factor, x, every_column)
+    for k in every_column:
+        put(x, k, substituted(factor, x, k)[0])
+
+
+@entry
 def inverse_among(factor: Factor, chosen: Ints, every_column: Ints, x: Floats, out: Floats) -> None:
     """The inverse's entries between the chosen columns. `x` is zero, and is left so."""
     for first in range(0, len(chosen), WIDTH):
         lanes = min(WIDTH, len(chosen) - first)
         for lane in range(lanes):
             x[chosen[first + lane], lane] = 1.0
-        forward(factor, x, every_column)
-        for k in every_column:
-            put(x, k, substituted(factor, x, k)[0])
+        solve(factor, x, every_column)
         for lane in range(lanes):
             for other in range(len(chosen)):
                 out[first + lane, other] = x[chosen[other], lane]

@@ -16,12 +16,13 @@ from lumina_engine.network.physics import (
     by_bus,
 )
 from lumina_engine.scenarios.outages import Outages
-from lumina_engine.solver.kernels import outage_estimate as kernel
+from lumina_engine.solver.kernels import estimate_state as kernel
 from lumina_engine.solver.kernels import symmetric
 from lumina_engine.solver.kernels.lanes import WIDTH, lane_array
-from lumina_engine.solver.kernels.outage_estimate import ANGLE, KEPT, THERMAL, VOLTAGE
+from lumina_engine.solver.kernels.outage_estimate import estimate
 from lumina_engine.solver.kernels.program import Indices
 from lumina_engine.solver.kernels.reactive_limits import STATE, Sources
+from lumina_engine.solver.kernels.threatened_limits import ANGLE, BUCKETS, KEPT, THERMAL, VOLTAGE
 from lumina_engine.solver.problems.intact_state import AT_Q_LIMIT, IntactState
 from lumina_engine.solver.symbolic import eliminate, indices
 
@@ -31,27 +32,31 @@ LEAK = 1e-6  # to ground, so that a dead part of the grid leaves the matrices re
 # A part of the grid is passed over where an outage can use only this share of each limit's room,
 # and changes angles and voltages, or the units' power, by less than these. Not on a small grid.
 SMALL_SHARE, SMALL_CHANGE, SMALL_POWER, FEWEST_BUSES_TO_PASS_OVER = 0.1, 1.5e-3, 0.02, 1000
-UNSTABLE = 0.02  # the share of the sources whose voltage falls as they supply more
+UNSTABLE = -0.5  # an amplification; past the Q-V curve's turn, the least is -1 or under
 HEAVIEST_WEIGHT = 300  # the flow in a shorter line is set by its neighbours
+LEAST_X_BY_R = 0.1  # keeps the weights of a purely resistive line finite
 
 
 @dataclass(frozen=True, eq=False)
 class OutageEstimate:
-    """Arrays are [scenario, outage, ...]."""
+    """Arrays are [scenario, outage, ...], but for the first."""
 
+    # [scenario, bus]: a rise in voltage adds charging and saves MVAr losses, and so raises the
+    # voltages by this share again.
+    amplification: Floats
     near: Ints  # the bus of the unit, or of the branch's sending or surviving end
     far: Ints  # the branch's other bus; a unit's own
     given: Floats  # [..., row], as the kernel names the rows of an outage
     totals: Floats  # [..., row], as it names what is found
     # False where the estimate does not apply: an island with units and load may live on, the other
-    # units have no room for what is lost, a unit is past a limit already, or maintenance has made
-    # the branch a bridge.
+    # units have no room for what is lost, a unit is past a limit already, the intact voltages are
+    # unstable, or maintenance has made the branch a bridge.
     applies: Bools
     lost_load_mw: Floats  # exact, where it applies; with any that the intact grid loses
     lacking_share: Floats  # of the room that the units have to make up for it
     limit: Ints  # [..., threatened], as in `limited_values`; -1 for none
     change: Floats  # [..., threatened]: of that limit's value
-    details: Floats  # [..., threatened, 3]: see `kernel.estimate`
+    details: Floats  # [..., threatened, 4]: see `threatened_limits`
 
 
 class _Elements(NamedTuple):
@@ -60,6 +65,14 @@ class _Elements(NamedTuple):
     branch: Ints  # -1 for a unit
     gen: Ints
     dead_end: Ints  # of a bridge: 0 for its from bus, 1 for its to bus; else -1
+
+
+class _Weights(NamedTuple):
+    """[scenario, branch], as the kernel defines them."""
+
+    active: Floats
+    reactive: Floats
+    to_ground: Floats  # in B'', at each end
 
 
 class OutageEstimator:
@@ -95,25 +108,30 @@ class OutageEstimator:
     def estimate(self, intact: IntactState, which: Ints) -> OutageEstimate:
         """Of these contingencies, which it must cover, in every scenario."""
         count, groups = len(intact.point), -(-len(which) // WIDTH)
-        weight, near_node, far_node, lines = self._lines(intact)
-        nodes, diagonal, shares = self._nodes(intact, weight)
-        near, far, given = self._outages(intact, which, weight, nodes[:, :, kernel.STIFFNESS])
+        weights, near_node, far_node, lines = self._lines(intact)
+        nodes, diagonal, to_ground, shares = self._nodes(intact, weights)
+        near, far, given = self._outages(intact, which, weights, nodes[:, :, kernel.STIFFNESS])
         totals = np.empty((count, len(which), kernel.TOTALS))
-        limits = np.empty((count, len(which), len(KINDS), 4))
+        limits = np.empty((count, len(which), len(KINDS), 5))
+        amplification = np.empty(to_ground.shape)
         work, every_node = self._work(), np.arange(len(self._node))[::-1].copy()
         for row in range(count):
-            active, reactive = (self._factor(weight[row], x[row]) for x in diagonal)
+            active, reactive = (
+                self._factor(w[row], x[row]) for w, x in zip(weights, diagonal, strict=False)
+            )
             by_node = nodes[row, self._bus]
-            self._fill_subtrees(active, by_node, lines[row], shares[row, self._bus], every_node)
+            gain = amplification[row] = self._amplification(reactive, to_ground[row], every_node)
+            self._fill_pick_up(active, by_node, shares[row, self._bus], every_node)
+            self._fill_small_changes(active, by_node, lines[row], shares[row, self._bus], gain)
             sources = self._sources(reactive, by_node, intact.sources[2:, row], every_node, work)
             ends, tree = (near_node[row], far_node[row]), (self._first_line, self._subtree_start)
             grid = kernel.Grid(*ends, lines[row], by_node, *tree, sources)
             order = _alike_together(given[row])
             padded = given[row, order[np.minimum(np.arange(groups * WIDTH), len(which) - 1)]]
             in_lanes = padded.reshape(groups, WIDTH, -1).swapaxes(1, 2).copy()
-            found = [np.empty((groups, *x.shape[2:], WIDTH)) for x in (totals, limits)]
-            kernel.estimate(active, reactive, grid, in_lanes, work, *found)
-            for whole, x in zip((totals, limits), found, strict=True):
+            in_groups = [np.empty((groups, *x.shape[2:], WIDTH)) for x in (totals, limits)]
+            estimate(active, reactive, grid, in_lanes, work, *in_groups)
+            for whole, x in zip((totals, limits), in_groups, strict=True):
                 whole[row, order] = np.moveaxis(x, -1, 1).reshape(-1, *x.shape[1:-1])[: len(which)]
 
         lacking, island = given[..., kernel.LACKING], self._island[near]
@@ -129,30 +147,42 @@ class OutageEstimator:
             (parted @ (x * live).T).T for x in (np.maximum(intact.conditions.pd, 0), running)
         )
         applies = ~((lost > 0) & (units > 0)) & (np.abs(share) < 1)
-        applies &= ~intact.breaks_unit_limit[:, None]
+        applies &= (~intact.breaks_unit_limit & (amplification.min(axis=1) > UNSTABLE))[:, None]
         applies &= (np.abs(totals[..., kernel.P_LEFT]) > LEAK) & np.isfinite(totals).all(axis=2)
         lost += de_energise(intact.network, intact.conditions)[1][:, None]
-        return OutageEstimate(near, far, given, totals, applies, lost, share, *threatened)
+        found = near, far, given, totals, applies, lost, share, *threatened
+        return OutageEstimate(amplification[:, self._node], *found)
 
     def _work(self) -> kernel.Work:
         size = len(self._node)
-        by_node = *(lane_array(size) for _ in range(6)), np.zeros(size, np.int64)
-        best, lists = lane_array(2 * len(KEPT) * kernel.BUCKETS), np.empty((3, size), np.int64)
+        by_node = *(lane_array(size) for _ in range(8)), np.zeros(size, np.int64)
+        best, lists = lane_array(2 * len(KEPT) * BUCKETS), np.empty((3, size), np.int64)
         return kernel.Work(*by_node, best, lane_array(STATE * size), *lists)  # type: ignore[call-arg, arg-type]
 
-    def _fill_subtrees(
+    def _amplification(
+        self, reactive: symmetric.Factor, to_ground: Floats, every_node: Ints
+    ) -> Floats:
+        """By node."""
+        x = lane_array(len(every_node))
+        x[:, 0] = np.maximum(-to_ground[self._bus], 0)
+        symmetric.solve(reactive, x, every_node)
+        return x[:, 0]
+
+    def _fill_pick_up(
         self,
         active: symmetric.Factor,
         nodes: Floats,
-        lines: Floats,
         shares: Floats,
         every_node: Ints,
     ) -> None:
-        """The kernel's last four columns."""
         picked = lane_array(len(nodes))
         picked[:, :2] = shares
         symmetric.eliminated(active, picked, every_node)
         nodes[:, kernel.UP : kernel.DOWN + 1] = picked[:, :2] * active.inverse_pivot[:, None]
+
+    def _fill_small_changes(
+        self, active: symmetric.Factor, nodes: Floats, lines: Floats, shares: Floats, gain: Floats
+    ) -> None:
         if len(nodes) < FEWEST_BUSES_TO_PASS_OVER:
             nodes[:, kernel.SMALL_CHANGE :] = -1
             return
@@ -167,6 +197,7 @@ class OutageEstimator:
         least[:, 0] = nodes[:, [kernel.RISE_ROOM, kernel.FALL_ROOM]].min(axis=1)
         np.fmin.at(least, owner, np.c_[angle, room])
         least = np.minimum(SMALL_SHARE * least, (SMALL_CHANGE, SMALL_POWER))
+        least /= np.maximum(gain, 1)[:, None]
         share = shares.max(axis=1, keepdims=True)
         symmetric.over_subtrees(active, least, share)
         nodes[:, kernel.SMALL_CHANGE :] = least / np.c_[np.ones(len(share)), share + LEAK**2]
@@ -183,13 +214,10 @@ class OutageEstimator:
         node = np.flatnonzero(is_source)
         impedance = np.empty((len(node), len(node)))
         symmetric.inverse_among(reactive, node, every_node, work.u, impedance)
-        # On the unstable side of the Q-V curve the sources' turns would run away.
-        if (1 / impedance.diagonal() < nodes[node, kernel.STIFFNESS]).sum() > UNSTABLE * len(node):
-            nodes[:, kernel.IS_LIMITED] = 0
         return Sources(np.cumsum(is_source) - 1, node, band.T[self._bus[node]].copy(), impedance)
 
-    def _lines(self, intact: IntactState) -> tuple[Floats, Indices, Indices, Floats]:
-        """Each branch's weight, and the kernel's lines."""
+    def _lines(self, intact: IntactState) -> tuple[_Weights, Indices, Indices, Floats]:
+        """Each branch's weights, and the kernel's lines."""
         branches, y, vm = intact.network.branches, intact.y, intact.point.vm
         own = (
             vm[:, branches.from_bus] ** 2 * y.yff.conj(),
@@ -199,11 +227,15 @@ class OutageEstimator:
             s - x * intact.closed for s, x in zip((intact.at_from, intact.at_to), own, strict=True)
         ]
         weight = -(mutual[0] + mutual[1]).imag / 2
+        g, p = (mutual[0] + mutual[1]).real / 2, (mutual[0] - mutual[1]).real / 2
+        per_weight = weight / (weight**2 + LEAST_X_BY_R**2 * (g**2 + p**2) + LEAK**2)
+        weights = _Weights(weight, weight + (g**2 + p**2) * per_weight, -2 * p**2 * per_weight)
         turned, count = intact.is_turned, len(branches)
         power = np.where(turned, intact.at_to, intact.at_from)
         lead, lag = intact.rise[:, count : 2 * count], intact.fall[:, count : 2 * count]
         columns = [
             weight,
+            branches.r * intact.closed,
             power.real,
             power.imag,
             np.where(turned, mutual[1].real, mutual[0].real),
@@ -218,15 +250,20 @@ class OutageEstimator:
         near, far = (
             indices(np.where(turned, b, a)[:, self._branch]) for a, b in (ends, ends[::-1])
         )
-        return weight, near, far, np.stack(columns, axis=2).take(self._branch, axis=1)
+        return weights, near, far, np.stack(columns, axis=2).take(self._branch, axis=1)
 
-    def _nodes(self, intact: IntactState, weight: Floats) -> tuple[Floats, list[Floats], Floats]:
-        """By bus: the kernel's columns, the diagonals of B' and B'', and the shares of a gap."""
+    def _nodes(
+        self, intact: IntactState, weights: _Weights
+    ) -> tuple[Floats, list[Floats], Floats, Floats]:
+        """By bus: the kernel's columns, the diagonals of B' and B'', the part of the latter that
+        goes to ground, and the shares of a gap."""
         network, point, conditions = intact.network, intact.point, intact.conditions
         branches, vm = network.branches, np.maximum(point.vm, LEAK)
-        counted = weight * (self._line >= 0)
-        ends, twice = np.r_[branches.from_bus, branches.to_bus], np.hstack([counted, counted])
-        joined, strength = (by_bus(network, ends, w) for w in (twice, np.abs(twice)))
+        ends = np.r_[branches.from_bus, branches.to_bus]
+        active, reactive, to_ground, strength = (
+            by_bus(network, ends, np.tile(w * (self._line >= 0), 2))
+            for w in (*weights, abs(weights.active))
+        )
         supply, absorb = intact.sources[:2]
         is_limited = ~intact.holds_past_limits & (supply + absorb > AT_Q_LIMIT)
         stiffness = STIFF * (strength + 1) * (intact.holds | intact.holds_past_limits)
@@ -238,8 +275,9 @@ class OutageEstimator:
         for room in (intact.up, intact.down):
             total = self._by_island(intact, room)[:, self._island] + LEAK**2
             shares.append(intact.at_buses((room + LEAK) * intact.picks_up) / total)
-        diagonals = [joined + self._is_ground + LEAK**2, joined + 2 * injected + stiffness + LEAK]
-        return np.stack(columns, axis=2), diagonals, np.stack(shares, axis=2)
+        to_ground += 2 * injected + stiffness + LEAK
+        diagonals = [active + self._is_ground + LEAK**2, reactive + to_ground]
+        return np.stack(columns, axis=2), diagonals, to_ground, np.stack(shares, axis=2)
 
     def _by_island(self, intact: IntactState, room: Floats) -> Floats:
         """The room of the units that make up a gap."""
@@ -247,7 +285,7 @@ class OutageEstimator:
         return by_bus(intact.network, island, (room + LEAK) * intact.picks_up)
 
     def _outages(
-        self, intact: IntactState, which: Ints, weight: Floats, stiffness: Floats
+        self, intact: IntactState, which: Ints, weights: _Weights, stiffness: Floats
     ) -> tuple[Ints, Ints, Floats]:
         network, base = intact.network, intact.network.base_mva
         branch, gen, dead_end = (column[which] for column in self._elements)
@@ -262,15 +300,11 @@ class OutageEstimator:
         of_units = self._node[bus], -1, -1, 0, 0, stiffness[:, bus] * is_last, -pg, -qg, 0, pg
         rooms = np.array([intact.supply[:, gen], intact.absorb[:, gen]])
         lost = np.minimum(rooms, intact.sources[:2, :, bus])
-        given[:, units] = np.stack(np.broadcast_arrays(*of_units, *lost), axis=2)
+        given[:, units, : kernel.OWN_LOSS] = np.stack(np.broadcast_arrays(*of_units, *lost), axis=2)
 
         lines = np.flatnonzero(branch >= 0)
         branch, splits = branch[lines], dead_end[lines] >= 0
-        at_from, at_to, weight = (
-            intact.at_from[:, branch],
-            intact.at_to[:, branch],
-            weight[:, branch],
-        )
+        at_from, at_to = intact.at_from[:, branch], intact.at_to[:, branch]
         turned = np.where(splits, dead_end[lines] == 0, at_from.real < at_to.real)
         sent, received = np.where(turned, at_to, at_from), np.where(turned, at_from, at_to)
         ends = network.branches.from_bus[branch], network.branches.to_bus[branch]
@@ -280,14 +314,15 @@ class OutageEstimator:
             self._node[far[:, lines]],
             self._line[branch],
             splits,
-            weight * ~splits,
-            weight,
+            weights.active[:, branch] * ~splits,
+            weights.reactive[:, branch],
             np.where(splits, sent.real, (sent.real - received.real) / 2),
             sent.imag,
             received.imag * ~splits,
             -sent.real * splits,
         )
         given[:, lines, : len(rows)] = np.stack(np.broadcast_arrays(*rows), axis=2)
+        given[:, lines, kernel.OWN_LOSS] = (sent + received).real * ~splits
         return near, far, given
 
     def _factor(self, weight: Floats, diagonal: Floats) -> symmetric.Factor:

@@ -15,13 +15,14 @@ import numpy as np
 
 from lumina_engine.arrays import Floats, Ints
 from lumina_engine.network.physics import by_bus, turns_ratio
-from lumina_engine.solver.kernels import outage_estimate as rows
+from lumina_engine.solver.kernels import estimate_state as rows
+from lumina_engine.solver.kernels.threatened_limits import KEPT, VOLTAGE
 from lumina_engine.solver.problems.intact_state import AT_Q_LIMIT, IntactState
 from lumina_engine.solver.problems.outage_estimate import KINDS, OutageEstimate
 from lumina_engine.surrogate.hgt.graph import RELATIONS, edge_ends
 from lumina_engine.surrogate.ops import Array, Arrays
 
-FEATURES = {"bus": 19, "gen": 6, "outage": 20, "limit": 20}
+FEATURES = {"bus": 20, "gen": 6, "outage": 23, "limit": 22}
 EDGE_FEATURES = {"line": 10, "transformer": 10, "feeds": 1, "hosts": 1}
 # The least change that matters: of a loading, an angle in radians, and a voltage.
 RESOLUTION = np.array([2e-3, 2e-3, 5e-4, 5e-4], np.float32)[KINDS]
@@ -41,10 +42,10 @@ def compressed(change: np.ndarray) -> Array:
 
 def features(intact: IntactState, estimate: OutageEstimate) -> Arrays:
     with np.errstate(all="ignore"):
-        return _nodes(intact) | _edges(intact) | _outages(intact, estimate)
+        return _nodes(intact, estimate) | _edges(intact) | _outages(intact, estimate)
 
 
-def _nodes(intact: IntactState) -> Arrays:
+def _nodes(intact: IntactState, estimate: OutageEstimate) -> Arrays:
     network, point, conditions = intact.network, intact.point, intact.conditions
     branches, base, first = network.branches, network.base_mva, 2 * len(network.branches)
     ends = np.r_[branches.from_bus, branches.to_bus]
@@ -67,6 +68,7 @@ def _nodes(intact: IntactState) -> Arrays:
             supply * 1000 / strength,
             absorb * 1000 / strength,
             network.buses.bs * (10 / base),
+            estimate.amplification * 5,
         ],
         plain=[
             np.log(strength) / 2 - 2,
@@ -130,6 +132,10 @@ def _outages(intact: IntactState, estimate: OutageEstimate) -> Arrays:
             total[rows.ABSORBED] * 100,
             total[rows.BEYOND_Q] * 100,
             estimate.lacking_share * 100,
+            total[rows.UNSETTLED] * 1e4,
+            total[rows.LOSSES] * 100,
+            np.maximum(*(np.take_along_axis(estimate.amplification, x, 1) for x in _ends(estimate)))
+            * 5,
         ],
         plain=[
             total[rows.OPENING] * 2 * ~splits,
@@ -159,7 +165,7 @@ def _limits(intact: IntactState, estimate: OutageEstimate) -> Arrays:
     change = np.where(known, estimate.change, 0)
     scaled = {"change": compressed(change), "rise": compressed(rise), "fall": compressed(fall)}
     used = change / np.maximum(np.where(change > 0, rise, fall), RESOLUTION)
-    at_bus, details = KINDS >= rows.VOLTAGE, np.moveaxis(estimate.details, -1, 0)
+    at_bus, details = KINDS >= VOLTAGE, np.moveaxis(estimate.details, -1, 0)
     per_rating = np.hstack([intact.per_rating, intact.per_rating, intact.point.vm]).take(cell)
     reactive_use = _reactive_use(intact, details[1], scenario * len(buses) + near) * at_bus
     limit = _stacked(
@@ -171,6 +177,8 @@ def _limits(intact: IntactState, estimate: OutageEstimate) -> Arrays:
             details[2] * 300,
             10 * reactive_use,
             per_rating * ~at_bus * 3,
+            (details[0] - details[3]) * ~at_bus * per_rating * 1000,
+            estimate.amplification[scenario, near] * 5,
         ],
         plain=[
             *(x / 3 for x in scaled.values()),
@@ -179,7 +187,7 @@ def _limits(intact: IntactState, estimate: OutageEstimate) -> Arrays:
             np.abs(reactive_use) * intact.holds_past_limits[scenario, near] * 2,
             intact.values.take(cell),
             *((near == end[..., None]) | (far == end[..., None]) for end in _ends(estimate)),
-            *(kind == KINDS for kind in range(len(rows.KEPT))),
+            *(kind == KINDS for kind in range(len(KEPT))),
         ],
     )
     found = {name: x.reshape(-1, len(KINDS)) for name, x in scaled.items()}

@@ -11,16 +11,22 @@ from lumina_engine.network.state import Conditions, Point
 from lumina_engine.scenarios.outages import Outages
 from lumina_engine.solver.circuit import Circuit
 from lumina_engine.solver.flow_results import FlowSettings, FlowStatus, FlowSummary
-from lumina_engine.solver.kernels.outage_estimate import THERMAL, VOLTAGE
+from lumina_engine.solver.kernels.lanes import WIDTH
+from lumina_engine.solver.kernels.threatened_limits import THERMAL, VOLTAGE
 from lumina_engine.solver.problems.intact_state import IntactState, limit_index, limited_values
+from lumina_engine.solver.problems.load_shedding import MinimumLoadShedding
 from lumina_engine.solver.problems.outage_estimate import KINDS, OutageEstimate, OutageEstimator
 from lumina_engine.solver.problems.power_flow import PowerFlow
 from lumina_engine.solver.results import Family
+from lumina_engine.solver.starts.intact import IntactStarts
 from lumina_engine.surrogate.ops import Arrays, prefixed
 from lumina_engine.surrogate.outages.features import EDGE_FEATURES, FEATURES, compressed, features
 
 LEAST_ODDS = 0.04  # of an outage that comes nowhere near a limit, beside one that reaches it
+# Of an example's flagged outages, so many are tested for the need to shed load. Each takes an OPF.
+MOST_RELIEVED, RELIEVED_BUS_ROWS = 24, 20_000
 # Is given the share of a limit's room that each outage is estimated to use, and picks some.
+# The share is NaN for one that is never rated.
 Choice = Callable[[Floats], Ints]
 
 
@@ -29,7 +35,8 @@ def mostly_near_limits(most: int, rng: Generator, bonus: Floats | float = 0.0) -
 
     def choose(used: Floats) -> Ints:
         odds = np.maximum(used.clip(0, 1) ** 2 + LEAST_ODDS + bonus, 1e-9)
-        return np.sort(np.argsort(rng.exponential(size=len(odds)) / odds)[:most])
+        chosen = np.argsort(rng.exponential(size=len(odds)) / odds)[:most]
+        return np.sort(chosen[np.isfinite(used[chosen])])
 
     return choose
 
@@ -38,10 +45,18 @@ class OutageLabeller:
     """Thread-safe. `network` has the limits that hold after an outage."""
 
     def __init__(
-        self, network: Network, outages: Outages, estimator: OutageEstimator, settings: FlowSettings
+        self,
+        network: Network,
+        outages: Outages,
+        estimator: OutageEstimator,
+        settings: FlowSettings,
+        redispatch: bool = True,
     ) -> None:
         self.network, self.outages, self.estimator = network, outages, estimator
         self._settings, self._flow = settings, PowerFlow(Circuit(network, True), settings)
+        self._shedding = MinimumLoadShedding(self._flow.circuit)
+        most = min(RELIEVED_BUS_ROWS // len(network.buses), MOST_RELIEVED) if redispatch else 0
+        self._most_relieved = most - most % WIDTH
 
     def example(
         self, conditions: Conditions, set_points: Point, which: Ints, choose: Choice | None = None
@@ -49,9 +64,9 @@ class OutageLabeller:
         """Of these contingencies in each scenario that can be rated; None if there is none.
 
         Beside the features, `label.` has by outage `flagged`, `no_flow`, `resolved` (the solver
-        reached a conclusion) and `applies`; by limit `change`, `breaks` and `known`; `worst`, the
-        place of the worst broken limit or -1, with its `family` and its `node` in the graph, which
-        for a branch is its to bus; and indices to compare with.
+        reached a conclusion), `applies`, and where `relieved`, `infeasible`; by limit `change`,
+        `breaks` and `known`; `worst`, the place of the worst broken limit or -1, with its `family`
+        and its `node` in the graph, which for a branch is its to bus; and indices to compare with.
         """
         flow = self._flow.solve(conditions, set_points)
         if not flow.solved.any():
@@ -64,8 +79,11 @@ class OutageLabeller:
             rest = take(conditions, rated), take(set_points, rated)
             return self.example(*rest, which, choose) if rated.any() else None
         if choose:
-            used = _indices(intact, self.estimator.estimate(intact, which))["estimate_index"]
-            which = which[choose(used.reshape(len(point), -1).mean(axis=0))]
+            every = self.estimator.estimate(intact, which)
+            used = _indices(intact, every)["estimate_index"].reshape(len(point), -1).mean(axis=0)
+            used[~every.applies.any(axis=0)] = np.nan
+            if not len(which := which[choose(used)]):
+                return None
         estimate = self.estimator.estimate(intact, which)
         scenario, place = np.divmod(np.arange(len(point) * len(which)), len(which))
         limit = estimate.limit.reshape(len(place), -1)
@@ -81,9 +99,23 @@ class OutageLabeller:
         resolved = summary.status != FlowStatus.UNRESOLVED
         labels |= {"applies": estimate.applies.ravel() & resolved, "resolved": resolved}
         labels |= _indices(intact, estimate) | {"contingency": which[place]}
+        flagged = np.flatnonzero(labels["flagged"] & labels["applies"])
+        labels |= self._relief(conditions, scenario, which[place], flagged)
         inputs = features(intact, estimate)
         inputs |= {name: inputs[name].astype(np.float16) for name in (*FEATURES, *EDGE_FEATURES)}
         return inputs | prefixed("label", labels)
+
+    def _relief(
+        self, conditions: Conditions, scenario: Ints, outage: Ints, flagged: Ints
+    ) -> Arrays:
+        """Whether an even sample of the flagged rows can be cured without shedding or spilling."""
+        relieved, infeasible = np.zeros((2, len(outage)), dtype=bool)
+        if count := min(self._most_relieved, len(flagged)):
+            rows = flagged[np.linspace(0, len(flagged) - 1, count).astype(int)]
+            outaged, _ = self.outages.apply(take(conditions, scenario[rows]), outage[rows])
+            shedding = self._shedding.beyond_doubt(outaged, IntactStarts.none(count))
+            relieved[rows], infeasible[rows] = shedding.found, shedding.is_needed
+        return {"relieved": relieved, "infeasible": infeasible}
 
 
 def _labels(
@@ -136,7 +168,7 @@ def _indices(intact: IntactState, estimate: OutageEstimate) -> Arrays:
     ]
     by_lodf = np.zeros(limit.shape)
     by_lodf[..., thermal] = intact.per_rating[row, branch] * (
-        abs(power + estimate.details[..., thermal, 0]) - abs(power)
+        abs(power + estimate.details[..., thermal, 3]) - abs(power)
     )
 
     def threat(change: np.ndarray) -> np.ndarray:

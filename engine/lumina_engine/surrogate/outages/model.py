@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from lumina_engine.solver.kernels.outage_estimate import KEPT, VOLTAGE
+from lumina_engine.solver.kernels.threatened_limits import KEPT, VOLTAGE
 from lumina_engine.surrogate.hgt.graph import NODE_TYPES, RELATIONS, Graph
 from lumina_engine.surrogate.hgt.layer import HgtLayer, layer_shapes
 from lumina_engine.surrogate.ops import (
@@ -69,7 +69,7 @@ class OutageArchitecture:
         if self.layers:
             found |= perceptron_shapes("outage.listen", width + 2 * narrow, 2 * width, width)
             found |= affine_shapes("outage.retell", width, narrow)
-        return found | perceptron_shapes("outage.head", width + LIMITS, 2 * width, 3)
+        return found | perceptron_shapes("outage.head", width + LIMITS, 2 * width, 4)
 
     def memory_shapes(self, buses: int) -> dict[str, tuple[int, ...]]:
         widths = {"outage": self.width, "limit": self.limit_width}
@@ -89,6 +89,7 @@ class Outputs(NamedTuple):
     worst: Array  # among the outage's limits, and one more place for "none of these"
     flagged: Array  # some limit breaks, or there is no power flow
     no_flow: Array
+    infeasible: Array  # if it is flagged: no re-dispatch cures it, so load is shed or MW spilled
 
 
 class OutageModel:
@@ -161,7 +162,7 @@ class OutageModel:
         own = ops.exact(ops.perceptron(weights, "outage.head", both))[..., 0]
         worst = ops.concat([breaks / 2 + found[..., 2] * 3, own[:, :1]], 1)
         flagged = ops.largest(breaks, 1) + own[:, 1]
-        return Outputs(change, log_spread, breaks, worst, flagged, own[:, 2] - 4)
+        return Outputs(change, log_spread, breaks, worst, flagged, own[:, 2] - 4, own[:, 3])
 
     def _told(self, limit: Array, of_outage: Array) -> Array:
         each = limit.reshape(len(of_outage), LIMITS, -1, 1) + of_outage[:, None]

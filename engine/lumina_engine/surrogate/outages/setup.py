@@ -15,3 +15,4 @@ class OutageSetup:
     contingencies: tuple[Contingency, ...] = ()  # left out, N-1
     settings: FlowSettings = AT_OPTIMUM
     scheduled: bool = False  # else each scenario starts from its least-cost dispatch
+    redispatch: bool = True  # so it matters whether a flagged outage can be cured

@@ -25,7 +25,9 @@ class OutageExamples:
         estimator = OutageEstimator(outages)
         self.network, self.covered = network, np.flatnonzero(estimator.covers)
         self.scenarios_each = max(EXAMPLE_OUTAGES // max(len(self.covered), 1), 1)
-        self._labeller = OutageLabeller(setup.network, outages, estimator, setup.settings)
+        self._labeller = OutageLabeller(
+            setup.network, outages, estimator, setup.settings, setup.redispatch
+        )
         self._solver = None
         if not setup.scheduled:
             self._solver = OpfSolver(network, typical, typical.rating is not None)

@@ -20,8 +20,9 @@ from lumina_engine.surrogate.outages.model import (
 from lumina_engine.surrogate.torch_ops import TorchOps, in_bf16
 from lumina_engine.surrogate.training.optimiser import Optimiser
 
-# Of whether the outage is flagged, the changes, the limits, no power flow, and the worst limit.
-LOSS_WEIGHTS = 1.0, 0.1, 0.25, 0.5, 0.15
+# Of whether the outage is flagged, the changes, the limits, no power flow, the worst limit,
+# and the need to shed.
+LOSS_WEIGHTS = 1.0, 0.1, 0.25, 0.5, 0.15, 1.0
 # For the examples: in pretraining, in tuning, and on CUDA as a share of its free memory.
 MOST_BYTES, MOST_TUNING_BYTES, GPU_SHARE = 4e9, 1e9, 0.4
 GRAPH_PARTS = "bus.", "gen.", "layer", "mix", *ENDS
@@ -153,6 +154,9 @@ def _losses(out: Outputs, batch: Arrays) -> list[Array]:
         LIMITS * binary_cross_entropy_with_logits(out.breaks, batch["label.breaks"], known),
         binary_cross_entropy_with_logits(out.no_flow, batch["label.no_flow"], applies),
         cross_entropy(out.worst, worst, ignore_index=-1, reduction="sum") / count,
+        binary_cross_entropy_with_logits(
+            out.infeasible, batch["label.infeasible"], batch["label.relieved"]
+        ),
     ]
 
 

@@ -37,6 +37,7 @@ class OutageReport:
     limit_loss: float
     no_flow_loss: float
     worst_loss: float
+    infeasible_loss: float
 
 
 def pretrain_outages(

@@ -65,6 +65,7 @@ class OutageTraining:
     examples_a_step: int = 4  # each is a scenario or more, with some hundreds of outages
     learning_rate: float = 3e-3
     scheduled: float = 0.5  # the share of grids that run a schedule, not the optimal dispatch
+    memory_gb: float = 4.0  # for the newest examples, on a CPU
     labellers: int = -1  # processes; left out, all the cores but two
     labels: str = ""  # a folder to keep the examples in, which another recipe can then read
 
@@ -72,6 +73,8 @@ class OutageTraining:
         _check_weights(self.cases)
         if not (self.minutes > 0 and self.examples_a_step > 0 and 0 < self.learning_rate <= 1):
             raise ValueError("minutes, examples_a_step and learning_rate must be above 0")
+        if not self.memory_gb > 0:
+            raise ValueError("memory_gb must be above 0")
         if not 0 <= self.scheduled <= 1:
             raise ValueError("scheduled must be from 0 to 1")
         if self.heads_only and not self.start:
