@@ -93,6 +93,12 @@ class TorchOps(Ops):
             return (x.squeeze(-1) @ weight.T).unsqueeze(-1)
         return torch.bmm(weight.expand(len(x), -1, -1), x)
 
+    def affine(self, weights: Arrays, name: str, x: Array) -> Array:
+        if x.shape[-1] > 1:
+            return super().affine(weights, name, x)
+        weight, bias = weights[f"{name}.weight"], weights[f"{name}.bias"]
+        return torch.nn.functional.linear(x.squeeze(-1), weight, bias.squeeze(-1)).unsqueeze(-1)
+
     def gather(self, x: Array, rows: Array) -> Array:
         return x.index_select(0, rows)
 

@@ -341,7 +341,9 @@ class OutageEstimator:
         if count:
             limit[..., thermal] = branch = lines[element[..., thermal]]
             power = np.where(turned, intact.at_to, intact.at_from)[row, branch]
-            after = np.abs(power + details[..., thermal, 0] + 1j * details[..., thermal, 1])
+            after = np.hypot(
+                power.real + details[..., thermal, 0], power.imag + details[..., thermal, 1]
+            )
             change[..., thermal] = (after - np.abs(power)) * intact.per_rating[row, branch]
             limit[..., angle] = count + (branch := lines[element[..., angle]])
             change[..., angle] = details[..., angle, 2] * np.where(turned[row, branch], -1, 1)

@@ -23,8 +23,7 @@ from lumina_engine.surrogate.training.optimiser import Optimiser
 # Of whether the outage is flagged, the changes, the limits, no power flow, the worst limit,
 # and the need to shed.
 LOSS_WEIGHTS = 1.0, 0.1, 0.25, 0.5, 0.15, 1.0
-# For the examples: in pretraining, in tuning, and on CUDA as a share of its free memory.
-MOST_BYTES, MOST_TUNING_BYTES, GPU_SHARE = 4e9, 1e9, 0.4
+GPU_SHARE = 0.4  # of its free memory, for the examples
 GRAPH_PARTS = "bus.", "gen.", "layer", "mix", *ENDS
 LEAST_ODDS = 0.02  # of drawing an outage that the model is sure of, beside one in doubt
 OUTAGES_EACH = 48, 1024  # that a step takes of each example: on a CPU, and on a GPU
@@ -35,7 +34,12 @@ class OutageTrainer:
     """Trains the whole network."""
 
     def __init__(
-        self, architecture: OutageArchitecture, weights: Arrays, ops: TorchOps, learning_rate: float
+        self,
+        architecture: OutageArchitecture,
+        weights: Arrays,
+        ops: TorchOps,
+        learning_rate: float,
+        memory_gb: float = 1.0,
     ) -> None:
         self._architecture, self._ops, self._rng = architecture, ops, np.random.default_rng(0)
         self._weights = {name: x.clone() for name, x in ops.load(weights).items()}
@@ -44,7 +48,7 @@ class OutageTrainer:
         )
         self.examples: deque[Arrays] = deque()
         self.labelled = 0  # outages
-        self._bytes_left = MOST_BYTES
+        self._bytes_left = memory_gb * 1e9
         self._bf16 = ops.device.type == "cuda" and torch.cuda.is_bf16_supported(False)
         if ops.device.type == "cuda":
             self._bytes_left = GPU_SHARE * torch.cuda.mem_get_info(ops.device)[0]
@@ -103,6 +107,7 @@ class HeadTrainer(OutageTrainer):
         weights: Arrays,
         ops: TorchOps,
         learning_rate: float,
+        memory_gb: float = 1.0,
         buses: int = 0,
     ) -> None:
         self._start = OutageModel(architecture, ops.load(weights), ops)
@@ -110,9 +115,7 @@ class HeadTrainer(OutageTrainer):
         self._memory = architecture.memory_shapes(buses) if buses else {}
         memory = {name: weights.get(name, np.zeros(shape)) for name, shape in self._memory.items()}
         scaled = {name: x / MEMORY_SPEED for name, x in memory.items()}
-        super().__init__(architecture, weights | scaled, ops, learning_rate)
-        if buses and ops.device.type != "cuda":
-            self._bytes_left = MOST_TUNING_BYTES
+        super().__init__(architecture, weights | scaled, ops, learning_rate, memory_gb)
 
     def _trained(self) -> list[str]:
         heads = (name for name in super()._trained() if not name.startswith(GRAPH_PARTS))

@@ -47,7 +47,7 @@ def pretrain_outages(
     wanted, architecture = recipe.outages, recipe.outage_model
     weights = under("outages", start.arrays) or _first_weights(recipe)
     kind = HeadTrainer if wanted.heads_only else OutageTrainer
-    trainer = kind(architecture, weights, ops, wanted.learning_rate)
+    trainer = kind(architecture, weights, ops, wanted.learning_rate, wanted.memory_gb)
     trainer.optimiser.restore(under("optimiser", start.arrays))
     past = start.card.details.get("outages", {"step": 0, "minutes": 0.0})
     step, losses, done = past["step"], [], 0.0
