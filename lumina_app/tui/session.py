@@ -19,7 +19,7 @@ from lumina_app.tui.messages import note_here, with_fields
 from lumina_app.tui.words import duration, plain_name
 from lumina_engine.errors import InputError
 from lumina_engine.planning import CapacityRun
-from lumina_engine.results import Record, Run, is_run, summarise, worst_first
+from lumina_engine.results import Record, Run, is_run, rankings, summarise, worst_first
 from lumina_engine.screening import Screening
 from lumina_engine.study import (
     SCENARIOS,
@@ -42,6 +42,8 @@ _UNSEEN = (
     *("settled_by", "support_mvar", "curtailed_mw"),
     *("predicted_branch", "predicted_loading_pct", "predicted_vm"),
 )
+_OF_PREDICTIONS = rankings.predicted_buses, rankings.predicted_families
+Rank = Callable[[Run], pl.DataFrame]
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +62,7 @@ class Session:
         self.is_running = screening is not None
         self.saved_rows, self.complete, self.is_answered = 0, False, record.planning is None
         self.whole_chunks: list[int] = []
+        self._awaited: pl.DataFrame | None = None  # flagged by the model, and not yet solved
         # What to say while there are no rows.
         self.instead = "Preparing the solver…" if screening else "Nothing has been screened."
         self.checked_rows: dict[int, VerificationResult] = {}
@@ -68,7 +71,7 @@ class Session:
         self.results = Results(nothing.drop(_UNSEEN), {}, 0, notes)
         self._study = screening and screening.study
         self._outage_names: dict[str | None, str] = {}
-        self._rankings: dict[object, tuple[int, pl.DataFrame]] = {}
+        self._rankings: dict[Rank, tuple[tuple[int, int], pl.DataFrame]] = {}
         self._geometry: Geometry | None = None
         self._changing, self._opening, self._laying_out = RLock(), RLock(), RLock()
 
@@ -108,6 +111,7 @@ class Session:
     def run(self, solvable: bool = False) -> Run:
         """What is saved now. Sharing one study keeps its solver ready."""
         run = Run(self.folder, under_way=self.is_running)
+        run.awaited = self._awaited
         if solvable:
             run.study = self.study
         return run
@@ -122,11 +126,18 @@ class Session:
             return rows
         return rows.filter((rows // self.record.chunk_rows).is_in(self.whole_chunks))
 
-    def ranked(self, rank: Callable[[Run], pl.DataFrame]) -> pl.DataFrame:
-        """A ranking of what is saved. The tabs and the map share it."""
-        saved, (ranked_rows, frame) = self.saved_rows, self._rankings.get(rank, (-1, None))
-        if frame is None or ranked_rows != saved:
-            self._rankings[rank] = saved, (frame := rank(self.run()))
+    def rows_to_rank(self, rank: Rank) -> tuple[int, int]:
+        """How many are saved, and how many more it counts while they await the solver."""
+        awaited = self._awaited
+        return self.saved_rows, len(
+            awaited
+        ) if awaited is not None and rank in _OF_PREDICTIONS else 0
+
+    def ranked(self, rank: Rank) -> pl.DataFrame:
+        """The tabs and the map share it."""
+        rows, (ranked_rows, frame) = self.rows_to_rank(rank), self._rankings.get(rank, (None, None))
+        if frame is None or ranked_rows != rows:
+            self._rankings[rank] = rows, (frame := rank(self.run()))
         return frame
 
     def left_out(self, counts_predicted: bool) -> str:
@@ -172,7 +183,7 @@ class Session:
             self._follow(screening, job, changed)
         finally:
             self.instead = "Stopped before the first result."
-            self.is_running = False
+            self.is_running, self._awaited = False, None
             if is_run(self.folder):
                 self.reload()
 
@@ -189,7 +200,12 @@ class Session:
                     self.instead = note
                     job.post(changed)
             waiting.append(update)
-            if any(len(one.scenarios) for one in waiting) and (began := time.monotonic()) > due:
+            awaited = update.awaited if len(update.awaited) else None
+            is_news = any(len(one.scenarios) for one in waiting) or (awaited is None) != (
+                self._awaited is None
+            )
+            if is_news and (began := time.monotonic()) > due:
+                self._awaited = awaited
                 self._add(one.scenarios for one in waiting)
                 self._note_what_is_saved(self.run())
                 job.post(changed)

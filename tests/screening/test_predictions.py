@@ -13,6 +13,7 @@ from lumina_engine.io.samples import find_case
 from lumina_engine.scenarios.sweep import scaled_loads
 from lumina_engine.screening import pipeline
 from lumina_engine.screening import predictions as predicted
+from lumina_engine.screening.chunk import Chunk
 from lumina_engine.screening.predictions import load_chunk_predictor
 from lumina_engine.study.batch_solver import BatchSolver
 from lumina_engine.surrogate.hgt.model import Architecture
@@ -71,6 +72,27 @@ def test_solving_starts_before_the_model_and_then_follows_its_risk(solved, monke
     assert (np.diff(risk[order[turn:]]) <= 0).all()
 
 
+def test_the_models_alarms_are_streamed_until_the_solver_reaches_them(solved, monkeypatch):
+    updates, told, hand_out = [], Event(), Chunk._hand_out
+
+    def after_the_model(*given):
+        assert told.wait(60)
+        hand_out(*given)
+
+    def watch(update):
+        updates.append(update)
+        if len(update.awaited):
+            told.set()
+
+    monkeypatch.setattr(Chunk, "_hand_out", after_the_model)
+    screen(**SWEEP, on_progress=watch)
+    first = next(update for update in updates if len(update.awaited))
+    alarms = solved.scenarios().filter(pl.col("risk") >= 0.5)
+    assert first.done == 0
+    assert_frame_equal(first.awaited, alarms[first.awaited.columns])
+    assert updates[-1].awaited.is_empty()
+
+
 def test_confirm_flagged_finds_the_trouble_and_marks_the_rest(solved):
     run = screen(**SWEEP, confirm="flagged")
     assert_frame_equal(run.flagged(), solved.flagged())
@@ -106,6 +128,16 @@ def test_confirm_none_predicts_each_outage_from_its_solved_scenario():
     assert error.median() < 0.5
     streamed = pl.concat(update.scenarios for update in updates).sort("row")
     assert_frame_equal(streamed["row", "verdict", "risk"], table["row", "verdict", "risk"])
+
+
+def test_an_outage_is_predicted_infeasible_only_where_a_cure_is_sought():
+    study = {"case": "case118", "scale": (0.9, 1.1, 4), "outages": "n-1"}
+    ours, exact = (screen(**study, confirm=mode).scenarios() for mode in ("none", "all"))
+    foreseen = (ours["verdict"] == "infeasible") & (ours["evidence"] == "predicted")
+    assert foreseen.sum() >= 5
+    assert (exact["verdict"] == "infeasible").filter(foreseen).mean() > 0.7
+    uncured = screen(**study, confirm="none", redispatch=False).scenarios()
+    assert "infeasible" not in uncured.filter(evidence="predicted")["verdict"]
 
 
 def test_what_the_model_was_not_trained_on_is_always_solved(tmp_path):

@@ -45,7 +45,7 @@ def test_the_estimate_is_near_the_power_flow_and_lost_load_is_exact(solved, slac
     values = limited_values(network, after.point.va, after.point.vm, after.loading_pct / 100)
     value = np.take_along_axis(values, limit, axis=1)
     change = value - intact.values[0, limit]
-    for kind, allowed in enumerate((0.1, 0.1, 0.25)):
+    for kind, allowed in enumerate((0.04, 0.02, 0.06)):
         known = rows[:, None] & (kind == KINDS) & (value != 0) & (limit >= 0)
         error = np.abs(estimate.change[0] - change)[known].sum()
         assert error < allowed * np.abs(change[known]).sum()
@@ -69,8 +69,46 @@ def _voltage_errors(network, conditions, set_points, circuit):
 
 def test_units_are_seen_to_reach_and_leave_their_mvar_limits(solved, monkeypatch):
     errors = _voltage_errors(*solved)
-    monkeypatch.setattr(outage_estimate, "UNSTABLE", -1)  # so no unit changes its mode
+    monkeypatch.setattr(outage_estimate, "AT_Q_LIMIT", np.inf)  # so no unit changes its mode
     assert errors.mean() < _voltage_errors(*solved).mean() / 1.5
+
+
+def test_the_mw_that_a_lost_condenser_moves_are_seen(solved):
+    network, conditions, optimum, circuit = solved
+    condensers = np.flatnonzero((network.gens.pmax == 0) & (np.abs(optimum.qg[0]) > 10))
+    outages = Outages(network, [Contingency(str(gen), (), (int(gen),)) for gen in condensers])
+    which, intact = (
+        np.arange(len(outages)),
+        IntactState(network, conditions, optimum, AT_OPTIMUM, optimum),
+    )
+    estimate = OutageEstimator(outages).estimate(intact, which)
+    after = PowerFlow(circuit, AT_OPTIMUM).solve_outages(
+        conditions, optimum, outages, 0 * which, which
+    )
+    full = np.flatnonzero(intact.loading[0] > 0.999)
+    exact = (after.loading_pct / 100 - intact.loading)[:, full]
+    is_kept = estimate.limit[0][:, :, None] == full
+    estimated = (estimate.change[0][:, :, None] * is_kept).sum(axis=1)
+    assert exact.max() > 0.001  # past the tolerance
+    assert np.abs(estimated - exact).max() < 0.2 * exact.max()
+
+
+@pytest.mark.parametrize(("regulate", "is_stable"), [(True, True), (False, False)])
+def test_nothing_is_estimated_where_a_rise_in_voltage_would_run_away(solved, regulate, is_stable):
+    """Each bus has 40 MVAr more of charging, which its load absorbs, so the point is the same."""
+    network, conditions, optimum, _ = solved
+    has_room = regulate | (network.buses.kind[network.gens.bus] == 3)
+    qmin, qmax = (np.where(has_room, q, optimum.qg[0]) for q in (-1e4, 1e4))
+    added = 40.0
+    case = replace(
+        network,
+        buses=replace(network.buses, bs=network.buses.bs + added),
+        gens=replace(network.gens, qmin=qmin, qmax=qmax),
+    )
+    given = replace(conditions, qd=conditions.qd + added * optimum.vm**2)
+    intact = IntactState(case, given, optimum, AT_OPTIMUM, optimum)
+    found = OutageEstimator(Outages(case, n_minus_one(case))).estimate(intact, np.arange(8))
+    assert found.applies.any() == is_stable
 
 
 def test_passing_over_quiet_parts_of_the_grid_changes_no_limit_that_is_near(solved, monkeypatch):

@@ -11,6 +11,7 @@ from lumina_app.tui.widgets.fields import count
 from lumina_engine.results import folder, rankings, record, summarise
 from lumina_engine.results.run import Run, recent_runs
 from lumina_engine.results.top_elements import SHEDDING, VOLTAGES, top_elements
+from lumina_engine.screening.chunk import Chunk
 
 THERMAL = pl.col("families").str.contains("thermal") | (pl.col("cause") == "thermal")
 
@@ -237,6 +238,29 @@ async def test_what_is_saved_can_be_read_while_a_partial_chunk_is_replaced(
         await operator.press("r")
         await operator.waits()
     assert Run(stopped.folder).complete, operator.news
+
+
+async def test_the_models_buses_are_ranked_before_the_solver_reaches_them(
+    console, town, gate, monkeypatch
+):
+    hand_out = Chunk._hand_out
+
+    def after_the_model(chunk, rows):  # which needs the threads that the gate holds
+        chunk._predictions.result()
+        hand_out(chunk, rows)
+
+    monkeypatch.setattr(Chunk, "_hand_out", after_the_model)
+    async with console(town) as operator:
+        await operator.fill("high", 160)
+        await operator.press("enter")
+        await operator.until(lambda: "Buses" in operator.screen)
+        await operator.tab("Buses")
+        await operator.press("o")
+        await operator.until(lambda: "nothing here is solved" in operator.screen)
+        assert "the solver has yet to reach" in operator.screen
+        await gate.stop(operator)
+        assert "yet to reach" not in operator.screen
+        assert "nothing here is solved" not in operator.screen
 
 
 async def test_a_prediction_is_never_shown_as_solved(console, town):

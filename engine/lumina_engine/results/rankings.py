@@ -112,7 +112,7 @@ def buses(run: Run) -> pl.DataFrame:
 
 
 def predicted_buses(run: Run) -> pl.DataFrame:
-    """Where the model places the trouble, in the rows that it flags and that were not solved."""
+    """Where the model places the trouble, in the rows that it flags and that are not solved."""
     table = named(run, _by_prediction(run, "predicted_bus"), "bus")
     return ranked(table, ["predicted", "risk"], ["element"]).select(
         "name", pl.col("element").alias("bus"), "predicted", "risk"
@@ -133,7 +133,11 @@ def _by_prediction(run: Run, column: str) -> pl.DataFrame:
         rows = rows.filter(_verdict != "ok", evidence="predicted")
         return rows.select("risk", element=column, predicted=True)
 
-    return tally(run, "scenarios", flagged, ["element"], ["predicted"], ["risk"])
+    stored = tally(run, "scenarios", flagged, ["element"], ["predicted"], ["risk"])
+    if run.awaited is None:
+        return stored
+    awaited = run.awaited.select(element=column, predicted=pl.lit(1, pl.Int64), risk="risk")
+    return pl.concat([stored, awaited]).group_by("element").agg(pl.sum("predicted"), pl.max("risk"))
 
 
 def branches(run: Run) -> pl.DataFrame:

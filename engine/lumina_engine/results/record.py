@@ -26,6 +26,7 @@ KIND, FORMAT = "lumina-app run", 2
 _CHUNK_BUS_ROWS, _CHUNK_ROWS = 4_000_000, (128, 32_768)
 _OUTAGES_A_SCENARIO = 16  # most outage rows are only a power flow, so many take an OPF's time
 _FLOWS_A_ROW = 4  # where every one is, a longer chunk spreads its fixed cost
+_RATED_A_SOLVED = 20  # where the model spares most of those flows
 
 
 @dataclass(frozen=True)
@@ -155,10 +156,11 @@ def _damaged(folder: Path, how: str) -> InputError:
 
 def _chunk_rows(study: Study) -> int:
     """Whole scenarios, unless one is several chunks' worth."""
-    fewest, most = _CHUNK_ROWS
-    if study.contingencies and not study.options.redispatch:
-        most *= _FLOWS_A_ROW
+    (fewest, most), options = _CHUNK_ROWS, study.options
     bus_rows = _CHUNK_BUS_ROWS * (_OUTAGES_A_SCENARIO if study.contingencies else 1)
+    if study.contingencies and not options.redispatch:
+        most *= _FLOWS_A_ROW
+        bus_rows *= 1 if options.confirm == "all" else _RATED_A_SOLVED
     rows = min(max(bus_rows // len(study.case.buses), fewest), most)
     return rows if study.width > 4 * rows else max(rows // study.width, 1) * study.width
 

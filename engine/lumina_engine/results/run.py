@@ -40,6 +40,7 @@ class Run:
         if under_way:
             self.chunks = [chunk for chunk in self.chunks if chunk not in marked]
         self.partial_chunks = marked.intersection(self.chunks)
+        self.awaited: pl.DataFrame | None = None  # as the screening's last update gave it
         self._readable: set[Path] = set()
 
     def __repr__(self) -> str:
@@ -64,7 +65,7 @@ class Run:
     @cached_property
     def names(self) -> pl.DataFrame:
         """The `kind`, `element` and `name` of each bus, branch and generator."""
-        if not self.chunks:
+        if not self.chunks and self.awaited is None:
             return pl.DataFrame(
                 schema={n: columns.COLUMNS[n].dtype for n in ("kind", "element", "name")}
             )

@@ -56,7 +56,10 @@ class Chunk:
         self._batches: list[Future[Any]] = []
         self._found: list[Findings] = []
         self._taken = np.zeros(len(rows), bool)
+        self._judged = np.zeros(len(rows), bool)
         self._flagged = np.zeros(len(rows), bool)
+        if self._predictions:
+            self._predictions.add_done_callback(self._announce)
 
     def start(self, surprises: Surprises) -> None:
         """Returns once all the work is handed out, so that the next chunk can follow closely."""
@@ -75,6 +78,7 @@ class Chunk:
             surprises.learn(rows, risk, self._flagged)
         else:
             self._hand_out(self._rows[np.isnan(risk) & ~self._taken])
+        self._judged[~self._taken] = True
         self._tracker.add(None, predictions.of(self._rows[~self._taken]))
 
     def finish(self) -> tuple[Findings | None, Columns | None]:
@@ -92,6 +96,10 @@ class Chunk:
     def solved_so_far(self) -> Findings | None:
         found = self._found.copy()  # batches that are under way may still add to it
         return Findings.joined(found) if found else None
+
+    def _announce(self, predictions: Future[ChunkPredictions]) -> None:
+        if not predictions.cancelled() and not predictions.exception():
+            self._tracker.expect(predictions.result().columns, self._judged)
 
     def _base_cases(self) -> BaseCases:
         return BaseCases.joined([self._workers.result(x)[1] for x in self._solving_intact])
@@ -116,8 +124,7 @@ class Chunk:
         ordered, size = False, self._batch_size(len(rows), self._most_rows())
         while len(rows):
             if not ordered and (predictions := self._ready_predictions()):
-                risk = predictions.columns["risk"][rows - self._rows[0]]
-                rows, ordered = rows[np.argsort(-risk, kind="stable")], True
+                rows, ordered = predictions.riskiest_first(rows), True
             is_first = self._rows[0] == 0 and not self._batches
             taken = min(size, _FIRST_BATCH_ROWS) if is_first else size
             batch, rows = rows[:taken], rows[taken:]
@@ -136,7 +143,10 @@ class Chunk:
         if self._baseline is None or options.outage_costs or options.outage_margin:
             return rows
         size = max(_FLOW_BUS_ROWS // len(self._study.case.buses), workers.batch_rows)
-        batches = [workers.submit(self._screen, batch) for batch in self._cut(rows, size)]
+        if options.confirm != "all" and (predictions := self._ready_predictions()):
+            # The few slow rows, such as collapses, then share a batch and fill its lanes.
+            rows = predictions.riskiest_first(rows)
+        batches = [workers.submit(self._screen, np.sort(batch)) for batch in self._cut(rows, size)]
         self._batches += batches
         if not options.redispatch:
             return rows[:0]
@@ -169,6 +179,7 @@ class Chunk:
         rows, predictions = findings.scenarios["row"], self._ready_predictions()
         if len(rows):
             self._found.append(findings)
+            self._judged[rows - self._rows[0]] = True
             self._flagged[rows - self._rows[0]] = findings.scenarios["verdict"] != Verdict.OK
             self._tracker.add(findings, predictions.of(rows) if predictions else None)
 

@@ -52,6 +52,11 @@ class ChunkPredictions:
     def of(self, rows: Ints) -> Columns:
         return kept(self.columns, rows - self.columns["row"][0])
 
+    def riskiest_first(self, rows: Ints) -> Ints:
+        """Rows that have no risk lead."""
+        risk = self.columns["risk"][rows - self.columns["row"][0]]
+        return rows[np.argsort(-np.nan_to_num(risk, nan=np.inf), kind="stable")]
+
     def fill(self, part: Columns, alarms_stand: bool) -> None:
         """Unless alarms stand, the solver takes every risky row, so those left count as ok."""
         places = part["row"] - self.columns["row"][0]
@@ -170,12 +175,12 @@ def _rate(
     point = take(base.point, places)
     ratings = rater(conditions, point, None if base.is_scheduled else point, which)
     loses_load = ratings.lost_load_mw > study.options.allow_lost_load
-    verdicts = [Verdict.COLLAPSE, Verdict.LOAD_LOST]
+    sheds = study.options.redispatch & (ratings.risk * ratings.infeasible_risk >= FLAGGED_RISK)
+    signs = [sheds, ratings.collapse_risk >= FLAGGED_RISK, loses_load]
+    verdicts = [Verdict.INFEASIBLE, Verdict.COLLAPSE, Verdict.LOAD_LOST]
     columns = {
         "row": (base.rows[places, None] + 1 + which).ravel(),
-        "verdict": np.select(
-            [ratings.collapse_risk >= FLAGGED_RISK, loses_load], verdicts, Verdict.NEEDS_ACTION
-        ),
+        "verdict": np.select(signs, verdicts, Verdict.NEEDS_ACTION),
         "load_mw": np.repeat(total_load(study.case, conditions), len(which)),
         "lost_load_mw": ratings.lost_load_mw,
         "risk": np.where(loses_load, 1.0, ratings.risk),

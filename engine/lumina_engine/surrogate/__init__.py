@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from .evaluation.scores import Scores
     from .predictor.inference import Predictor, load_predictor
     from .registry import ModelRef, model_files, resolve_model
+    from .risk.prediction import FLAGGED_RISK
     from .training.events import Failed, Finished, Progress
     from .training.pretrain import Report, pretrain, unfinished
     from .training.recipe import read_recipe

@@ -41,7 +41,7 @@ class RankingPane(Pane):
         )
         self.table = Table(self.ranking.fields, self.ranking.key)
         self._ranking, self._drawing, self._drilling = Lane(self), Lane(self), Lane(self)
-        self._ranked_rows = -1
+        self._ranked_rows = 0, 0
 
     @property
     def HELP(self) -> str:  # type: ignore[override]
@@ -59,7 +59,9 @@ class RankingPane(Pane):
 
     def fill(self) -> None:
         session, ranking = self.session, self.ranking
-        gap = session.left_out(ranking.counts_predicted)
+        rows, gap = session.rows_to_rank(ranking.rank), session.left_out(ranking.counts_predicted)
+        if awaited := rows[1]:
+            gap = f"This counts {awaited:,} that the solver has yet to reach."
         others = [
             f"Press o for {other.name.lower()}" for other in self._rankings if other is not ranking
         ]
@@ -68,18 +70,18 @@ class RankingPane(Pane):
         coverage.update(dotted(toned(gap, "warning"), *(toned(one, "muted") for one in others)))
         self.query_one(Remark).display = ranking.remark is not None
         self.query_one(Diagram).display = ranking.element is not None
-        if session.saved_rows and session.saved_rows != self._ranked_rows:
-            self._ranked_rows, empty = session.saved_rows, "" if gap else ranking.empty
+        if rows != self._ranked_rows:
+            self._ranked_rows, empty = rows, "" if gap else ranking.empty
             if self.table.row is None:
                 self.table.show(pl.DataFrame(), "Ranking…")
-            self._ranking.submit(partial(self._rank, ranking), lambda f: self.table.show(f, empty))
+            self._ranking.submit(partial(self._rank, ranking), partial(self._show, empty))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         return action != "other" or len(self._rankings) > 1
 
     def action_other(self) -> None:
         self.ranking = self._rankings[self._rankings.index(self.ranking) - 1]
-        self._ranked_rows = -1
+        self._ranked_rows = 0, 0
         self._ranking.drop()
         self.table.reset(self.ranking.fields, self.ranking.key)
         self.fill()
@@ -103,6 +105,12 @@ class RankingPane(Pane):
         if ranking.element:
             worst = partial(self._worst, ranking, line, *ranking.element(line))
             self._drawing.submit(worst, lambda at: self.query_one(Diagram).show(*at))
+
+    def _show(self, empty: str, frame: pl.DataFrame) -> None:
+        self.table.show(frame, empty)
+        if frame.is_empty():  # as when the solver has reached every row that the model flagged
+            self.query_one(Remark).text = ""
+            self.query_one(Chart).draw(lambda _: "")
 
     def _rank(self, ranking: Ranking) -> pl.DataFrame:
         """Counts and peaks that are zero on every line are left out."""

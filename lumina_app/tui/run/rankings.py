@@ -9,6 +9,7 @@ from lumina_app.tui.run.search import Scope, among
 from lumina_app.tui.widgets.fields import Field, Row, amount, count, family, mixed, trouble
 from lumina_app.tui.words import FAMILIES, VERDICTS, number
 from lumina_engine.results import Record, Run, rankings, summarise, top_elements
+from lumina_engine.surrogate import FLAGGED_RISK
 
 # A bus's or a branch's counts, the gravest first, and what each says of it.
 COUNTS = {
@@ -43,6 +44,8 @@ def element_scope(run: Run, kind: str, element: int, line: Row) -> Scope:
 
 def predicted_scope(run: Run, line: Row) -> Scope:
     flagged = (pl.col("evidence") == "predicted") & (pl.col("verdict") != "ok")
+    if run.awaited is not None:  # those rows are listed as they are solved
+        flagged = pl.col("risk") >= FLAGGED_RISK
     kind = "bus" if "bus" in line else "family"
     return Scope(
         f"{line['name']}, predicted", flagged & (pl.col(f"predicted_{kind}") == line[kind])
@@ -183,9 +186,11 @@ PREDICTED_BUSES = Ranking(
     ],
     ["bus"],
     predicted_scope,
-    "Where the model places the trouble, in the scenarios that it flags and that were not solved.",
-    "The model flags none of the scenarios that were not solved.",
-    remark=lambda line: "The model's estimate: nothing here is solved. Press r to solve it all.",
+    "Where the model places the trouble, in the scenarios that it flags and that are not solved.",
+    "The model flags none of the scenarios that are not solved.",
+    remark=lambda line: (
+        "The model's estimate: nothing here is solved. After the run, r solves it all."
+    ),
     counts_predicted=True,
 )
 PREDICTED_FAMILIES = replace(
@@ -194,7 +199,7 @@ PREDICTED_FAMILIES = replace(
     rank=rankings.predicted_families,
     fields=[Field("name", "Kind of limit"), *PREDICTED_BUSES.fields[1:]],
     key=["family"],
-    about="What the model expects to break, in the flagged scenarios that were not solved.",
+    about="What the model expects to break, in the flagged scenarios that are not solved.",
 )
 BRANCHES = Ranking(
     "Branches",
@@ -256,9 +261,10 @@ OUTAGES = Ranking(
 )
 
 
-def tabs_for(record: Record) -> list[list[Ranking]]:
+def tabs_for(record: Record, is_running: bool) -> list[list[Ranking]]:
     """Each tab's rankings: it is named after the first, and `o` shows the other."""
-    buses = [BUSES] if record.options.confirm == "all" else [BUSES, PREDICTED_BUSES]
-    families = [FAMILY] if record.options.confirm == "all" else [FAMILY, PREDICTED_FAMILIES]
+    predicts = record.options.confirm != "all" or (is_running and record.model is not None)
+    buses = [BUSES, PREDICTED_BUSES] if predicts else [BUSES]
+    families = [FAMILY, PREDICTED_FAMILIES] if predicts else [FAMILY]
     first = [[OUTAGES], [PROBLEMS, BY_OUTAGE]] if record.contingencies else [[PROBLEMS]]
     return [*first, buses, [BRANCHES], families]

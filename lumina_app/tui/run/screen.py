@@ -71,7 +71,8 @@ class RunScreen(StudyScreen):
 
     def compose(self) -> ComposeResult:
         session = self.session
-        panes = [RankingPane(session, *kinds) for kinds in rankings.tabs_for(session.record)]
+        tabs = rankings.tabs_for(session.record, session.is_running)
+        panes = [RankingPane(session, *kinds) for kinds in tabs]
         yield TopBar(session.title, f"{session.record.dispatch} dispatch")
         if session.record.planning:  # it is screened without the model
             yield self.tabs(CapacityPane(session), RunMapPane(session), self.scenarios, *panes)

@@ -5,11 +5,12 @@ fastest and solves for the level (local parameterisation), so the curve can be f
 nose, where the Jacobian of the plain power flow is singular. Sources switch on the way.
 """
 
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
-from lumina_engine.arrays import Floats, Ints, take
+from lumina_engine.arrays import Bools, Floats, Ints
 from lumina_engine.solver.flow.runs import NEARBY_NEWTON, NEWTON, run
 from lumina_engine.solver.flow.states import States
 from lumina_engine.solver.flow_results import FlowStatus
@@ -18,7 +19,9 @@ from lumina_engine.solver.kernels.flow_state import Grid
 STARTING_LEVELS = (0.9, 0.8, 0.65, 0.5, 0.3, 0.1, 0.01)
 LONGEST_STEP, STEP_AT_NOSE, SHORTEST_STEP = 0.04, 0.003, 1e-4  # p.u. of voltage
 ANGLE_WEIGHT = 0.2  # the p.u. of voltage that a radian counts as
-MOST_POINTS = 80
+MOST_POINTS, TRIED_TOGETHER = 80, 24
+# Where sources keep switching, a shorter step is quicker than waiting, until it is very short.
+_IMPATIENT, SHORT_STEP = NEARBY_NEWTON._replace(most_steps=20), 1e-3
 
 
 class Settled(NamedTuple):
@@ -34,19 +37,23 @@ def trace(grid: Grid, starts: list[States]) -> Settled:
     status, nose = np.full(count, FlowStatus.UNRESOLVED), np.full(count, np.nan)
     weakest, locked = np.full(count, -1), starts[0].part("returns")
 
-    def solve(values: Floats, rows: Ints) -> tuple[np.ndarray, Floats]:
+    def solve(values: Floats, rows: Ints, waits: Bools | bool) -> tuple[Bools, Floats]:
         values[:, at.returns : at.stiff] = locked[rows]
-        found = run(grid, NEARBY_NEWTON, States(at, values))
-        return found.solved, found.states.values
+        solved, waits = np.zeros(len(rows), dtype=bool), np.broadcast_to(waits, len(rows))
+        for method, chosen in ((NEARBY_NEWTON, waits), (_IMPATIENT, ~waits)):
+            if chosen.any():
+                found = run(grid, method, States(at, values[chosen]))
+                solved[chosen], values[chosen] = found.solved, found.states.values
+        return solved, values
 
     rows, last = _lighter(grid, starts)
     before = last.copy()
     before[rows, at.level] *= 0.99
-    solved, before[rows] = solve(before[rows], rows)
+    solved, before[rows] = solve(before[rows], rows, False)
     if len(edge := rows[~solved]):  # with less load the voltages may run away upwards
         before[edge] = last[edge]
         last[edge, at.level] *= 1.01
-        solved[~solved], last[edge] = solve(last[edge], edge)
+        solved[~solved], last[edge] = solve(last[edge], edge, True)
     rows, step = rows[solved], np.full(count, LONGEST_STEP)
     weight = np.tile([ANGLE_WEIGHT, 1.0], at.mode // 2)
     for _ in range(MOST_POINTS):
@@ -61,7 +68,7 @@ def trace(grid: Grid, starts: list[States]) -> Settled:
         ahead[:, : at.mode] += length[:, None] * secant
         ahead[:, at.level] += length * rise
         ahead[:, at.pinned], ahead[:, at.pinned + 1] = pinned, ahead[np.arange(len(rows)), pinned]
-        solved, ahead = solve(ahead, rows)
+        solved, ahead = solve(ahead, rows, step[rows] < SHORT_STEP)
 
         # Past the full load, the plain power flow starts from between the last two points.
         low, high = last[rows, at.level], ahead[:, at.level]
@@ -69,7 +76,7 @@ def trace(grid: Grid, starts: list[States]) -> Settled:
             full, share = last[rows[passed]], (1 - low[passed]) / (high - low)[passed]
             full[:, : at.mode] += share[:, None] * (ahead[passed] - full)[:, : at.mode]
             full[:, at.level], full[:, at.pinned] = 1.0, -1
-            reached, full = solve(full, rows[passed])
+            reached, full = solve(full, rows[passed], True)
             last[rows[passed[reached]]] = full[reached]
             status[rows[passed[reached]]], solved[passed] = FlowStatus.SOLVED, False
 
@@ -94,18 +101,18 @@ def trace(grid: Grid, starts: list[States]) -> Settled:
 
 def _lighter(grid: Grid, starts: list[States]) -> tuple[Ints, Floats]:
     """The rows that have a power flow at some lighter load, and every row's state."""
-    values = starts[0].values.copy()
-    found = np.zeros(len(values), dtype=bool)
-    for start in starts:
-        for level in STARTING_LEVELS:
-            if not (rows := np.flatnonzero(~found)).size:
-                break
-            lighter = take(start, rows)
-            lighter.part("level")[:] = level
-            lighter.voltages[:, ::2] *= level
-            tried = run(grid, NEWTON, lighter)
-            found[rows], values[rows[tried.solved]] = (
-                tried.solved,
-                tried.states.values[tried.solved],
-            )
-    return np.flatnonzero(found), values
+    at, values = starts[0].at, starts[0].values.copy()
+    left, tries = np.arange(len(values)), list(product(starts, STARTING_LEVELS))
+    done = 0
+    while len(left) and done < len(tries):
+        # The first two serve most rows. For the few that are left, the others share the lanes.
+        some = tries[done : done + (1 if done < 2 else max(TRIED_TOGETHER // len(left), 1))]
+        lighter = States(at, np.concatenate([start.values[left] for start, _ in some]))
+        lighter.part("level")[:, 0] = np.repeat([level for _, level in some], len(left))
+        lighter.voltages[:, ::2] *= lighter.part("level")
+        tried = run(grid, NEWTON, lighter)
+        solved = tried.solved.reshape(len(some), -1)
+        first, found = solved.argmax(axis=0) * len(left) + np.arange(len(left)), solved.any(axis=0)
+        values[left[found]] = tried.states.values[first[found]]
+        left, done = left[~found], done + len(some)
+    return np.setdiff1d(np.arange(len(values)), left), values

@@ -14,7 +14,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from lumina_engine.arrays import Bools, Floats, Ints, overwrite, stack, take
+from lumina_engine.arrays import Floats, Ints, overwrite, stack, take
 from lumina_engine.network.islands import de_energise
 from lumina_engine.network.model import Network
 from lumina_engine.network.physics import in_service
@@ -36,6 +36,7 @@ from lumina_engine.solver.limits import Operation, broken, moved_to
 from lumina_engine.solver.results import Family, Flow, Limits
 
 BATCH_VALUES = 2_000_000  # of the states that are held at once: 16 MB
+AFRESH_BATCHES = 3  # each attempt waits for its slowest row, so more rows share the wait
 _OF_UNITS = Family.GEN_P, Family.GEN_Q
 
 
@@ -119,9 +120,9 @@ class PowerFlow:
         self._solve_outages(found, conditions, set_points, outages, scenario, outage, True)
         return found.result()
 
-    def _batches(self, rows: Ints) -> Iterator[Ints]:
-        for start in range(0, len(rows), self._batch_rows):
-            yield rows[start : start + self._batch_rows]
+    def _batches(self, rows: Ints, together: int = 1) -> Iterator[Ints]:
+        for start in range(0, len(rows), size := together * self._batch_rows):
+            yield rows[start : start + size]
 
     def _solve_outages(
         self,
@@ -143,7 +144,7 @@ class PowerFlow:
             scenarios = scenarios._replace(lists_all=lists_all)
             left = self._solve_from_intact(found, rows, scenarios, lost, outages, own, outage[rows])
             assert scenarios.intact is not None
-            for some in self._batches(np.flatnonzero(left)):
+            for some in self._batches(left, AFRESH_BATCHES):
                 outaged, lost_mw = outages.apply(take(asked, own[some]), outage[rows[some]])
                 both = (take(point, own[some]) for point in (given, scenarios.dispatch))
                 intact = take(scenarios.intact, own[some])
@@ -202,8 +203,8 @@ class PowerFlow:
         outages: Outages,
         scenario: Ints,
         outage: Ints,
-    ) -> Bools:
-        """Returns which rows are left."""
+    ) -> Ints:
+        """Returns the rows that are left. Those that it failed on, which are slow, are together."""
         model, judge = self._model, Judge(self._model, scenarios)
         planned, left = plan(model, scenarios, outages, scenario, outage), np.ones(len(rows), bool)
         past = scenarios.past_limit
@@ -234,7 +235,9 @@ class PowerFlow:
                 found.add(rows[some], summary)
                 left[some] = ~ran.solved
                 found.add_states(rows[some], ran.states, scenarios, own)
-        return left
+        return np.concatenate(
+            [np.flatnonzero(left & x) for x in (planned.is_simple, ~planned.is_simple)]
+        )
 
     def _solve_afresh(self, found: Collected, rows: Ints, scenarios: Scenarios) -> None:
         """Each row from a state of its own."""

@@ -47,6 +47,7 @@ def score_outages(model: OutageNetwork, examples: Sequence[Arrays]) -> Scores:
         "foreseen": int((alarm & rated).sum() + (flagged & ~applies).sum()),
         "false_alarms": int((alarm & ~rated).sum()),
         "solved_pct": {name: solved_pct(x, flagged, applies) for name, x in rankings.items()},
+        "infeasible": _infeasible(_resolved(examples, [out.infeasible for out in outputs]), labels),
         "location": {
             "model": _location(worst, nodes, labels),
             "estimate": _location(softmax(30 * labels["estimate_excess"], axis=1), nodes, labels),
@@ -67,6 +68,17 @@ def solved_pct(score: Floats, flagged: Bools, applies: Bools) -> dict[str, float
         if len(places)
         else None
         for recall in RECALLS
+    }
+
+
+def _infeasible(logit: Floats, labels: Arrays) -> Scores:
+    """Over the flagged outages that were tested for a cure."""
+    truth, alarm = labels["infeasible"][labels["relieved"]], logit[labels["relieved"]] >= 0
+    return {
+        "tested": len(truth),
+        "infeasible": int(truth.sum()),
+        "foreseen": int((alarm & truth).sum()),
+        "false_alarms": int((alarm & ~truth).sum()),
     }
 
 

@@ -67,6 +67,9 @@ def _of_outages(scores: Scores) -> Reliability:
         ("… without the HGT", figure(solved["estimate"]["99"], ".1f", " %")),
         ("… by the LODF index", figure(solved["lodf"]["99"], ".1f", " %")),
     ]
+    if (cures := scores["infeasible"])["infeasible"]:
+        foreseen = f"{cures['foreseen']:,} of {cures['infeasible']:,} in a sample"
+        facts.append(("Outages with no cure, foreseen", foreseen))
     advice = "It ranks outages well."
     if solved["model"]["99"] > GOOD_SOLVED * share + 1:
         advice = "It ranks outages loosely here: fine-tuning on its outages should help."

@@ -34,6 +34,7 @@ class OutageRatings:
     lost_load_mw: Floats  # exact
     risk: Floats  # that a limit breaks, or there is no power flow
     collapse_risk: Floats
+    infeasible_risk: Floats  # if it is flagged: that no re-dispatch cures it
     element: Ints  # [outage, limit]: a branch or a bus, by `FAMILIES`; -1 for none
     value: Floats  # [outage, limit]: a loading as a share, an angle in radians, or a voltage
     limit_risk: Floats  # [outage, limit]: that it breaks
@@ -130,6 +131,7 @@ class OutageRater:
             lost_load_mw=estimate.lost_load_mw.ravel(),
             risk=expit(out.flagged.astype(float)),
             collapse_risk=expit(out.no_flow),
+            infeasible_risk=expit(out.infeasible),
             element=np.where(limit < 0, -1, limit - first),
             value=before.reshape(limit.shape) + np.sinh(out.change.clip(-20, 20)) * RESOLUTION,
             limit_risk=expit(out.breaks),
