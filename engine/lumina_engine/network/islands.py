@@ -119,13 +119,19 @@ def de_energise(network: Network, conditions: Conditions) -> tuple[Conditions, F
     return replace(conditions, bus_on=live), lost.astype(float)
 
 
-def _surviving(network: Network, conditions: Conditions, whole: Ints) -> Bools:
-    part, limits = islands_by_row(network, conditions), output_limits(network, conditions)
-    bus = network.gens.bus
+def meet_their_load(network: Network, conditions: Conditions, part: Ints) -> Bools:
+    """Of each of `islands_by_row`'s islands: it has load, which its own units can serve."""
+    bus, limits = network.gens.bus, output_limits(network, conditions)
     least, most = (island_totals(part, np.clip(mw, -1e9, 1e9), bus) for mw in limits)
     generates = island_totals(part, grid_forming(network, conditions), bus) > 0
     load, has_load = island_totals(part, conditions.pd), island_totals(part, conditions.pd > 0) > 0
-    stays = generates & has_load & (least <= load) & (load <= most)
+    return generates & has_load & (least <= load) & (load <= most)
+
+
+def _surviving(network: Network, conditions: Conditions, whole: Ints) -> Bools:
+    part, bus = islands_by_row(network, conditions), network.gens.bus
+    stays = meet_their_load(network, conditions, part)
+    generates = island_totals(part, grid_forming(network, conditions), bus) > 0
     merit = island_totals(part, in_service(network, conditions).buses) + len(whole) * generates
     origin = whole + (whole.max() + 1) * np.arange(len(conditions))[:, None]
     stays[part[best_of_each(origin, merit[part])]] = True

@@ -13,9 +13,9 @@ from safetensors.numpy import save
 
 from lumina_engine.atomic import replacing
 from lumina_engine.errors import InputError
-from lumina_engine.surrogate.migration import from_format_1
+from lumina_engine.surrogate.migration import from_format_1, from_format_2
 
-FORMAT = 2
+FORMAT = 3
 SUFFIX = ".safetensors"
 MAX_FILE_MB = 500
 
@@ -51,8 +51,10 @@ class Checkpoint:
         card = read_card(path)
         with _opened(path) as file:
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-            is_old = json.loads(file.metadata()["lumina"])["format"] == 1
-            return cls(card, from_format_1(arrays) if is_old else arrays)
+            version = json.loads(file.metadata()["lumina"])["format"]
+            for migrate in (from_format_1, from_format_2)[version - 1 :]:
+                arrays = migrate(arrays)
+            return cls(card, arrays)
 
     def with_outages(
         self, architecture: dict[str, Any], weights: dict[str, np.ndarray], details: dict[str, Any]
@@ -78,7 +80,7 @@ class Checkpoint:
 def read_card(path: Path) -> Card:
     with _opened(path) as file:
         fields = json.loads(file.metadata()["lumina"])
-        if (version := fields.pop("format")) not in (1, FORMAT):
+        if (version := fields.pop("format")) not in range(1, FORMAT + 1):
             raise InputError(
                 f"This model has format {version!r}, and this version reads up to {FORMAT}.",
                 "Update lumina-app, or make the model again.",

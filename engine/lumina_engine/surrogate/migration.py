@@ -1,4 +1,4 @@
-"""Reads the arrays of a model that release 0.1 stored."""
+"""Reads the arrays of a model that was stored in an earlier format."""
 
 import re
 
@@ -16,6 +16,10 @@ _RENAMED = {
 # The last inputs of these layers described an outage, and are zero for the rows that they now rate.
 _READ_OUTAGES, _OUTAGE_SIGNALS = r"\.(risk|risk_mlp)\.(0|direct)\.weight$", 5
 
+# Format 3's outage network reads more features, which come last, and has one more head.
+_FEATURES = {"bus.encode.0": 20, "outage.encode.0": 23, "limit.encode": 22}
+_HEAD, _HEADS, _NEVER = "outages.outage.head.1", 4, -10.0
+
 
 def from_format_1(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     migrated = {}
@@ -23,4 +27,18 @@ def from_format_1(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
         for old, new in _RENAMED.items():
             name = re.sub(old, new, name)
         migrated[name] = x[..., :-_OUTAGE_SIGNALS] if re.search(_READ_OUTAGES, name) else x
+    return migrated
+
+
+def from_format_2(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Its outage network ignores the new features, and never predicts `infeasible`."""
+    if f"{_HEAD}.weight" not in arrays:
+        return arrays
+    migrated = dict(arrays)
+    for layer, count in _FEATURES.items():
+        x = arrays[name := f"outages.{layer}.weight"]
+        migrated[name] = np.pad(x, ((0, 0), (0, count - x.shape[1])))
+    for name, value in ((f"{_HEAD}.weight", 0.0), (f"{_HEAD}.bias", _NEVER)):
+        x = arrays[name]
+        migrated[name] = np.pad(x, ((0, _HEADS - len(x)), (0, 0)), constant_values=value)
     return migrated

@@ -82,7 +82,8 @@ class IntactState:
         is_slack = np.broadcast_to(slack_buses(network, conditions), self.holds.shape)
         self.holds_past_limits = is_slack & (not settings.limits_reference)
         self.picks_up = self.running & (is_slack[:, gens.bus] | (settings.slack == "shared"))
-        self.sources = self._sources((set_points or schedule(network, conditions)).vm)
+        self.settings, self.set_vm = settings, (set_points or schedule(network, conditions)).vm
+        self.sources = self._sources(self.set_vm)
 
     def at_buses(self, of_units: np.ndarray) -> Floats:
         return by_bus(self.network, self.network.gens.bus, of_units)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, diags_array
 
 from lumina_engine.arrays import Bools, Floats, Ints
 from lumina_engine.network.islands import de_energise, islands
@@ -24,6 +24,7 @@ from lumina_engine.solver.kernels.program import Indices
 from lumina_engine.solver.kernels.reactive_limits import STATE, Sources
 from lumina_engine.solver.kernels.threatened_limits import ANGLE, BUCKETS, KEPT, THERMAL, VOLTAGE
 from lumina_engine.solver.problems.intact_state import AT_Q_LIMIT, IntactState
+from lumina_engine.solver.problems.split_islands import SplitIslands
 from lumina_engine.solver.symbolic import eliminate, indices
 
 KINDS = np.repeat(np.arange(len(KEPT)), KEPT)  # of each of an outage's threatened limits
@@ -48,7 +49,7 @@ class OutageEstimate:
     far: Ints  # the branch's other bus; a unit's own
     given: Floats  # [..., row], as the kernel names the rows of an outage
     totals: Floats  # [..., row], as it names what is found
-    # False where the estimate does not apply: an island with units and load may live on, the other
+    # False where the estimate does not apply: an island lives on and may break a limit, the other
     # units have no room for what is lost, a unit is past a limit already, the intact voltages are
     # unstable, or maintenance has made the branch a bridge.
     applies: Bools
@@ -101,6 +102,8 @@ class OutageEstimator:
         self._separated = csr_array(
             (np.ones(len(parted.items)), parted.items, parted.starts), (len(outages), count)
         )
+        is_bridge = diags_array((self._elements.branch >= 0).astype(float))
+        self._split_islands = SplitIslands(network, is_bridge @ self._separated)
         self._has_dc_line = np.isin(np.arange(count), np.r_[dc.from_bus, dc.to_bus])
         self._is_ground = np.zeros(count)
         self._is_ground[np.unique(self._island, return_index=True)[1]] = 1
@@ -134,24 +137,30 @@ class OutageEstimator:
             for whole, x in zip((totals, limits), in_groups, strict=True):
                 whole[row, order] = np.moveaxis(x, -1, 1).reshape(-1, *x.shape[1:-1])[: len(which)]
 
-        lacking, island = given[..., kernel.LACKING], self._island[near]
-        up, down = (
-            np.take_along_axis(self._by_island(intact, room), island, 1)
-            for room in (intact.up, intact.down)
-        )
-        share = lacking / (np.where(lacking > 0, up, down) + LEAK)
-        threatened = self._threatened(intact, limits)
-        live, parted = intact.point.vm > 0, self._separated[which]
-        running = intact.at_buses(intact.running) + self._has_dc_line
-        lost, units = (
-            (parted @ (x * live).T).T for x in (np.maximum(intact.conditions.pd, 0), running)
-        )
-        applies = ~((lost > 0) & (units > 0)) & (np.abs(share) < 1)
+        share, applies, lost = self._balance(intact, which, near, given[..., kernel.LACKING])
         applies &= (~intact.breaks_unit_limit & (amplification.min(axis=1) > UNSTABLE))[:, None]
         applies &= (np.abs(totals[..., kernel.P_LEFT]) > LEAK) & np.isfinite(totals).all(axis=2)
-        lost += de_energise(intact.network, intact.conditions)[1][:, None]
-        found = near, far, given, totals, applies, lost, share, *threatened
+        found = near, far, given, totals, applies, lost, share, *self._threatened(intact, limits)
         return OutageEstimate(amplification[:, self._node], *found)
+
+    def _balance(
+        self, intact: IntactState, which: Ints, near: Ints, lacking: Floats
+    ) -> tuple[Floats, Bools, Floats]:
+        """The share of the units' room that is used, whether all parts balance, and the MW lost."""
+
+        def parted(of_buses: Floats) -> Floats:
+            return np.asarray((self._separated[which] @ (of_buses * (intact.point.vm > 0)).T).T)
+
+        rooms, island = (intact.up, intact.down), self._island[near]
+        whole = [np.take_along_axis(self._by_island(intact, x), island, 1) for x in rooms]
+        cut_off = [parted(intact.at_buses((x + LEAK) * intact.picks_up)) for x in rooms]
+        room, room_cut_off = (np.where(lacking > 0, *x) for x in (whole, cut_off))
+        lost = parted(np.maximum(intact.conditions.pd, 0))
+        may_live = (lost > 0) & (parted(intact.at_buses(intact.running) + self._has_dc_line) > 0)
+        dies, lives = (x[:, which] for x in self._split_islands.fates(intact))
+        balances = (~may_live | dies | lives) & (np.abs(lacking) + LEAK / 2 < room - room_cut_off)
+        lost = lost * ~lives + de_energise(intact.network, intact.conditions)[1][:, None]
+        return lacking / (room + LEAK), balances, lost
 
     def _work(self) -> kernel.Work:
         size = len(self._node)
