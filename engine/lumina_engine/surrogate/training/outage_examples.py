@@ -36,6 +36,7 @@ from lumina_engine.surrogate.training.recipe import Recipe
 OUTAGES = 600  # in one example, over as many scenarios as that takes
 CHOSEN_SHARE = 0.4  # of a scenario's outages, at most
 EXAMPLES = 4  # of one variation of a grid
+MUCH_CHARGING = 0.25  # the share of the variations
 IMPATIENT = Settings(iterations=60, max_short_steps=12, max_gap=1e3)
 
 
@@ -71,6 +72,8 @@ class _Grid:
         (outages, estimator), variety = self._prepared, self._recipe.variety
         covered = np.flatnonzero(estimator.covers)
         network = _with_other_controls(varied(outages.network, variety, rng), rng)
+        if rng.random() < MUCH_CHARGING:
+            network = _with_more_charging(network, rng)
         chosen = min(int(np.ceil(CHOSEN_SHARE * len(covered))), OUTAGES)
         each = OUTAGES // chosen
         conditions = random_scenarios(network, variety, each * EXAMPLES, rng)
@@ -125,6 +128,16 @@ def _with_other_controls(network: Network, rng: Generator) -> Network:
         ranges = -size * (rng.random(len(bus)) < 0.4), size, middle - half, middle + half
         network = replace(network, listed_shunts=Shunts(bus, zero, zero, zero == 0, *ranges))
     return network
+
+
+def _with_more_charging(network: Network, rng: Generator) -> Network:
+    """Near all that the units and loads can absorb, as on a long grid at light load."""
+    buses, branches = network.buses, network.branches
+    of_units = -network.gens.qmin[network.gen_on].clip(-1e3, 0).sum()
+    absorbed = of_units + 0.8 * buses.qd.sum() - buses.bs.sum()
+    charging = max(branches.b.clip(0).sum() * network.base_mva, 1)
+    factor = max(rng.uniform(0.4, 1.2) * absorbed / charging, 1)
+    return replace(network, branches=replace(branches, b=branches.b * factor))
 
 
 def _with_roomy_reference(network: Network, rng: Generator) -> Network:
