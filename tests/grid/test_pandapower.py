@@ -46,9 +46,17 @@ def with_the_other_elements():
     return net
 
 
+def with_several_slacks():
+    net = bundled.case14()
+    net.gen.loc[1, "slack"] = True
+    pp.create_ext_grid(net, 8, 1.04, va_degree=-3)
+    return net
+
+
 @pytest.mark.parametrize(
     "make",
     [
+        with_several_slacks,
         bundled.case24_ieee_rts,
         bundled.example_simple,
         bundled.simple_mv_open_ring_net,

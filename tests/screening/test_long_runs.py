@@ -180,6 +180,14 @@ def test_a_damaged_chunk_is_named_and_screened_again(finished, tmp_path, table, 
     assert_same(screen("case30", out=out, **STUDY), finished())
 
 
+def test_a_chunk_that_another_process_is_replacing_is_not_called_damaged(finished, tmp_path):
+    run = open_run(shutil.copytree(finished().folder, tmp_path / "run"))
+    with folder.claimed(run.folder, run.record, overwrite=False):
+        (run.folder / "scenarios" / "000003.parquet").unlink()  # as saving begins
+        with pytest.raises(InputError, match="is replacing this part"):
+            run.scenarios()
+
+
 @pytest.mark.parametrize("name", ["network.npz", "monitor.json", "outages.json"])
 def test_a_damaged_input_is_named(tmp_path, name):
     (monitor := tmp_path / "all.mon").write_text("MONITOR ALL BRANCHES\nEND\n")

@@ -198,8 +198,18 @@ def read_part(path: Path, decode: Callable[[bytes], Part]) -> Part:
 
 def damaged(file: Path) -> InputError:
     is_chunk = file.parent.name in Tables._fields
+    if is_chunk and _is_being_written(file.parents[1]):
+        return InputError("A screening is replacing this part of the run.", "Try again.", file)
     again = "Screen again with the same --out." if is_chunk else "Screen again with --overwrite."
     return InputError("This part of the run is missing or damaged.", again, file)
+
+
+def _is_being_written(folder: Path) -> bool:
+    try:
+        with FileLock(folder / _LOCK, timeout=0):
+            return False
+    except OSError as error:  # a folder that is read-only has no writer
+        return isinstance(error, Timeout)
 
 
 def _stored_case(inputs: Path, path: Path, record: Record) -> Network:

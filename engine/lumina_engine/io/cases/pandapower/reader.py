@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandapower
 import pandas as pd
 
 from lumina_engine.errors import InputError
@@ -28,6 +29,7 @@ _REFUSED_COLUMNS = {
     "tap_dependent_impedance": "tap-dependent impedances in pandapower 2's form",
 }
 _REFUSED_OPTIONS = {"consider_line_temperature": False, "tdpf": False, "trafo3w_losses": "hv"}
+_MODEL_OPTIONS = "calculate_voltage_angles", "trafo_model", "neglect_open_switch_branches"
 _NO_VOLTAGE_LIMITS = (0.0, 2.0)  # what pandapower fills in
 _LARGEST_BASE_MVA = 100.0
 
@@ -63,7 +65,28 @@ def _network(path: Path) -> Network:
     injections.add_equivalents(draft, net)
     if count := objects.get("controller"):
         draft.notes.append(f"Controllers are not run, as in runpp: {counted(count, 'controller')}.")
-    return _without_unsupplied_islands(draft.network())
+    return _with_slacks_scheduled(_without_unsupplied_islands(draft.network()), net)
+
+
+def _with_slacks_scheduled(network: Network, net: Any) -> Network:
+    """In pandapower each slack of an island holds its angle, and so they have no MW of their own.
+
+    Here only one does, so each is scheduled at the MW that those angles give it.
+    """
+    if np.bincount(islands(network), network.buses.kind == BusKind.REFERENCE).max() < 2:
+        return network
+    net.user_pf_options = {k: x for k, x in net.user_pf_options.items() if k in _MODEL_OPTIONS}
+    try:
+        pandapower.runpp(net, numba=False)
+    except pandapower.LoadflowNotConverged:
+        note = "An island has several slacks. runpp finds no MW for them, so they share its load."
+        return replace(network, notes=(*network.notes, note))
+    solved = np.nan_to_num(np.r_[net.res_ext_grid["p_mw"], net.res_gen["p_mw"]])
+    is_slack = np.r_[np.ones(len(net.ext_grid), bool), net.gen["slack"].eq(True)]
+    pg = network.gens.pg.copy()
+    pg[np.flatnonzero(is_slack)] = solved[is_slack]
+    note = "An island has several slacks. Each is scheduled at the MW that runpp gives it."
+    return replace(network, gens=replace(network.gens, pg=pg), notes=(*network.notes, note))
 
 
 def _without_unsupplied_islands(network: Network) -> Network:

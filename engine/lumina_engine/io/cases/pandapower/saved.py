@@ -63,7 +63,8 @@ def _content(value: Any) -> Any:
 
 def _table(value: dict[str, Any]) -> pd.DataFrame:
     split = _content(value)
-    table = pd.DataFrame(split["data"], index=split["index"], columns=split["columns"])
+    index = split["index"] or pd.RangeIndex(0)
+    table = pd.DataFrame(split["data"], index=index, columns=split["columns"])
     for column, kind in value.get("dtype", {}).items():
         if _TYPES.fullmatch(kind) and column in table:
             has_gaps = kind.startswith(("int", "uint")) and table[column].isna().any()
