@@ -156,17 +156,16 @@ def intact_triage() -> list[dict]:
 
 
 def overhead() -> list[dict]:
-    """Whole process, with the default model and without: the better of three runs."""
+    """Whole process, with the default model and without: the medians of nine runs in turn."""
     runs = {
         "case118, the sample year": ("case118", "--loads", "case118_year"),
         "case118, 24 hours × N-1": ("case118", "--loads", "case118_schedule", "--outages", "n-1"),
     }
     rows = []
     for label, arguments in runs.items():
-        ours, alone = (
-            min(_screened(*arguments, *model)[0].seconds for _ in range(3))
-            for model in ((), ("--model", "none"))
-        )
+        in_turn = [(), ("--model", "none")] * 9
+        seconds = [_screened(*arguments, *model)[0].seconds for model in in_turn]
+        ours, alone = np.median(seconds[::2]), np.median(seconds[1::2])
         rows.append({"Run": label, "Seconds": f"{ours:.2f}", "Without a model": f"{alone:.2f}"})
     return rows
 

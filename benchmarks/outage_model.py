@@ -120,10 +120,13 @@ def measured(study: Study, models: dict[str, OutageNetwork]) -> dict:
         "Flagged": f"{share:.1f} %",
         "Never rated": f"{100 * first['always_solved'] / first['outages']:.1f} %",
         **{name: times(found["solved_pct"]["model"]) for name, found in scores.items()},
-        "1P-1Q": times(first["solved_pct"]["estimate"]),
+        "Estimate": times(first["solved_pct"]["estimate"]),
         "LODF": times(first["solved_pct"]["lodf"]),
         "Earlier hours": times(by_history),
         "Log loss": " / ".join(f"{found['log_loss']:.4f}" for found in scores.values()),
+        "Infeasible foreseen": "{foreseen} of {infeasible}, {false_alarms} false".format(
+            **first["infeasible"]
+        ),
         "Top five, family": ", ".join(
             f"{value or 0:.1f} %" for value in first["location"]["model"].values()
         ),

@@ -1,11 +1,12 @@
 """Copies of some parts of a network, side by side as the islands of one smaller network."""
 
 from dataclasses import fields, replace
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from lumina_engine.arrays import Bools, Floats, Ints, Record, take
+from lumina_engine.arrays import Bools, Ints, Record, take
 from lumina_engine.network.model import DcLines, Network
 from lumina_engine.network.state import Conditions, Point
 
@@ -56,11 +57,11 @@ class Parts:
         found[row, self.part[bus][element]] = True
         return found
 
-    def _cut(self, name: str, values: Floats | None) -> Floats:
+    def _cut(self, name: str, values: Any) -> Any:
         columns = self.gen if name in _OF_GENS else self.bus
         columns = self.branch if name in _OF_BRANCHES else columns
         columns = self.shunt if name == "shunt_on" else columns
-        return None if values is None else values[:, columns]  # type: ignore[return-value]
+        return None if values is None else values[:, columns]
 
 
 def _unnamed(table: Record, rows: Ints) -> Record:

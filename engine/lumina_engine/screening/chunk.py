@@ -74,7 +74,7 @@ class Chunk:
         if options.confirm == "flagged":
             rows, seed = self._rows, options.seed + int(self._rows[0])
             given = surprises.trusted(rows, risk), predictions.doubtful, len(self._study), seed
-            self.audit = asdict(triage(*given, self._confirm))
+            self.audit = asdict(triage(*given, self._confirm, self._baseline is not None))
             surprises.learn(rows, risk, self._flagged)
         else:
             self._hand_out(self._rows[np.isnan(risk) & ~self._taken])

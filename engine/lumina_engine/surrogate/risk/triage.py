@@ -14,7 +14,8 @@ from lumina_engine.arrays import Bools, Floats, Ints
 
 RISKY = 0.1  # a row with this risk is always solved
 MISSED_SHARE = 1e-3  # of the flagged rows: by the model's own risks, the rest hold no more
-DOUBTED_SHARE = 0.06  # of all rows: or as many as are expected to be flagged, if that is more
+# Of all rows, for intact scenarios and for outages: or as many as are expected to be flagged.
+DOUBTED_SHARE, DOUBTED_SHARE_OF_OUTAGES = 0.06, 0.015
 # The search ends after a run of clean rows that is this long beside all the rows before it.
 CLEAN_SHARE, LEAST_CLEAN_ROWS = 0.1, 64
 # A clean audit of a share s allows 3 / s misses, so s = 300 / flagged shows a recall of 99 %.
@@ -49,7 +50,12 @@ class Surprises:
 
 
 def triage(
-    risk: Floats, always: Bools, study_rows: int, seed: int, solve: Callable[[Ints], Bools]
+    risk: Floats,
+    always: Bools,
+    study_rows: int,
+    seed: int,
+    solve: Callable[[Ints], Bools],
+    of_outages: bool = False,
 ) -> Audit:
     """`solve` solves the rows at these places, and says which are flagged.
 
@@ -69,7 +75,8 @@ def triage(
     expected = max(float(risk[ranked].sum()), 1.0)
     depth = int((np.cumsum(risk[ranked][::-1]) > MISSED_SHARE * expected).sum())
     # A model that is never sure would have everything solved.
-    deepest_doubt = (risk >= RISKY).sum() + max(expected, DOUBTED_SHARE * len(ranked))
+    doubted = len(ranked) * (DOUBTED_SHARE_OF_OUTAGES if of_outages else DOUBTED_SHARE)
+    deepest_doubt = (risk >= RISKY).sum() + max(expected, doubted)
     depth = max(min(depth, int(deepest_doubt)), LEAST_CLEAN_ROWS)
     share = AUDIT_FLAGGED * count / (expected * study_rows)
     share = float(np.clip(share, LEAST_AUDIT_SHARE, MOST_AUDIT_SHARE))
