@@ -6,6 +6,7 @@
     limit                        the limits that each outage threatens most, outage by outage
     <outage or limit>.near, .far the buses that it is at
     limit.change, .rise, .fall   [outage, limit], on the scale of `compressed`
+    limit.amplified              the change, with a rise in voltage grown as if units ran out
     limit.known                  0 where the grid has too few limits of that kind
 
 Limits enter only as the room left, so one model serves any rating, voltage band and tolerance.
@@ -168,6 +169,7 @@ def _limits(intact: IntactState, estimate: OutageEstimate) -> Arrays:
     at_bus, details = KINDS >= VOLTAGE, np.moveaxis(estimate.details, -1, 0)
     per_rating = np.hstack([intact.per_rating, intact.per_rating, intact.point.vm]).take(cell)
     reactive_use = _reactive_use(intact, details[1], scenario * len(buses) + near) * at_bus
+    amplification = estimate.amplification[scenario, near]
     limit = _stacked(
         signed=[
             used * 10,
@@ -178,7 +180,7 @@ def _limits(intact: IntactState, estimate: OutageEstimate) -> Arrays:
             10 * reactive_use,
             per_rating * ~at_bus * 3,
             (details[0] - details[3]) * ~at_bus * per_rating * 1000,
-            estimate.amplification[scenario, near] * 5,
+            amplification * 5,
         ],
         plain=[
             *(x / 3 for x in scaled.values()),
@@ -190,6 +192,8 @@ def _limits(intact: IntactState, estimate: OutageEstimate) -> Arrays:
             *(kind == KINDS for kind in range(len(KEPT))),
         ],
     )
+    growth = np.where(at_bus & (change > 0), np.maximum(amplification, 1), 1)
+    scaled["amplified"] = compressed(change * growth)
     found = {name: x.reshape(-1, len(KINDS)) for name, x in scaled.items()}
     found |= {"known": known.reshape(-1, len(KINDS)).astype(np.float32)}
     found |= {"near": near + scenario * len(buses), "far": far + scenario * len(buses)}

@@ -97,8 +97,8 @@ class OutageNetwork:
 
 def _doubted(out: Outputs, arrays: Arrays) -> Outputs:
     """On a new grid the network can be too sure. So no outage is safe while its own change, or the
-    estimate's, comes near a limit."""
-    changes = np.array([out.change, arrays["limit.change"]])
+    estimate's once amplified, comes near a limit."""
+    changes = np.array([out.change, arrays["limit.amplified"]])
     past = np.maximum(changes - arrays["limit.rise"], -changes - arrays["limit.fall"])
     doubt = np.log(DOUBT) + log_expit(past.max(axis=0).max(axis=1) / DOUBTED_SPREAD)
     return out._replace(flagged=np.logaddexp(out.flagged, doubt))
