@@ -79,5 +79,6 @@ def test_the_loss_of_a_grids_only_source_is_not_estimated():
     conditions = scaled_loads(feeder, np.ones((1, 14)))
     point = PowerFlow(Circuit(feeder), settings).solve(conditions).point
     intact = IntactState(feeder, conditions, point, settings, None)
-    found = OutageEstimator(outages).estimate(intact, np.arange(3))
-    assert found.applies[0].tolist() == [False, True, True]
+    found = OutageEstimator(outages).estimate(intact, np.arange(len(outages)))
+    refused = [outages.contingencies[k].name for k in np.flatnonzero(~found.applies[0])]
+    assert refused == ["branch:1", "gen:1"]

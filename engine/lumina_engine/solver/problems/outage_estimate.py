@@ -12,9 +12,7 @@ from scipy.sparse import csr_array, diags_array
 
 from lumina_engine.arrays import Bools, Floats, Ints
 from lumina_engine.network.islands import de_energise, islands
-from lumina_engine.network.physics import (
-    by_bus,
-)
+from lumina_engine.network.physics import by_bus
 from lumina_engine.scenarios.outages import Outages
 from lumina_engine.solver.kernels import estimate_state as kernel
 from lumina_engine.solver.kernels import symmetric
@@ -151,14 +149,18 @@ class OutageEstimator:
         def parted(of_buses: Floats) -> Floats:
             return np.asarray((self._separated[which] @ (of_buses * (intact.point.vm > 0)).T).T)
 
+        def taken_out(of_units: Floats) -> Floats:
+            gen = self._elements.gen[which]
+            return np.asarray(parted(intact.at_buses(of_units)) + of_units[:, gen] * (gen >= 0))
+
         rooms, island = (intact.up, intact.down), self._island[near]
         whole = [np.take_along_axis(self._by_island(intact, x), island, 1) for x in rooms]
-        cut_off = [parted(intact.at_buses((x + LEAK) * intact.picks_up)) for x in rooms]
-        room, room_cut_off = (np.where(lacking > 0, *x) for x in (whole, cut_off))
+        gone = [taken_out((x + LEAK) * intact.picks_up) for x in rooms]
+        room, room_gone = (np.where(lacking > 0, *x) for x in (whole, gone))
         lost = parted(np.maximum(intact.conditions.pd, 0))
         may_live = (lost > 0) & (parted(intact.at_buses(intact.running) + self._has_dc_line) > 0)
         dies, lives = (x[:, which] for x in self._split_islands.fates(intact))
-        balances = (~may_live | dies | lives) & (np.abs(lacking) + LEAK / 2 < room - room_cut_off)
+        balances = (~may_live | dies | lives) & (np.abs(lacking) + LEAK / 2 < room - room_gone)
         lost = lost * ~lives + de_energise(intact.network, intact.conditions)[1][:, None]
         return lacking / (room + LEAK), balances, lost
 
