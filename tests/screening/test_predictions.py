@@ -16,7 +16,9 @@ from lumina_engine.screening import predictions as predicted
 from lumina_engine.screening.chunk import Chunk
 from lumina_engine.screening.predictions import load_chunk_predictor
 from lumina_engine.study.batch_solver import BatchSolver
+from lumina_engine.surrogate.checkpoint import Checkpoint
 from lumina_engine.surrogate.hgt.model import Architecture
+from lumina_engine.surrogate.registry import find_model
 from lumina_engine.surrogate.risk import triage
 
 SWEEP = {"case": "case30", "scale": (0.5, 1.08, 600)}
@@ -130,14 +132,18 @@ def test_confirm_none_predicts_each_outage_from_its_solved_scenario():
     assert_frame_equal(streamed["row", "verdict", "risk"], table["row", "verdict", "risk"])
 
 
-def test_an_outage_is_predicted_infeasible_only_where_a_cure_is_sought():
-    study = {"case": "case118", "scale": (0.9, 1.1, 4), "outages": "n-1"}
-    ours, exact = (screen(**study, confirm=mode).scenarios() for mode in ("none", "all"))
-    foreseen = (ours["verdict"] == "infeasible") & (ours["evidence"] == "predicted")
-    assert foreseen.sum() >= 5
-    assert (exact["verdict"] == "infeasible").filter(foreseen).mean() > 0.7
-    uncured = screen(**study, confirm="none", redispatch=False).scenarios()
-    assert "infeasible" not in uncured.filter(evidence="predicted")["verdict"]
+@pytest.mark.parametrize(
+    ("relieved", "redispatch", "verdict"),
+    [(5000, True, "infeasible"), (5000, False, "needs_action"), (0, True, "needs_action")],
+)
+def test_only_a_model_tuned_on_cures_predicts_infeasible(tmp_path, relieved, redispatch, verdict):
+    """This one is sure that nothing can be cured."""
+    model = Checkpoint.read(find_model("foundation").path)
+    model.arrays["outages.outage.head.1.bias"][-1] = 100
+    model.card.details["outages"]["relieved"] = relieved
+    model.save(path := tmp_path / "sure.safetensors")
+    run = screen("case118", outages="n-1", redispatch=redispatch, confirm="none", model=str(path))
+    assert run.scenarios(run.find("branch:38"))["verdict"].item() == verdict
 
 
 def test_what_the_model_was_not_trained_on_is_always_solved(tmp_path):

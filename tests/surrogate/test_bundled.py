@@ -128,12 +128,7 @@ def test_zero_shot_it_rates_outages_far_better_than_its_own_inputs(case):
     assert min(ours["location"]["model"].values()) > 90
 
 
-MISSED = pytest.mark.xfail(
-    strict=True, reason="2.4 times: it misses the MW that a lost condenser moves onto a full line"
-)
-
-
-@pytest.mark.parametrize("case", [pytest.param("case118", marks=MISSED), "case500"])
+@pytest.mark.parametrize("case", ["case118", "case500"])
 def test_zero_shot_it_finds_99_pct_of_the_flagged_in_1_8_times_as_many_rows(case):
     ours = _outage_scores(case)[0]
     assert ours["solved_pct"]["model"]["99"] < 180 * ours["flagged"] / ours["outages"]

@@ -6,7 +6,7 @@ import torch
 
 from lumina_engine.arrays import take
 from lumina_engine.surrogate.checkpoint import Checkpoint
-from lumina_engine.surrogate.evaluation.outage_scores import solved_pct
+from lumina_engine.surrogate.evaluation.outage_scores import score_outages, solved_pct
 from lumina_engine.surrogate.hgt.model import Architecture
 from lumina_engine.surrogate.ops import Ops
 from lumina_engine.surrogate.outages.features import INDICES
@@ -80,6 +80,22 @@ def test_tuning_the_heads_leaves_the_layers_and_gives_each_bus_a_memory(
     tuned = OutageNetwork(foundation.with_outages(asdict(start.architecture), weights, {}), Ops())
     moved = (tuned(example).flagged - start(example).flagged)[odd]
     assert ((moved > 0) == example["label.flagged"][odd]).all()
+
+
+def test_tuning_learns_which_outages_no_redispatch_cures(foundation, outage_examples57, torch_ops):
+    start = OutageNetwork(foundation, Ops())
+    trainer = HeadTrainer(start.architecture, start.weights, torch_ops, 0.001, buses=57)
+    *trained, held_out = outage_examples57
+    for example in trained:
+        trainer.add(example)
+    torch.manual_seed(0)
+    for step in range(150):
+        trainer.step(8, step / 150)
+    tuned = foundation.with_outages(
+        asdict(start.architecture), trainer.arrays(), {"relieved": 1000}
+    )
+    cures = score_outages(OutageNetwork(tuned, Ops()), [held_out])["infeasible"]
+    assert cures["foreseen"] > 0.6 * cures["infeasible"] > cures["false_alarms"]
 
 
 def test_a_scenario_is_rated_alike_in_any_batch(case57, labelled57):

@@ -18,7 +18,7 @@ _READ_OUTAGES, _OUTAGE_SIGNALS = r"\.(risk|risk_mlp)\.(0|direct)\.weight$", 5
 
 # Format 3's outage network reads more features, which come last, and has one more head.
 _FEATURES = {"bus.encode.0": 20, "outage.encode.0": 23, "limit.encode": 22}
-_HEAD, _HEADS, _NEVER = "outages.outage.head.1", 4, -10.0
+_HEAD, _HEADS = "outages.outage.head.1", 4
 
 
 def from_format_1(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -31,14 +31,13 @@ def from_format_1(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
 
 
 def from_format_2(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """Its outage network ignores the new features, and never predicts `infeasible`."""
+    """Its outage network ignores the new features."""
     if f"{_HEAD}.weight" not in arrays:
         return arrays
     migrated = dict(arrays)
     for layer, count in _FEATURES.items():
         x = arrays[name := f"outages.{layer}.weight"]
         migrated[name] = np.pad(x, ((0, 0), (0, count - x.shape[1])))
-    for name, value in ((f"{_HEAD}.weight", 0.0), (f"{_HEAD}.bias", _NEVER)):
-        x = arrays[name]
-        migrated[name] = np.pad(x, ((0, _HEADS - len(x)), (0, 0)), constant_values=value)
+    for name in (f"{_HEAD}.weight", f"{_HEAD}.bias"):
+        migrated[name] = np.pad(arrays[name], ((0, _HEADS - len(arrays[name])), (0, 0)))
     return migrated

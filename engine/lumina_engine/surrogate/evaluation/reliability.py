@@ -67,9 +67,6 @@ def _of_outages(scores: Scores) -> Reliability:
         ("… without the HGT", figure(solved["estimate"]["99"], ".1f", " %")),
         ("… by the LODF index", figure(solved["lodf"]["99"], ".1f", " %")),
     ]
-    if (cures := scores["infeasible"])["infeasible"]:
-        foreseen = f"{cures['foreseen']:,} of {cures['infeasible']:,} in a sample"
-        facts.append(("Outages with no cure, foreseen", foreseen))
     advice = "It ranks outages well."
     if solved["model"]["99"] > GOOD_SOLVED * share + 1:
         advice = "It ranks outages loosely here: fine-tuning on its outages should help."
@@ -78,11 +75,15 @@ def _of_outages(scores: Scores) -> Reliability:
 
 def outage_measures(scores: Scores) -> dict[str, str]:
     solved, location = scores["solved_pct"]["model"], scores["location"]["model"]
+    cures, foreseen = scores["infeasible"], "–"
+    if cures["infeasible"] or cures["false_alarms"]:
+        foreseen = "{foreseen:,} of {infeasible:,}, and {false_alarms:,} false".format(**cures)
     return {
         "Outages to solve, to find 99 % of the flagged": figure(solved["99"], ".1f", " %"),
         "Outages flagged": figure(100 * scores["flagged"] / scores["outages"], ".1f", " %"),
         "Worst bus among its top five": figure(location["top_five_pct"], ".1f", " %"),
         "Worst limit's family named first": figure(location["family_pct"], ".1f", " %"),
+        "Infeasible foreseen, in a sample": foreseen,
         "Outage risk error (log loss)": figure(scores["log_loss"], ".4f"),
     }
 

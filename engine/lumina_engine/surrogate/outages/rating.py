@@ -17,12 +17,21 @@ from lumina_engine.surrogate.checkpoint import Checkpoint, checked, reading
 from lumina_engine.surrogate.devices import choose_ops
 from lumina_engine.surrogate.ops import Arrays, Ops, under
 from lumina_engine.surrogate.outages.features import INDICES, RESOLUTION, features
-from lumina_engine.surrogate.outages.model import LIMITS, OutageArchitecture, OutageModel, Outputs
+from lumina_engine.surrogate.outages.model import (
+    LIMITS,
+    WIDEST_LOGIT,
+    OutageArchitecture,
+    OutageModel,
+    Outputs,
+)
 from lumina_engine.surrogate.registry import ModelRef, foundation_path
 
 FAMILIES = np.array([Family.THERMAL, Family.ANGLE, Family.VOLTAGE, Family.VOLTAGE])[KINDS]
 # The odds that the network is much further off than it thinks, and the spread of its error then.
 DOUBT, DOUBTED_SPREAD = 0.1, 0.08
+# Whether re-dispatch cures an outage does not carry over to a new grid. It is predicted only by a
+# model whose tuning tested this many outages for a cure.
+FEWEST_RELIEVED = 1000
 BLOCK = 256  # outages whose limits stay in a CPU's cache together
 
 
@@ -64,6 +73,8 @@ class OutageNetwork:
         weights, shapes = under("outages", checkpoint.arrays), self.architecture.shapes()
         if memory := under("memory", weights):
             shapes |= self.architecture.memory_shapes(len(memory["outage"]) or 1)
+        made = checkpoint.card.details.get("outages", {})
+        self._knows_cures = made.get("relieved", 0) >= FEWEST_RELIEVED
         self.weights = checked(weights, shapes)
         self._model, self._ops = OutageModel(self.architecture, ops.load(self.weights), ops), ops
 
@@ -76,7 +87,9 @@ class OutageNetwork:
 
     def __call__(self, arrays: Arrays) -> Outputs:
         with self._ops.turn:
-            return _doubted(self._in_blocks(arrays), arrays)
+            out = _doubted(self._in_blocks(arrays), arrays)
+        never = np.full_like(out.flagged, -WIDEST_LOGIT)
+        return out if self._knows_cures else out._replace(infeasible=never)
 
     def _in_blocks(self, arrays: Arrays) -> Outputs:
         ops, count, parts = self._ops, len(arrays["outage"]), []

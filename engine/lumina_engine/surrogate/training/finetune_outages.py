@@ -45,7 +45,7 @@ class OutageTuner:
         self._on_gpu, self._rng = ops.device.type != "cpu", np.random.default_rng(0)
         given = self._start.architecture, self._start.weights, ops, LEARNING_RATE
         self._trainer = HeadTrainer(*given, buses=len(job.network.buses))
-        self._bonus = np.zeros(len(self._examples.covered))
+        self._bonus, self._relieved = np.zeros(len(self._examples.covered)), 0
 
     def run(self) -> Iterator[Progress | Outcome]:
         yield from self._budget.report(SOLVING)
@@ -119,6 +119,7 @@ class OutageTuner:
             for example in future.result():
                 self._trainer.add(example)
                 self._learn_bonus(example)
+                self._relieved += int(example["label.relieved"].sum())
         waiting = [future for future in pending if future not in ready]
         return waiting + [self._submit(pool) for _ in ready if again]
 
@@ -136,5 +137,6 @@ class OutageTuner:
 
     def _checkpoint(self) -> Checkpoint:
         made = {"from": self._job.model.name, "labelled": self._trainer.labelled}
+        made |= {"relieved": self._relieved}
         tuned = tuned_card(self._job, self._incumbent, self._sampler, "outages")
         return tuned.with_outages(asdict(self._start.architecture), self._trainer.arrays(), made)
