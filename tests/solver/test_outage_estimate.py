@@ -183,3 +183,13 @@ def test_it_covers_only_one_element_and_not_a_branch_that_maintenance_made_a_bri
             IntactState(network, given, point, settings, optimum), np.array([0])
         )
         assert found.applies.item() == closed
+
+
+@pytest.mark.parametrize(("settings", "applies"), [(AT_OPTIMUM, True), (FlowSettings(), False)])
+def test_the_loss_of_a_schedules_reference_unit_is_not_estimated(solved, settings, applies):
+    network, conditions, optimum, _ = solved
+    gens = replace(network.gens, pmax=2 * network.gens.pmax)
+    case, (unit,) = replace(network, gens=gens), np.flatnonzero(network.buses.kind[gens.bus] == 3)
+    estimator = OutageEstimator(Outages(case, [Contingency("a", (), (int(unit),))]))
+    intact = IntactState(case, conditions, optimum, settings, optimum)
+    assert estimator.estimate(intact, np.array([0])).applies.item() == applies

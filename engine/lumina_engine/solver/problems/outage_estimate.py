@@ -48,8 +48,8 @@ class OutageEstimate:
     given: Floats  # [..., row], as the kernel names the rows of an outage
     totals: Floats  # [..., row], as it names what is found
     # False where the estimate does not apply: an island lives on and may break a limit, the other
-    # units have no room for what is lost, a unit is past a limit already, the intact voltages are
-    # unstable, or maintenance has made the branch a bridge.
+    # units have no room for what is lost, a schedule's reference unit is lost, a unit is past a
+    # limit already, the intact voltages are unstable, or maintenance has made the branch a bridge.
     applies: Bools
     lost_load_mw: Floats  # exact, where it applies; with any that the intact grid loses
     lacking_share: Floats  # of the room that the units have to make up for it
@@ -161,6 +161,9 @@ class OutageEstimator:
         may_live = (lost > 0) & (parted(intact.at_buses(intact.running) + self._has_dc_line) > 0)
         dies, lives = (x[:, which] for x in self._split_islands.fates(intact))
         balances = (~may_live | dies | lives) & (np.abs(lacking) + LEAK / 2 < room - room_gone)
+        # Another bus may then become the reference, and hold its voltage past its units' limits.
+        at_reference = intact.holds_past_limits[:, intact.network.gens.bus] & intact.running
+        balances &= taken_out(at_reference.astype(float)) == 0
         lost = lost * ~lives + de_energise(intact.network, intact.conditions)[1][:, None]
         return lacking / (room + LEAK), balances, lost
 
