@@ -166,6 +166,15 @@ def test_flagged_outages_are_found_whatever_the_jobs(small_chunks, monkeypatch):
     assert one["verdict"].equals(every["verdict"])
 
 
+def test_no_time_goes_to_rating_a_scenario_whose_outages_must_all_be_solved(monkeypatch):
+    monkeypatch.setattr(predicted, "FEWEST_BUSES_TO_SKIP", 0)
+    study = {"outages": "n-1", "redispatch": False, "confirm": "flagged"}
+    for band, is_rated in (((0.9, 1.1), True), ((0.9, 1.02), False)):
+        rows = screen("case30", emergency_voltage=band, **study).scenarios()
+        assert rows["risk"].is_not_null().any() == is_rated
+    assert (rows.drop_nulls("outage")["verdict"] != "ok").all()
+
+
 def test_an_outage_that_surprised_the_model_is_solved_from_then_on(
     small_chunks, monkeypatch, tmp_path
 ):

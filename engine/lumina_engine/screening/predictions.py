@@ -144,10 +144,14 @@ def _for_outages(study: Study, model: "ModelRef", device: str) -> ChunkPredictor
     from lumina_engine.surrogate.outages.rating import load_rater
 
     rater = load_rater(model, study.emergency, study.outages, study.flow_settings, device)
+    only_to_skip = study.options.confirm == "flagged" and not study.options.redispatch
 
     def predictions(rows: Ints, solved: SolvedIntact, workers: Workers) -> ChunkPredictions:
         base, found, futures = solved(), ChunkPredictions.blank(rows), []
         is_rated = (base.verdict <= Verdict.NEEDS_ACTION) & np.isfinite(base.point.vm).all(axis=1)
+        if only_to_skip and len(some := np.flatnonzero(is_rated)):
+            given = study.conditions(base.rows[some]), take(base.point, some)
+            is_rated[some] = ~rater.breaks_already(*given)
         # Only the chunk's first scenario and its last can be cut short.
         spans = np.c_[rows[0] - base.rows - 1, rows[-1] - base.rows].clip(0, study.width - 1)
         for first, last in np.unique(spans, axis=0):

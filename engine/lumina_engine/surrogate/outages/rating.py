@@ -130,6 +130,11 @@ class OutageRater:
         self._model, self._network, self._settings = model, network, settings
         self.estimator = estimator
 
+    def breaks_already(self, conditions: Conditions, point: Point) -> Bools:
+        """The intact points that are past a limit, so that nearly every outage is flagged."""
+        intact = IntactState(self._network, conditions, point, self._settings, point)
+        return np.asarray((np.minimum(intact.rise, intact.fall) < 0).any(axis=1))
+
     def __call__(
         self, conditions: Conditions, point: Point, set_points: Point | None, which: Ints
     ) -> OutageRatings:
