@@ -11,7 +11,8 @@ from lumina_app.tui.settings import Settings
 from lumina_engine.io.cases.reader import read_case
 from lumina_engine.io.samples import find_case
 from lumina_engine.study import columns
-from lumina_engine.surrogate import ModelRef, evaluate
+from lumina_engine.surrogate import ModelRef, checkpoint, evaluate
+from lumina_engine.surrogate.registry import find_model
 
 STORED = Path(__file__).parent / "stored"
 
@@ -97,6 +98,23 @@ def test_a_tuned_model_of_either_format(name):
         lumina_app.screen("case30", outages="n-1", model=str(model.path))
         .scenarios()
         .drop_nulls("risk")
+    )
+    assert len(rows) > 40
+    assert ((rows["risk"] > 0.5) == (rows["verdict"] != "ok")).mean() > 0.85
+
+
+def test_an_outage_network_of_format_2_still_rates(tmp_path, monkeypatch):
+    """It read fewer features, and had three heads."""
+    model = checkpoint.Checkpoint.read(find_model("foundation").path)
+    for layer, count in (("bus.encode.0", 19), ("outage.encode.0", 20), ("limit.encode", 20)):
+        model.arrays[name] = model.arrays[name := f"outages.{layer}.weight"][:, :count]
+    for name in ("outages.outage.head.1.weight", "outages.outage.head.1.bias"):
+        model.arrays[name] = model.arrays[name][:3]
+    with monkeypatch.context() as patch:
+        patch.setattr(checkpoint, "FORMAT", 2)
+        model.save(path := tmp_path / "old.safetensors")
+    rows = (
+        lumina_app.screen("case30", outages="n-1", model=str(path)).scenarios().drop_nulls("risk")
     )
     assert len(rows) > 40
     assert ((rows["risk"] > 0.5) == (rows["verdict"] != "ok")).mean() > 0.85

@@ -128,10 +128,8 @@ class Session:
 
     def rows_to_rank(self, rank: Rank) -> tuple[int, int]:
         """How many are saved, and how many more it counts while they await the solver."""
-        awaited = self._awaited
-        return self.saved_rows, len(
-            awaited
-        ) if awaited is not None and rank in _OF_PREDICTIONS else 0
+        awaited = self._awaited if rank in _OF_PREDICTIONS else None
+        return self.saved_rows, 0 if awaited is None else len(awaited)
 
     def ranked(self, rank: Rank) -> pl.DataFrame:
         """The tabs and the map share it."""

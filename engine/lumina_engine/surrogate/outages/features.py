@@ -122,6 +122,7 @@ def _of_branches(intact: IntactState, scenario: Ints, branch: Ints, forward: np.
 def _outages(intact: IntactState, estimate: OutageEstimate) -> Arrays:
     given, total = (np.moveaxis(x, -1, 0) for x in (estimate.given, estimate.totals))
     is_unit, splits = given[rows.LINE] < 0, given[rows.SPLITS] > 0
+    at_ends = (np.take_along_axis(estimate.amplification, end, 1) for end in _ends(estimate))
     outage = _stacked(
         signed=[
             given[rows.MW] * 10,
@@ -135,8 +136,7 @@ def _outages(intact: IntactState, estimate: OutageEstimate) -> Arrays:
             estimate.lacking_share * 100,
             total[rows.UNSETTLED] * 1e4,
             total[rows.LOSSES] * 100,
-            np.maximum(*(np.take_along_axis(estimate.amplification, x, 1) for x in _ends(estimate)))
-            * 5,
+            np.maximum(*at_ends) * 5,
         ],
         plain=[
             total[rows.OPENING] * 2 * ~splits,
