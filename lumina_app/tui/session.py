@@ -199,9 +199,8 @@ class Session:
                     job.post(changed)
             waiting.append(update)
             awaited = update.awaited if len(update.awaited) else None
-            is_news = any(len(one.scenarios) for one in waiting) or (awaited is None) != (
-                self._awaited is None
-            )
+            alarms_came_or_went = (awaited is None) != (self._awaited is None)
+            is_news = alarms_came_or_went or any(len(one.scenarios) for one in waiting)
             if is_news and (began := time.monotonic()) > due:
                 self._awaited = awaited
                 self._add(one.scenarios for one in waiting)

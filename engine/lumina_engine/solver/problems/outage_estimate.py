@@ -100,8 +100,8 @@ class OutageEstimator:
         self._separated = csr_array(
             (np.ones(len(parted.items)), parted.items, parted.starts), (len(outages), count)
         )
-        is_bridge = diags_array((self._elements.branch >= 0).astype(float))
-        self._split_islands = SplitIslands(network, is_bridge @ self._separated)
+        of_one_branch = diags_array((self._elements.branch >= 0).astype(float))
+        self._split_islands = SplitIslands(network, of_one_branch @ self._separated)
         self._has_dc_line = np.isin(np.arange(count), np.r_[dc.from_bus, dc.to_bus])
         self._is_ground = np.zeros(count)
         self._is_ground[np.unique(self._island, return_index=True)[1]] = 1
@@ -145,12 +145,13 @@ class OutageEstimator:
         self, intact: IntactState, which: Ints, near: Ints, lacking: Floats
     ) -> tuple[Floats, Bools, Floats]:
         """The share of the units' room that is used, whether all parts balance, and the MW lost."""
+        separated, gen = self._separated[which], self._elements.gen[which]
+        live = intact.point.vm > 0
 
         def parted(of_buses: Floats) -> Floats:
-            return np.asarray((self._separated[which] @ (of_buses * (intact.point.vm > 0)).T).T)
+            return np.asarray((separated @ (of_buses * live).T).T)
 
         def taken_out(of_units: Floats) -> Floats:
-            gen = self._elements.gen[which]
             return np.asarray(parted(intact.at_buses(of_units)) + of_units[:, gen] * (gen >= 0))
 
         rooms, island = (intact.up, intact.down), self._island[near]
